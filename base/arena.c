@@ -1,0 +1,124 @@
+#include "base/arena.h"
+
+#include <sanitizer/asan_interface.h>
+#include <stdalign.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { BLOCK_BYTES = 16 * 1024, ALIGNMENT = alignof(max_align_t) };
+
+struct arena_block {
+    struct arena_block *next;
+    size_t used;
+    size_t capacity;
+    alignas(max_align_t) char data[];
+};
+
+struct arena_cleanup {
+    struct arena_cleanup *next;
+    void (*run)(void *);
+    void *object;
+};
+
+void arena_reset(struct arena *arena)
+{
+    for (; arena->cleanups; arena->cleanups = arena->cleanups->next)
+        arena->cleanups->run(arena->cleanups->object);
+    struct arena_block *kept = NULL;
+    for (struct arena_block *block = arena->blocks, *next; block; block = next) {
+        next = block->next;
+        if (kept || block->capacity > BLOCK_BYTES) {
+            free(block);
+            continue;
+        }
+        kept = block;
+        *kept = (struct arena_block){.capacity = BLOCK_BYTES};
+        ASAN_POISON_MEMORY_REGION(kept->data, BLOCK_BYTES);
+    }
+    arena->blocks = kept;
+}
+
+void arena_close(struct arena *arena)
+{
+    arena_reset(arena);
+    free(arena->blocks);
+    arena->blocks = NULL;
+}
+
+static struct arena_block *add_block(struct arena *arena, size_t size)
+{
+    bool large = size > BLOCK_BYTES;
+    size_t capacity = large ? size : BLOCK_BYTES;
+    struct arena_block *block = malloc(sizeof *block + capacity);
+    if (!block)
+        return NULL;
+    /* A large block is full at once, so it goes behind the one that still has room. */
+    struct arena_block **link = large && arena->blocks ? &arena->blocks->next : &arena->blocks;
+    *block = (struct arena_block){.next = *link, .capacity = capacity};
+    *link = block;
+    ASAN_POISON_MEMORY_REGION(block->data, capacity);
+    return block;
+}
+
+void *arena_alloc(struct arena *arena, size_t size)
+{
+    if (size > SIZE_MAX / 4)
+        return NULL;
+    size_t padded = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    struct arena_block *block = arena->blocks;
+    if (!block || padded > block->capacity - block->used)
+        block = add_block(arena, padded);
+    if (!block)
+        return NULL;
+    char *memory = block->data + block->used;
+    block->used += padded;
+    ASAN_UNPOISON_MEMORY_REGION(memory, size);
+    return memory;
+}
+
+void *arena_array(struct arena *arena, size_t count, size_t size)
+{
+    size_t total;
+    void *memory = __builtin_mul_overflow(count, size, &total) ? NULL : arena_alloc(arena, total);
+    return memory ? memset(memory, 0, total) : NULL;
+}
+
+char *arena_copy(struct arena *arena, struct view text)
+{
+    char *copy = arena_alloc(arena, text.size + 1);
+    if (!copy)
+        return NULL;
+    if (text.size)
+        memcpy(copy, text.data, text.size);
+    copy[text.size] = '\0';
+    return copy;
+}
+
+char *arena_printf(struct arena *arena, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    int size = vsnprintf(NULL, 0, format, args);
+    va_end(args);
+    char *text = size < 0 ? NULL : arena_alloc(arena, (size_t)size + 1);
+    if (text) {
+        va_start(args, format);
+        vsnprintf(text, (size_t)size + 1, format, args);
+        va_end(args);
+    }
+    return text;
+}
+
+enum status arena_defer(struct arena *arena, void (*cleanup)(void *), void *object,
+                        struct error *err)
+{
+    struct arena_cleanup *entry = arena_alloc(arena, sizeof *entry);
+    if (!entry) {
+        cleanup(object);
+        return error_no_memory(err);
+    }
+    *entry = (struct arena_cleanup){arena->cleanups, cleanup, object};
+    arena->cleanups = entry;
+    return STATUS_OK;
+}

@@ -1,0 +1,92 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static uint64_t nanoseconds(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+struct stamp stamp_of(const struct stat *info)
+{
+    return (struct stamp){(uint64_t)info->st_size, info->st_ino, nanoseconds(info->st_mtim),
+                          nanoseconds(info->st_ctim)};
+}
+
+bool stamp_equals(struct stamp a, struct stamp b)
+{
+    return !memcmp(&a, &b, sizeof a);
+}
+
+enum status file_stamp(int fd, struct stamp *stamp, struct error *err)
+{
+    struct stat info;
+    if (fstat(fd, &info))
+        return error_errno(err, errno, "cannot examine the file");
+    *stamp = stamp_of(&info);
+    return STATUS_OK;
+}
+
+enum status file_read(int fd, uint64_t offset, void *out, size_t size, struct error *err)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t count = pread(fd, (char *)out + done, size - done, (off_t)(offset + done));
+        if (count < 0 && errno != EINTR)
+            return error_errno(err, errno, "cannot read at byte %" PRIu64, offset + done);
+        if (count == 0)
+            return error_set(err, STATUS_CONFLICT,
+                             "the file now ends before byte %" PRIu64 "; ingest it again",
+                             offset + size);
+        done += count > 0 ? (size_t)count : 0;
+    }
+    return STATUS_OK;
+}
+
+enum status file_write(int fd, struct view data, struct error *err)
+{
+    while (data.size) {
+        ssize_t count = write(fd, data.data, data.size);
+        if (count < 0 && errno != EINTR)
+            return error_errno(err, errno, "cannot write");
+        data = view_after(data, count > 0 ? (size_t)count : 0);
+    }
+    return STATUS_OK;
+}
+
+enum status folder_create(const char *path, struct error *err)
+{
+    struct stat info;
+    char copy[PATH_MAX];
+    if (!stat(path, &info))
+        return S_ISDIR(info.st_mode) ? STATUS_OK : error_errno(err, ENOTDIR, "cannot use %s", path);
+    if (errno != ENOENT || !*path)
+        return error_errno(err, errno, "cannot create the folder \"%s\"", path);
+    snprintf(copy, sizeof copy, "%s", path);
+    const char *parent = dirname(copy);
+    TRY(folder_create(parent, err));
+    if (mkdir(path, 0777) && errno != EEXIST)
+        return error_errno(err, errno, "cannot create the folder \"%s\"", path);
+    return folder_sync(parent, err);
+}
+
+enum status folder_sync(const char *path, struct error *err)
+{
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    enum status status =
+        fd < 0 || fsync(fd) ? error_errno(err, errno, "cannot sync %s", path) : STATUS_OK;
+    file_close(&fd);
+    return status;
+}
+
+void file_close(int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}

@@ -1,0 +1,32 @@
+/* Whole reads and writes on descriptors, and a way to tell that a file has changed. */
+#pragma once
+
+#include "base/error.h"
+#include "base/view.h"
+
+#include <sys/stat.h>
+
+/* Plain data. The change time is part of it because a copy can restore the modification time. */
+struct stamp {
+    uint64_t size;
+    uint64_t inode;
+    uint64_t modified_ns;
+    uint64_t changed_ns;
+};
+
+struct stamp stamp_of(const struct stat *info);
+bool stamp_equals(struct stamp a, struct stamp b);
+enum status file_stamp(int fd, struct stamp *stamp, struct error *err);
+
+/* Reads exactly `size` bytes. A file that ends sooner has changed: STATUS_CONFLICT. */
+enum status file_read(int fd, uint64_t offset, void *out, size_t size, struct error *err);
+enum status file_write(int fd, struct view data, struct error *err);
+
+/* Creates a folder and its parents, durably. One that exists is no error. */
+enum status folder_create(const char *path, struct error *err);
+
+/* Makes the names in a folder survive a power loss. */
+enum status folder_sync(const char *path, struct error *err);
+
+/* Closes `*fd` unless it is negative, and sets it to -1. */
+void file_close(int *fd);

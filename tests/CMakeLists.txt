@@ -1,0 +1,32 @@
+pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+pkg_check_modules(libcurl REQUIRED IMPORTED_TARGET libcurl)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+add_compile_options(-Wno-unused-parameter) # cmocka passes every test a state
+
+# Each test_*.c below the folder is a program. The folder's other C files are linked into each.
+function(add_suite folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.c)
+  set(support ${sources})
+  list(FILTER sources INCLUDE REGEX "/test_[^/]*$")
+  list(FILTER support EXCLUDE REGEX "/test_[^/]*$")
+  string(REPLACE / _ suite ${folder})
+  if(support)
+    add_library(${suite}_support OBJECT ${support})
+    target_link_libraries(${suite}_support PUBLIC PkgConfig::cmocka ${ARGN})
+    set(support ${suite}_support)
+  endif()
+  foreach(source ${sources})
+    cmake_path(GET source STEM stem)
+    string(REGEX REPLACE "^test" ${suite} name ${stem})
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE ${support} PkgConfig::cmocka ${ARGN})
+    add_test(NAME ${name} COMMAND ${name})
+    set_tests_properties(${name} PROPERTIES TIMEOUT 300
+                         ENVIRONMENT SLABD_BIN=${PROJECT_BINARY_DIR}/bin)
+  endforeach()
+endfunction()
+
+foreach(layer base store server)
+  add_suite(unit/${layer} $<LINK_LIBRARY:WHOLE_ARCHIVE,${layer}>)
+endforeach()
+add_suite(http base PkgConfig::libcurl PkgConfig::jansson)

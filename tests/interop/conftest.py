@@ -1,0 +1,36 @@
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support.server import Server  # noqa: E402
+
+
+@pytest.fixture
+def data(tmp_path):
+    """An empty data folder."""
+    folder = tmp_path / "data"
+    folder.mkdir()
+    return folder
+
+
+@pytest.fixture
+def serve(data, tmp_path):
+    """Starts a server on `data`. A later call uses the same store unless it names another."""
+    with ExitStack() as servers:
+
+        def start(*flags, data=data, store="store", **options):
+            return servers.enter_context(Server(data, tmp_path / store, *flags, **options))
+
+        yield start
+
+
+@pytest.fixture(scope="session")
+def samples():
+    """A folder of public sample files, which are not part of the project."""
+    if not os.environ.get("SLABD_SAMPLES"):
+        pytest.skip("SLABD_SAMPLES does not name a folder of sample files")
+    return Path(os.environ["SLABD_SAMPLES"])
