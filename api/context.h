@@ -1,0 +1,23 @@
+/* What handlers work on. */
+#pragma once
+
+#include "server/request.h"
+#include "store/ingest/queue.h"
+
+/* Borrowed, and shared by all requests. */
+struct api {
+    const struct store *store;
+    const struct folders *folders;
+    struct queue *queue;
+};
+
+static inline const struct api *api_of(const struct request *req)
+{
+    return request_context(req);
+}
+
+/* A snapshot of the catalog that ends with the request, or sooner by txn_close(). */
+enum status api_snapshot(struct request *req, struct txn **txn, struct error *err);
+
+/* Sends Slabd-Version, and fails with STATUS_CONFLICT if `version=` asks for another one. */
+enum status api_check_version(struct request *req, struct hash version, struct error *err);

@@ -1,0 +1,28 @@
+/* Paged lists: {"items": [...], "total": N, "next": URL or null}. */
+#pragma once
+
+#include "base/json_write.h"
+#include "server/request.h"
+#include "store/db.h"
+
+struct page {
+    struct request *req;
+    struct json_writer json; /* inside "items" */
+    uint64_t limit;
+    struct view cursor; /* decoded; data is NULL on the first page */
+};
+
+/* Reads `limit` and `cursor`, and starts the reply. */
+enum status page_begin(struct request *req, struct page *page, struct error *err);
+
+/* Ends the reply and sends it. `next` is any bytes, which come back as the next page's `cursor`;
+ * data of NULL means that this is the last page. */
+enum status page_send(struct page *page, uint64_t total, struct view next, struct error *err);
+
+/* Writes one item from an entry of a table. */
+typedef enum status page_item_fn(struct page *page, struct view key, struct view value,
+                                 struct error *err);
+
+/* Answers with a page of a table whose keys are names, keeping those that `match=` asks for. */
+enum status page_of_names(struct request *req, struct txn *txn, unsigned table, page_item_fn *item,
+                          struct error *err);

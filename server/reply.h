@@ -1,0 +1,37 @@
+/* How a handler answers. It calls one of the functions that return a status, or returns an error,
+ * which drops the body and headers made so far. Bodies come from the buffer pool, and HEAD needs
+ * no care from the handler. */
+#pragma once
+
+#include "base/bytes.h"
+#include "server/request.h"
+
+/* Copies both. Control characters in the value are escaped. A failure shows in the reply's status.
+ */
+void reply_header(struct request *req, const char *name, const char *value);
+
+/* A pooled buffer to write the body into. The request owns it. */
+struct bytes *reply_body(struct request *req);
+
+/* Sends what was written to reply_body(), if anything. STATUS_BUSY if the pool had no room. */
+enum status reply_send(struct request *req, unsigned code, const char *content_type,
+                       struct error *err);
+
+#define STREAM_SIZE_UNKNOWN UINT64_MAX
+
+/* A body that is made as it is sent, through a window of fixed size. */
+struct stream {
+    const char *content_type;
+    uint64_t size;
+    /* Strong, without its quotes, or NULL. With it and a known size, the server answers Range,
+     * If-Range and If-None-Match. */
+    const char *etag;
+    /* Fills all `*size` bytes with the body from `offset` on. Offsets only move forward. A stream
+     * of unknown size lowers `*size` when it reaches its end. The first window is read before the
+     * headers go, so an early failure is an error reply; a later one cuts the connection. */
+    enum status (*read)(void *state, uint64_t offset, char *out, size_t *size, struct error *err);
+    void *state; /* clean it up through the request's arena */
+};
+
+/* Copies `stream`, but not what it points to. */
+enum status reply_stream(struct request *req, const struct stream *stream, struct error *err);

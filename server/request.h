@@ -1,0 +1,47 @@
+/* What a handler can ask of a request. Everything returned lives as long as the request, which
+ * ends when its reply has been sent or its client has gone. */
+#pragma once
+
+#include "base/arena.h"
+
+struct request;
+
+struct arena *request_arena(struct request *req);
+
+/* The pointer that the server was configured with. */
+void *request_context(const struct request *req);
+
+bool request_is_head(const struct request *req);
+
+/* The path as it was sent, still escaped, without the query. */
+const char *request_path(const struct request *req);
+
+/* The decoded text of a `{placeholder}` in the route's pattern. A NUL follows it, but it may also
+ * hold one. */
+struct view request_capture(const struct request *req, const char *placeholder);
+
+/* Decoded. Only those that the route lists get this far, and none holds a NUL. */
+struct parameter {
+    const char *name;
+    const char *value;
+};
+
+/* The whole query, in order. */
+const struct parameter *request_parameters(const struct request *req, size_t *count);
+
+/* NULL if it is absent. */
+const char *request_parameter(const struct request *req, const char *name);
+const char *request_header(const struct request *req, const char *name);
+
+/* The whole body, on a route that keeps it in memory. */
+struct view request_body(const struct request *req);
+
+/* Where a large body goes as it arrives. Its owner cleans up through the request's arena, since
+ * the handler is not called if the client leaves or a write fails. */
+struct body_sink {
+    enum status (*write)(void *state, struct view data, struct error *err);
+    void *state;
+};
+
+/* The `state` of the sink that the route opened for this request, or NULL. */
+void *request_sink_state(const struct request *req);

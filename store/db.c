@@ -1,0 +1,360 @@
+#include "store/db.h"
+
+#include "base/hash.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <lmdb.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+enum {
+    CHECKSUM_BYTES = 8,
+    MAX_READERS = 4096,
+    BAD_CHECKSUM = MDB_KEYEXIST - 1, /* below LMDB's own codes */
+    NEARLY_FULL_BYTES = 1 << 20,
+};
+
+/* The map is sparse, and cannot grow under live readers, so it starts as large as it may be. */
+static const size_t LARGEST_MAP = (size_t)1 << 40, SMALLEST_MAP = (size_t)1 << 26;
+
+struct db {
+    MDB_env *env;
+    char *path;
+    const char *const *names;
+    MDB_dbi tables[DB_MAX_TABLES];
+};
+
+static bool disk_is_full(const struct db *db)
+{
+    struct statvfs disk;
+    return !statvfs(db->path, &disk) && disk.f_bavail * disk.f_frsize < NEARLY_FULL_BYTES;
+}
+
+static enum status check(const struct db *db, int code, struct error *err)
+{
+    const char *slash = strrchr(db->path, '/');
+    const char *file = slash ? slash + 1 : db->path;
+    switch (code) {
+    case MDB_SUCCESS:
+        return STATUS_OK;
+    case MDB_NOTFOUND:
+        return error_set(err, STATUS_NOT_FOUND, "the store has no such record");
+    case MDB_READERS_FULL:
+        return error_set(err, STATUS_BUSY, "the store has too many readers; try again");
+    case MDB_MAP_FULL:
+        return error_set(err, STATUS_DISK_FULL, "the store's %s has reached its size limit", file);
+    case BAD_CHECKSUM:
+        return error_set(err, STATUS_DAMAGED, "a record in the store's %s fails its checksum",
+                         file);
+    default:
+        break;
+    }
+    if (code < 0)
+        return error_set(err, STATUS_DAMAGED, "the store's %s is damaged: %s", file,
+                         mdb_strerror(code));
+    /* LMDB reports a short write as EIO. */
+    return error_errno(err, code == EIO && disk_is_full(db) ? ENOSPC : code,
+                       "cannot use the store's %s", file);
+}
+
+static int open_with_map(struct db *db, size_t map_bytes)
+{
+    int code = mdb_env_create(&db->env);
+    if (code)
+        return code;
+    mdb_env_set_maxdbs(db->env, DB_MAX_TABLES);
+    mdb_env_set_maxreaders(db->env, MAX_READERS);
+    mdb_env_set_mapsize(db->env, map_bytes);
+    code = mdb_env_open(db->env, db->path, MDB_NOSUBDIR | MDB_NOTLS, 0666);
+    if (code) {
+        mdb_env_close(db->env);
+        db->env = NULL;
+    }
+    return code;
+}
+
+static enum status open_environment(struct db *db, struct error *err)
+{
+    int code = ENOMEM;
+    for (size_t map = LARGEST_MAP; map >= SMALLEST_MAP && (code == ENOMEM || code == EINVAL);
+         map /= 4)
+        code = open_with_map(db, map);
+    return check(db, code, err);
+}
+
+/* Reading past the end of a mapped file would be a SIGBUS. */
+static enum status check_length(struct db *db, struct error *err)
+{
+    MDB_envinfo info;
+    MDB_stat pages;
+    struct stat file;
+    int fd;
+    mdb_env_info(db->env, &info);
+    mdb_env_stat(db->env, &pages);
+    mdb_env_get_fd(db->env, &fd);
+    if (fcntl(fd, F_SETFD, FD_CLOEXEC) || fstat(fd, &file))
+        return check(db, errno, err);
+    size_t needed = (info.me_last_pgno + 1) * pages.ms_psize;
+    if ((size_t)file.st_size < needed)
+        return error_set(
+            err, STATUS_DAMAGED,
+            "%s is truncated: it has %zu bytes and needs %zu; restore it from a backup", db->path,
+            (size_t)file.st_size, needed);
+    return STATUS_OK;
+}
+
+static enum status open_tables(struct db *db, size_t count, bool create, struct error *err)
+{
+    struct txn txn;
+    int code = 0;
+    TRY(create ? txn_write(db, &txn, err) : txn_read(db, &txn, err));
+    for (size_t i = 0; i < count && !code; i++)
+        code = mdb_dbi_open(txn.handle, db->names[i], create ? MDB_CREATE : 0, &db->tables[i]);
+    return txn_finish(&txn, check(db, code, err), err);
+}
+
+static enum status set_up(struct db *db, size_t count, struct error *err)
+{
+    TRY(open_environment(db, err));
+    TRY(check_length(db, err));
+    db_forget_dead_readers(db);
+    /* Reading first, so that opening does not wait for another process's write. */
+    enum status status = open_tables(db, count, false, err);
+    return status == STATUS_NOT_FOUND ? open_tables(db, count, true, err) : status;
+}
+
+enum status db_open(const char *path, const char *const *tables, size_t count, struct db **db,
+                    struct error *err)
+{
+    assert(count <= DB_MAX_TABLES);
+    *db = calloc(1, sizeof **db);
+    if (!*db)
+        return error_no_memory(err);
+    (*db)->names = tables;
+    (*db)->path = strdup(path);
+    enum status status = (*db)->path ? set_up(*db, count, err) : error_no_memory(err);
+    if (status != STATUS_OK) {
+        db_close(*db);
+        *db = NULL;
+    }
+    return status;
+}
+
+void db_close(struct db *db)
+{
+    if (!db)
+        return;
+    if (db->env)
+        mdb_env_close(db->env);
+    free(db->path);
+    free(db);
+}
+
+void db_forget_dead_readers(struct db *db)
+{
+    mdb_reader_check(db->env, NULL);
+}
+
+static enum status begin(struct db *db, unsigned flags, struct txn *txn, struct error *err)
+{
+    *txn = (struct txn){.db = db};
+    return check(db, mdb_txn_begin(db->env, NULL, flags, &txn->handle), err);
+}
+
+enum status txn_read(struct db *db, struct txn *txn, struct error *err)
+{
+    return begin(db, MDB_RDONLY, txn, err);
+}
+
+enum status txn_write(struct db *db, struct txn *txn, struct error *err)
+{
+    return begin(db, 0, txn, err);
+}
+
+enum status txn_commit(struct txn *txn, struct error *err)
+{
+    int code = mdb_txn_commit(txn->handle);
+    txn->handle = NULL;
+    return check(txn->db, code, err);
+}
+
+enum status txn_finish(struct txn *txn, enum status status, struct error *err)
+{
+    if (status == STATUS_OK)
+        return txn_commit(txn, err);
+    txn_close(txn);
+    return status;
+}
+
+void txn_close(struct txn *txn)
+{
+    if (txn->handle)
+        mdb_txn_abort(txn->handle);
+    txn->handle = NULL;
+}
+
+uint64_t txn_number(const struct txn *txn)
+{
+    return mdb_txn_id(txn->handle);
+}
+
+static MDB_val to_lmdb(struct view view)
+{
+    return (MDB_val){view.size, (void *)view.data};
+}
+
+static bool can_be_key(struct view key)
+{
+    return key.size > 0 && key.size <= DB_MAX_KEY;
+}
+
+static uint64_t checksum(struct view key, struct view value)
+{
+    return hash_64(value, 0) ^ hash_64(key, 1);
+}
+
+/* `value` is as unwrap() gave it, so its checksum lies just past its end. */
+static bool is_intact(struct view key, struct view value)
+{
+    uint64_t expected = checksum(key, value);
+    return !memcmp(value.data + value.size, &expected, CHECKSUM_BYTES);
+}
+
+static int unwrap(struct view key, MDB_val stored, bool checked, struct view *value)
+{
+    if (stored.mv_size < CHECKSUM_BYTES)
+        return BAD_CHECKSUM;
+    *value = (struct view){stored.mv_data, stored.mv_size - CHECKSUM_BYTES};
+    return !checked || is_intact(key, *value) ? 0 : BAD_CHECKSUM;
+}
+
+static enum status get(struct txn *txn, unsigned table, struct view key, bool checked,
+                       struct view *value, struct error *err)
+{
+    MDB_val wanted = to_lmdb(key), stored;
+    int code = can_be_key(key) ? mdb_get(txn->handle, txn->db->tables[table], &wanted, &stored)
+                               : MDB_NOTFOUND;
+    return check(txn->db, code ? code : unwrap(key, stored, checked, value), err);
+}
+
+enum status table_get(struct txn *txn, unsigned table, struct view key, struct view *value,
+                      struct error *err)
+{
+    return get(txn, table, key, true, value, err);
+}
+
+enum status table_get_unchecked(struct txn *txn, unsigned table, struct view key,
+                                struct view *value, struct error *err)
+{
+    return get(txn, table, key, false, value, err);
+}
+
+enum status table_put(struct txn *txn, unsigned table, struct view key, struct view value,
+                      struct error *err)
+{
+    if (!can_be_key(key))
+        return error_set(err, STATUS_BAD_REQUEST, "a name must have 1 to %d bytes, not %zu",
+                         DB_MAX_KEY, key.size);
+    MDB_val wanted = to_lmdb(key), room = {.mv_size = value.size + CHECKSUM_BYTES};
+    uint64_t sum = checksum(key, value);
+    TRY(check(txn->db, mdb_put(txn->handle, txn->db->tables[table], &wanted, &room, MDB_RESERVE),
+              err));
+    if (value.size)
+        memcpy(room.mv_data, value.data, value.size);
+    memcpy((char *)room.mv_data + value.size, &sum, CHECKSUM_BYTES);
+    return STATUS_OK;
+}
+
+enum status table_put_built(struct txn *txn, unsigned table, struct view key, struct bytes *value,
+                            struct error *err)
+{
+    enum status status =
+        value->failed ? error_no_memory(err) : table_put(txn, table, key, bytes_view(value), err);
+    bytes_close(value);
+    return status;
+}
+
+enum status table_delete(struct txn *txn, unsigned table, struct view key, struct error *err)
+{
+    MDB_val wanted = to_lmdb(key);
+    int code = can_be_key(key) ? mdb_del(txn->handle, txn->db->tables[table], &wanted, NULL) : 0;
+    return check(txn->db, code == MDB_NOTFOUND ? 0 : code, err);
+}
+
+enum status table_delete_prefix(struct txn *txn, unsigned table, struct view prefix,
+                                struct error *err)
+{
+    struct cursor cursor = {.txn = txn, .table = table, .prefix = prefix, .unchecked = true};
+    int code = 0;
+    while (!code && cursor_next(&cursor))
+        code = mdb_cursor_del(cursor.handle, 0);
+    return cursor_finish(&cursor, check(txn->db, code, err), err);
+}
+
+enum status table_count(struct txn *txn, unsigned table, uint64_t *count, struct error *err)
+{
+    MDB_stat stat;
+    TRY(check(txn->db, mdb_stat(txn->handle, txn->db->tables[table], &stat), err));
+    *count = stat.ms_entries;
+    return STATUS_OK;
+}
+
+enum status table_floor(struct txn *txn, unsigned table, struct view key, size_t shared,
+                        struct view *found, struct view *value, struct error *err)
+{
+    MDB_cursor *cursor;
+    MDB_val at = to_lmdb(key), stored;
+    TRY(check(txn->db, mdb_cursor_open(txn->handle, txn->db->tables[table], &cursor), err));
+    int code = mdb_cursor_get(cursor, &at, &stored, MDB_SET_RANGE);
+    if (code == MDB_NOTFOUND)
+        code = mdb_cursor_get(cursor, &at, &stored, MDB_LAST);
+    else if (!code && !view_equals((struct view){at.mv_data, at.mv_size}, key))
+        code = mdb_cursor_get(cursor, &at, &stored, MDB_PREV);
+    mdb_cursor_close(cursor);
+    *found = (struct view){at.mv_data, at.mv_size};
+    if (!code && !view_starts_with(*found, (struct view){key.data, shared}))
+        code = MDB_NOTFOUND;
+    return check(txn->db, code ? code : unwrap(*found, stored, true, value), err);
+}
+
+static int position(struct cursor *cursor, MDB_val *key, MDB_val *stored)
+{
+    if (cursor->handle)
+        return mdb_cursor_get(cursor->handle, key, stored, MDB_NEXT);
+    int code = mdb_cursor_open(cursor->txn->handle, cursor->txn->db->tables[cursor->table],
+                               &cursor->handle);
+    if (code)
+        return code;
+    *key = to_lmdb(view_compare(cursor->from, cursor->prefix) > 0 ? cursor->from : cursor->prefix);
+    return mdb_cursor_get(cursor->handle, key, stored, key->mv_size ? MDB_SET_RANGE : MDB_FIRST);
+}
+
+bool cursor_next(struct cursor *cursor)
+{
+    MDB_val key, stored;
+    int code = position(cursor, &key, &stored);
+    if (!code) {
+        cursor->key = (struct view){key.mv_data, key.mv_size};
+        code = view_starts_with(cursor->key, cursor->prefix)
+                   ? unwrap(cursor->key, stored, !cursor->unchecked, &cursor->value)
+                   : MDB_NOTFOUND;
+    }
+    cursor->failure = code == MDB_NOTFOUND ? 0 : code;
+    return !code;
+}
+
+bool cursor_check(const struct cursor *cursor)
+{
+    return is_intact(cursor->key, cursor->value);
+}
+
+enum status cursor_finish(struct cursor *cursor, enum status status, struct error *err)
+{
+    if (cursor->handle)
+        mdb_cursor_close(cursor->handle);
+    cursor->handle = NULL;
+    return status != STATUS_OK ? status : check(cursor->txn->db, cursor->failure, err);
+}

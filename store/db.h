@@ -1,0 +1,95 @@
+/* One LMDB environment, whose values each carry a checksum that covers their key. */
+#pragma once
+
+#include "base/bytes.h"
+
+enum { DB_MAX_KEY = 511, DB_MAX_TABLES = 32 };
+
+/* Any thread may use it. A process must not open one file twice. */
+struct db;
+
+/* Opens the file, creating it and its tables if need be. A table is then known by its index in
+ * `tables`. A file shorter than its own header says is STATUS_DAMAGED. */
+enum status db_open(const char *path, const char *const *tables, size_t count, struct db **db,
+                    struct error *err);
+void db_close(struct db *db);
+
+/* Frees the reader slots of processes that died. */
+void db_forget_dead_readers(struct db *db);
+
+/* A read transaction is a snapshot, and may move between threads. A write transaction stays on
+ * its thread, waits for any other writer, and is on disk once committed. What a transaction
+ * returns is valid until it ends or writes. Values are not aligned. */
+struct txn {
+    struct db *db;
+    struct MDB_txn *handle;
+};
+
+enum status txn_read(struct db *db, struct txn *txn, struct error *err);
+enum status txn_write(struct db *db, struct txn *txn, struct error *err);
+
+/* Ends the transaction whether or not it succeeds. */
+enum status txn_commit(struct txn *txn, struct error *err);
+
+/* Commits if `status` is STATUS_OK, and abandons it otherwise. Returns the first failure. */
+enum status txn_finish(struct txn *txn, enum status status, struct error *err);
+
+/* Abandons it. Accepts one that is zeroed or has ended. */
+void txn_close(struct txn *txn);
+
+/* Grows with each commit, so two snapshots with one number hold the same data. */
+uint64_t txn_number(const struct txn *txn);
+
+/* STATUS_NOT_FOUND if the key is absent or could not be a key; STATUS_DAMAGED on a bad checksum. */
+enum status table_get(struct txn *txn, unsigned table, struct view key, struct view *value,
+                      struct error *err);
+
+/* For a value with checksums of its own, of which the caller reads a small part. */
+enum status table_get_unchecked(struct txn *txn, unsigned table, struct view key,
+                                struct view *value, struct error *err);
+
+/* `value` must not point into this transaction. */
+enum status table_put(struct txn *txn, unsigned table, struct view key, struct view value,
+                      struct error *err);
+
+/* Puts a record that was built in `value`, unless building it failed, and closes `value`. */
+enum status table_put_built(struct txn *txn, unsigned table, struct view key, struct bytes *value,
+                            struct error *err);
+
+/* An absent key is no error. */
+enum status table_delete(struct txn *txn, unsigned table, struct view key, struct error *err);
+enum status table_delete_prefix(struct txn *txn, unsigned table, struct view prefix,
+                                struct error *err);
+enum status table_count(struct txn *txn, unsigned table, uint64_t *count, struct error *err);
+
+/* Finds the last entry whose key is at most `key` and starts with its first `shared` bytes. */
+enum status table_floor(struct txn *txn, unsigned table, struct view key, size_t shared,
+                        struct view *found, struct view *value, struct error *err);
+
+/* Walks the keys that start with `prefix`, in byte order:
+ *
+ *     struct cursor cursor = {.txn = txn, .table = TABLE_JOBS};
+ *     while (status == STATUS_OK && cursor_next(&cursor))
+ *         status = use(cursor.key, cursor.value, err);
+ *     return cursor_finish(&cursor, status, err);
+ */
+struct cursor {
+    struct txn *txn;
+    unsigned table;
+    struct view prefix;
+    struct view from; /* if set, start at the first key that is not below this one */
+    bool unchecked;   /* leave checksums to the caller's cursor_check() */
+    struct view key;
+    struct view value;
+    struct MDB_cursor *handle;
+    int failure;
+};
+
+/* False at the end or on a failure, which cursor_finish() reports. */
+bool cursor_next(struct cursor *cursor);
+
+/* Whether the current entry passes its checksum. */
+bool cursor_check(const struct cursor *cursor);
+
+/* Call it once, before the transaction ends. Returns `status` if that is a failure. */
+enum status cursor_finish(struct cursor *cursor, enum status status, struct error *err);

@@ -1,0 +1,43 @@
+/* Finds where a file's frames lie, so that its text can be shared out among ranks. */
+#pragma once
+
+#include "base/bytes.h"
+#include "store/frames/reading.h"
+
+/* A run of whole groups, of a few MiB unless one frame is larger. Plain data. Where pieces and
+ * groups are cut depends on the file alone. */
+struct piece {
+    uint64_t offset;
+    uint64_t bytes;
+    uint64_t first_frame;
+    uint64_t first_line; /* from 1 */
+};
+
+/* The text is `head`, then the pieces end to end, then `tail`. */
+struct outline {
+    struct reading reading;
+    uint64_t frames;
+    struct bytes head;   /* a byte-order mark */
+    struct bytes tail;   /* blank lines after the last frame; a dropped partial frame is not kept */
+    struct bytes pieces; /* an array of struct piece */
+    struct bytes warnings; /* see store/warnings.h */
+};
+
+struct scan_request {
+    int fd; /* plain text */
+    uint64_t size;
+    enum frame_format format;
+    struct read_options options;
+    bool allow_partial_tail;
+};
+
+/* Reads the text once, in bounded memory, and checks only what it must to find the frames.
+ * On STATUS_BAD_FILE the outline holds the pieces before the frame to blame: parsing those may
+ * find a fault on an earlier line, which is then the one to report. Close it either way. */
+enum status scan_frames(const struct scan_request *request, struct outline *outline,
+                        struct error *err);
+void outline_close(struct outline *outline);
+
+/* Tells the format of an upload from its first bytes (64 KiB is plenty). STATUS_BAD_FILE says what
+ * they look like instead, with a hint to use --data-binary if the newlines are gone. */
+enum status scan_guess_format(struct view start, enum frame_format *format, struct error *err);

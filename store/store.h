@@ -1,0 +1,57 @@
+/* A store on disk: the catalog, and the shards that hold the groups of frames. */
+#pragma once
+
+#include "base/hash.h"
+#include "store/db.h"
+
+#include <limits.h>
+
+enum { STORE_FORMAT = 1, STORE_DEFAULT_SHARDS = 4, STORE_MAX_SHARDS = 64 };
+
+/* The catalog's tables. The file named beside each owns its records. */
+enum catalog_table {
+    TABLE_COUNTERS,       /* store.c */
+    TABLE_MODELS,         /* tensors/registry.c */
+    TABLE_MODEL_DETAILS,  /* tensors/registry.c */
+    TABLE_TENSORS,        /* tensors/registry.c */
+    TABLE_TRAJECTORIES,   /* frames/trajectory.c */
+    TABLE_TRAJECTORY_IDS, /* frames/trajectory.c */
+    TABLE_GROUP_REFS,     /* frames/trajectory.c */
+    TABLE_COLUMNS,        /* frames/trajectory.c */
+    TABLE_FRAME_HASHES,   /* frames/hash_index.c */
+    TABLE_SOURCES,        /* ingest/source.c */
+    TABLE_JOBS,           /* ingest/job.c */
+    TABLE_JOB_FILES,      /* ingest/job.c */
+    CATALOG_TABLES,
+};
+
+/* A shard's only table: a group's key, to the group. */
+enum { TABLE_GROUPS };
+
+/* Does not change once open, so any thread may use it. */
+struct store {
+    char path[PATH_MAX]; /* absolute, without links */
+    struct db *catalog;
+    struct db *shards[STORE_MAX_SHARDS];
+    unsigned shard_count;
+};
+
+/* Opens the store, creating it if the folder has none. `shards` of 0 takes the store's own count,
+ * or the default; another count than the store's is an error. A newer format is refused before
+ * anything is touched. Leaves `store` closed on failure. */
+enum status store_open(const char *path, unsigned shards, struct store *store, struct error *err);
+void store_close(struct store *store);
+
+unsigned store_shard_of(const struct store *store, struct hash key);
+
+/* The path of something inside the store. */
+enum status store_path(const struct store *store, const char *name, char path[PATH_MAX],
+                       struct error *err);
+
+/* Waits for the lock that one ingest at a time holds. Closing `*fd` releases it. */
+enum status store_lock(const struct store *store, int *fd, struct error *err);
+
+/* Takes `count` consecutive numbers from a named counter in the catalog. Numbers start at 1, fit
+ * in 32 bits, and are never given twice. */
+enum status store_take_ids(struct txn *txn, const char *counter, uint32_t count, uint32_t *first,
+                           struct error *err);
