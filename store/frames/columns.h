@@ -4,7 +4,7 @@
 
 #include "base/bytes.h"
 #include "base/hash.h"
-#include "store/frames/frame.h"
+#include "store/frames/group.h"
 
 /* Gathers the frames of one group at a time. One thread at a time. */
 struct columns_builder;
@@ -21,3 +21,67 @@ enum status columns_add(struct columns_builder *builder, const struct frame *fra
 
 /* `packed` views the builder's memory until its next use. */
 enum status columns_finish(struct columns_builder *builder, struct view *packed, struct error *err);
+
+/* The values are stored, so add new ones at the end. Columns of the kinds that say "named" may
+ * come several to a group; the others have an empty name. */
+enum column_kind {
+    COLUMN_NATOMS,
+    COLUMN_ENERGY,
+    COLUMN_FMAX,
+    COLUMN_VOLUME,
+    COLUMN_MASS,
+    COLUMN_PBC,    /* bit 0 is the first cell vector */
+    COLUMN_FORCES, /* of these three, only `present` counts */
+    COLUMN_VELOCITIES,
+    COLUMN_STRESS,
+    COLUMN_ELEMENT, /* named by symbol: the count, in the frames that have the element */
+    COLUMN_NUMBER,  /* these four are named by metadata key; frames may differ in a key's kind */
+    COLUMN_BOOL,
+    COLUMN_STRING,
+    COLUMN_COMPOUND, /* an array or an object, without its value. A null has no column */
+    COLUMN_ARRAY,    /* named: a further per-atom array; the value is its width */
+};
+
+/* One group's columns. It and its columns view the packed bytes. */
+struct columns {
+    size_t frames;
+    struct view entries;
+    const char *structure_hashes;
+    const char *hashes;
+};
+
+/* Reading trusts the contents, so `packed` must have passed its checksum. */
+enum status columns_unpack(struct view packed, struct columns *columns, struct error *err);
+
+struct hash columns_hash(const struct columns *columns, size_t frame);
+
+/* See frame_structure_hash(). */
+uint64_t columns_structure_hash(const struct columns *columns, size_t frame);
+
+struct column {
+    enum column_kind kind;
+    struct view name;
+    uint64_t present; /* bit i is set if frame i has a value */
+    size_t frames;
+    unsigned packing;
+    struct view data;
+};
+
+/* Walks the columns, by kind:
+ *
+ *     for (struct view rest = columns.entries; columns_next(&columns, &rest, &column);)
+ */
+bool columns_next(const struct columns *columns, struct view *rest, struct column *column);
+
+/* A column that no frame of the group has is not stored, and is found with none present. */
+struct column columns_find(const struct columns *columns, enum column_kind kind, struct view name);
+
+static inline bool column_has(const struct column *column, size_t frame)
+{
+    return column->present >> frame & 1;
+}
+
+/* The value of a frame that has none is unspecified. The second fills one for each frame. */
+double column_number(const struct column *column, size_t frame);
+void column_numbers(const struct column *column, double values[GROUP_MAX_FRAMES]);
+struct view column_string(const struct column *column, size_t frame);
