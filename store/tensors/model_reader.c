@@ -1,0 +1,234 @@
+#include "store/tensors/model_reader.h"
+
+#include "store/tensors/metadata.h"
+#include "store/tensors/registry.h"
+#include "store/tensors/safetensors.h"
+#include "store/tensors/shard_index.h"
+#include "store/warnings.h"
+
+#include <time.h>
+
+/* A model as it is being read. */
+struct intake {
+    const struct model_source *source;
+    struct arena arena;
+    struct model_draft draft;
+    struct bytes *warnings;
+};
+
+/* File times advance in ticks, so a write in the tick of the last one would leave the stamp as it
+ * is. Once that tick is over, any write shows. A time further ahead is another machine's. */
+static void wait_out_tick(struct stamp stamp)
+{
+    enum { LONGEST_TICK_NS = 20000000 };
+    struct timespec now;
+    while (!clock_gettime(CLOCK_REALTIME_COARSE, &now) &&
+           stamp.changed_ns - ((uint64_t)now.tv_sec * 1000000000 + now.tv_nsec) < LONGEST_TICK_NS)
+        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+}
+
+/* Closes a file that was read with the result `status`. A change explains any other failure. */
+static enum status finish_file(int fd, struct stamp before, enum status status, struct error *err)
+{
+    struct stamp after;
+    enum status stamped = file_stamp(fd, &after, err);
+    file_close(&fd);
+    TRY(stamped);
+    if (!stamp_equals(before, after))
+        return error_set(err, STATUS_CONFLICT,
+                         "the file changed while it was read; ingest it when it is complete");
+    return status;
+}
+
+/* The data is never read, so the stamp stands for it. */
+static void add_to_version(struct hash *version, struct view header, struct stamp stamp)
+{
+    struct {
+        struct hash earlier, header;
+        struct stamp stamp;
+    } parts = {*version, hash_of(header), stamp};
+    *version = hash_of((struct view){(const char *)&parts, sizeof parts});
+}
+
+static enum status read_header(struct intake *intake, struct model_file *file, struct arena *arena,
+                               struct safetensors *header, struct error *err)
+{
+    int fd;
+    file->in_store = !intake->source->folders;
+    TRY(folders_open(intake->source->folders, file->path, &fd, &file->stamp, err));
+    wait_out_tick(file->stamp);
+    enum status status = safetensors_read(fd, file->stamp.size, arena, header, err);
+    TRY(finish_file(fd, file->stamp, status, err));
+    add_to_version(&intake->draft.version, header->text, file->stamp);
+    return STATUS_OK;
+}
+
+static enum status read_single(struct intake *intake, struct error *err)
+{
+    struct model_draft *draft = &intake->draft;
+    struct safetensors header;
+    draft->file_count = 1;
+    draft->files = arena_alloc(&intake->arena, sizeof *draft->files);
+    if (!draft->files)
+        return error_no_memory(err);
+    *draft->files = (struct model_file){intake->source->path, intake->source->relative};
+    TRY(read_header(intake, draft->files, &intake->arena, &header, err));
+    draft->tensors = header.tensors;
+    draft->tensor_count = header.count;
+    return metadata_merge(&header.metadata, 1, &intake->arena, &draft->metadata, err);
+}
+
+static enum status read_index(const struct model_source *source, struct arena *arena,
+                              struct shard_index *index, struct error *err)
+{
+    int fd;
+    struct stamp stamp;
+    if (!source->folders)
+        return error_set(err, STATUS_BAD_FILE,
+                         "an index needs its shards beside it; put them all in a data folder");
+    TRY(folders_open(source->folders, source->path, &fd, &stamp, err));
+    enum status status =
+        shard_index_read(fd, stamp.size, path_parent(source->path), arena, index, err);
+    return finish_file(fd, stamp, status, err);
+}
+
+/* Goes by the text of the path, so that nothing outside the data folders is even looked for. */
+static enum status place_shard(const struct model_source *index, const char *path,
+                               struct arena *arena, struct model_file *file, struct error *err)
+{
+    struct view home = path_parent(index->path), relative_home = path_parent(index->relative);
+    *file = (struct model_file){.path = path};
+    if (!strncmp(path, home.data, home.size + 1)) {
+        file->relative = arena_printf(arena, "%.*s%s", (int)relative_home.size, relative_home.data,
+                                      path + home.size + !relative_home.size);
+        return file->relative ? STATUS_OK : error_no_memory(err);
+    }
+    for (size_t i = 0; i < index->folders->count; i++)
+        if (path_is_within(path, index->folders->items[i].path)) {
+            struct place place;
+            TRY(folder_place(&index->folders->items[i], path, arena, &place, err));
+            file->relative = place.relative;
+            return STATUS_OK;
+        }
+    return error_set(err, STATUS_FORBIDDEN, "the path leads outside the data folders");
+}
+
+/* Keeps the tensors that the index puts in this shard, each at its entry's place in the draft. */
+static enum status keep_listed(struct intake *intake, const struct shard_index *index,
+                               uint32_t shard, const struct safetensors *header, struct error *err)
+{
+    size_t kept = 0;
+    struct view unlisted = {0};
+    for (size_t i = 0; i < header->count; i++) {
+        struct tensor tensor = header->tensors[i];
+        const struct shard_entry *entry = shard_index_find(index, tensor.name);
+        if (!entry || entry->shard != shard) {
+            unlisted = unlisted.data ? unlisted : tensor.name;
+            continue;
+        }
+        size_t size = tensor.shape.rank * sizeof *tensor.shape.dims;
+        uint64_t *dims = arena_alloc(&intake->arena, size);
+        if (!dims)
+            return error_no_memory(err);
+        tensor.name = entry->name;
+        tensor.shape.dims = memcpy(dims, tensor.shape.dims, size);
+        tensor.file = shard;
+        intake->draft.tensors[entry - index->entries] = tensor;
+        kept++;
+    }
+    for (size_t i = 0; kept < index->shards[shard].tensors && i < index->entry_count; i++)
+        if (index->entries[i].shard == shard && !intake->draft.tensors[i].dtype)
+            return error_set(err, STATUS_BAD_FILE,
+                             "it lacks tensor \"%.*s\", which the index puts there; are they from "
+                             "the same checkpoint?",
+                             VIEW_ARGS(index->entries[i].name));
+    if (kept < header->count)
+        warnings_add(intake->warnings,
+                     "shard \"%s\" holds tensors that the index does not list there, and they are "
+                     "left out: %zu, starting with \"%.*s\"",
+                     index->shards[shard].written, header->count - kept, VIEW_ARGS(unlisted));
+    return STATUS_OK;
+}
+
+/* The header goes in `scratch`, so that only one is in memory at a time. */
+static enum status read_shard(struct intake *intake, const struct shard_index *index,
+                              uint32_t shard, struct arena *scratch, struct view *metadata,
+                              struct error *err)
+{
+    struct model_file *file = &intake->draft.files[shard];
+    struct safetensors header;
+    TRY(place_shard(intake->source, index->shards[shard].path, &intake->arena, file, err));
+    TRY(read_header(intake, file, scratch, &header, err));
+    TRY(keep_listed(intake, index, shard, &header, err));
+    *metadata = (struct view){arena_copy(&intake->arena, header.metadata), header.metadata.size};
+    return metadata->data ? STATUS_OK : error_no_memory(err);
+}
+
+static enum status read_sharded(struct intake *intake, struct error *err)
+{
+    struct model_draft *draft = &intake->draft;
+    struct shard_index index;
+    TRY(read_index(intake->source, &intake->arena, &index, err));
+    draft->version = hash_of(index.text);
+    draft->file_count = index.shard_count;
+    draft->tensor_count = index.entry_count;
+    draft->files = arena_array(&intake->arena, index.shard_count, sizeof *draft->files);
+    draft->tensors = arena_array(&intake->arena, index.entry_count, sizeof *draft->tensors);
+    struct view *metadata = arena_array(&intake->arena, index.shard_count + 1, sizeof *metadata);
+    if (!draft->files || !draft->tensors || !metadata)
+        return error_no_memory(err);
+    for (uint32_t shard = 0; shard < index.shard_count; shard++) {
+        struct arena scratch = {0};
+        enum status status = read_shard(intake, &index, shard, &scratch, &metadata[shard], err);
+        arena_close(&scratch);
+        if (status == STATUS_OK)
+            continue;
+        /* The source itself is there, so this is a fault of the model. */
+        if (status == STATUS_NOT_FOUND)
+            err->status = STATUS_BAD_FILE;
+        return error_context(err, "shard \"%.200s\"", index.shards[shard].written);
+    }
+    metadata[index.shard_count] = index.metadata;
+    return metadata_merge(metadata, index.shard_count + 1, &intake->arena, &draft->metadata, err);
+}
+
+enum status model_stage(const struct store *store, const struct model_source *source,
+                        struct arena *arena, struct staged_model *staged, struct bytes *warnings,
+                        struct error *err)
+{
+    struct intake intake = {.source = source, .draft.source = source->path, .warnings = warnings};
+    enum status status =
+        source->format == MODEL_INDEX ? read_sharded(&intake, err) : read_single(&intake, err);
+    if (status == STATUS_OK)
+        status = registry_stage(store, &intake.draft, arena, staged, err);
+    arena_close(&intake.arena);
+    return status;
+}
+
+static enum status copy_paths(const struct shard_index *index, struct arena *arena,
+                              const char ***paths, size_t *count, struct error *err)
+{
+    *paths = arena_array(arena, index->shard_count, sizeof **paths);
+    if (!*paths)
+        return error_no_memory(err);
+    for (size_t i = 0; i < index->shard_count; i++) {
+        (*paths)[i] = arena_copy(arena, view_of(index->shards[i].path));
+        if (!(*paths)[i])
+            return error_no_memory(err);
+    }
+    *count = index->shard_count;
+    return STATUS_OK;
+}
+
+enum status model_list_shards(const struct model_source *index, struct arena *arena,
+                              const char ***paths, size_t *count, struct error *err)
+{
+    struct arena scratch = {0};
+    struct shard_index parsed;
+    *count = 0;
+    enum status status = read_index(index, &scratch, &parsed, err);
+    if (status == STATUS_OK)
+        status = copy_paths(&parsed, arena, paths, count, err);
+    arena_close(&scratch);
+    return status;
+}

@@ -1,0 +1,71 @@
+/* The catalog's records of models, their files and their tensors. */
+#pragma once
+
+#include "store/tensors/model_reader.h"
+#include "store/tensors/tensor.h"
+
+/* Plain data. */
+struct model {
+    uint32_t id;
+    struct hash version;
+    uint32_t files;
+    uint64_t tensors;
+    uint64_t bytes;
+};
+
+/* What only a model's own page needs. */
+struct model_details {
+    uint64_t elements[DTYPE_COUNT]; /* by dtype_number() */
+    struct view metadata;           /* a JSON object */
+};
+
+/* A model that has been read, and is not yet stored. */
+struct model_draft {
+    const char *source; /* an absolute path */
+    struct hash version;
+    struct view metadata; /* a JSON object */
+    struct model_file *files;
+    size_t file_count;
+    struct tensor *tensors; /* distinct, in byte order of their names */
+    size_t tensor_count;
+};
+
+/* Stores it under a new id, in transactions of its own. */
+enum status registry_stage(const struct store *store, const struct model_draft *draft,
+                           struct arena *arena, struct staged_model *staged, struct error *err);
+
+enum status registry_find_model(struct txn *txn, struct view name, struct model *model,
+                                struct error *err);
+
+/* For a value of TABLE_MODELS, whose keys are the models' names. */
+enum status registry_decode_model(struct view record, struct model *model, struct error *err);
+
+/* The metadata is valid as long as `txn`. */
+enum status registry_details(struct txn *txn, const struct model *model,
+                             struct model_details *details, struct error *err);
+
+/* The paths are copied into `arena`, so they outlast `txn`. */
+enum status registry_file(struct txn *txn, const struct model *model, uint32_t index,
+                          struct arena *arena, struct model_file *file, struct error *err);
+
+/* The tensor borrows `name`, and its shape lies in `arena`, so it outlasts `txn`. */
+enum status registry_find_tensor(struct txn *txn, const struct model *model, struct view name,
+                                 struct arena *arena, struct tensor *tensor, struct error *err);
+
+/* Walks a model's tensors in byte order of their names. It must not be copied. */
+struct tensor_walk {
+    struct tensor tensor; /* its name is valid as long as the transaction; its shape, for a step */
+    struct view position; /* short, and valid as long as the transaction */
+    struct cursor cursor;
+    uint64_t dims[MAX_RANK];
+    char from[DB_MAX_KEY];
+    bool damaged;
+};
+
+/* Starts at `position`, which came from an earlier walk, or is empty for the first tensor. */
+void tensor_walk_begin(struct tensor_walk *walk, struct txn *txn, const struct model *model,
+                       struct view position);
+
+/* These two work as cursor_next() and cursor_finish() do. */
+bool tensor_walk_next(struct tensor_walk *walk);
+enum status tensor_walk_finish(struct tensor_walk *walk, enum status status, struct error *err);

@@ -1,0 +1,171 @@
+#include "store/tensors/shard_index.h"
+
+#include "base/json_scan.h"
+#include "store/folders.h"
+#include "store/tensors/impostor.h"
+#include "store/tensors/safetensors.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static enum status find_weight_map(struct shard_index *index, struct view *map, struct error *err)
+{
+    struct json_span root, key, value;
+    struct view text = index->text;
+    if (view_starts_with(text, view_of("\xEF\xBB\xBF")))
+        text = view_after(text, 3);
+    if (json_scan(text, STATUS_BAD_FILE, &root, err) != STATUS_OK) {
+        TRY(impostor_check(text, err));
+        return error_context(err, "the index is damaged");
+    }
+    *map = (struct view){0};
+    for (struct view rest = root.text; json_scan_member(&rest, &key, &value);) {
+        if (value.kind == SPAN_OBJECT && json_span_is(key, "weight_map"))
+            *map = value.text;
+        if (value.kind == SPAN_OBJECT && json_span_is(key, "metadata"))
+            index->metadata = value.text;
+    }
+    if (map->size)
+        return STATUS_OK;
+    TRY(impostor_check(text, err));
+    return error_set(err, STATUS_BAD_FILE,
+                     "the index has no \"weight_map\" object of tensor names and files");
+}
+
+/* An entry whose shard has no number yet. */
+struct mention {
+    struct view tensor;
+    struct view file;
+};
+
+static enum status parse_mention(struct json_span key, struct json_span value, struct arena *arena,
+                                 struct mention *mention, struct error *err)
+{
+    *mention = (struct mention){0};
+    if (!json_span_string(key, arena, &mention->tensor) ||
+        (value.kind == SPAN_STRING && !json_span_string(value, arena, &mention->file)))
+        return error_no_memory(err);
+    if (!mention->file.size || memchr(mention->file.data, '\0', mention->file.size))
+        return error_set(err, STATUS_BAD_FILE,
+                         "the index puts tensor \"%.*s\" in %.*s, which is not a file's name",
+                         VIEW_ARGS(mention->tensor), VIEW_ARGS(value.text));
+    return STATUS_OK;
+}
+
+static int by_file(const void *left, const void *right)
+{
+    const struct mention *a = left, *b = right;
+    return view_compare(a->file, b->file);
+}
+
+static int by_path(const void *left, const void *right)
+{
+    const struct shard *a = left, *b = right;
+    return strcmp(a->path, b->path);
+}
+
+static int by_name(const void *left, const void *right)
+{
+    const struct shard_entry *a = left, *b = right;
+    return view_compare(a->name, b->name);
+}
+
+/* One shard for each way that a file is written, in the order of the sorted mentions. */
+static enum status list_spellings(const struct mention *mentions, size_t count, struct view folder,
+                                  struct arena *arena, struct shard *spellings, size_t *found,
+                                  struct error *err)
+{
+    *found = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!i || by_file(&mentions[i - 1], &mentions[i])) {
+            const char *written = arena_copy(arena, mentions[i].file);
+            const char *path = written ? path_join(arena, folder, written) : NULL;
+            if (!path)
+                return error_no_memory(err);
+            spellings[(*found)++] = (struct shard){written, path, 0};
+        }
+        spellings[*found - 1].tensors++;
+    }
+    return STATUS_OK;
+}
+
+/* "a" and "./a" are one shard. */
+static void list_shards(const struct shard *spellings, size_t count, struct shard_index *index)
+{
+    struct shard *shards = memcpy(index->shards, spellings, count * sizeof *spellings);
+    qsort(shards, count, sizeof *shards, by_path);
+    for (size_t i = 0; i < count; i++) {
+        if (index->shard_count && !by_path(&shards[index->shard_count - 1], &shards[i]))
+            shards[index->shard_count - 1].tensors += shards[i].tensors;
+        else
+            shards[index->shard_count++] = shards[i];
+    }
+}
+
+static enum status number_shards(struct mention *mentions, size_t count, struct view folder,
+                                 struct arena *arena, struct shard_index *index, struct error *err)
+{
+    size_t spelling_count;
+    struct shard *spellings = arena_alloc(arena, count * sizeof *spellings);
+    index->shards = arena_alloc(arena, count * sizeof *index->shards);
+    index->entries = arena_alloc(arena, count * sizeof *index->entries);
+    if (!spellings || !index->shards || !index->entries)
+        return error_no_memory(err);
+    qsort(mentions, count, sizeof *mentions, by_file);
+    TRY(list_spellings(mentions, count, folder, arena, spellings, &spelling_count, err));
+    list_shards(spellings, spelling_count, index);
+    for (size_t i = 0; i < spelling_count; i++) {
+        const struct shard *shard =
+            bsearch(&spellings[i], index->shards, index->shard_count, sizeof *shard, by_path);
+        for (size_t n = 0; n < spellings[i].tensors; n++, mentions++)
+            index->entries[index->entry_count++] =
+                (struct shard_entry){mentions->tensor, (uint32_t)(shard - index->shards)};
+    }
+    return STATUS_OK;
+}
+
+static enum status parse_weight_map(struct view map, struct view folder, struct arena *arena,
+                                    struct shard_index *index, struct error *err)
+{
+    struct json_span key, value;
+    size_t count = 0;
+    for (struct view rest = map; json_scan_member(&rest, &key, &value);)
+        count++;
+    if (!count)
+        return error_set(err, STATUS_BAD_FILE, "the index's \"weight_map\" lists no tensors");
+    struct mention *mentions = arena_array(arena, count, sizeof *mentions);
+    if (!mentions)
+        return error_no_memory(err);
+    for (size_t i = 0; json_scan_member(&map, &key, &value); i++)
+        TRY(parse_mention(key, value, arena, &mentions[i], err));
+    TRY(number_shards(mentions, count, folder, arena, index, err));
+    qsort(index->entries, count, sizeof *index->entries, by_name);
+    for (size_t i = 1; i < count; i++)
+        if (!by_name(&index->entries[i - 1], &index->entries[i]))
+            return error_set(err, STATUS_BAD_FILE, "the index lists tensor \"%.*s\" twice",
+                             VIEW_ARGS(index->entries[i].name));
+    return STATUS_OK;
+}
+
+enum status shard_index_read(int fd, uint64_t size, struct view folder, struct arena *arena,
+                             struct shard_index *index, struct error *err)
+{
+    struct view map;
+    if (size > SAFETENSORS_MAX_HEADER)
+        return error_set(err, STATUS_BAD_FILE,
+                         "the index has %" PRIu64 " bytes, and the limit is %d", size,
+                         SAFETENSORS_MAX_HEADER);
+    char *text = arena_alloc(arena, size);
+    if (!text)
+        return error_no_memory(err);
+    *index = (struct shard_index){.text = {text, size}};
+    TRY(file_read(fd, 0, text, size, err));
+    TRY(find_weight_map(index, &map, err));
+    return parse_weight_map(map, folder, arena, index, err);
+}
+
+const struct shard_entry *shard_index_find(const struct shard_index *index, struct view name)
+{
+    struct shard_entry wanted = {.name = name};
+    return bsearch(&wanted, index->entries, index->entry_count, sizeof wanted, by_name);
+}

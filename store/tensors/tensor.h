@@ -1,0 +1,42 @@
+/* A tensor, and the file that it lies in. */
+#pragma once
+
+#include "base/file.h"
+#include "base/json_write.h"
+#include "store/tensors/dtype.h"
+
+enum { MAX_RANK = 64 }; /* as in NumPy */
+
+/* Borrows its dims. */
+struct shape {
+    size_t rank;
+    const uint64_t *dims;
+};
+
+/* Borrows everything. Its shape has passed shape_bytes(). */
+struct tensor {
+    struct view name; /* may be empty, and may hold a NUL */
+    const struct dtype *dtype;
+    struct shape shape;
+    uint64_t start; /* in its file */
+    uint64_t bytes;
+    uint32_t file; /* among its model's files */
+    bool fortran_order;
+    bool big_endian;
+};
+
+/* A file of tensors as it was when it was registered. Borrows its paths. */
+struct model_file {
+    const char *path;     /* absolute */
+    const char *relative; /* as users see it */
+    struct stamp stamp;
+    bool in_store; /* an upload, and not a file in a data folder */
+};
+
+/* The size of an array. Fails with `on_failure` if it ends inside a byte, or if its dims other than
+ * 0 multiply to 2^63 bits or more. After this, no product of dims can overflow. */
+enum status shape_bytes(struct shape shape, const struct dtype *dtype, enum status on_failure,
+                        uint64_t *bytes, struct error *err);
+
+uint64_t shape_elements(struct shape shape);
+void shape_write(struct json_writer *json, const char *key, struct shape shape);
