@@ -50,7 +50,7 @@ add_layer(store FOLDERS store store/tensors store/frames store/ingest
 # PENDING add_layer(worker FOLDERS store/ingest/worker USES store MPI::MPI_C)
 # PENDING add_layer(server FOLDERS server USES base PkgConfig::libmicrohttpd)
 # PENDING add_layer(api FOLDERS api USES server store)
-# PENDING add_subdirectory(cli)
+add_subdirectory(cli)
 
 include(CheckFunctionExists)
 set(CMAKE_REQUIRED_LIBRARIES PkgConfig::libxxhash)

@@ -1,0 +1,238 @@
+#include "cli/flags.h"
+
+#include <assert.h>
+#include <ctype.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { MAX_FLAGS = 64, MAX_NAME = 64 };
+
+struct parser {
+    const struct command *command;
+    struct arena *arena;
+    char *options;
+    struct words operands;
+    bool given[MAX_FLAGS];
+    bool wants_help, wants_version;
+};
+
+static enum status words_add(struct words *words, const char *word, struct arena *arena,
+                             struct error *err)
+{
+    bool is_full = (words->count & (words->count - 1)) == 0; /* room doubles at each power of two */
+    if (is_full) {
+        const char **items = arena_array(arena, 2 * words->count + 1, sizeof *items);
+        if (!items)
+            return error_no_memory(err);
+        for (size_t i = 0; i < words->count; i++)
+            items[i] = words->items[i];
+        words->items = items;
+    }
+    words->items[words->count++] = word;
+    return STATUS_OK;
+}
+
+static enum status parse_switch(const char *text, bool *value, struct error *err)
+{
+    static const char *const WORDS[] = {"false", "true", "0", "1", "no", "yes", "off", "on"};
+    for (size_t i = 0; i < COUNT_OF(WORDS); i++)
+        if (view_is_any_case(view_of(text), WORDS[i])) {
+            *value = i % 2;
+            return STATUS_OK;
+        }
+    return error_set(err, STATUS_BAD_REQUEST, "\"%s\" is neither true nor false", text);
+}
+
+static enum status parse_number(const struct flag *flag, const char *text, unsigned *value,
+                                struct error *err)
+{
+    uint64_t number, most = flag->most ? flag->most : UINT_MAX;
+    if (!view_to_u64(view_of(text), &number) || number < flag->least || number > most)
+        return error_set(err, STATUS_BAD_REQUEST,
+                         "\"%s\" is not a whole number from %" PRIu64 " to %" PRIu64, text,
+                         flag->least, most);
+    *value = (unsigned)number;
+    return STATUS_OK;
+}
+
+static enum status parse_size(const struct flag *flag, const char *text, uint64_t *value,
+                              struct error *err)
+{
+    static const char UNITS[] = "KMGT";
+    struct view digits = {text, strspn(text, "0123456789")};
+    const char *rest = text + digits.size;
+    const char *unit = *rest ? strchr(UNITS, toupper((unsigned char)*rest)) : NULL;
+    uint64_t scale = unit ? (uint64_t)1 << 10 * (unit - UNITS + 1) : 1;
+    bool ends_well = unit ? !rest[1] || !strcmp(rest + 1, "iB") : !*rest;
+    if (!ends_well || !view_to_u64(digits, value) || __builtin_mul_overflow(*value, scale, value))
+        return error_set(err, STATUS_BAD_REQUEST, "\"%s\" is not a size such as 512M or 4G", text);
+    bool too_small = *value < flag->least;
+    if (too_small || (flag->most && *value > flag->most))
+        return error_set(err, STATUS_BAD_REQUEST, "it must be at %s %" PRIu64 " bytes",
+                         too_small ? "least" : "most", too_small ? flag->least : flag->most);
+    return STATUS_OK;
+}
+
+static enum status assign(struct parser *parser, const struct flag *flag, const char *text,
+                          struct error *err)
+{
+    void *field = parser->options + flag->offset;
+    if (!*text)
+        return error_set(err, STATUS_BAD_REQUEST, "the value is empty");
+    switch (flag->kind) {
+    case FLAG_SWITCH:
+        return parse_switch(text, field, err);
+    case FLAG_LIST:
+        return words_add(field, text, parser->arena, err);
+    case FLAG_NUMBER:
+        return parse_number(flag, text, field, err);
+    case FLAG_SIZE:
+        return parse_size(flag, text, field, err);
+    default:
+        *(const char **)field = text;
+        return STATUS_OK;
+    }
+}
+
+static const struct flag *find_flag(const struct command *command, struct view word)
+{
+    for (size_t i = 0; view_starts_with(word, view_of("--")) && i < command->flag_count; i++)
+        if (view_is(view_after(word, 2), command->flags[i].name))
+            return &command->flags[i];
+    return NULL;
+}
+
+/* Takes the flag at argv[*at], and moves `*at` to its value if that is a separate argument. */
+static enum status take_flag(struct parser *parser, int argc, char **argv, int *at,
+                             struct error *err)
+{
+    struct view word = {argv[*at], strcspn(argv[*at], "=")};
+    const struct flag *flag = find_flag(parser->command, word);
+    if (!flag)
+        return error_set(err, STATUS_BAD_REQUEST, "there is no flag %.*s", VIEW_ARGS(word));
+    const char *value = "true";
+    if (word.data[word.size] == '=')
+        value = word.data + word.size + 1;
+    else if (flag->kind != FLAG_SWITCH && *at + 1 < argc && strncmp(argv[*at + 1], "--", 2))
+        value = argv[++*at];
+    else if (flag->kind != FLAG_SWITCH)
+        return error_set(err, STATUS_BAD_REQUEST, "--%s needs a value", flag->name);
+    parser->given[flag - parser->command->flags] = true;
+    if (assign(parser, flag, value, err) != STATUS_OK)
+        return error_context(err, "--%s", flag->name);
+    return STATUS_OK;
+}
+
+static enum status take_arguments(struct parser *parser, int argc, char **argv, struct error *err)
+{
+    bool flags_ended = false;
+    for (int at = 1; at < argc; at++) {
+        const char *word = argv[at];
+        if (flags_ended || word[0] != '-' || !word[1])
+            TRY(words_add(&parser->operands, word, parser->arena, err));
+        else if (!strcmp(word, "--"))
+            flags_ended = true;
+        else if (!strcmp(word, "--help") || !strcmp(word, "-h"))
+            parser->wants_help = true;
+        else if (!strcmp(word, "--version"))
+            parser->wants_version = true;
+        else
+            TRY(take_flag(parser, argc, argv, &at, err));
+    }
+    return STATUS_OK;
+}
+
+static enum status assign_variable(struct parser *parser, const struct flag *flag, const char *text,
+                                   struct error *err)
+{
+    if (flag->kind != FLAG_LIST)
+        return assign(parser, flag, text, err);
+    for (struct view rest = view_of(text), item; view_split(&rest, ',', &item);) {
+        const char *copy = arena_copy(parser->arena, item);
+        TRY(copy ? assign(parser, flag, copy, err) : error_no_memory(err));
+    }
+    return STATUS_OK;
+}
+
+static enum status take_default(struct parser *parser, const struct flag *flag, struct error *err)
+{
+    char variable[MAX_NAME];
+    snprintf(variable, sizeof variable, "SLABD_%s", flag->name);
+    for (char *c = variable; *c; c++)
+        *c = (char)(*c == '-' ? '_' : toupper((unsigned char)*c));
+    const char *text = flag->help ? getenv(variable) : NULL;
+    if (!text || !*text)
+        return flag->fallback ? assign(parser, flag, flag->fallback, err) : STATUS_OK;
+    if (assign_variable(parser, flag, text, err) != STATUS_OK)
+        return error_context(err, "%s", variable);
+    return STATUS_OK;
+}
+
+static enum status parse(struct parser *parser, int argc, char **argv, struct error *err)
+{
+    const struct command *command = parser->command;
+    TRY(take_arguments(parser, argc, argv, err));
+    if (parser->wants_help || parser->wants_version)
+        return STATUS_OK;
+    for (size_t i = 0; i < command->flag_count; i++)
+        if (!parser->given[i])
+            TRY(take_default(parser, &command->flags[i], err));
+    if (parser->operands.count < command->least_operands)
+        return error_set(err, STATUS_BAD_REQUEST, "%s is missing", command->operands);
+    if (parser->operands.count > command->most_operands)
+        return error_set(err, STATUS_BAD_REQUEST, "unexpected argument \"%s\"",
+                         parser->operands.items[command->most_operands]);
+    return STATUS_OK;
+}
+
+static void print_help(const struct command *command)
+{
+    printf("usage: %s%s%s%s\n\n%s\n", command->name, command->flag_count ? " [flags]" : "",
+           command->operands ? " " : "", command->operands ? command->operands : "",
+           command->summary);
+    if (!command->flag_count)
+        return;
+    putchar('\n');
+    for (size_t i = 0; i < command->flag_count; i++) {
+        const struct flag *flag = &command->flags[i];
+        char form[MAX_NAME];
+        if (!flag->help)
+            continue;
+        snprintf(form, sizeof form, "--%s %s", flag->name,
+                 flag->value_name ? flag->value_name : "");
+        printf("  %-22s %s%s", form, flag->help, flag->kind == FLAG_LIST ? "; may repeat" : "");
+        if (flag->fallback)
+            printf(" (default %s)", flag->fallback);
+        putchar('\n');
+    }
+    puts("\nEach flag has a variable: --some-flag is SLABD_SOME_FLAG. Commas separate the values\n"
+         "of one that may repeat.");
+}
+
+int flags_refuse(const struct command *command, const char *message)
+{
+    fprintf(stderr, "%s: %s\nTry '%s --help'.\n", command->name, message, command->name);
+    return EXIT_USAGE;
+}
+
+bool flags_parse(const struct command *command, int argc, char **argv, struct arena *arena,
+                 void *options, struct words *operands, int *exit_code)
+{
+    struct parser parser = {.command = command, .arena = arena, .options = options};
+    struct error err;
+    assert(command->flag_count <= MAX_FLAGS);
+    *exit_code = EXIT_SUCCESS;
+    if (parse(&parser, argc, argv, &err) != STATUS_OK) {
+        *exit_code = flags_refuse(command, err.message);
+        return false;
+    }
+    if (parser.wants_help)
+        print_help(command);
+    else if (parser.wants_version)
+        puts("slabd " SLABD_VERSION);
+    if (operands)
+        *operands = parser.operands;
+    return !parser.wants_help && !parser.wants_version;
+}
