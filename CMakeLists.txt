@@ -48,8 +48,11 @@ add_layer(base FOLDERS base USES PkgConfig::libxxhash Threads::Threads m)
 add_layer(store FOLDERS store store/tensors store/frames store/ingest
           USES base PkgConfig::lmdb PkgConfig::libzstd PkgConfig::zlib PkgConfig::jansson)
 # PENDING add_layer(worker FOLDERS store/ingest/worker USES store MPI::MPI_C)
-# PENDING add_layer(server FOLDERS server USES base PkgConfig::libmicrohttpd)
-# PENDING add_layer(api FOLDERS api USES server store)
+add_layer(server FOLDERS server USES base PkgConfig::libmicrohttpd)
+add_layer(api FOLDERS api USES server store)
+set_source_files_properties(api/service.c PROPERTIES
+                            COMPILE_DEFINITIONS OPENAPI_PATH="${PROJECT_SOURCE_DIR}/openapi.yaml"
+                            OBJECT_DEPENDS ${PROJECT_SOURCE_DIR}/openapi.yaml)
 add_subdirectory(cli)
 
 include(CheckFunctionExists)

@@ -17,6 +17,11 @@ struct bytes *reply_body(struct request *req);
 enum status reply_send(struct request *req, unsigned code, const char *content_type,
                        struct error *err);
 
+/* Sends a 200 whose body outlives the request, and is not copied. It needs no buffer, so probes and
+ * metrics still answer when the pool is full. */
+enum status reply_constant(struct request *req, const char *content_type, struct view body,
+                           struct error *err);
+
 #define STREAM_SIZE_UNKNOWN UINT64_MAX
 
 /* A body that is made as it is sent, through a window of fixed size. */

@@ -1,0 +1,30 @@
+#include "api/context.h"
+
+#include "server/reply.h"
+
+static void close_snapshot(void *txn)
+{
+    txn_close(txn);
+}
+
+enum status api_snapshot(struct request *req, struct txn **txn, struct error *err)
+{
+    *txn = arena_array(request_arena(req), 1, sizeof **txn);
+    if (!*txn)
+        return error_no_memory(err);
+    TRY(arena_defer(request_arena(req), close_snapshot, *txn, err));
+    return txn_read(api_of(req)->store->catalog, *txn, err);
+}
+
+enum status api_check_version(struct request *req, struct hash version, struct error *err)
+{
+    const char *wanted = request_parameter(req, "version");
+    char current[HASH_HEX_SIZE];
+    hash_to_hex(version, current);
+    if (wanted && strcmp(wanted, current))
+        return error_set(err, STATUS_CONFLICT,
+                         "the version is now %s, not \"%.100s\"; start again from the current one",
+                         current, wanted);
+    reply_header(req, "Slabd-Version", current);
+    return STATUS_OK;
+}

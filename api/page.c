@@ -1,0 +1,134 @@
+#include "api/page.h"
+
+#include "api/query.h"
+#include "base/hash.h"
+#include "server/escape.h"
+#include "server/reply.h"
+
+enum { DEFAULT_LIMIT = 1000, MAX_LIMIT = 100000 };
+
+/* A cursor is the hex of its bytes and of a check, so one that was cut or made up is refused. */
+typedef uint32_t cursor_check_t;
+
+static void put_hex(struct bytes *out, struct view data)
+{
+    for (size_t i = 0; i < data.size; i++)
+        bytes_printf(out, "%02x", (unsigned char)data.data[i]);
+}
+
+static void put_cursor(struct bytes *out, struct view cursor)
+{
+    cursor_check_t check = (cursor_check_t)hash_64(cursor, 0);
+    put_hex(out, cursor);
+    put_hex(out, (struct view){(const char *)&check, sizeof check});
+}
+
+static bool decode_cursor(struct view hex, char *out, struct view *cursor)
+{
+    if (hex.size % 2 || hex.size / 2 < sizeof(cursor_check_t))
+        return false;
+    for (size_t i = 0; i < hex.size / 2; i++) {
+        int high = hex_digit_value(hex.data[2 * i]), low = hex_digit_value(hex.data[2 * i + 1]);
+        if (high < 0 || low < 0)
+            return false;
+        out[i] = (char)(high << 4 | low);
+    }
+    *cursor = (struct view){out, hex.size / 2 - sizeof(cursor_check_t)};
+    cursor_check_t check = (cursor_check_t)hash_64(*cursor, 0);
+    return !memcmp(out + cursor->size, &check, sizeof check);
+}
+
+static enum status read_cursor(struct request *req, struct view *cursor, struct error *err)
+{
+    const char *hex = request_parameter(req, "cursor");
+    if (!hex)
+        return STATUS_OK;
+    char *decoded = arena_alloc(request_arena(req), strlen(hex) / 2);
+    if (!decoded)
+        return error_no_memory(err);
+    if (!decode_cursor(view_of(hex), decoded, cursor))
+        return error_set(err, STATUS_BAD_REQUEST,
+                         "the cursor is not one that this server gave; follow a page's \"next\"");
+    return STATUS_OK;
+}
+
+enum status page_begin(struct request *req, struct page *page, struct error *err)
+{
+    *page = (struct page){.req = req, .json.out = reply_body(req), .limit = DEFAULT_LIMIT};
+    TRY(query_u64(req, "limit", MAX_LIMIT, &page->limit, err));
+    TRY(read_cursor(req, &page->cursor, err));
+    json_write_object(&page->json, NULL);
+    json_write_array(&page->json, "items");
+    return STATUS_OK;
+}
+
+/* The request's own URL, with another cursor. */
+static void put_next_url(struct bytes *url, const struct request *req, struct view cursor)
+{
+    size_t count;
+    const struct parameter *parameters = request_parameters(req, &count);
+    bytes_printf(url, "%s?", request_path(req));
+    for (size_t i = 0; i < count; i++) {
+        if (!strcmp(parameters[i].name, "cursor"))
+            continue;
+        bytes_printf(url, "%s=", parameters[i].name);
+        escape_encode(view_of(parameters[i].value), url);
+        bytes_put_char(url, '&');
+    }
+    bytes_put_text(url, "cursor=");
+    put_cursor(url, cursor);
+}
+
+enum status page_send(struct page *page, uint64_t total, struct view next, struct error *err)
+{
+    struct bytes url = {0};
+    json_write_array_end(&page->json);
+    json_write_u64(&page->json, "total", total);
+    /* A page of no items only counts: following its "next" would never end. */
+    if (next.data && page->limit) {
+        put_next_url(&url, page->req, next);
+        json_write_view(&page->json, "next", bytes_view(&url));
+    } else {
+        json_write_null(&page->json, "next");
+    }
+    json_write_object_end(&page->json);
+    enum status status = bytes_status(&url, err);
+    bytes_close(&url);
+    TRY(status);
+    return reply_send(page->req, 200, "application/json", err);
+}
+
+static enum status count_matches(struct request *req, struct txn *txn, unsigned table,
+                                 uint64_t *total, struct error *err)
+{
+    if (!request_parameter(req, "match"))
+        return table_count(txn, table, total, err);
+    struct cursor cursor = {.txn = txn, .table = table};
+    for (*total = 0; cursor_next(&cursor);)
+        *total += query_matches(req, cursor.key);
+    return cursor_finish(&cursor, STATUS_OK, err);
+}
+
+enum status page_of_names(struct request *req, struct txn *txn, unsigned table, page_item_fn *item,
+                          struct error *err)
+{
+    struct page page;
+    struct view next = {0};
+    uint64_t total, written = 0;
+    TRY(page_begin(req, &page, err));
+    if (page.cursor.size > DB_MAX_KEY)
+        return error_set(err, STATUS_BAD_REQUEST, "the cursor belongs to another list");
+    TRY(count_matches(req, txn, table, &total, err));
+    struct cursor cursor = {.txn = txn, .table = table, .from = page.cursor};
+    enum status status = STATUS_OK;
+    while (status == STATUS_OK && !next.data && cursor_next(&cursor)) {
+        if (!query_matches(req, cursor.key))
+            continue;
+        if (written++ < page.limit)
+            status = item(&page, cursor.key, cursor.value, err);
+        else
+            next = cursor.key;
+    }
+    TRY(cursor_finish(&cursor, status, err));
+    return page_send(&page, total, next, err);
+}

@@ -1,0 +1,42 @@
+#include "api/routes.h"
+
+#include "api/service.h"
+
+enum { JSON_BODY = 16 * 1024 * 1024 };
+
+#define PAGED "limit cursor"
+
+/* Method, pattern, handler and query parameters. A test holds openapi.yaml to this table. */
+static const struct route ROUTES[] = {
+    {"GET", "/", get_index},          {"GET", "/openapi.yaml", get_openapi},
+    {"GET", "/healthz", get_health},  {"GET", "/readyz", get_readiness},
+    {"GET", "/metrics", get_metrics},
+
+    /* Models */
+
+    /* Frames */
+
+    /* Ingest */
+};
+
+/* Names may hold slashes. A word is reserved even while no route uses it, so that URLs last. */
+static const struct placeholder_rule PLACEHOLDERS[] = {
+    {"model", .ends_before = "tensors batch stats diff"},
+    {"trajectory", .ends_before = "frames file"},
+    {"tensor", .may_be_empty = true},
+};
+
+const struct router API_ROUTER = {
+    ROUTES, COUNT_OF(ROUTES), PLACEHOLDERS, COUNT_OF(PLACEHOLDERS), .repeatable = "match where",
+};
+
+unsigned api_code_of(enum status status)
+{
+    static const unsigned CODES[] = {
+        [STATUS_BAD_REQUEST] = 400, [STATUS_FORBIDDEN] = 403, [STATUS_NOT_FOUND] = 404,
+        [STATUS_CONFLICT] = 409,    [STATUS_TOO_LARGE] = 413, [STATUS_BAD_FILE] = 422,
+        [STATUS_BUSY] = 503,        [STATUS_NO_MEMORY] = 503, [STATUS_CANCELLED] = 503,
+        [STATUS_DISK_FULL] = 507,
+    };
+    return status < COUNT_OF(CODES) && CODES[status] ? CODES[status] : 500;
+}

@@ -1,0 +1,83 @@
+#include "api/service.h"
+
+#include "api/context.h"
+#include "api/routes.h"
+#include "base/json_write.h"
+#include "server/metrics.h"
+#include "server/reply.h"
+
+/* The assembler copies the file in, so the program needs nothing beside it. */
+__asm__(".pushsection .rodata\n"
+        "OPENAPI_TEXT: .incbin \"" OPENAPI_PATH "\"\n"
+        ".byte 0\n"
+        ".popsection");
+extern const char OPENAPI_TEXT[] __attribute__((visibility("hidden")));
+
+/* A link is a route that can be followed as it stands, named by its last segment. */
+static void write_links(struct json_writer *json)
+{
+    json_write_object(json, "links");
+    for (size_t i = 0; i < API_ROUTER.route_count; i++) {
+        const struct route *route = &API_ROUTER.routes[i];
+        const char *last = strrchr(route->pattern, '/') + 1;
+        if (strcmp(route->method, "GET") || strchr(route->pattern, '{') || !*last)
+            continue;
+        json_write_key(json, (struct view){last, strcspn(last, ".")});
+        json_write_string(json, NULL, route->pattern);
+    }
+    json_write_object_end(json);
+}
+
+static void write_route(struct json_writer *json, const struct route *route)
+{
+    struct view rest = route->parameters ? view_of(route->parameters) : (struct view){0};
+    json_write_object(json, NULL);
+    json_write_string(json, "method", route->method);
+    json_write_string(json, "path", route->pattern);
+    json_write_array(json, "parameters");
+    for (struct view name; view_split(&rest, ' ', &name);)
+        json_write_view(json, NULL, name);
+    json_write_array_end(json);
+    json_write_object_end(json);
+}
+
+enum status get_index(struct request *req, struct error *err)
+{
+    struct json_writer json = {.out = reply_body(req)};
+    json_write_object(&json, NULL);
+    json_write_string(&json, "name", "slabd");
+    json_write_string(&json, "version", SLABD_VERSION);
+    write_links(&json);
+    json_write_array(&json, "routes");
+    for (size_t i = 0; i < API_ROUTER.route_count; i++)
+        write_route(&json, &API_ROUTER.routes[i]);
+    json_write_array_end(&json);
+    json_write_object_end(&json);
+    return reply_send(req, 200, "application/json", err);
+}
+
+enum status get_openapi(struct request *req, struct error *err)
+{
+    return reply_constant(req, "application/yaml", view_of(OPENAPI_TEXT), err);
+}
+
+enum status get_health(struct request *req, struct error *err)
+{
+    return reply_constant(req, "application/json", view_of("{\"status\":\"ok\"}\n"), err);
+}
+
+enum status get_readiness(struct request *req, struct error *err)
+{
+    return reply_constant(req, "application/json", view_of("{\"status\":\"ready\"}\n"), err);
+}
+
+enum status get_metrics(struct request *req, struct error *err)
+{
+    struct bytes text = {0};
+    metrics_put_server(req, &text);
+    enum status status = bytes_status(&text, err);
+    struct view copy = {arena_copy(request_arena(req), bytes_view(&text)), text.size};
+    bytes_close(&text);
+    TRY(status);
+    return copy.data ? reply_constant(req, METRICS_CONTENT_TYPE, copy, err) : error_no_memory(err);
+}

@@ -1,0 +1,6 @@
+/* The routes that describe the service itself. */
+#pragma once
+
+#include "server/router.h"
+
+handler_fn get_index, get_openapi, get_health, get_readiness, get_metrics;

@@ -1,0 +1,5 @@
+/* The commands of slabd. Each takes the arguments from its own name on, and returns the exit code.
+ */
+#pragma once
+
+int serve_main(int argc, char **argv);

@@ -1,0 +1,160 @@
+#include "api/context.h"
+#include "api/routes.h"
+#include "cli/commands.h"
+#include "cli/flags.h"
+#include "server/listener.h"
+#include "server/server.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { GRACE_MS = 10 * 1000, PATIENCE_MS = 5 * 60 * 1000, MAX_RANKS = 4096 };
+
+struct options {
+    struct words data, excludes;
+    const char *store, *listen, *mpirun;
+    unsigned shards, rescan, ranks;
+    uint64_t pool_bytes, max_upload;
+    bool no_scan, follow_symlinks;
+};
+
+#define AT(field) offsetof(struct options, field)
+
+static const struct flag FLAGS[] = {
+    {"data", FLAG_LIST, AT(data), "[NAME=]DIR", "a folder to serve; several each need a NAME"},
+    {"store", FLAG_TEXT, AT(store), "DIR", "where the catalog and the frames are kept", ".slabd"},
+    {"listen", FLAG_TEXT, AT(listen), "HOST:PORT", "port 0 picks a free one", "127.0.0.1:8420"},
+    {"shards", FLAG_NUMBER, AT(shards), "N", "the shards of a new store (default 4)", .least = 1,
+     .most = STORE_MAX_SHARDS},
+    {"no-scan", FLAG_SWITCH, AT(no_scan), NULL, "do not look through the folders at start"},
+    {"rescan", FLAG_NUMBER, AT(rescan), "SECONDS", "look again this often; 0 is never", "0"},
+    {"exclude", FLAG_LIST, AT(excludes), "GLOB", "pass over the paths that match"},
+    {"follow-symlinks", FLAG_SWITCH, AT(follow_symlinks), NULL,
+     "follow links that lead out of the folders"},
+    {"pool-bytes", FLAG_SIZE, AT(pool_bytes), "SIZE", "memory for requests and replies", "1G",
+     .least = 64 * 1024},
+    {"max-upload", FLAG_SIZE, AT(max_upload), "SIZE", "the largest upload", "64G"},
+    {"ranks", FLAG_NUMBER, AT(ranks), "N", "MPI processes for an ingest (default one per core)",
+     .least = 1, .most = MAX_RANKS},
+    {"mpirun", FLAG_TEXT, AT(mpirun), "CMD", "the MPI launcher and its flags"},
+};
+
+static const struct command SERVE = {
+    "slabd serve",
+    "Serves the models and trajectories in the data folders. A SIZE is such as 512M or 4G.",
+    FLAGS,
+    COUNT_OF(FLAGS),
+};
+
+struct service {
+    struct arena arena;
+    struct options options;
+    struct address address;
+    struct listener listener;
+    struct folders folders;
+    struct store store;
+    struct queue_config queue_config;
+    struct api api;
+    struct server *server;
+};
+
+static unsigned count_cores(void)
+{
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof allowed, &allowed) ? 1 : (unsigned)CPU_COUNT(&allowed);
+}
+
+/* What the table of flags cannot check. */
+static enum status read_options(struct service *service, struct error *err)
+{
+    const struct options *options = &service->options;
+    if (address_parse(options->listen, &service->address, err) != STATUS_OK)
+        return error_context(err, "--listen");
+    service->folders = (struct folders){.excludes = options->excludes.items,
+                                        .exclude_count = options->excludes.count,
+                                        .store = service->store.path,
+                                        .follow_symlinks = options->follow_symlinks};
+    return folders_parse(&service->folders, options->data.items, options->data.count,
+                         &service->arena, err);
+}
+
+static enum status find_worker(struct arena *arena, const char **worker, struct error *err)
+{
+    char self[PATH_MAX];
+    if (!realpath("/proc/self/exe", self))
+        return error_errno(err, errno, "cannot find this program's folder");
+    *worker = path_join(arena, path_parent(self), "slabd-ingest");
+    return *worker ? STATUS_OK : error_no_memory(err);
+}
+
+static enum status start_queue(struct service *service, struct error *err)
+{
+    struct queue_config *config = &service->queue_config;
+    const struct options *options = &service->options;
+    *config = (struct queue_config){.store = &service->store,
+                                    .folders = &service->folders,
+                                    .mpirun = options->mpirun,
+                                    .ranks = options->ranks ? options->ranks : count_cores(),
+                                    .scan = !options->no_scan,
+                                    .rescan_seconds = options->rescan};
+    return find_worker(&service->arena, &config->worker, err);
+}
+
+/* The port comes first, so that a second server started by mistake touches nothing. */
+static enum status start(struct service *service, struct error *err)
+{
+    const struct options *options = &service->options;
+    const struct server_config config = {.router = &API_ROUTER,
+                                         .context = &service->api,
+                                         .code_of = api_code_of,
+                                         .pool_bytes = options->pool_bytes,
+                                         .max_upload = options->max_upload,
+                                         .patience_ms = PATIENCE_MS};
+    TRY(listener_open(&service->address, &service->listener, err));
+    TRY(store_open(options->store, options->shards, &service->store, err));
+    service->api = (struct api){.store = &service->store, .folders = &service->folders};
+    TRY(start_queue(service, err));
+    return server_open(&config, service->listener.fd, &service->server, err);
+}
+
+static int run(struct service *service)
+{
+    struct error err;
+    sigset_t stop;
+    int received;
+    if (read_options(service, &err) != STATUS_OK)
+        return flags_refuse(&SERVE, err.message);
+    /* Blocked before any thread starts, so that only sigwait() sees them. */
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTERM);
+    sigaddset(&stop, SIGINT);
+    pthread_sigmask(SIG_BLOCK, &stop, NULL);
+    if (start(service, &err) != STATUS_OK) {
+        fprintf(stderr, "slabd: %s\n", err.message);
+        return EXIT_FAILURE;
+    }
+    printf("listening on %s\n", service->listener.url);
+    fflush(stdout);
+    sigwait(&stop, &received);
+    /* A handler that is stuck, as on a dead disk, must not hold up the exit. */
+    if (!server_drain(service->server, GRACE_MS))
+        _exit(EXIT_SUCCESS);
+    return EXIT_SUCCESS;
+}
+
+int serve_main(int argc, char **argv)
+{
+    struct service service = {.listener.fd = -1};
+    int code;
+    if (flags_parse(&SERVE, argc, argv, &service.arena, &service.options, NULL, &code))
+        code = run(&service);
+    server_close(service.server);
+    store_close(&service.store);
+    file_close(&service.listener.fd);
+    arena_close(&service.arena);
+    return code;
+}

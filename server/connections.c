@@ -1,0 +1,129 @@
+#include "server/connections.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <time.h>
+
+enum { CHECKS_PER_PATIENCE = 8, IDLE_POLL_MS = 5, LINGER_MS = 30000, LINGER_SILENCE_MS = 5000 };
+
+static uint64_t now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
+static void *watch(void *argument)
+{
+    struct connections *all = argument;
+    pthread_mutex_lock(&all->lock);
+    while (all->watching) {
+        uint64_t now = now_ms(), next = now + all->patience_ms / CHECKS_PER_PATIENCE + IDLE_POLL_MS;
+        for (struct connection *at = all->first; at; at = at->next) {
+            uint64_t deadline = atomic_load_explicit(&at->deadline_ms, memory_order_relaxed);
+            if (deadline && deadline < now)
+                shutdown(at->fd, SHUT_RDWR);
+        }
+        struct timespec until = {(time_t)(next / 1000), (long)(next % 1000) * 1000000};
+        pthread_cond_clockwait(&all->closing, &all->lock, CLOCK_MONOTONIC, &until);
+    }
+    pthread_mutex_unlock(&all->lock);
+    return NULL;
+}
+
+enum status connections_open(struct connections *all, unsigned patience_ms, struct error *err)
+{
+    *all = (struct connections){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
+                                .watching = true, .patience_ms = patience_ms};
+    int code = pthread_create(&all->watcher, NULL, watch, all);
+    if (!code)
+        return STATUS_OK;
+    all->watching = false;
+    return error_errno(err, code, "cannot start a thread");
+}
+
+void connections_close(struct connections *all)
+{
+    if (!all->watching)
+        return;
+    pthread_mutex_lock(&all->lock);
+    all->watching = false;
+    pthread_cond_signal(&all->closing);
+    pthread_mutex_unlock(&all->lock);
+    pthread_join(all->watcher, NULL);
+}
+
+void connections_add(struct connections *all, struct connection *connection, int fd)
+{
+    connection->fd = fd;
+    connection_await_client(all, connection);
+    pthread_mutex_lock(&all->lock);
+    connection->link = &all->first;
+    connection->next = all->first;
+    if (all->first)
+        all->first->link = &connection->next;
+    all->first = connection;
+    pthread_mutex_unlock(&all->lock);
+}
+
+void connections_remove(struct connections *all, struct connection *connection)
+{
+    pthread_mutex_lock(&all->lock);
+    *connection->link = connection->next;
+    if (connection->next)
+        connection->next->link = connection->link;
+    pthread_mutex_unlock(&all->lock);
+}
+
+struct connection_counts connections_count(struct connections *all)
+{
+    struct connection_counts counts = {0};
+    pthread_mutex_lock(&all->lock);
+    for (struct connection *at = all->first; at; at = at->next) {
+        counts.open++;
+        counts.busy += at->busy;
+    }
+    pthread_mutex_unlock(&all->lock);
+    return counts;
+}
+
+/* Polls, so that requests need not signal anything as they end. */
+bool connections_wait_idle(struct connections *all, unsigned ms)
+{
+    for (uint64_t deadline = now_ms() + ms; connections_count(all).busy;) {
+        if (now_ms() >= deadline)
+            return false;
+        poll(NULL, 0, IDLE_POLL_MS);
+    }
+    return true;
+}
+
+void connections_cut(struct connections *all)
+{
+    pthread_mutex_lock(&all->lock);
+    for (struct connection *at = all->first; at; at = at->next)
+        shutdown(at->fd, SHUT_RDWR);
+    pthread_mutex_unlock(&all->lock);
+}
+
+void connection_await_client(const struct connections *all, struct connection *connection)
+{
+    atomic_store_explicit(&connection->deadline_ms, now_ms() + all->patience_ms,
+                          memory_order_relaxed);
+}
+
+void connection_stop_clock(struct connection *connection)
+{
+    atomic_store_explicit(&connection->deadline_ms, 0, memory_order_relaxed);
+}
+
+void connection_linger(struct connection *connection)
+{
+    struct pollfd input = {.fd = connection->fd, .events = POLLIN};
+    char discarded[32 * 1024];
+    shutdown(connection->fd, SHUT_WR);
+    for (uint64_t deadline = now_ms() + LINGER_MS; now_ms() < deadline;)
+        if (poll(&input, 1, LINGER_SILENCE_MS) <= 0 ||
+            recv(connection->fd, discarded, sizeof discarded, 0) <= 0)
+            return;
+}

@@ -1,0 +1,170 @@
+#include "server/exchange.h"
+
+#include "server/internal.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#pragma GCC diagnostic ignored "-Wunused-parameter" /* the library sets the signatures */
+
+enum { PROGRESS_BYTES = 64 * 1024 };
+
+void exchange_on_connection(void *server, struct MHD_Connection *http, void **state,
+                            enum MHD_ConnectionNotificationCode event)
+{
+    struct connections *all = &((struct server *)server)->connections;
+    struct request *req = *state;
+    if (event == MHD_CONNECTION_NOTIFY_STARTED) {
+        *state = req = calloc(1, sizeof *req);
+        if (!req)
+            return;
+        req->server = server;
+        req->http = http;
+        connections_add(
+            all, &req->connection,
+            MHD_get_connection_info(http, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
+    } else if (req) {
+        request_end(req);
+        connections_remove(all, &req->connection);
+        arena_close(&req->arena);
+        free(req);
+    }
+}
+
+void *exchange_on_target(void *server, const char *target, struct MHD_Connection *http)
+{
+    struct request *req =
+        MHD_get_connection_info(http, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    if (req)
+        request_begin(req, target ? target : "");
+    return req;
+}
+
+/* The router works on the URL as it was sent, where %2F is not a slash. */
+size_t exchange_keep_escapes(void *server, struct MHD_Connection *http, char *text)
+{
+    return strlen(text);
+}
+
+struct head {
+    struct framing framing;
+    struct conditions *conditions;
+};
+
+static enum MHD_Result note_header(void *state, enum MHD_ValueKind kind, const char *key,
+                                   size_t key_size, const char *value, size_t value_size)
+{
+    struct head *head = state;
+    struct view name = {key, key_size};
+    if (view_is_any_case(name, "Range"))
+        head->conditions->range = value;
+    else if (view_is_any_case(name, "If-Range"))
+        head->conditions->if_range = value;
+    else if (view_is_any_case(name, "If-None-Match"))
+        head->conditions->if_none_match = value;
+    else
+        framing_note(&head->framing, name, value);
+    return MHD_YES;
+}
+
+static bool is_settled(const struct request *req)
+{
+    return req->failed || req->reply.response;
+}
+
+static enum status replace_with_problem(struct request *req, struct error *err)
+{
+    unsigned code = req->server->config.code_of(err->status);
+    if (code == MHD_HTTP_INTERNAL_SERVER_ERROR)
+        fprintf(stderr, "slabd: %s failed: %s\n",
+                req->match.route ? req->match.route->pattern : "a request", err->message);
+    reply_reset(req);
+    return reply_problem(req, code, err->message, err);
+}
+
+static enum MHD_Result answer(struct request *req)
+{
+    struct server *server = req->server;
+    connection_stop_clock(&req->connection);
+    if (!is_settled(req))
+        req->failed = req->match.route->handler(req, &req->error) != STATUS_OK;
+    if (!is_settled(req))
+        req->failed = error_set(&req->error, STATUS_INTERNAL, "the handler made no reply");
+    if (req->failed && replace_with_problem(req, &req->error) != STATUS_OK)
+        return MHD_NO;
+    if (atomic_load_explicit(&server->draining, memory_order_relaxed))
+        MHD_add_response_header(req->reply.response, "Connection", "close");
+    atomic_fetch_add_explicit(&server->replies[req->reply.code], 1, memory_order_relaxed);
+    return MHD_queue_response(req->http, req->reply.code, req->reply.response);
+}
+
+static enum status admit(struct request *req, const char *method, const struct framing *framing,
+                         struct error *err)
+{
+    TRY(framing_check(framing, err));
+    TRY(request_route(req, method, err));
+    return is_settled(req) ? STATUS_OK : intake_open(req, framing, err);
+}
+
+static enum MHD_Result take_head(struct request *req, const char *method)
+{
+    struct head head = {.conditions = &req->conditions};
+    req->head_seen = true;
+    req->is_head = !strcmp(method, "HEAD");
+    atomic_store_explicit(&req->connection.busy, true, memory_order_relaxed);
+    connection_stop_clock(&req->connection);
+    MHD_get_connection_values_n(req->http, MHD_HEADER_KIND, note_header, &head);
+    req->failed = admit(req, method, &head.framing, &req->error) != STATUS_OK;
+    /* Replying now closes the connection, so a refusal waits for a small body to pass. */
+    if (is_settled(req) && !framing_is_cheap_to_drain(&head.framing)) {
+        req->intake.left_unread = true;
+        return answer(req);
+    }
+    connection_await_client(&req->server->connections, &req->connection);
+    return MHD_YES;
+}
+
+/* The library cannot reply in the middle of a body, so after a failure the rest is discarded. That
+ * earns the client no more time. */
+static void take_body(struct request *req, struct view data)
+{
+    if (is_settled(req))
+        return;
+    struct connection *connection = &req->connection;
+    uint64_t deadline = connection->deadline_ms, steps = req->intake.received / PROGRESS_BYTES;
+    connection_stop_clock(connection);
+    req->failed = intake_write(req, data, &req->error) != STATUS_OK;
+    if (req->intake.received / PROGRESS_BYTES > steps)
+        connection_await_client(&req->server->connections, connection);
+    else
+        connection->deadline_ms = deadline;
+}
+
+enum MHD_Result exchange_on_request(void *server, struct MHD_Connection *http, const char *path,
+                                    const char *method, const char *version, const char *data,
+                                    size_t *size, void **state)
+{
+    struct request *req = *state;
+    if (!req)
+        return MHD_NO;
+    if (!req->head_seen)
+        return take_head(req, method);
+    if (!*size)
+        return answer(req);
+    take_body(req, (struct view){data, *size});
+    *size = 0;
+    return MHD_YES;
+}
+
+void exchange_on_end(void *server, struct MHD_Connection *http, void **state,
+                     enum MHD_RequestTerminationCode why)
+{
+    struct request *req = *state;
+    if (!req)
+        return;
+    bool lingers = req->intake.left_unread && why == MHD_REQUEST_TERMINATED_COMPLETED_OK;
+    request_end(req);
+    connection_await_client(&req->server->connections, &req->connection);
+    if (lingers)
+        connection_linger(&req->connection);
+}

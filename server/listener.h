@@ -1,0 +1,21 @@
+/* The socket that a server listens on. */
+#pragma once
+
+#include "base/error.h"
+
+struct address {
+    char host[256];
+    char port[6];
+};
+
+/* Reads HOST:PORT, where HOST is a name, an IPv4 address, or an IPv6 address in brackets. */
+enum status address_parse(const char *text, struct address *address, struct error *err);
+
+struct listener {
+    int fd;
+    char url[300]; /* with the port that the system chose, if it was 0 */
+};
+
+/* Leaves `fd` at -1 on failure. */
+enum status listener_open(const struct address *address, struct listener *listener,
+                          struct error *err);

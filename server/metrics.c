@@ -1,0 +1,38 @@
+#include "server/metrics.h"
+
+#include "server/internal.h"
+
+#include <inttypes.h>
+
+static void put_heading(struct bytes *out, const char *name, const char *help)
+{
+    bytes_printf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name,
+                 view_ends_with_any_case(view_of(name), "_total") ? "counter" : "gauge");
+}
+
+void metrics_put(struct bytes *out, const char *name, const char *help, uint64_t value)
+{
+    put_heading(out, name, help);
+    bytes_printf(out, "%s %" PRIu64 "\n", name, value);
+}
+
+void metrics_put_server(const struct request *req, struct bytes *out)
+{
+    struct pool_stats pool = pool_stats(req->server->pool);
+    struct connection_counts connections = connections_count(&req->server->connections);
+    metrics_put(out, "slabd_pool_hits_total", "Buffers that were used again.", pool.hits);
+    metrics_put(out, "slabd_pool_misses_total", "Buffers that had to be made.", pool.misses);
+    metrics_put(out, "slabd_pool_drops_total", "Idle buffers freed to make room.", pool.drops);
+    metrics_put(out, "slabd_pool_refusals_total", "Times the pool had no room.", pool.refusals);
+    metrics_put(out, "slabd_pool_idle_bytes", "Bytes in idle buffers.", pool.idle_bytes);
+    metrics_put(out, "slabd_pool_used_bytes", "Bytes that requests hold.", pool.used_bytes);
+    metrics_put(out, "slabd_pool_cap_bytes", "The most that the pool may hold.", pool.cap_bytes);
+    metrics_put(out, "slabd_http_connections", "Open connections.", connections.open);
+    metrics_put(out, "slabd_http_requests_in_flight", "Requests under way.", connections.busy);
+    put_heading(out, "slabd_http_requests_total", "Requests answered, by status code.");
+    for (unsigned code = 0; code < HTTP_CODES; code++) {
+        uint64_t count = atomic_load_explicit(&req->server->replies[code], memory_order_relaxed);
+        if (count)
+            bytes_printf(out, "slabd_http_requests_total{code=\"%u\"} %" PRIu64 "\n", code, count);
+    }
+}

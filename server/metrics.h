@@ -1,0 +1,13 @@
+/* Prometheus's text format. */
+#pragma once
+
+#include "base/bytes.h"
+#include "server/request.h"
+
+#define METRICS_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
+
+/* Writes one metric without labels. It is a counter if its name ends in "_total", else a gauge. */
+void metrics_put(struct bytes *out, const char *name, const char *help, uint64_t value);
+
+/* Writes those of the server that took this request: its pool, connections and replies. */
+void metrics_put_server(const struct request *req, struct bytes *out);

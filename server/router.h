@@ -1,0 +1,65 @@
+/* From a method and a URL to a route, its captures and its query. */
+#pragma once
+
+#include "base/bytes.h"
+#include "server/request.h"
+
+/* It has its connection's thread to itself, so it may block. */
+typedef enum status handler_fn(struct request *req, struct error *err);
+
+/* Runs before the body arrives. If it leaves `sink` alone, the body is kept in memory. */
+typedef enum status open_sink_fn(struct request *req, struct body_sink *sink, struct error *err);
+
+struct route {
+    const char *method;  /* "GET" also answers HEAD */
+    const char *pattern; /* such as "/v1/jobs/{id}/files" */
+    handler_fn *handler;
+    const char *parameters; /* the query's names, separated by spaces; NULL for none */
+    size_t body_limit;      /* for a body kept in memory; with 0 a body is passed over */
+    open_sink_fn *open_sink;
+};
+
+/* A placeholder takes one segment that is not empty, unless a rule says otherwise. */
+struct placeholder_rule {
+    const char *name;
+    /* If set, it goes on to take segments up to one that is, unescaped, among these words. */
+    const char *ends_before;
+    bool may_be_empty;
+};
+
+struct router {
+    const struct route *routes; /* the first that matches wins */
+    size_t route_count;
+    const struct placeholder_rule *rules;
+    size_t rule_count;
+    const char *repeatable; /* the parameters that may come more than once */
+};
+
+enum { MAX_CAPTURES = 4 };
+
+struct match {
+    const struct route *route;
+    struct capture {
+        struct view name;
+        struct view text;
+    } captures[MAX_CAPTURES];
+    size_t capture_count;
+    struct parameter *parameters;
+    size_t parameter_count;
+};
+
+/* Sets the route and its captures, still escaped. False if no route has this method and path. */
+bool router_find(const struct router *router, const char *method, struct view path,
+                 struct match *match);
+
+/* Decodes the captures of a match, and reads the query against its route's parameters. */
+enum status router_decode(const struct router *router, struct view query, struct arena *arena,
+                          struct match *match, struct error *err);
+
+/* The methods that `path` takes, as an Allow header lists them: "" if no route has it, and NULL if
+ * memory runs out. */
+const char *router_methods(const struct router *router, struct view path, struct arena *arena);
+
+/* Appends `text` as the given placeholder, escaped so that it is read back the same. */
+void router_put_capture(const struct router *router, const char *placeholder, struct view text,
+                        struct bytes *out);
