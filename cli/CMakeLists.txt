@@ -1,5 +1,5 @@
 add_library(flags STATIC flags.c)
 target_link_libraries(flags PUBLIC base)
 
-add_executable(slabd main.c serve.c)
+add_executable(slabd main.c serve.c demo.c demo_model.c demo_runs.c)
 target_link_libraries(slabd PRIVATE flags api)

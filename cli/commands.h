@@ -3,3 +3,4 @@
 #pragma once
 
 int serve_main(int argc, char **argv);
+int demo_main(int argc, char **argv);

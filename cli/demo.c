@@ -2,9 +2,13 @@
 
 #include "base/arena.h"
 #include "base/file.h"
+#include "cli/commands.h"
+#include "cli/flags.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 /* The index follows its shards, so that a server that is watching never finds half a model. */
@@ -73,12 +77,12 @@ static enum status create(const struct output *output, struct error *err)
     return error_context(err, "%s", output->path);
 }
 
-enum status demo_write(const char *folder, struct error *err)
+/* Checks every file before it writes any. */
+static enum status write_all(const char *folder, struct error *err)
 {
     struct arena arena = {0};
     struct output outputs[COUNT_OF(FILES)] = {0};
-    enum status status =
-        *folder ? STATUS_OK : error_set(err, STATUS_BAD_REQUEST, "the folder's name is empty");
+    enum status status = STATUS_OK;
     for (size_t i = 0; i < COUNT_OF(FILES) && status == STATUS_OK; i++)
         status = prepare(folder, &FILES[i], &arena, &outputs[i], err);
     for (size_t i = 0; i < COUNT_OF(FILES); i++) {
@@ -88,4 +92,37 @@ enum status demo_write(const char *folder, struct error *err)
     }
     arena_close(&arena);
     return status;
+}
+
+static const struct command DEMO = {
+    .name = "slabd demo",
+    .summary =
+        "Writes a small sharded model and a few trajectories into DIR. It overwrites nothing.",
+    .operands = "DIR",
+    .least_operands = 1,
+    .most_operands = 1,
+};
+
+static int run(const char *folder)
+{
+    struct error err;
+    if (!*folder)
+        return flags_refuse(&DEMO, "DIR is empty; name a folder");
+    if (write_all(folder, &err) != STATUS_OK) {
+        fprintf(stderr, "slabd: %s\n", err.message);
+        return EXIT_FAILURE;
+    }
+    printf("wrote the model tiny-bert and the trajectories runs/* into %s\n", folder);
+    return EXIT_SUCCESS;
+}
+
+int demo_main(int argc, char **argv)
+{
+    struct arena arena = {0};
+    struct words operands;
+    int code;
+    if (flags_parse(&DEMO, argc, argv, &arena, NULL, &operands, &code))
+        code = run(operands.items[0]);
+    arena_close(&arena);
+    return code;
 }

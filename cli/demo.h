@@ -3,10 +3,6 @@
 
 #include "base/bytes.h"
 
-/* Creates the folder if need be. If one of its files is there with other contents, it fails with
- * STATUS_CONFLICT and writes nothing. */
-enum status demo_write(const char *folder, struct error *err);
-
 /* Each of these appends the contents of one file. */
 void demo_model_config(struct bytes *out);
 void demo_model_index(struct bytes *out);

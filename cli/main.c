@@ -10,6 +10,7 @@ static const struct {
     const char *summary;
 } COMMANDS[] = {
     {"serve", serve_main, "serve the models and trajectories in some folders"},
+    {"demo", demo_main, "write a small model and a few trajectories into a folder"},
 };
 
 static void print_usage(FILE *out)

@@ -1,9 +1,12 @@
 """Writes CON text, and reads it without slabd's help."""
 
+import gzip
 import json
 import random
+import struct
 from dataclasses import dataclass, field
 
+import zstandard
 from ase.data import atomic_masses, atomic_numbers, chemical_symbols
 
 WIDTHS = {"energies": 1, "charges": 1, "spins": 1}
@@ -109,3 +112,26 @@ def _read_frame(lines, at):
         values = [[float(x) for x in words[: WIDTHS.get(name, 3)]] for _, words in rows]
         frame.sections[name] = [row[0] for row in values] if name in WIDTHS else values
     return frame, at
+
+
+def packed_copies(text):
+    """The text as each kind of compressed file, by a label and its suffix. The cuts between members
+    fall inside lines."""
+    parts = [text[: len(text) // 3], b"", text[len(text) // 3 : -5], text[-5:]]
+    skippable = struct.pack("<II", 0x184D2A50, 4) + b"note"
+    return {
+        ("gzip", ".gz"): gzip.compress(text),
+        ("gzip-members", ".gz"): b"".join(gzip.compress(part) for part in parts),
+        ("zstd", ".zst"): zstandard.compress(text),
+        ("zstd-members", ".zst"): b"".join(skippable + zstandard.compress(part) for part in parts),
+    }
+
+
+PACKINGS = [label for label, _ in packed_copies(b"")]
+
+
+def write_with_packed_copies(folder, name, text):
+    """Writes `name` into `folder`/plain, and compressed into a folder for each of PACKINGS."""
+    for (label, suffix), content in {("plain", ""): text, **packed_copies(text)}.items():
+        (folder / label).mkdir(exist_ok=True)
+        (folder / label / (name + suffix)).write_bytes(content)
