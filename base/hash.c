@@ -20,6 +20,12 @@ uint64_t hash_64(struct view data, uint64_t seed)
     return XXH3_64bits_withSeed(data.data, data.size, seed);
 }
 
+struct hash hash_join(struct hash first, struct hash second)
+{
+    struct hash both[] = {first, second};
+    return hash_of((struct view){(const char *)both, sizeof both});
+}
+
 void hash_to_hex(struct hash hash, char hex[HASH_HEX_SIZE])
 {
     static const char DIGITS[] = "0123456789abcdef";

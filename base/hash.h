@@ -13,6 +13,9 @@ enum { HASH_HEX_SIZE = 33 }; /* with the NUL */
 struct hash hash_of(struct view data);
 uint64_t hash_64(struct view data, uint64_t seed);
 
+/* The hash of two hashes, in this order. */
+struct hash hash_join(struct hash first, struct hash second);
+
 static inline struct view hash_view(const struct hash *hash)
 {
     return (struct view){hash->bytes, sizeof hash->bytes};

@@ -9,6 +9,7 @@ enum { DTYPE_COUNT = 22 };
 struct dtype {
     const char *name;
     unsigned bits;
+    bool is_complex; /* two numbers, each of half the bits */
 };
 
 /* NULL if there is no such dtype. */

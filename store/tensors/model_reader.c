@@ -43,11 +43,8 @@ static enum status finish_file(int fd, struct stamp before, enum status status, 
 /* The data is never read, so the stamp stands for it. */
 static void add_to_version(struct hash *version, struct view header, struct stamp stamp)
 {
-    struct {
-        struct hash earlier, header;
-        struct stamp stamp;
-    } parts = {*version, hash_of(header), stamp};
-    *version = hash_of((struct view){(const char *)&parts, sizeof parts});
+    struct hash data = hash_of((struct view){(const char *)&stamp, sizeof stamp});
+    *version = hash_join(*version, hash_join(hash_of(header), data));
 }
 
 static enum status read_header(struct intake *intake, struct model_file *file, struct arena *arena,
