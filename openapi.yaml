@@ -76,6 +76,131 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
 
   # Models
+  /v1/models:
+    get:
+      tags: [models]
+      operationId: listModels
+      summary: List the models
+      parameters:
+        - $ref: "#/components/parameters/match"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: A page of models, in byte order of their names.
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/Page"
+                  - properties:
+                      items: {items: {$ref: "#/components/schemas/ModelSummary"}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/models/{model}:
+    parameters:
+      - &model {name: model, in: path, required: true, schema: {type: string}}
+    get:
+      tags: [models]
+      operationId: getModel
+      summary: Describe a model
+      parameters:
+        - $ref: "#/components/parameters/version"
+      responses:
+        "200":
+          description: The model as it was registered.
+          headers:
+            Slabd-Version: {$ref: "#/components/headers/Slabd-Version"}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Model"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      tags: [models]
+      operationId: deleteModel
+      summary: Forget a model
+      description: Its files in a data folder stay.
+      responses:
+        "204": {description: The model is no longer served.}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/models/{model}/tensors:
+    parameters:
+      - *model
+    get:
+      tags: [models]
+      operationId: listTensors
+      summary: List a model's tensors
+      parameters:
+        - $ref: "#/components/parameters/match"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/version"
+      responses:
+        "200":
+          description: A page of tensors, in byte order of their names.
+          headers:
+            Slabd-Version: {$ref: "#/components/headers/Slabd-Version"}
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/Page"
+                  - properties:
+                      items: {items: {$ref: "#/components/schemas/Tensor"}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/models/{model}/tensors/{tensor}:
+    parameters:
+      - *model
+      - {name: tensor, in: path, required: true, schema: {type: string}}
+    get:
+      tags: [models]
+      operationId: getTensor
+      summary: Read a tensor, or a slice of it
+      description: |
+        The reply is 409 if the tensor's file was changed, replaced or removed since it was
+        registered. If that happens while the reply is being sent, the connection is cut.
+      parameters:
+        - name: slice
+          in: query
+          description: |
+            NumPy's basic indexing: an integer, `start:stop:step`, `...` or `None` for each axis. An
+            integer drops its axis, and is 400 when out of range. The bounds of a slice clamp. A
+            selection of `F4` must have an even number of elements. `F6_E2M3` and `F6_E3M2` are only
+            served whole.
+          schema: {type: string, examples: ["10:20,::2"]}
+        - name: format
+          in: query
+          description: "`raw` is little-endian, in C order. Without this, `Accept` chooses."
+          schema: {enum: [raw, safetensors], default: raw}
+        - $ref: "#/components/parameters/version"
+        - $ref: "#/components/parameters/Range"
+        - $ref: "#/components/parameters/If-Range"
+        - $ref: "#/components/parameters/If-None-Match"
+      responses:
+        "200":
+          description: The selected elements.
+          headers:
+            Tensor-Dtype: &tensor-dtype
+              schema: {$ref: "#/components/schemas/Dtype"}
+            Tensor-Shape: &tensor-shape
+              description: The selection's dimensions, or `scalar` for rank 0.
+              schema: {type: string, examples: ["10,384"]}
+            Slabd-Version: {$ref: "#/components/headers/Slabd-Version"}
+            ETag: {$ref: "#/components/headers/ETag"}
+          content: &tensor-content
+            application/octet-stream: {}
+            application/x-safetensors: {}
+        "206":
+          description: The bytes of that reply that `Range` asks for.
+          headers:
+            Tensor-Dtype: *tensor-dtype
+            Tensor-Shape: *tensor-shape
+            Slabd-Version: {$ref: "#/components/headers/Slabd-Version"}
+            ETag: {$ref: "#/components/headers/ETag"}
+            Content-Range: {$ref: "#/components/headers/Content-Range"}
+          content: *tensor-content
+        "304": {$ref: "#/components/responses/NotModified"}
+        "416": {$ref: "#/components/responses/RangeNotSatisfiable"}
+        default: {$ref: "#/components/responses/Problem"}
 
   # Frames
 
@@ -196,6 +321,52 @@ components:
               parameters: {type: array, items: {type: string}}
 
     # Models
+    Dtype:
+      enum: [BOOL, U8, I8, U16, I16, U32, I32, U64, I64, F16, BF16, F32, F64, C64, F8_E4M3, F8_E5M2,
+             F8_E4M3FNUZ, F8_E5M2FNUZ, F8_E8M0, F4, F6_E2M3, F6_E3M2]
+    ModelSummary:
+      type: object
+      required: [name, version, tensors, bytes, url]
+      properties:
+        name: {type: string}
+        version: {type: string}
+        tensors: {type: integer, description: How many it has.}
+        bytes: {type: integer, description: The sum of its tensors' sizes.}
+        url: {type: string}
+    Model:
+      allOf:
+        - $ref: "#/components/schemas/ModelSummary"
+        - required: [files, parameters, metadata]
+          properties:
+            files:
+              description: The files that hold its tensors.
+              type: array
+              items:
+                type: object
+                required: [path, bytes]
+                properties:
+                  path: {type: string, description: Relative to the data folder.}
+                  bytes: {type: integer}
+            parameters:
+              description: The number of elements of each dtype.
+              type: object
+              additionalProperties: {type: integer}
+            metadata:
+              description: That of the shards and then of the index. A key's last value wins.
+              type: object
+    Tensor:
+      type: object
+      required: [name, dtype, shape, numel, bytes, file, start, end, url]
+      properties:
+        name: {type: string}
+        dtype: {$ref: "#/components/schemas/Dtype"}
+        shape: {type: array, items: {type: integer}}
+        numel: {type: integer}
+        bytes: {type: integer}
+        file: {type: integer, description: An index into the model's `files`.}
+        start: {type: integer, description: The offset of its first byte in that file.}
+        end: {type: integer, description: The offset after its last byte.}
+        url: {type: string}
 
     # Frames
 

@@ -3,12 +3,14 @@
 
 #include "server/request.h"
 #include "store/ingest/queue.h"
+#include "store/tensors/file_cache.h"
 
 /* Borrowed, and shared by all requests. */
 struct api {
     const struct store *store;
     const struct folders *folders;
     struct queue *queue;
+    struct file_cache *files;
 };
 
 static inline const struct api *api_of(const struct request *req)

@@ -1,6 +1,8 @@
 #include "api/routes.h"
 
+#include "api/models.h"
 #include "api/service.h"
+#include "api/tensors.h"
 
 enum { JSON_BODY = 16 * 1024 * 1024 };
 
@@ -8,11 +10,18 @@ enum { JSON_BODY = 16 * 1024 * 1024 };
 
 /* Method, pattern, handler and query parameters. A test holds openapi.yaml to this table. */
 static const struct route ROUTES[] = {
-    {"GET", "/", get_index},          {"GET", "/openapi.yaml", get_openapi},
-    {"GET", "/healthz", get_health},  {"GET", "/readyz", get_readiness},
+    {"GET", "/", get_index},
+    {"GET", "/openapi.yaml", get_openapi},
+    {"GET", "/healthz", get_health},
+    {"GET", "/readyz", get_readiness},
     {"GET", "/metrics", get_metrics},
 
     /* Models */
+    {"GET", "/v1/models", list_models, PAGED " match"},
+    {"GET", "/v1/models/{model}", get_model, "version"},
+    {"DELETE", "/v1/models/{model}", delete_model},
+    {"GET", "/v1/models/{model}/tensors", list_tensors, PAGED " match version"},
+    {"GET", "/v1/models/{model}/tensors/{tensor}", get_tensor, "slice format version"},
 
     /* Frames */
 

@@ -117,6 +117,7 @@ static enum status start(struct service *service, struct error *err)
     TRY(listener_open(&service->address, &service->listener, err));
     TRY(store_open(options->store, options->shards, &service->store, err));
     service->api = (struct api){.store = &service->store, .folders = &service->folders};
+    TRY(file_cache_open(&service->api.files, err));
     TRY(start_queue(service, err));
     return server_open(&config, service->listener.fd, &service->server, err);
 }
@@ -153,6 +154,7 @@ int serve_main(int argc, char **argv)
     if (flags_parse(&SERVE, argc, argv, &service.arena, &service.options, NULL, &code))
         code = run(&service);
     server_close(service.server);
+    file_cache_close(service.api.files);
     store_close(&service.store);
     file_close(&service.listener.fd);
     arena_close(&service.arena);
