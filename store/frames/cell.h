@@ -1,0 +1,8 @@
+/* The geometry of a cell, which is three vectors as rows. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Puts a along x and b in the xy plane. The angles are alpha, beta and gamma, in degrees.
+ * False, with a cell of zeros, if no cell has those angles. */
+bool cell_from_parameters(const double lengths[3], const double angles[3], double cell[9]);

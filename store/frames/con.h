@@ -1,0 +1,9 @@
+/* The CON format of eOn, versions 1 to 3.1, as a row of the table of formats (see format.h). */
+#pragma once
+
+#include "store/frames/cursor.h"
+#include "store/frames/frame.h"
+
+bool con_recognise(struct view start);
+enum status con_read(struct cursor *cursor, const struct reading *reading, struct frame *frame,
+                     struct error *err);

@@ -1,0 +1,193 @@
+#include "store/frames/decimal.h"
+
+#include "base/number.h"
+
+#include <ctype.h>
+
+enum { MAX_EXPONENT = 250, MAX_HIGH_BITS = 14, MAX_TOKEN = 1100 };
+
+static const char EXPONENT_LETTERS[] = "eEdD";
+static const uint64_t ZEROS = 0x3030303030303030;
+
+static bool is_digit(char c)
+{
+    return (unsigned char)(c - '0') < 10;
+}
+
+/* Takes digits eight at a time. `value` wraps past 19 of them. */
+static const char *take_digits(const char *at, uint64_t *value)
+{
+    static const uint32_t SCALES[] = {1,      10,      100,      1000,     10000,
+                                      100000, 1000000, 10000000, 100000000};
+    for (;;) {
+        uint64_t chunk;
+        memcpy(&chunk, at, sizeof chunk);
+        chunk ^= ZEROS;
+        uint64_t others = ((chunk + 0x7676767676767676) | chunk) & 0x8080808080808080;
+        int count = others ? __builtin_ctzll(others) / 8 : 8;
+        if (!count)
+            return at;
+        chunk <<= 64 - 8 * count;
+        chunk = (chunk * 10 + (chunk >> 8)) & 0x00FF00FF00FF00FF;
+        chunk = (chunk * 100 + (chunk >> 16)) & 0x0000FFFF0000FFFF;
+        *value = *value * SCALES[count] + (uint32_t)(chunk * 10000 + (chunk >> 32));
+        at += count;
+        if (count < 8)
+            return at;
+    }
+}
+
+static bool take_long_digits(const char *at, const char *end, bool negative, int64_t *value,
+                             union form *form)
+{
+    __int128 digits = 0;
+    for (; at < end; at++)
+        if (*at != '.')
+            digits = digits * 10 + (*at - '0');
+    if (digits >> (64 + MAX_HIGH_BITS))
+        return false;
+    digits = negative ? -digits : digits;
+    *value = (int64_t)digits;
+    form->high = (int16_t)((digits - *value) >> 64);
+    return true;
+}
+
+static const char *take_exponent(const char *at, union form *form)
+{
+    int letter = (int)(strchr(EXPONENT_LETTERS, *at++) - EXPONENT_LETTERS);
+    bool negative = *at == '-', is_signed = negative || *at == '+';
+    int count = 0, exponent = 0;
+    for (at += is_signed; is_digit(*at) && count < 3; count++)
+        exponent = exponent * 10 + (*at++ - '0');
+    if (!count || is_digit(*at) || exponent > MAX_EXPONENT)
+        return NULL;
+    form->exponent = (int16_t)(negative ? -exponent : exponent);
+    form->style = (int16_t)(form->style | count << STYLE_EXPONENT_DIGITS_SHIFT |
+                            letter << STYLE_EXPONENT_LETTER_SHIFT |
+                            (is_signed ? 0 : STYLE_EXPONENT_UNSIGNED) |
+                            (negative && !exponent ? STYLE_EXPONENT_MINUS_ZERO : 0));
+    return at;
+}
+
+const char *decimal_parse(const char *text, int64_t *value, union form *form)
+{
+    bool negative = *text == '-', plus = *text == '+';
+    const char *start = text + (negative | plus), *at = start;
+    uint64_t digits = 0;
+    while (is_digit(*at))
+        digits = digits * 10 + (uint64_t)(*at++ - '0');
+    size_t whole = (size_t)(at - start);
+    bool point = *at == '.';
+    if (point)
+        at = take_digits(at + 1, &digits);
+    size_t count = (size_t)(at - start) - point;
+    if (!count || count > DECIMAL_MAX_DIGITS)
+        return NULL;
+
+    form->decimals = (int16_t)(count - whole);
+    form->digits = (int16_t)(whole > 1 && *start != '0' ? 1 : whole);
+    form->exponent = form->high = 0;
+    *value = (int64_t)(negative ? -digits : digits);
+    if ((count > 19 || digits > INT64_MAX) && !take_long_digits(start, at, negative, value, form))
+        return NULL;
+    form->style = (int16_t)(point * STYLE_POINT | plus * STYLE_PLUS |
+                            (negative & !*value & !form->high) * STYLE_MINUS_ZERO);
+    return (*at | 0x21) == 'e' ? take_exponent(at, form) : at;
+}
+
+bool decimal_form_is_valid(const union form *form)
+{
+    return form->decimals >= 0 && form->digits >= 0 &&
+           form->decimals + form->digits <= DECIMAL_MAX_DIGITS && form->exponent >= -MAX_EXPONENT &&
+           form->exponent <= MAX_EXPONENT && form->gap >= 0;
+}
+
+/* Writes the eight digits of `value` before `end`, and returns how many are leading zeros. */
+static size_t put_eight_digits(char *end, uint64_t value)
+{
+    uint64_t fours = value / 10000 | value % 10000 << 32;
+    uint64_t upper = (fours * 10486 >> 20) & 0x0000007F0000007F;
+    uint64_t twos = upper | (fours - 100 * upper) << 16;
+    uint64_t tens = (twos * 103 >> 10) & 0x000F000F000F000F;
+    uint64_t digits = tens | (twos - 10 * tens) << 8, text = digits | ZEROS;
+    memcpy(end - sizeof text, &text, sizeof text);
+    return digits ? (size_t)__builtin_ctzll(digits) / 8 : 8;
+}
+
+/* Writes the digits before `end`, and returns their count, which is 0 for zero. */
+static size_t put_digits(char *end, unsigned __int128 magnitude)
+{
+    enum { EIGHT_DIGITS = 100000000 };
+    size_t count = 0;
+    for (; magnitude >> 64; magnitude /= EIGHT_DIGITS, count += 8)
+        put_eight_digits(end - count, (uint64_t)(magnitude % EIGHT_DIGITS));
+    uint64_t rest = (uint64_t)magnitude;
+    for (; rest >= EIGHT_DIGITS; rest /= EIGHT_DIGITS, count += 8)
+        put_eight_digits(end - count, rest % EIGHT_DIGITS);
+    return count + 8 - put_eight_digits(end - count, rest);
+}
+
+static char *put_exponent(char *at, const union form *form)
+{
+    int count = form->style >> STYLE_EXPONENT_DIGITS_SHIFT & 3;
+    if (!count)
+        return at;
+    *at++ = EXPONENT_LETTERS[form->style >> STYLE_EXPONENT_LETTER_SHIFT & 3];
+    if (!(form->style & STYLE_EXPONENT_UNSIGNED))
+        *at++ = form->exponent < 0 || form->style & STYLE_EXPONENT_MINUS_ZERO ? '-' : '+';
+    int rest = form->exponent < 0 ? -form->exponent : form->exponent;
+    for (int i = count - 1; i >= 0; i--, rest /= 10)
+        at[i] = (char)('0' + rest % 10);
+    return at + count;
+}
+
+size_t decimal_print(int64_t value, const union form *form, char out[DECIMAL_MAX_TEXT])
+{
+    /* Copies are of a fixed size, which is faster, so both buffers have room to spare. */
+    enum { COPY = 40 };
+    char digits[2 * COPY], *end = digits + COPY, *at = out;
+    memset(digits, '0', sizeof digits);
+    __int128 number = value + form->high * ((__int128)1 << 64);
+    size_t count = put_digits(end, (unsigned __int128)(number < 0 ? -number : number));
+    size_t decimals = (size_t)form->decimals, fewest = decimals + (size_t)form->digits;
+    count = count < fewest ? fewest : count;
+
+    *at = form->style & STYLE_PLUS ? '+' : '-';
+    at += (number < 0) | !!(form->style & (STYLE_PLUS | STYLE_MINUS_ZERO));
+    memcpy(at, end - count, COPY);
+    at += count - decimals;
+    if (form->style & STYLE_POINT) {
+        *at++ = '.';
+        memcpy(at, end - decimals, COPY);
+        at += decimals;
+    }
+    return (size_t)(put_exponent(at, form) - out);
+}
+
+bool decimal_read(struct view token, double *value)
+{
+    if (number_parse_double(token, value))
+        return true;
+    char copy[MAX_TOKEN];
+    if (token.size > sizeof copy)
+        return false;
+    for (size_t i = 0; i < token.size; i++)
+        copy[i] = (char)((token.data[i] | 0x20) == 'd' ? 'e' : token.data[i]);
+    return number_parse_double((struct view){copy, token.size}, value);
+}
+
+const char *decimal_fault(struct view token)
+{
+    struct view bare = view_after(token, token.size && strchr("+-", token.data[0]));
+    struct view head = {bare.data, bare.size < 3 ? bare.size : 3};
+    if (view_is_any_case(head, "nan") || view_is_any_case(bare, "inf") ||
+        view_is_any_case(bare, "infinity"))
+        return "which is not finite; did the simulation diverge?";
+    if (head.size && head.data[0] == '*')
+        return "which Fortran writes when a number overflows its field";
+    if (!head.size || (!isdigit((unsigned char)head.data[0]) && head.data[0] != '.'))
+        return "which is not a number";
+    if (memchr(token.data, ',', token.size))
+        return "which is not a number; use a decimal point, and spaces between numbers";
+    return "which is not a finite decimal number";
+}

@@ -1,0 +1,56 @@
+/* A number as a file spells it: its digits as one integer, and a form that says how they were
+ * written. The two give back the exact text, and the nearest double. */
+#pragma once
+
+#include "base/view.h"
+
+enum style {
+    STYLE_POINT = 1 << 0,
+    STYLE_PLUS = 1 << 1,
+    STYLE_MINUS_ZERO = 1 << 2,
+    STYLE_WORD = 1 << 3,   /* the value is the number of a word, and the text is that word */
+    STYLE_ABSENT = 1 << 4, /* the row lacks this field */
+    STYLE_EXPONENT_DIGITS_SHIFT = 5, /* two bits; 0 when there is no exponent */
+    STYLE_EXPONENT_LETTER_SHIFT = 7, /* two bits, which pick from "eEdD" */
+    STYLE_EXPONENT_UNSIGNED = 1 << 9,
+    STYLE_EXPONENT_MINUS_ZERO = 1 << 10,
+};
+
+enum { FORM_PARTS = 8, DECIMAL_MAX_DIGITS = 38, DECIMAL_MAX_TEXT = 96 };
+
+/* Everything about a field but its value. Most columns have one form for all their rows. */
+union form {
+    struct {
+        int16_t style;
+        int16_t decimals;
+        int16_t digits; /* the fewest before the point: 0 for ".5", 3 for "007", usually 1 */
+        int16_t exponent;
+        int16_t high; /* the digits are value + high * 2^64 */
+        /* The blanks before the field: a prefix, then max(gap, width - its length) spaces. */
+        int16_t prefix; /* the number of a word plus one, or 0 */
+        int16_t gap;
+        int16_t width;
+    };
+    int16_t parts[FORM_PARTS];
+};
+
+/* Reads the number that starts `text` into `value` and the spelling in `form`, and returns its
+ * end. NULL if there is none, or if it has too many digits or too large an exponent for a form.
+ * A byte that is no part of a number must follow, with 8 readable bytes after it. */
+const char *decimal_parse(const char *text, int64_t *value, union form *form);
+
+/* Whether the functions below can be given a form that came from outside. */
+bool decimal_form_is_valid(const union form *form);
+
+/* Writes the text, and returns its length. May write to all of `out`. */
+size_t decimal_print(int64_t value, const union form *form, char out[DECIMAL_MAX_TEXT]);
+
+/* Converts `count` values of one form, rounding correctly, to every `stride`th place of `out`. */
+void decimal_to_doubles(const int64_t *values, size_t count, const union form *form, double *out,
+                        size_t stride);
+
+/* Reads a whole token of any length as a finite double. Takes Fortran's "1.5D+02" too. */
+bool decimal_read(struct view token, double *value);
+
+/* Why decimal_read() refused a token, to follow "... is TOKEN, ". */
+const char *decimal_fault(struct view token);

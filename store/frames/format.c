@@ -1,0 +1,109 @@
+#include "store/frames/format.h"
+
+#include "store/frames/con.h"
+#include "store/frames/scan.h"
+
+static bool starts_with_count(struct view start)
+{
+    struct view line;
+    uint64_t count;
+    return view_split(&start, '\n', &line) && start.data && view_to_u64(view_trim(line), &count);
+}
+
+/* An upload is of the first format that recognises it. */
+static const struct format FORMATS[] = {
+    [FORMAT_CON] = {.name = "CON", .recognise = con_recognise, .read = con_read},
+    [FORMAT_XYZ] = {.name = "XYZ", .recognise = starts_with_count},
+};
+
+#define SIGNATURE(bytes)                                                                           \
+    {                                                                                              \
+        bytes, sizeof(bytes) - 1                                                                   \
+    }
+
+static const struct {
+    struct view start;
+    const char *verdict;
+} SIGNATURES[] = {
+    {SIGNATURE("\xFF\xFE"), "UTF-16 or UTF-32 text; convert it to UTF-8, as with iconv"},
+    {SIGNATURE("\xFE\xFF"), "UTF-16 text; convert it to UTF-8, as with iconv"},
+    {SIGNATURE("version https://git-lfs"), "a git-lfs pointer; fetch its data with git lfs pull"},
+    {SIGNATURE("PK\x03\x04"), "a zip archive; unpack it first"},
+    {SIGNATURE("\x1F\x8B"), "gzip data inside compressed data; compress it only once"},
+    {SIGNATURE("\x28\xB5\x2F\xFD"), "zstd data inside compressed data; compress it only once"},
+    {SIGNATURE("BZh"), "compressed with bzip2; use gzip or zstd, or none"},
+    {SIGNATURE("\xFD\x37zXZ"), "compressed with xz; use gzip or zstd, or none"},
+};
+
+enum status format_find(enum frame_format id, const struct format **format, struct error *err)
+{
+    if ((size_t)id >= COUNT_OF(FORMATS))
+        return error_set(err, STATUS_BAD_FILE, "there is no frame format number %d", (int)id);
+    *format = &FORMATS[id];
+    if (!FORMATS[id].read)
+        return error_set(err, STATUS_BAD_FILE, "this version of slabd does not read %s files",
+                         FORMATS[id].name);
+    return STATUS_OK;
+}
+
+static bool starts_with_any_case(struct view text, const char *prefix)
+{
+    size_t size = strlen(prefix);
+    return text.size >= size && view_is_any_case((struct view){text.data, size}, prefix);
+}
+
+static const char *judge_bytes(struct view start)
+{
+    size_t zeros[2] = {0, 0}, controls = 0, size = start.size < 512 ? start.size : 512;
+    for (size_t i = 0; i < size; i++) {
+        zeros[i % 2] += !start.data[i];
+        controls += (unsigned char)start.data[i] < '\t';
+    }
+    if ((!zeros[0] || !zeros[1]) && 3 * (zeros[0] + zeros[1]) > size)
+        return "UTF-16 text; convert it to UTF-8, as with iconv";
+    return 100 * controls > size ? "binary data, not text" : NULL;
+}
+
+static const char *judge(struct view start)
+{
+    struct view text = view_trim(start);
+    if (!text.size)
+        return start.size ? "empty but for blank lines" : "empty";
+    for (size_t i = 0; i < COUNT_OF(SIGNATURES); i++)
+        if (view_starts_with(start, SIGNATURES[i].start))
+            return SIGNATURES[i].verdict;
+    if (starts_with_any_case(text, "<!doctype html") || starts_with_any_case(text, "<html"))
+        return "an HTML page; download the raw file instead";
+    const char *verdict = judge_bytes(start);
+    if (verdict || memchr(text.data, '\n', text.size))
+        return verdict;
+    if (memchr(text.data, '\r', text.size))
+        return "text whose lines end in CR alone; convert them to LF, as with tr '\\r' '\\n'";
+    if (memchr(start.data, '\n', start.size))
+        return NULL;
+    return "one line with no newlines; curl -d strips them, so upload with --data-binary";
+}
+
+enum status format_check_text(struct view start, struct error *err)
+{
+    const char *verdict = judge(start);
+    return verdict ? error_at_line(err, 1, "the file is %s", verdict) : STATUS_OK;
+}
+
+enum status scan_guess_format(struct view start, enum frame_format *format, struct error *err)
+{
+    if (view_starts_with(start, view_of(BYTE_ORDER_MARK)))
+        start = view_after(start, strlen(BYTE_ORDER_MARK));
+    for (size_t id = 0; id < COUNT_OF(FORMATS); id++)
+        if (FORMATS[id].recognise(start)) {
+            *format = (enum frame_format)id;
+            return STATUS_OK;
+        }
+    TRY(format_check_text(start, err));
+    struct view line;
+    view_split(&start, '\n', &line);
+    return error_at_line(err, 1,
+                         "the text is neither CON, which has the cell on lines 3 and 4, nor XYZ, "
+                         "which starts with a count of atoms; it starts \"%.*s\"",
+                         VIEW_ARGS(view_trim(line)));
+}

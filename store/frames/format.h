@@ -1,0 +1,26 @@
+/* The text formats of trajectories. Everything else in the scan and the codec is shared. */
+#pragma once
+
+#include "store/frames/cursor.h"
+#include "store/frames/frame.h"
+
+enum { FRAME_MAX_BYTES = 256 << 20, FRAME_MAX_ATOMS = 1 << 23 };
+
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+
+struct format {
+    const char *name;
+    /* Whether a file that starts so is meant to be of this format, even if it is faulty. */
+    bool (*recognise)(struct view start);
+    /* Reads one frame, taking at least one line. What `frame` views is in the cursor's arena or
+     * text. Which lines it takes as rows, and of what shape, must not depend on `reading`. */
+    enum status (*read)(struct cursor *cursor, const struct reading *reading, struct frame *frame,
+                        struct error *err);
+};
+
+/* STATUS_BAD_FILE if there is no reader for it. */
+enum status format_find(enum frame_format id, const struct format **format, struct error *err);
+
+/* STATUS_BAD_FILE, saying what they look like, if a file's first bytes are not lines of text that
+ * any format could read. Comments may hold anything, so ask only once reading has failed. */
+enum status format_check_text(struct view start, struct error *err);

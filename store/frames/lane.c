@@ -1,0 +1,225 @@
+#include "store/frames/lane.h"
+
+enum predictor { PREDICT_BASE, PREDICT_RAMP, PREDICT_REFERENCE };
+enum { PREDICTOR_MASK = 3, FLAT = 4 };
+enum { BLOCK = 32, SAMPLES = 8, ONE_LOAD_BITS = 56 };
+
+/* Arithmetic is unsigned throughout, since differences wrap. */
+struct prediction {
+    enum predictor predictor;
+    uint64_t base;
+    const int64_t *reference;
+};
+
+static uint64_t zigzag(uint64_t difference)
+{
+    return difference << 1 ^ -(difference >> 63);
+}
+
+static uint64_t unzigzag(uint64_t code)
+{
+    return code >> 1 ^ -(code & 1);
+}
+
+static unsigned bit_length(uint64_t value)
+{
+    return value ? 64 - (unsigned)__builtin_clzll(value) : 0;
+}
+
+/* Judges by a few values spread over the lane. A poor choice costs space, and nothing else. */
+static struct prediction choose(const int64_t *values, size_t count, const int64_t *reference)
+{
+    size_t step = count / SAMPLES + 1;
+    int64_t low = values[0], high = values[0];
+    bool is_ramp = count > 1;
+    for (size_t i = 0; i < count; i += step) {
+        low = values[i] < low ? values[i] : low;
+        high = values[i] > high ? values[i] : high;
+        is_ramp &= (uint64_t)values[i] == (uint64_t)values[0] + i;
+    }
+    if (is_ramp)
+        return (struct prediction){PREDICT_RAMP, (uint64_t)values[0]};
+    uint64_t range = (uint64_t)high - (uint64_t)low, base = (uint64_t)high - range / 2;
+    if (zigzag(base) < range)
+        base = 0;
+
+    unsigned base_bits = 0, reference_bits = 0;
+    for (size_t i = 0; reference && i < count; i += step) {
+        base_bits += bit_length(zigzag((uint64_t)values[i] - base));
+        reference_bits += 1 + bit_length(zigzag((uint64_t)values[i] - (uint64_t)reference[i]));
+    }
+    if (reference_bits < base_bits)
+        return (struct prediction){PREDICT_REFERENCE, 0, reference};
+    return (struct prediction){PREDICT_BASE, base};
+}
+
+/* Returns all the codes or-ed together. Inlined, so that a whole block has a fixed length. */
+static inline __attribute__((always_inline)) uint64_t
+encode_block(const struct prediction *prediction, const int64_t *restrict values, size_t first,
+             size_t count, uint64_t *restrict codes)
+{
+    uint64_t all = 0, base = prediction->base;
+    values += first;
+    if (prediction->predictor == PREDICT_REFERENCE) {
+        const int64_t *reference = prediction->reference + first;
+        for (size_t i = 0; i < count; i++)
+            all |= codes[i] = zigzag((uint64_t)values[i] - (uint64_t)reference[i]);
+    } else if (prediction->predictor == PREDICT_RAMP) {
+        for (size_t i = 0; i < count; i++)
+            all |= codes[i] = zigzag((uint64_t)values[i] - (base + first + i));
+    } else {
+        for (size_t i = 0; i < count; i++)
+            all |= codes[i] = zigzag((uint64_t)values[i] - base);
+    }
+    return all;
+}
+
+struct bit_writer {
+    char *at;
+    uint64_t pending;
+    unsigned filled;
+};
+
+static inline void put_bits(struct bit_writer *writer, uint64_t bits, unsigned width)
+{
+    writer->pending |= bits << writer->filled;
+    writer->filled += width;
+    memcpy(writer->at, &writer->pending, sizeof writer->pending);
+    writer->at += writer->filled / 8;
+    writer->pending >>= writer->filled & ~7U;
+    writer->filled &= 7;
+}
+
+static char *pack_block(const uint64_t *codes, size_t count, unsigned width, char *out)
+{
+    struct bit_writer writer = {.at = out};
+    size_t i = 0;
+    if (2 * width <= ONE_LOAD_BITS)
+        for (; i + 1 < count; i += 2)
+            put_bits(&writer, codes[i] | codes[i + 1] << width, 2 * width);
+    if (width <= ONE_LOAD_BITS)
+        for (; i < count; i++)
+            put_bits(&writer, codes[i], width);
+    for (; i < count; i++) {
+        put_bits(&writer, (uint32_t)codes[i], 32);
+        put_bits(&writer, codes[i] >> 32, width - 32);
+    }
+    return writer.at + (writer.filled > 0);
+}
+
+void lane_pack(const int64_t *values, size_t count, const int64_t *reference, struct bytes *out)
+{
+    if (!count)
+        return;
+    if (reference && !memcmp(values, reference, count * sizeof *values)) {
+        bytes_put_char(out, PREDICT_REFERENCE | FLAT);
+        return;
+    }
+    struct prediction prediction = choose(values, count, reference);
+    size_t kind_at = out->size;
+    bytes_put_char(out, (char)prediction.predictor);
+    if (prediction.predictor != PREDICT_REFERENCE)
+        bytes_put_varint(out, zigzag(prediction.base));
+    char *start = bytes_reserve(out, 9 * count + LANE_PADDING), *at = start;
+    if (!start)
+        return;
+
+    uint64_t any = 0;
+    for (size_t first = 0; first < count; first += BLOCK) {
+        uint64_t codes[BLOCK];
+        size_t size = count - first < BLOCK ? count - first : BLOCK;
+        uint64_t all = size == BLOCK ? encode_block(&prediction, values, first, BLOCK, codes)
+                                     : encode_block(&prediction, values, first, size, codes);
+        *at++ = (char)bit_length(all);
+        if (all)
+            at = pack_block(codes, size, bit_length(all), at);
+        any |= all;
+    }
+    if (any)
+        out->size += (size_t)(at - start);
+    else
+        out->data[kind_at] |= FLAT;
+}
+
+static inline uint64_t load_bits(const char *data, size_t bit)
+{
+    uint64_t word;
+    memcpy(&word, data + bit / 8, sizeof word);
+    return word >> bit % 8;
+}
+
+static void unpack_block(const char *data, size_t count, unsigned width, uint64_t *restrict codes)
+{
+    if (!width) {
+        memset(codes, 0, BLOCK * sizeof *codes);
+        return;
+    }
+    uint64_t mask = UINT64_MAX >> (64 - width);
+    if (width <= ONE_LOAD_BITS)
+        for (size_t i = 0, bit = 0; i < count; i++, bit += width)
+            codes[i] = load_bits(data, bit) & mask;
+    else
+        for (size_t i = 0, bit = 0; i < count; i++, bit += width)
+            codes[i] = ((uint32_t)load_bits(data, bit) | load_bits(data, bit + 32) << 32) & mask;
+}
+
+static inline __attribute__((always_inline)) void decode_block(const struct prediction *prediction,
+                                                               const uint64_t *restrict codes,
+                                                               size_t first, size_t count,
+                                                               int64_t *restrict values)
+{
+    uint64_t base = prediction->base;
+    values += first;
+    if (prediction->predictor == PREDICT_REFERENCE) {
+        const int64_t *reference = prediction->reference + first;
+        for (size_t i = 0; i < count; i++)
+            values[i] = (int64_t)(unzigzag(codes[i]) + (uint64_t)reference[i]);
+    } else if (prediction->predictor == PREDICT_RAMP) {
+        for (size_t i = 0; i < count; i++)
+            values[i] = (int64_t)(unzigzag(codes[i]) + base + first + i);
+    } else {
+        for (size_t i = 0; i < count; i++)
+            values[i] = (int64_t)(unzigzag(codes[i]) + base);
+    }
+}
+
+static unsigned take_byte(struct reader *in)
+{
+    struct view byte = reader_take(in, 1);
+    return byte.size ? (unsigned char)byte.data[0] : 0;
+}
+
+void lane_unpack(struct reader *in, size_t count, const int64_t *reference, int64_t *values)
+{
+    if (!count)
+        return;
+    unsigned kind = take_byte(in);
+    struct prediction prediction = {kind & PREDICTOR_MASK, 0, reference};
+    if (prediction.predictor != PREDICT_REFERENCE)
+        prediction.base = unzigzag(reader_varint(in));
+    if ((kind & ~(unsigned)FLAT) > PREDICT_REFERENCE ||
+        (prediction.predictor == PREDICT_REFERENCE && !reference)) {
+        in->failed = true;
+        return;
+    }
+    if (kind == (PREDICT_REFERENCE | FLAT)) {
+        memcpy(values, reference, count * sizeof *values);
+        return;
+    }
+    uint64_t codes[BLOCK] = {0};
+    for (size_t first = 0; first < count; first += BLOCK) {
+        size_t size = count - first < BLOCK ? count - first : BLOCK;
+        if (!(kind & FLAT)) {
+            unsigned width = take_byte(in);
+            struct view packed = reader_take(in, (size * width + 7) / 8);
+            in->failed |= width > 64;
+            if (in->failed)
+                return;
+            unpack_block(packed.data, size, width, codes);
+        }
+        if (size == BLOCK)
+            decode_block(&prediction, codes, first, BLOCK, values);
+        else
+            decode_block(&prediction, codes, first, size, values);
+    }
+}

@@ -1,0 +1,243 @@
+#include "store/frames/scan.h"
+
+#include "base/file.h"
+#include "store/frames/group_layout.h"
+#include "store/warnings.h"
+
+#include <inttypes.h>
+
+/* The window starts small enough to stay in the processor's cache, and grows to hold a frame. */
+enum { FIRST_WINDOW = 256 << 10, PIECE_FULL_BYTES = 2 << 20, MAX_TAIL = 1 << 20, LAST_FIELD = 32 };
+
+struct scanner {
+    const struct scan_request *request;
+    const struct format *format;
+    struct outline *outline;
+    struct bytes window;
+    size_t window_limit;
+    struct view rest; /* of the window, from the start of the next frame */
+    uint64_t offset;  /* of `rest` in the file */
+    uint64_t line;    /* the lines before `rest` */
+    struct piece piece;
+    size_t group_frames;
+    uint64_t group_bytes;
+    char last_field[LAST_FIELD]; /* of the frame before */
+    struct arena arena;
+    struct words words;
+    bool done;
+};
+
+static bool sees_end(const struct scanner *scanner)
+{
+    return scanner->offset + scanner->rest.size == scanner->request->size;
+}
+
+static enum status read_more(struct scanner *scanner, struct error *err)
+{
+    struct bytes *window = &scanner->window;
+    size_t kept = scanner->rest.size;
+    if (kept)
+        memmove(window->data, scanner->rest.data, kept);
+    window->size = kept;
+    if (kept > scanner->window_limit / 4)
+        scanner->window_limit = kept < FRAME_MAX_BYTES / 4 ? 4 * kept : FRAME_MAX_BYTES;
+    uint64_t left = scanner->request->size - scanner->offset - kept;
+    size_t size = left < scanner->window_limit - kept ? left : scanner->window_limit - kept;
+    char *room = bytes_reserve(window, size + ROWS_PADDING);
+    if (!room)
+        return error_no_memory(err);
+    TRY(file_read(scanner->request->fd, scanner->offset + kept, room, size, err));
+    memset(room + size, 0, ROWS_PADDING);
+    window->size += size;
+    scanner->rest = bytes_view(window);
+    return STATUS_OK;
+}
+
+static void advance(struct scanner *scanner, size_t size)
+{
+    scanner->rest = view_after(scanner->rest, size);
+    scanner->offset += size;
+}
+
+static void end_piece(struct scanner *scanner)
+{
+    if (scanner->piece.bytes)
+        bytes_put(&scanner->outline->pieces, &scanner->piece, sizeof scanner->piece);
+    scanner->piece = (struct piece){.offset = scanner->offset,
+                                    .first_frame = scanner->outline->frames,
+                                    .first_line = scanner->line + 1};
+}
+
+static struct view last_field_of(struct view text)
+{
+    text = view_trim(text);
+    size_t start = text.size;
+    while (start && !is_blank(text.data[start - 1]) && text.data[start - 1] != '\n')
+        start--;
+    return view_after(text, start);
+}
+
+static void accept_frame(struct scanner *scanner, const struct cursor *cursor)
+{
+    size_t size = scanner->rest.size - cursor->rest.size;
+    struct view field = last_field_of((struct view){scanner->rest.data, size});
+    memset(scanner->last_field, 0, LAST_FIELD);
+    if (field.size && field.size < LAST_FIELD)
+        memcpy(scanner->last_field, field.data, field.size);
+
+    advance(scanner, size);
+    scanner->line = cursor->line;
+    scanner->outline->frames++;
+    scanner->piece.bytes += size;
+    scanner->group_bytes += size;
+    if (!group_is_full(++scanner->group_frames, scanner->group_bytes))
+        return;
+    scanner->group_frames = scanner->group_bytes = 0;
+    if (scanner->piece.bytes >= PIECE_FULL_BYTES)
+        end_piece(scanner);
+}
+
+static enum status read_frame(struct scanner *scanner, enum row_source source,
+                              struct cursor *cursor, struct error *err)
+{
+    struct outline *outline = scanner->outline;
+    struct survey survey = {&outline->reading, &outline->warnings, outline->frames};
+    struct frame frame;
+    arena_reset(&scanner->arena);
+    *cursor = (struct cursor){.source = source,
+                              .rest = scanner->rest,
+                              .line = scanner->line,
+                              .arena = &scanner->arena,
+                              .words = &scanner->words,
+                              .survey = &survey};
+    enum status status = scanner->format->read(cursor, &outline->reading, &frame, err);
+    cursor->survey = NULL;
+    return status;
+}
+
+/* A file cut inside its last number still parses. The frame before can give that away, when the
+ * number is one that repeats, such as an atom's id. */
+static bool last_field_is_cut(const struct scanner *scanner)
+{
+    struct view field = last_field_of(scanner->rest), earlier = view_of(scanner->last_field);
+    return !is_blank(scanner->rest.data[scanner->rest.size - 1]) && field.size < earlier.size &&
+           view_starts_with(earlier, field);
+}
+
+static void drop_partial_frame(struct scanner *scanner)
+{
+    warnings_add(&scanner->outline->warnings,
+                 "the file ends inside the frame that starts on line %" PRIu64
+                 "; that partial frame is left out",
+                 scanner->line + 1);
+    scanner->done = true;
+}
+
+/* Skipping rows cannot tell a malformed frame from a short one, nor find its first fault. */
+static enum status take_doubtful_frame(struct scanner *scanner, struct error *err)
+{
+    bool may_drop = scanner->request->allow_partial_tail && scanner->outline->frames;
+    struct cursor cursor;
+    enum status status = read_frame(scanner, ROWS_PARSED, &cursor, err);
+    bool is_cut = status == STATUS_BAD_FILE &&
+                  (cursor.cut || (cursor.unterminated && err->line == cursor.line));
+    if (status != STATUS_OK && !is_cut)
+        return status;
+    if (!sees_end(scanner))
+        return error_at_line(err, scanner->line + 1, "a frame may have at most %d MiB of text",
+                             FRAME_MAX_BYTES >> 20);
+    if (may_drop && (is_cut || last_field_is_cut(scanner)))
+        drop_partial_frame(scanner);
+    else if (!is_cut)
+        accept_frame(scanner, &cursor);
+    else
+        return cursor_add_hint(err,
+                               scanner->outline->frames
+                                   ? "allow_partial_tail keeps the whole frames before this one"
+                                   : "the file has no whole frame");
+    return STATUS_OK;
+}
+
+static enum status take_tail(struct scanner *scanner, struct error *err)
+{
+    if (scanner->rest.size > MAX_TAIL)
+        return error_at_line(err, scanner->line + 1, "more than %d MiB of blank lines start here",
+                             MAX_TAIL >> 20);
+    if (!sees_end(scanner))
+        return read_more(scanner, err);
+    bytes_put_view(&scanner->outline->tail, scanner->rest);
+    scanner->done = true;
+    return scanner->outline->frames ? STATUS_OK : error_at_line(err, 1, "the file has no frames");
+}
+
+static bool is_all_blank(struct view text)
+{
+    for (size_t i = 0; i < text.size; i++)
+        if (!is_blank(text.data[i]) && text.data[i] != '\n')
+            return false;
+    return true;
+}
+
+/* Takes a frame or the tail, or else reads more of the file. */
+static enum status step(struct scanner *scanner, struct error *err)
+{
+    if (is_all_blank(scanner->rest))
+        return take_tail(scanner, err);
+    struct bytes *warnings = &scanner->outline->warnings;
+    size_t warned = warnings->size;
+    struct cursor cursor;
+    enum status status = read_frame(scanner, ROWS_SKIPPED, &cursor, err);
+    if (status != STATUS_OK && status != STATUS_BAD_FILE)
+        return status;
+    bool needs_more = cursor.touched_end && !sees_end(scanner);
+    if (status == STATUS_OK && !needs_more && cursor.rest.data[-1] == '\n') {
+        accept_frame(scanner, &cursor);
+        return STATUS_OK;
+    }
+    warnings->size = warned; /* a line that the window cuts short may seem to need one */
+    if (needs_more && scanner->rest.size < FRAME_MAX_BYTES)
+        return read_more(scanner, err);
+    return take_doubtful_frame(scanner, err);
+}
+
+static enum status scan(struct scanner *scanner, struct error *err)
+{
+    TRY(format_find(scanner->request->format, &scanner->format, err));
+    TRY(read_more(scanner, err));
+    if (view_starts_with(scanner->rest, view_of(BYTE_ORDER_MARK))) {
+        bytes_put_text(&scanner->outline->head, BYTE_ORDER_MARK);
+        advance(scanner, strlen(BYTE_ORDER_MARK));
+    }
+    end_piece(scanner);
+    enum status status = STATUS_OK;
+    while (status == STATUS_OK && !scanner->done)
+        status = step(scanner, err);
+    end_piece(scanner);
+    if (status == STATUS_BAD_FILE && !scanner->outline->frames)
+        TRY(format_check_text(scanner->rest, err));
+    TRY(bytes_status(&scanner->outline->pieces, err));
+    TRY(bytes_status(&scanner->outline->head, err));
+    TRY(bytes_status(&scanner->outline->tail, err));
+    TRY(bytes_status(&scanner->outline->warnings, err));
+    return status;
+}
+
+enum status scan_frames(const struct scan_request *request, struct outline *outline,
+                        struct error *err)
+{
+    *outline = (struct outline){.reading = {request->format, request->options}};
+    struct scanner scanner = {.request = request, .outline = outline, .window_limit = FIRST_WINDOW};
+    enum status status = scan(&scanner, err);
+    bytes_close(&scanner.window);
+    arena_close(&scanner.arena);
+    words_close(&scanner.words);
+    return status;
+}
+
+void outline_close(struct outline *outline)
+{
+    bytes_close(&outline->head);
+    bytes_close(&outline->tail);
+    bytes_close(&outline->pieces);
+    bytes_close(&outline->warnings);
+}
