@@ -46,10 +46,10 @@ endfunction()
 
 add_layer(base FOLDERS base USES PkgConfig::libxxhash Threads::Threads m)
 add_layer(store FOLDERS store store/tensors store/frames store/ingest
-          USES base PkgConfig::lmdb PkgConfig::libzstd PkgConfig::zlib PkgConfig::jansson)
-# PENDING add_layer(worker FOLDERS store/ingest/worker USES store MPI::MPI_C)
+          USES base PkgConfig::lmdb PkgConfig::libzstd PkgConfig::zlib)
+add_layer(worker FOLDERS store/ingest/worker USES store MPI::MPI_C)
 add_layer(server FOLDERS server USES base PkgConfig::libmicrohttpd)
-add_layer(api FOLDERS api USES server store)
+add_layer(api FOLDERS api USES server store PkgConfig::jansson)
 set_source_files_properties(api/service.c PROPERTIES
                             COMPILE_DEFINITIONS OPENAPI_PATH="${PROJECT_SOURCE_DIR}/openapi.yaml"
                             OBJECT_DEPENDS ${PROJECT_SOURCE_DIR}/openapi.yaml)

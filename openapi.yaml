@@ -205,6 +205,118 @@ paths:
   # Frames
 
   # Ingest
+  /v1/ingest:
+    parameters:
+      - name: name
+        in: query
+        description: Makes the body an upload, to be served under this name. Its bytes tell its kind.
+        schema: {type: string, minLength: 1, maxLength: 500}
+      - name: wait
+        in: query
+        description: Answer when the job has ended.
+        schema: {type: boolean, default: false}
+      - {name: ranks, in: query, schema: {$ref: "#/components/schemas/IngestRequest/properties/ranks"}}
+      - {name: if_exists, in: query, schema: {$ref: "#/components/schemas/IngestRequest/properties/if_exists"}}
+      - {name: prune, in: query, schema: {$ref: "#/components/schemas/IngestRequest/properties/prune"}}
+      - {name: atomic, in: query, schema: {$ref: "#/components/schemas/IngestRequest/properties/atomic"}}
+      - {name: allow_partial_tail, in: query, schema: {$ref: "#/components/schemas/IngestRequest/properties/allow_partial_tail"}}
+      - {name: angle_order, in: query, schema: {$ref: "#/components/schemas/IngestRequest/properties/angle_order"}}
+      - {name: energy_key, in: query, schema: {$ref: "#/components/schemas/IngestRequest/properties/energy_key"}}
+      - {name: forces_key, in: query, schema: {$ref: "#/components/schemas/IngestRequest/properties/forces_key"}}
+      - {name: stress_key, in: query, schema: {$ref: "#/components/schemas/IngestRequest/properties/stress_key"}}
+      - {name: energy_unit, in: query, schema: {$ref: "#/components/schemas/IngestRequest/properties/energy_unit"}}
+      - {name: length_unit, in: query, schema: {$ref: "#/components/schemas/IngestRequest/properties/length_unit"}}
+    post:
+      tags: [ingest]
+      operationId: ingest
+      summary: Ingest paths in the data folders, or an uploaded file
+      requestBody: &ingest-body
+        required: true
+        description: JSON, whatever its `Content-Type`; with `name`, the file itself.
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/IngestRequest"}
+            example: {paths: [runs/], ranks: 2}
+          application/octet-stream: {}
+      responses: &ingest-responses
+        "200":
+          description: With `wait`, the job is done.
+          content: &job
+            application/json:
+              schema: {$ref: "#/components/schemas/Job"}
+        "202":
+          description: The job is queued.
+          headers:
+            Location: {description: The job's URL., schema: {type: string}}
+          content: *job
+        "422":
+          description: With `wait`, the job is partial, failed or cancelled.
+          content: *job
+        "503": {$ref: "#/components/responses/Busy"}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      tags: [ingest]
+      operationId: ingestByPut
+      summary: The same as POST, for `curl -T`
+      requestBody: *ingest-body
+      responses: *ingest-responses
+  /v1/jobs:
+    get:
+      tags: [ingest]
+      operationId: listJobs
+      summary: List the jobs, newest first and without their files
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: A page of jobs.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties:
+                  items: {items: {$ref: "#/components/schemas/Job"}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/jobs/{id}:
+    parameters:
+      - &job-id {name: id, in: path, required: true, schema: {type: string}}
+    get:
+      tags: [ingest]
+      operationId: getJob
+      summary: Get a job
+      responses:
+        "200": {description: The job., content: *job}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      tags: [ingest]
+      operationId: cancelJob
+      summary: Cancel a job, so that none of its files appear
+      description: A job that has ended in another way is 409.
+      responses:
+        "200": {description: The cancelled job., content: *job}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/jobs/{id}/files:
+    parameters:
+      - *job-id
+    get:
+      tags: [ingest]
+      operationId: listJobFiles
+      summary: List an ended job's files, failures and warnings first
+      parameters:
+        - {name: status, in: query, schema: {enum: [ingested, unchanged, failed]}}
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: A page of files.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties:
+                  items: {items: {$ref: "#/components/schemas/JobFile"}}
+        default: {$ref: "#/components/responses/Problem"}
 
 components:
   parameters:
@@ -371,3 +483,71 @@ components:
     # Frames
 
     # Ingest
+    IngestRequest:
+      type: object
+      required: [paths]
+      additionalProperties: false
+      properties:
+        paths:
+          description: Files and folders in a data folder, absolute or relative to it.
+          type: array
+          minItems: 1
+          items: {type: string, minLength: 1}
+        ranks: {type: integer, minimum: 1, description: MPI processes; at most four for each core.}
+        if_exists: {enum: [fail, replace], description: For an upload to a name in use.}
+        prune: {type: boolean, description: Delete the trajectories whose files are gone.}
+        atomic: {type: boolean, description: One bad file fails them all.}
+        allow_partial_tail:
+          type: boolean
+          description: Keep the whole frames of a file that ends inside a frame.
+        angle_order:
+          enum: [alpha_beta_gamma, gamma_beta_alpha]
+          description: The order of the angles in a CON header.
+        energy_key: {type: string, maxLength: 63, description: The energy's name in XYZ files.}
+        forces_key: {type: string, maxLength: 63, description: The forces' name in XYZ files.}
+        stress_key: {type: string, maxLength: 63, description: The stress's name in XYZ files.}
+        energy_unit: {type: string, maxLength: 63, description: The energy unit of XYZ files.}
+        length_unit: {type: string, maxLength: 63, description: The length unit of XYZ files.}
+    Job:
+      type: object
+      required: [id, url, state, error, ranks, created, ended, progress, counts, frames, groups,
+                 groups_new, bytes_exchanged]
+      properties:
+        id: {type: string}
+        url: {type: string}
+        state: {enum: [queued, running, done, partial, failed, cancelled]}
+        error: {type: [string, "null"], description: Why the job as a whole failed.}
+        ranks: {type: integer}
+        created: {type: string, format: date-time}
+        ended: {type: [string, "null"], format: date-time}
+        progress:
+          type: object
+          required: [bytes_done, bytes_total]
+          properties:
+            bytes_done: {type: integer}
+            bytes_total: {type: integer, description: The size of the files that must be read.}
+        counts:
+          type: object
+          required: [ingested, unchanged, failed]
+          additionalProperties: {type: integer}
+        frames: {type: integer, description: In the files that were ingested.}
+        groups: {type: integer, description: In the files that were ingested.}
+        groups_new: {type: integer, description: Those of them that the store lacked.}
+        bytes_exchanged: {type: integer, description: Group bytes handed to their shards' owners.}
+        files:
+          description: The first 1,000, failures and warnings first. Left out of the job list.
+          type: array
+          items: {$ref: "#/components/schemas/JobFile"}
+    JobFile:
+      type: object
+      required: [path, status]
+      properties:
+        path: {type: string, description: Relative to the data folder; an upload has its name.}
+        status: {enum: [ingested, unchanged, failed]}
+        line: {type: [integer, "null"]}
+        error: {type: string}
+        name: {type: string}
+        kind: {enum: [model, trajectory]}
+        frames: {type: integer}
+        tensors: {type: integer}
+        warnings: {type: array, items: {type: string}}

@@ -1,5 +1,7 @@
 #include "api/routes.h"
 
+#include "api/ingest.h"
+#include "api/jobs.h"
 #include "api/models.h"
 #include "api/service.h"
 #include "api/tensors.h"
@@ -7,6 +9,9 @@
 enum { JSON_BODY = 16 * 1024 * 1024 };
 
 #define PAGED "limit cursor"
+#define INGEST                                                                                     \
+    "name wait ranks if_exists prune atomic allow_partial_tail angle_order energy_key forces_key " \
+    "stress_key energy_unit length_unit"
 
 /* Method, pattern, handler and query parameters. A test holds openapi.yaml to this table. */
 static const struct route ROUTES[] = {
@@ -26,6 +31,12 @@ static const struct route ROUTES[] = {
     /* Frames */
 
     /* Ingest */
+    {"POST", "/v1/ingest", post_ingest, INGEST, JSON_BODY, open_upload},
+    {"PUT", "/v1/ingest", post_ingest, INGEST, JSON_BODY, open_upload},
+    {"GET", "/v1/jobs", list_jobs, PAGED},
+    {"GET", "/v1/jobs/{id}", get_job},
+    {"DELETE", "/v1/jobs/{id}", cancel_job},
+    {"GET", "/v1/jobs/{id}/files", list_job_files, PAGED " status"},
 };
 
 /* Names may hold slashes. A word is reserved even while no route uses it, so that URLs last. */

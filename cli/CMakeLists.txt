@@ -3,3 +3,6 @@ target_link_libraries(flags PUBLIC base)
 
 add_executable(slabd main.c serve.c demo.c demo_model.c demo_runs.c)
 target_link_libraries(slabd PRIVATE flags api)
+
+add_executable(slabd-ingest ingest_main.c)
+target_link_libraries(slabd-ingest PRIVATE flags worker)

@@ -100,8 +100,10 @@ static enum status start_queue(struct service *service, struct error *err)
                                     .mpirun = options->mpirun,
                                     .ranks = options->ranks ? options->ranks : count_cores(),
                                     .scan = !options->no_scan,
-                                    .rescan_seconds = options->rescan};
-    return find_worker(&service->arena, &config->worker, err);
+                                    .rescan_seconds = options->rescan,
+                                    .log = stderr};
+    TRY(find_worker(&service->arena, &config->worker, err));
+    return queue_open(config, &service->api.queue, err);
 }
 
 /* The port comes first, so that a second server started by mistake touches nothing. */
@@ -141,6 +143,7 @@ static int run(struct service *service)
     printf("listening on %s\n", service->listener.url);
     fflush(stdout);
     sigwait(&stop, &received);
+    queue_stop(service->api.queue);
     /* A handler that is stuck, as on a dead disk, must not hold up the exit. */
     if (!server_drain(service->server, GRACE_MS))
         _exit(EXIT_SUCCESS);
@@ -155,6 +158,7 @@ int serve_main(int argc, char **argv)
         code = run(&service);
     server_close(service.server);
     file_cache_close(service.api.files);
+    queue_close(service.api.queue);
     store_close(&service.store);
     file_close(&service.listener.fd);
     arena_close(&service.arena);

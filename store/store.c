@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -167,9 +168,9 @@ void store_close(struct store *store)
     *store = (struct store){0};
 }
 
-unsigned store_shard_of(const struct store *store, struct hash key)
+unsigned shard_of_key(struct hash key, unsigned shard_count)
 {
-    return (unsigned)(big_endian_load(key.bytes + 8, 8) % store->shard_count);
+    return (unsigned)(big_endian_load(key.bytes + 8, 8) % shard_count);
 }
 
 enum status store_lock(const struct store *store, int *fd, struct error *err)
@@ -178,6 +179,21 @@ enum status store_lock(const struct store *store, int *fd, struct error *err)
     *fd = -1;
     TRY(store_path(store, "ingest.lock", path, err));
     return lock_path(path, O_RDWR | O_CREAT, fd, err);
+}
+
+enum status store_clear_scratch(const struct store *store, struct error *err)
+{
+    char path[PATH_MAX];
+    TRY(store_path(store, STORE_SCRATCH, path, err));
+    TRY(folder_create(path, err));
+    DIR *entries = opendir(path);
+    if (!entries)
+        return error_errno(err, errno, "cannot list %s", path);
+    for (const struct dirent *entry; (entry = readdir(entries));)
+        if (entry->d_name[0] != '.')
+            unlinkat(dirfd(entries), entry->d_name, 0);
+    closedir(entries);
+    return STATUS_OK;
 }
 
 enum status store_take_ids(struct txn *txn, const char *counter, uint32_t count, uint32_t *first,

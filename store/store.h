@@ -42,7 +42,13 @@ struct store {
 enum status store_open(const char *path, unsigned shards, struct store *store, struct error *err);
 void store_close(struct store *store);
 
-unsigned store_shard_of(const struct store *store, struct hash key);
+/* The index of the shard that holds a group. */
+unsigned shard_of_key(struct hash key, unsigned shard_count);
+
+static inline unsigned store_shard_of(const struct store *store, struct hash key)
+{
+    return shard_of_key(key, store->shard_count);
+}
 
 /* The path of something inside the store. */
 enum status store_path(const struct store *store, const char *name, char path[PATH_MAX],
@@ -50,6 +56,12 @@ enum status store_path(const struct store *store, const char *name, char path[PA
 
 /* Waits for the lock that one ingest at a time holds. Closing `*fd` releases it. */
 enum status store_lock(const struct store *store, int *fd, struct error *err);
+
+/* The folder for the temporary files of whoever holds the store's lock. */
+#define STORE_SCRATCH "scratch"
+
+/* Leaves that folder there and empty. */
+enum status store_clear_scratch(const struct store *store, struct error *err);
 
 /* Takes `count` consecutive numbers from a named counter in the catalog. Numbers start at 1, fit
  * in 32 bits, and are never given twice. */

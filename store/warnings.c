@@ -29,3 +29,11 @@ const char *warnings_next(struct view *list)
     *list = view_after(*list, (size_t)(end - message) + 1);
     return message;
 }
+
+void warnings_write(struct view list, struct json_writer *json)
+{
+    json_write_array(json, "warnings");
+    for (const char *message; (message = warnings_next(&list));)
+        json_write_string(json, NULL, message);
+    json_write_array_end(json);
+}

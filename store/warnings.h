@@ -1,7 +1,7 @@
 /* What a user should know about a file that was accepted. */
 #pragma once
 
-#include "base/bytes.h"
+#include "base/json_write.h"
 
 enum { MAX_WARNINGS = 16 };
 
@@ -11,3 +11,6 @@ void warnings_add(struct bytes *list, const char *format, ...) PRINTF_LIKE(2, 3)
 
 /* Takes the next message off a list; NULL at the end. */
 const char *warnings_next(struct view *list);
+
+/* Writes a list as the member "warnings". */
+void warnings_write(struct view list, struct json_writer *json);

@@ -4,6 +4,8 @@
 #include "store/frames/reading.h"
 #include "store/store.h"
 
+#define TRAJECTORY_MAX_FRAMES UINT32_MAX
+
 /* When read from the catalog, it views the transaction. */
 struct trajectory {
     struct view name;

@@ -1,8 +1,11 @@
 /* The server's jobs: queued in order, and run one at a time under mpirun. */
 #pragma once
 
-#include "store/folders.h"
-#include "store/store.h"
+#include "store/ingest/job.h"
+#include "store/ingest/order.h"
+#include "store/ingest/upload.h"
+
+#include <stdio.h>
 
 /* Borrowed for as long as the queue is open. */
 struct queue_config {
@@ -13,6 +16,7 @@ struct queue_config {
     unsigned ranks;     /* for a job that does not say */
     bool scan;          /* look through the data folders at start */
     unsigned rescan_seconds;
+    FILE *log; /* where each job's outcome is told; may be NULL */
 };
 
 /* Any thread may use it. */
@@ -23,6 +27,19 @@ enum status queue_open(const struct queue_config *config, struct queue **queue, 
 
 /* False until the start-up scan, and the job that it made, have ended. */
 bool queue_is_ready(struct queue *queue);
+
+/* Queues a job. It copies `order`, and fills in the store, the folders and the upload's path.
+ * `ranks` of 0 takes the default. On success it takes over `upload`, if that is not NULL, and sets
+ * its descriptor to -1. STATUS_BUSY if too many jobs wait. */
+enum status queue_submit(struct queue *queue, const struct order *order, uint64_t ranks,
+                         struct upload *upload, struct job *job, struct error *err);
+
+/* Blocks until a job of this queue has ended, and updates `job`. */
+enum status queue_wait(struct queue *queue, struct job *job, struct error *err);
+
+/* Cancels any job of the store. Nothing of it is published after this returns.
+ * STATUS_CONFLICT if it has ended otherwise. */
+enum status queue_cancel(struct queue *queue, uint32_t id, struct job *job, struct error *err);
 
 /* Ends the running job, fails the queued ones, and wakes whoever waits for one. Call it before
  * stopping the server, whose replies may be waiting. */

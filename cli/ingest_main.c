@@ -1,0 +1,190 @@
+/* slabd-ingest: the MPI program that the server launches, and that users may launch themselves. */
+#include "cli/flags.h"
+#include "store/ingest/worker/ingest.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+enum { MAX_FLAG_NAME = 32 };
+
+struct options {
+    const char *store, *job;
+    unsigned shards;
+    struct words excludes;
+    bool follow_symlinks;
+    /* For each ingest option, whichever suits its kind. */
+    const char *texts[INGEST_OPTION_COUNT];
+    bool switches[INGEST_OPTION_COUNT];
+};
+
+#define AT(field) offsetof(struct options, field)
+
+static const struct flag OWN_FLAGS[] = {
+    {"store", FLAG_TEXT, AT(store), "DIR", "the store, on the host of rank 0", ".slabd"},
+    {"shards", FLAG_NUMBER, AT(shards), "N", "the shards of a new store (default 4)", .least = 1,
+     .most = STORE_MAX_SHARDS},
+    {"exclude", FLAG_LIST, AT(excludes), "GLOB", "pass over the paths that match"},
+    {"follow-symlinks", FLAG_SWITCH, AT(follow_symlinks), NULL,
+     "follow links that lead out of the folders"},
+    {"job", FLAG_TEXT, AT(job), "FILE"}, /* from the server */
+};
+
+struct program {
+    struct arena arena;
+    struct flag flags[COUNT_OF(OWN_FLAGS) + INGEST_OPTION_COUNT];
+    char flag_names[INGEST_OPTION_COUNT][MAX_FLAG_NAME];
+    struct command command;
+    struct options options;
+    struct words paths;
+    struct order order;
+};
+
+static void describe_command(struct program *program)
+{
+    memcpy(program->flags, OWN_FLAGS, sizeof OWN_FLAGS);
+    for (size_t i = 0; i < INGEST_OPTION_COUNT; i++) {
+        const struct ingest_option *option = &INGEST_OPTIONS[i];
+        char *name = program->flag_names[i];
+        for (size_t at = 0; option->name[at]; at++)
+            name[at] = (char)(option->name[at] == '_' ? '-' : option->name[at]);
+        program->flags[COUNT_OF(OWN_FLAGS) + i] =
+            option->kind == OPTION_SWITCH
+                ? (struct flag){name, FLAG_SWITCH, AT(switches) + i, NULL, option->help}
+                : (struct flag){name, FLAG_TEXT, AT(texts) + i * sizeof(char *), "TEXT",
+                                option->help};
+    }
+    program->command = (struct command){
+        "slabd-ingest",
+        "Ingests files and folders into a store, and prints the job. Run it under mpirun.",
+        program->flags,
+        COUNT_OF(program->flags),
+        "[NAME=]PATH...",
+        .most_operands = SIZE_MAX,
+    };
+}
+
+/* A folder stands as a data folder. A lone file is named as if its own folder were one, and its
+ * target counts as in bounds, since the user asked for it. */
+static enum status add_path(const char *argument, struct arena *arena, struct order *order,
+                            struct error *err)
+{
+    struct folder *folder = &order->folders.items[order->folders.count++];
+    struct place *place = &order->places[order->place_count++];
+    struct stat info;
+    char parent[PATH_MAX];
+    TRY(folder_parse(argument, arena, folder, err));
+    if (!stat(folder->path, &info) && S_ISDIR(info.st_mode))
+        return folder_place(folder, folder->path, arena, place, err);
+    const char *written = arena_printf(
+        arena, "%.*s.", (int)(path_last(folder->given) - folder->given), folder->given);
+    if (!written || !realpath(written, parent))
+        return error_errno(err, errno, "cannot find the folder of \"%s\"", folder->given);
+    order->folders.items[order->folders.count++] = *folder;
+    folder->path = arena_copy(arena, view_of(parent));
+    const char *path = path_join(arena, view_of(parent), path_last(folder->given));
+    return folder->path && path ? folder_place(folder, path, arena, place, err)
+                                : error_no_memory(err);
+}
+
+static enum status order_from_arguments(struct program *program, struct error *err)
+{
+    const struct options *options = &program->options;
+    struct order *order = &program->order;
+    size_t count = program->paths.count;
+    if (!count)
+        return error_set(err, STATUS_BAD_REQUEST, "name a file or a folder to ingest");
+    *order = (struct order){
+        .store = options->store,
+        .folders = {.items = arena_array(&program->arena, 2 * count, sizeof(struct folder)),
+                    .excludes = options->excludes.items,
+                    .exclude_count = options->excludes.count,
+                    .follow_symlinks = options->follow_symlinks},
+        .places = arena_array(&program->arena, count, sizeof(struct place)),
+    };
+    if (!order->folders.items || !order->places)
+        return error_no_memory(err);
+    for (size_t i = 0; i < INGEST_OPTION_COUNT; i++)
+        if (options->switches[i] || options->texts[i])
+            TRY(ingest_option_set(&order->options, &INGEST_OPTIONS[i],
+                                  options->switches[i] ? "true" : options->texts[i], err));
+    for (size_t i = 0; i < count; i++)
+        TRY(add_path(program->paths.items[i], &program->arena, order, err));
+    return STATUS_OK;
+}
+
+static enum status order_from_file(struct program *program, struct error *err)
+{
+    struct stamp stamp;
+    int fd;
+    if (folders_open(NULL, program->options.job, &fd, &stamp, err) != STATUS_OK)
+        return error_context(err, "rank 0 must run on the store's host, but cannot read %s",
+                             program->options.job);
+    char *encoded = arena_alloc(&program->arena, stamp.size);
+    enum status status =
+        encoded ? file_read(fd, 0, encoded, stamp.size, err) : error_no_memory(err);
+    file_close(&fd);
+    TRY(status);
+    return order_decode((struct view){encoded, stamp.size}, &program->arena, &program->order, err);
+}
+
+/* On rank 0 alone. Returns the exit code, or -1 to go on. */
+static int prepare(struct program *program)
+{
+    struct error err;
+    enum status status =
+        program->options.job ? order_from_file(program, &err) : order_from_arguments(program, &err);
+    if (status == STATUS_OK)
+        return -1;
+    if (status == STATUS_BAD_REQUEST)
+        return flags_refuse(&program->command, err.message);
+    fprintf(stderr, "slabd-ingest: %s\n", err.message);
+    return EXIT_FAILURE;
+}
+
+static int run(struct program *program)
+{
+    struct ingest_request request = {&program->order, program->options.shards};
+    struct bytes report = {0};
+    struct error err;
+    struct job job;
+    int rank;
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    int code = rank == 0 ? prepare(program) : -1;
+    MPI_Bcast(&code, 1, MPI_INT, 0, MPI_COMM_WORLD);
+    if (code >= 0)
+        return code;
+    /* The server reads the result from the catalog, and mpirun is slow to end after a failure. */
+    bool for_server = program->options.job;
+    enum status status =
+        ingest_run(MPI_COMM_WORLD, &request, &job, for_server ? NULL : &report, &err);
+    if (rank == 0 && status != STATUS_OK)
+        fprintf(stderr, "slabd-ingest: %s\n", err.message);
+    else if (report.size)
+        printf("%.*s\n", (int)report.size, report.data);
+    fflush(stdout);
+    bytes_close(&report);
+    return status == STATUS_OK && (for_server || job.state == JOB_DONE) ? EXIT_SUCCESS
+                                                                        : EXIT_FAILURE;
+}
+
+int main(int argc, char **argv)
+{
+    struct program program = {0};
+    int code;
+    describe_command(&program);
+    if (flags_parse(&program.command, argc, argv, &program.arena, &program.options, &program.paths,
+                    &code)) {
+        if (program.options.job)
+            prctl(PR_SET_PDEATHSIG, SIGKILL);
+        MPI_Init(NULL, NULL);
+        code = run(&program);
+        MPI_Finalize();
+    }
+    arena_close(&program.arena);
+    return code;
+}

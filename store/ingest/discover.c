@@ -1,0 +1,250 @@
+#include "store/ingest/discover.h"
+
+#include "store/ingest/hub_cache.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* The folders above the one being listed, so that a link back to one is not followed. */
+struct ancestor {
+    const struct ancestor *parent;
+    dev_t device;
+    ino_t inode;
+};
+
+static enum status add_task(struct plan *plan, const struct place *place, struct file_type type,
+                            struct task **task, struct error *err)
+{
+    struct task added = {.place = *place, .type = type, .name = "", .fingerprint = 1};
+    added.place.path = arena_copy(&plan->arena, view_of(place->path));
+    added.place.relative = arena_copy(&plan->arena, view_of(place->relative));
+    added.options = &plan->order->options;
+    bytes_put(&plan->task_array, &added, sizeof added);
+    if (!added.place.path || !added.place.relative || plan->task_array.failed)
+        return error_no_memory(err);
+    *task = (struct task *)(plan->task_array.data + plan->task_array.size) - 1;
+    return STATUS_OK;
+}
+
+/* Takes the error in `err`. */
+static enum status add_failure(struct plan *plan, const struct place *place, struct error *err)
+{
+    struct task *task;
+    TRY(add_task(plan, place, (struct file_type){0}, &task, err));
+    return plan_fail(plan, task, err, err);
+}
+
+static enum status add_file(struct plan *plan, const struct place *place, struct error *err)
+{
+    struct task *task;
+    int fd;
+    TRY(add_task(plan, place, file_type_of_path(place->path), &task, err));
+    enum status status = folders_open(plan_folders(plan), place->path, &fd, &task->stamp, err);
+    if (status == STATUS_OK)
+        task->fingerprint = hash_64((struct view){(char *)&task->stamp, sizeof task->stamp}, 0);
+    if (status == STATUS_OK && task->type.kind == KIND_UNKNOWN)
+        status = file_type_of_content(fd, task->stamp.size, &task->type, err);
+    file_close(&fd);
+    return status == STATUS_OK ? status : plan_fail(plan, task, err, err);
+}
+
+static enum status walk(struct plan *plan, const struct place *folder, const struct ancestor *above,
+                        struct error *err);
+
+static enum status visit(struct plan *plan, const struct place *place, unsigned char type,
+                         const struct ancestor *above, struct error *err)
+{
+    struct stat info;
+    if (folders_pass_over(&plan->order->folders, place->relative))
+        return STATUS_OK;
+    bool is_folder = type == DT_DIR;
+    if ((type == DT_LNK || type == DT_UNKNOWN) && !stat(place->path, &info))
+        is_folder = S_ISDIR(info.st_mode);
+    if (!is_folder)
+        return file_type_of_path(place->path).kind ? add_file(plan, place, err) : STATUS_OK;
+    bool is_old_snapshot = view_ends_with_any_case(path_parent(place->path), "/snapshots") &&
+                           hub_cache_is_stale(place->path);
+    if (is_old_snapshot || !strcmp(path_last(place->path), "lost+found"))
+        return STATUS_OK;
+    return walk(plan, place, above, err);
+}
+
+/* Calls `each` for the entries of a folder. One that cannot be listed becomes a failed task. */
+static enum status list(struct plan *plan, const struct place *folder, const struct ancestor *above,
+                        enum status (*each)(struct plan *, const struct place *, unsigned char,
+                                            const struct ancestor *, struct error *),
+                        struct error *err)
+{
+    struct arena scratch = {0};
+    enum status status = STATUS_OK;
+    DIR *entries = opendir(folder->path);
+    int code = entries ? 0 : errno;
+    while (entries && status == STATUS_OK) {
+        errno = 0;
+        const struct dirent *entry = readdir(entries);
+        code = errno;
+        if (!entry)
+            break;
+        if (entry->d_name[0] == '.')
+            continue;
+        struct place place;
+        const char *path = path_join(&scratch, view_of(folder->path), entry->d_name);
+        status =
+            path ? folder_place(folder->folder, path, &scratch, &place, err) : error_no_memory(err);
+        if (status == STATUS_OK)
+            status = each(plan, &place, entry->d_type, above, err);
+        arena_reset(&scratch);
+    }
+    arena_close(&scratch);
+    if (entries)
+        closedir(entries);
+    if (status != STATUS_OK || !code)
+        return status;
+    error_format_errno(err, code, "cannot list the folder");
+    return add_failure(plan, folder, err);
+}
+
+static enum status walk(struct plan *plan, const struct place *folder, const struct ancestor *above,
+                        struct error *err)
+{
+    const struct folders *folders = &plan->order->folders;
+    char real[PATH_MAX];
+    struct stat info;
+    if (!realpath(folder->path, real) || stat(real, &info)) {
+        error_format_errno(err, errno, "cannot enter the folder");
+        return add_failure(plan, folder, err);
+    }
+    if (folders_is_store(folders, real))
+        return STATUS_OK;
+    for (const struct ancestor *ancestor = above; ancestor; ancestor = ancestor->parent)
+        if (ancestor->device == info.st_dev && ancestor->inode == info.st_ino)
+            return STATUS_OK;
+    if (!folders_allow(folders, folder->path, real)) {
+        error_format(err, STATUS_FORBIDDEN, 0,
+                     "the link leads outside the data folders; --follow-symlinks allows that, and "
+                     "--exclude passes it over");
+        return add_failure(plan, folder, err);
+    }
+    return list(plan, folder, &(struct ancestor){above, info.st_dev, info.st_ino}, visit, err);
+}
+
+static enum status list_shards(struct plan *plan, const struct place *index, struct arena *arena,
+                               const char ***paths, size_t *count, struct error *err)
+{
+    struct model_source source = {MODEL_INDEX, index->path, index->relative, plan_folders(plan)};
+    enum status status = model_list_shards(&source, arena, paths, count, err);
+    /* Any fault of the index itself is reported when the model is read. */
+    if (status != STATUS_OK)
+        *count = 0;
+    return status == STATUS_NO_MEMORY ? status : STATUS_OK;
+}
+
+static int compare_paths(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static bool is_among(const char *path, const void *sorted, size_t count)
+{
+    return count && bsearch(&path, sorted, count, sizeof path, compare_paths);
+}
+
+/* Adds this index if it names the file of the latest task that is not an index. */
+static enum status visit_sibling(struct plan *plan, const struct place *place, unsigned char type,
+                                 const struct ancestor *above, struct error *err)
+{
+    (void)type, (void)above;
+    size_t count, shard_count;
+    const char **shards;
+    if (!file_type_is_index(file_type_of_path(place->path)))
+        return STATUS_OK;
+    const struct task *task = plan_tasks(plan, &count);
+    for (task += count - 1; file_type_is_index(task->type);)
+        task--;
+    TRY(list_shards(plan, place, &plan->arena, &shards, &shard_count, err));
+    return is_among(task->place.path, shards, shard_count) ? add_file(plan, place, err) : STATUS_OK;
+}
+
+static enum status add_place(struct plan *plan, const struct place *place, struct error *err)
+{
+    struct stat info;
+    struct place parent;
+    if (!stat(place->path, &info) && S_ISDIR(info.st_mode))
+        return walk(plan, place, NULL, err);
+    TRY(add_file(plan, place, err));
+    struct file_type type = file_type_of_path(place->path);
+    if (type.kind != KIND_MODEL || type.model != MODEL_SAFETENSORS)
+        return STATUS_OK;
+    /* Naming a shard stands for naming its index. */
+    const char *path = path_join(&plan->arena, path_parent(place->path), ".");
+    if (!path)
+        return error_no_memory(err);
+    TRY(folder_place(place->folder, path, &plan->arena, &parent, err));
+    return list(plan, &parent, NULL, visit_sibling, err);
+}
+
+static enum status note_shards(struct plan *plan, struct task *index, struct error *err)
+{
+    const char **paths;
+    size_t count;
+    struct error ignored;
+    TRY(list_shards(plan, &index->place, &plan->arena, &paths, &count, err));
+    for (size_t i = 0; i < count; i++) {
+        struct stamp stamp = {0};
+        int fd;
+        folders_open(plan_folders(plan), paths[i], &fd, &stamp, &ignored);
+        file_close(&fd);
+        index->fingerprint =
+            hash_64((struct view){(char *)&stamp, sizeof stamp}, index->fingerprint);
+        bytes_put(&plan->shard_array, &paths[i], sizeof paths[i]);
+    }
+    return bytes_status(&plan->shard_array, err);
+}
+
+bool discover_is_shard(const struct plan *plan, const char *path)
+{
+    return is_among(path, plan->shard_array.data, plan->shard_array.size / sizeof path);
+}
+
+static int compare_tasks(const void *a, const void *b)
+{
+    const struct place *left = &((const struct task *)a)->place;
+    const struct place *right = &((const struct task *)b)->place;
+    int order = strcmp(left->relative, right->relative);
+    return order ? order : strcmp(left->path, right->path);
+}
+
+/* Sorts the tasks, and drops repeats and shards. */
+static enum status tidy(struct plan *plan, struct error *err)
+{
+    size_t count, kept = 0;
+    struct task *tasks = plan_tasks(plan, &count);
+    if (count)
+        qsort(tasks, count, sizeof *tasks, compare_tasks);
+    for (size_t i = 0; i < count; i++)
+        if (file_type_is_index(tasks[i].type) && (!i || compare_tasks(&tasks[i - 1], &tasks[i])))
+            TRY(note_shards(plan, &tasks[i], err));
+    if (plan->shard_array.size)
+        qsort(plan->shard_array.data, plan->shard_array.size / sizeof(char *), sizeof(char *),
+              compare_paths);
+    for (size_t i = 0; i < count; i++) {
+        bool is_shard = tasks[i].type.kind == KIND_MODEL && !file_type_is_index(tasks[i].type) &&
+                        discover_is_shard(plan, tasks[i].place.path);
+        if (!is_shard && (!kept || compare_tasks(&tasks[kept - 1], &tasks[i])))
+            tasks[kept++] = tasks[i];
+    }
+    plan->task_array.size = kept * sizeof *tasks;
+    return STATUS_OK;
+}
+
+enum status discover_files(struct plan *plan, struct error *err)
+{
+    const struct order *order = plan->order;
+    if (*order->upload)
+        return add_file(plan, &(struct place){NULL, order->upload, ""}, err);
+    for (size_t i = 0; i < order->place_count; i++)
+        TRY(add_place(plan, &order->places[i], err));
+    return tidy(plan, err);
+}

@@ -1,0 +1,11 @@
+/* Finds the files of an order on disk. It does not look at the catalog. */
+#pragma once
+
+#include "store/ingest/plan.h"
+
+/* Adds a task for each file, in path order, with its place, type, stamp and fingerprint. A file
+ * or folder that cannot be read becomes a failed task. A shard is folded into its index. */
+enum status discover_files(struct plan *plan, struct error *err);
+
+/* Whether one of the indexes found names this absolute path. */
+bool discover_is_shard(const struct plan *plan, const char *path);

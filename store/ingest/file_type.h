@@ -1,0 +1,28 @@
+/* What a file holds, told from its name or from its bytes, and the name that it is served under. */
+#pragma once
+
+#include "store/folders.h"
+#include "store/frames/reading.h"
+#include "store/ingest/job.h"
+#include "store/tensors/model_reader.h"
+
+struct file_type {
+    enum file_kind kind;
+    enum frame_format frames; /* of a trajectory */
+    enum model_format model;  /* of a model */
+};
+
+/* By suffix, in any letter case. KIND_UNKNOWN for a file that a scan passes over. */
+struct file_type file_type_of_path(const char *path);
+
+/* By content. STATUS_BAD_FILE says what the file looks like instead. */
+enum status file_type_of_content(int fd, uint64_t size, struct file_type *type, struct error *err);
+
+static inline bool file_type_is_index(struct file_type type)
+{
+    return type.kind == KIND_MODEL && type.model == MODEL_INDEX;
+}
+
+/* The name that a file takes if that is free; NULL if memory runs out. */
+const char *file_preferred_name(const struct place *place, enum file_kind kind,
+                                struct arena *arena);

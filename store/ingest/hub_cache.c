@@ -1,0 +1,73 @@
+#include "store/ingest/hub_cache.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static const char PREFIX[] = "/models--", SNAPSHOTS[] = "/snapshots/";
+
+/* Views one path: ... `repository` /snapshots/ `commit` `rest`. */
+struct snapshot {
+    struct view repository; /* with its leading slash */
+    struct view commit;
+    const char *rest;
+};
+
+static bool find_snapshot(const char *path, struct snapshot *snapshot)
+{
+    for (const char *at = path; (at = strstr(at, PREFIX)); at++) {
+        const char *end = strchr(at + 1, '/');
+        if (!end || !view_starts_with(view_of(end), view_of(SNAPSHOTS)))
+            continue;
+        const char *commit = end + strlen(SNAPSHOTS), *rest = strchrnul(commit, '/');
+        *snapshot =
+            (struct snapshot){{at, (size_t)(end - at)}, {commit, (size_t)(rest - commit)}, rest};
+        return true;
+    }
+    return false;
+}
+
+enum standing { NO_MAIN, IS_MAIN, IS_NOT_MAIN };
+
+static enum standing standing_of(const char *path, const struct snapshot *snapshot)
+{
+    char file[PATH_MAX], text[256];
+    int root = (int)(snapshot->repository.data + snapshot->repository.size - path);
+    snprintf(file, sizeof file, "%.*s/refs/main", root, path);
+    int fd = open(file, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    ssize_t size = fd < 0 ? -1 : read(fd, text, sizeof text);
+    file_close(&fd);
+    struct view current = view_trim((struct view){text, size < 0 ? 0 : (size_t)size});
+    if (view_equals(current, snapshot->commit))
+        return IS_MAIN;
+    snprintf(file, sizeof file, "%.*s%s%.*s", root, path, SNAPSHOTS, VIEW_ARGS(current));
+    return current.size && !access(file, F_OK) ? IS_NOT_MAIN : NO_MAIN;
+}
+
+bool hub_cache_is_stale(const char *path)
+{
+    struct snapshot snapshot;
+    return find_snapshot(path, &snapshot) && standing_of(path, &snapshot) == IS_NOT_MAIN;
+}
+
+const char *hub_cache_alias(const struct place *place, struct arena *arena)
+{
+    struct snapshot snapshot;
+    if (!find_snapshot(place->path, &snapshot) || standing_of(place->path, &snapshot) != IS_MAIN)
+        return place->relative;
+    /* The data folder may be the repository or its snapshot, and a name given to it then wins. */
+    size_t inside = strlen(snapshot.repository.data + 1), relative = strlen(place->relative);
+    bool below_folder = snapshot.repository.data >= place->path + strlen(place->folder->path);
+    if (!below_folder && *place->folder->name)
+        return strlen(place->folder->path) > (size_t)(snapshot.rest - place->path)
+                   ? place->relative
+                   : arena_printf(arena, "%s%s", place->folder->name, snapshot.rest);
+    struct view id = view_after(snapshot.repository, strlen(PREFIX));
+    const char *dashes = memmem(id.data, id.size, "--", 2);
+    struct view owner = {id.data, dashes ? (size_t)(dashes - id.data) : 0};
+    struct view name = view_after(id, dashes ? owner.size + 2 : 0);
+    return arena_printf(arena, "%.*s%.*s%s%.*s%s", below_folder ? (int)(relative - inside) : 0,
+                        place->relative, VIEW_ARGS(owner), dashes ? "/" : "", VIEW_ARGS(name),
+                        snapshot.rest);
+}

@@ -1,0 +1,12 @@
+/* The layout of a Hugging Face cache: models--ORG--NAME/snapshots/COMMIT/, and refs/main, which
+ * names the current commit. */
+#pragma once
+
+#include "store/folders.h"
+
+/* Whether `path` lies in a snapshot of a repository whose refs/main names another one. */
+bool hub_cache_is_stale(const char *path);
+
+/* A place's relative path, with ORG/NAME in place of a repository's current snapshot. NULL if
+ * memory runs out. */
+const char *hub_cache_alias(const struct place *place, struct arena *arena);

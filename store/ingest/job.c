@@ -1,0 +1,234 @@
+#include "store/ingest/job.h"
+
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <time.h>
+
+enum { ID_BYTES = 4, INDEX_BYTES = 4 };
+
+struct job_key {
+    char bytes[ID_BYTES + INDEX_BYTES];
+};
+
+#define AT(field) offsetof(struct job, field)
+
+/* In the order of the stored form. */
+static const size_t NUMBERS[] = {
+    AT(ranks),
+    AT(bytes_done),
+    AT(bytes_total),
+    AT(counts[FILE_INGESTED]),
+    AT(counts[FILE_UNCHANGED]),
+    AT(counts[FILE_FAILED]),
+    AT(frames),
+    AT(groups),
+    AT(groups_new),
+    AT(bytes_exchanged),
+    AT(created_ms),
+    AT(ended_ms),
+};
+
+static struct view key_of_file(struct job_key *key, uint32_t id, uint64_t index)
+{
+    big_endian_store(key->bytes, id, ID_BYTES);
+    big_endian_store(key->bytes + ID_BYTES, index, INDEX_BYTES);
+    return (struct view){key->bytes, sizeof key->bytes};
+}
+
+static struct view key_of_job(struct job_key *key, uint32_t id)
+{
+    return (struct view){key_of_file(key, id, 0).data, ID_BYTES};
+}
+
+static uint64_t now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
+static enum status put(struct txn *txn, struct job *job, struct error *err)
+{
+    struct job_key key;
+    struct bytes value = {0};
+    if (job_has_ended(job))
+        job->ended_ms = now_ms();
+    bytes_put_varint(&value, job->state);
+    bytes_put_string(&value, view_of(job->error));
+    for (size_t i = 0; i < COUNT_OF(NUMBERS); i++)
+        bytes_put_varint(&value, *(const uint64_t *)((const char *)job + NUMBERS[i]));
+    return table_put_built(txn, TABLE_JOBS, key_of_job(&key, job->id), &value, err);
+}
+
+static enum status get(struct txn *txn, uint32_t id, struct job *job, struct error *err)
+{
+    struct job_key key;
+    struct reader in = {0};
+    enum status status = table_get(txn, TABLE_JOBS, key_of_job(&key, id), &in.rest, err);
+    if (status == STATUS_NOT_FOUND)
+        return error_set(err, status, "there is no job %" PRIu32, id);
+    TRY(status);
+    job->id = id;
+    job->state = (enum job_state)reader_varint(&in);
+    snprintf(job->error, sizeof job->error, "%s", reader_string(&in).data);
+    for (size_t i = 0; i < COUNT_OF(NUMBERS); i++)
+        *(uint64_t *)((char *)job + NUMBERS[i]) = reader_varint(&in);
+    in.failed |= job->state > JOB_CANCELLED;
+    return reader_status(&in, "a job's record", err);
+}
+
+static struct flock byte_of(uint32_t id, short type)
+{
+    return (struct flock){.l_type = type, .l_whence = SEEK_SET, .l_start = id, .l_len = 1};
+}
+
+enum status job_owner_open(const struct store *store, int *owner, struct error *err)
+{
+    char path[PATH_MAX];
+    *owner = -1;
+    TRY(store_path(store, "jobs.lock", path, err));
+    *owner = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    return *owner < 0 ? error_errno(err, errno, "cannot open %s", path) : STATUS_OK;
+}
+
+void job_disown(int owner, uint32_t id)
+{
+    struct flock lock = byte_of(id, F_UNLCK);
+    fcntl(owner, F_OFD_SETLK, &lock);
+}
+
+static enum status has_owner(const struct store *store, uint32_t id, bool *owned, struct error *err)
+{
+    int fd;
+    struct flock lock = byte_of(id, F_WRLCK);
+    TRY(job_owner_open(store, &fd, err));
+    *owned = fcntl(fd, F_OFD_GETLK, &lock) || lock.l_type != F_UNLCK;
+    file_close(&fd);
+    return STATUS_OK;
+}
+
+static enum status put_new(struct txn *txn, int owner, struct job *job, struct error *err)
+{
+    TRY(store_take_ids(txn, "job", 1, &job->id, err));
+    struct flock lock = byte_of(job->id, F_WRLCK);
+    if (fcntl(owner, F_OFD_SETLK, &lock))
+        return error_errno(err, errno, "cannot lock the new job");
+    return put(txn, job, err);
+}
+
+enum status job_create(const struct store *store, int owner, uint64_t ranks, struct job *job,
+                       struct error *err)
+{
+    struct txn txn;
+    *job = (struct job){.state = JOB_QUEUED, .ranks = ranks, .created_ms = now_ms()};
+    TRY(txn_write(store->catalog, &txn, err));
+    enum status status = txn_finish(&txn, put_new(&txn, owner, job, err), err);
+    if (status != STATUS_OK)
+        job_disown(owner, job->id);
+    return status;
+}
+
+enum status job_save(struct txn *txn, struct job *job, struct error *err)
+{
+    struct job stored;
+    TRY(get(txn, job->id, &stored, err));
+    if (job_has_ended(&stored))
+        return error_set(err, STATUS_CANCELLED, "the job was ended from outside");
+    return put(txn, job, err);
+}
+
+static void mark_aborted(struct job *job, enum job_state state, const char *reason)
+{
+    job->state = state;
+    job->frames = job->groups = job->groups_new = 0;
+    snprintf(job->error, sizeof job->error, "%s", reason);
+}
+
+enum status job_abort(const struct store *store, uint32_t id, enum job_state state,
+                      const char *reason, struct job *job, struct error *err)
+{
+    struct txn txn;
+    TRY(txn_write(store->catalog, &txn, err));
+    enum status status = get(&txn, id, job, err);
+    if (status == STATUS_OK && !job_has_ended(job)) {
+        mark_aborted(job, state, reason);
+        status = put(&txn, job, err);
+    }
+    return txn_finish(&txn, status, err);
+}
+
+static enum status get_latest(const struct store *store, uint32_t id, struct job *job,
+                              struct error *err)
+{
+    struct txn txn;
+    TRY(txn_read(store->catalog, &txn, err));
+    enum status status = get(&txn, id, job, err);
+    txn_close(&txn);
+    return status;
+}
+
+enum status job_load(const struct store *store, uint32_t id, struct job *job, struct error *err)
+{
+    static const char REASON[] = "the job was interrupted before it ended; ingest its files again";
+    bool owned = true;
+    TRY(get_latest(store, id, job, err));
+    if (!job_has_ended(job))
+        TRY(has_owner(store, id, &owned, err));
+    if (owned || job_abort(store, id, JOB_FAILED, REASON, job, err) == STATUS_OK)
+        return STATUS_OK;
+    /* The disk may be too full to record it, but the job is over all the same. */
+    TRY(get_latest(store, id, job, err));
+    if (!job_has_ended(job))
+        mark_aborted(job, JOB_FAILED, REASON);
+    return STATUS_OK;
+}
+
+enum status job_newest(struct txn *txn, uint32_t most, uint32_t *id, struct error *err)
+{
+    struct job_key key;
+    struct view found, value;
+    TRY(table_floor(txn, TABLE_JOBS, key_of_job(&key, most), 0, &found, &value, err));
+    *id = (uint32_t)big_endian_load(found.data, ID_BYTES);
+    return STATUS_OK;
+}
+
+enum status job_file_put(struct txn *txn, uint32_t id, uint64_t index, const struct job_file *file,
+                         struct error *err)
+{
+    struct job_key key;
+    struct bytes value = {0};
+    bytes_put_string(&value, view_of(file->path));
+    bytes_put_string(&value, view_of(file->name));
+    bytes_put_varint(&value, file->kind);
+    bytes_put_varint(&value, file->status);
+    bytes_put_varint(&value, file->items);
+    bytes_put_varint(&value, file->line);
+    bytes_put_string(&value, view_of(file->error));
+    bytes_put_string(&value, file->warnings);
+    return table_put_built(txn, TABLE_JOB_FILES, key_of_file(&key, id, index), &value, err);
+}
+
+enum status job_file_get(struct txn *txn, uint32_t id, uint64_t index, struct job_file *file,
+                         struct error *err)
+{
+    struct job_key key;
+    struct reader in = {0};
+    enum status status =
+        table_get(txn, TABLE_JOB_FILES, key_of_file(&key, id, index), &in.rest, err);
+    if (status != STATUS_NOT_FOUND)
+        TRY(status);
+    file->path = reader_string(&in).data;
+    file->name = reader_string(&in).data;
+    file->kind = (enum file_kind)reader_varint(&in);
+    file->status = (enum file_status)reader_varint(&in);
+    file->items = reader_varint(&in);
+    file->line = reader_varint(&in);
+    file->error = reader_string(&in).data;
+    file->warnings = reader_string(&in);
+    in.failed |= file->kind > KIND_MODEL || file->status >= FILE_STATUSES;
+    return reader_status(&in, "the record of a job's file", err);
+}

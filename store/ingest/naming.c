@@ -1,0 +1,92 @@
+#include "store/ingest/naming.h"
+
+#include "store/ingest/source.h"
+
+#include <search.h>
+
+enum { MAX_NAME_BYTES = 500 };
+
+struct namer {
+    struct plan *plan;
+    struct txn *txn;
+    struct hsearch_data claimed[2]; /* by this plan: trajectories, then models */
+};
+
+enum status naming_check(const char *name, struct error *err)
+{
+    struct view rest = view_of(name), segment;
+    if (rest.size > MAX_NAME_BYTES)
+        return error_set(err, STATUS_BAD_REQUEST, "a name has at most %d bytes, and this has %zu",
+                         MAX_NAME_BYTES, rest.size);
+    while (view_split(&rest, '/', &segment))
+        if (!segment.size || view_is(segment, ".") || view_is(segment, ".."))
+            return error_set(err, STATUS_BAD_REQUEST,
+                             "\"%s\" cannot be a name: write one like runs/a, with no part that is "
+                             "empty, \".\" or \"..\"",
+                             name);
+    return STATUS_OK;
+}
+
+/* Whether the task's file is the one that was at `old_path`, in a data folder that has moved. */
+static bool has_moved_from(struct txn *txn, const struct task *task, const char *old_path)
+{
+    struct source old;
+    struct error ignored;
+    return source_find(txn, old_path, task->place.relative, &old, &ignored) == STATUS_OK &&
+           old.size == task->stamp.size && old.modified_ns == task->stamp.modified_ns;
+}
+
+static enum status try_claim(struct namer *namer, struct task *task, const char *name,
+                             bool *claimed, struct error *err)
+{
+    struct hsearch_data *claims = &namer->claimed[task->type.kind == KIND_MODEL];
+    ENTRY *found, entry = {.key = (char *)name};
+    const char *holder;
+    *claimed = false;
+    if (!*name || hsearch_r(entry, FIND, &found, claims))
+        return STATUS_OK;
+    TRY(source_path_of_name(namer->txn, task->type.kind, name, &holder, err));
+    /* A model is nothing without its file, but a trajectory outlives it and keeps its name. */
+    *claimed = !holder || !strcmp(holder, task->place.path) ||
+               (*holder && plan_has_lost(namer->plan, task->type.kind, holder) &&
+                (task->type.kind == KIND_MODEL || has_moved_from(namer->txn, task, holder)));
+    if (!*claimed)
+        return STATUS_OK;
+    task->name = name;
+    return hsearch_r(entry, ENTER, &found, claims) ? STATUS_OK : error_no_memory(err);
+}
+
+static enum status name_file(struct namer *namer, struct task *task, struct error *err)
+{
+    const char *preferred = file_preferred_name(&task->place, task->type.kind, &namer->plan->arena);
+    if (!preferred)
+        return error_no_memory(err);
+    const char *choices[] = {task->name, preferred, task->place.relative};
+    for (size_t i = 0; i < COUNT_OF(choices); i++) {
+        bool claimed;
+        TRY(try_claim(namer, task, choices[i], &claimed, err));
+        if (claimed)
+            return naming_check(task->name, err);
+    }
+    return error_set(err, STATUS_CONFLICT,
+                     "the names \"%s\" and \"%s\" belong to other files; delete one of those "
+                     "entries, or give this file's folder a name with NAME=",
+                     preferred, task->place.relative);
+}
+
+enum status naming_assign(struct plan *plan, struct txn *txn, struct error *err)
+{
+    size_t count;
+    struct task *tasks = plan_tasks(plan, &count);
+    struct namer namer = {plan, txn};
+    bool ready = hcreate_r(2 * count, &namer.claimed[0]) && hcreate_r(2 * count, &namer.claimed[1]);
+    enum status status = ready ? STATUS_OK : error_no_memory(err);
+    for (size_t i = 0; i < count && status == STATUS_OK; i++)
+        if (*plan->order->upload)
+            tasks[i].name = plan->order->upload_name;
+        else if (tasks[i].status == FILE_INGESTED && name_file(&namer, &tasks[i], err) != STATUS_OK)
+            status = plan_fail(plan, &tasks[i], err, err);
+    hdestroy_r(&namer.claimed[0]);
+    hdestroy_r(&namer.claimed[1]);
+    return status;
+}

@@ -1,0 +1,166 @@
+#include "store/ingest/plan.h"
+
+#include "store/ingest/discover.h"
+#include "store/ingest/hub_cache.h"
+#include "store/ingest/naming.h"
+#include "store/ingest/source.h"
+
+#include <errno.h>
+
+const struct folders *plan_folders(const struct plan *plan)
+{
+    return *plan->order->upload ? NULL : &plan->order->folders;
+}
+
+static bool is_fault_of_file(enum status status)
+{
+    return status == STATUS_BAD_FILE || status == STATUS_FORBIDDEN || status == STATUS_NOT_FOUND ||
+           status == STATUS_CONFLICT || status == STATUS_TOO_LARGE || status == STATUS_IO ||
+           status == STATUS_BAD_REQUEST;
+}
+
+enum status plan_fail(struct plan *plan, struct task *task, const struct error *cause,
+                      struct error *err)
+{
+    if (!is_fault_of_file(cause->status)) {
+        *err = *cause;
+        return error_status(err);
+    }
+    if (task->status == FILE_FAILED && task->line <= cause->line)
+        return STATUS_OK;
+    task->status = FILE_FAILED;
+    task->line = cause->line;
+    task->error = arena_copy(&plan->arena, view_of(cause->message));
+    return task->error ? STATUS_OK : error_no_memory(err);
+}
+
+/* A folder that cannot be read just now does not make its files gone. */
+static bool is_gone(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) && (errno == ENOENT || errno == ENOTDIR);
+}
+
+bool plan_has_lost(const struct plan *plan, enum file_kind kind, const char *path)
+{
+    return is_gone(path) ||
+           (kind == KIND_MODEL && (discover_is_shard(plan, path) || hub_cache_is_stale(path)));
+}
+
+/* An old snapshot is served when it is asked for by its own path. */
+static bool is_asked_for(const struct order *order, const struct source *source, bool *by_name)
+{
+    bool found = false;
+    *by_name = false;
+    for (size_t i = 0; i < order->place_count; i++)
+        if (path_is_within(source->path, order->places[i].path)) {
+            found = true;
+            *by_name |= hub_cache_is_stale(order->places[i].path);
+        }
+    return found && *source->relative;
+}
+
+static enum status note_departure(struct plan *plan, struct view record, struct error *err)
+{
+    struct source source;
+    bool by_name;
+    TRY(source_decode(record, &source, err));
+    if (!is_asked_for(plan->order, &source, &by_name) ||
+        (!source.fingerprint && !plan->order->options.prune) ||
+        !(by_name ? is_gone(source.path) : plan_has_lost(plan, source.kind, source.path)))
+        return STATUS_OK;
+    struct departure departure = {arena_copy(&plan->arena, view_of(source.path)),
+                                  arena_copy(&plan->arena, view_of(source.relative))};
+    bytes_put(&plan->departure_array, &departure, sizeof departure);
+    return departure.path && departure.relative ? bytes_status(&plan->departure_array, err)
+                                                : error_no_memory(err);
+}
+
+static enum status find_departures(struct plan *plan, struct txn *txn, struct error *err)
+{
+    struct stat info;
+    bool has_folder = plan->shard_array.size > 0;
+    for (size_t i = 0; i < plan->order->place_count && !has_folder; i++)
+        has_folder = !stat(plan->order->places[i].path, &info) && S_ISDIR(info.st_mode);
+    struct cursor cursor = {.txn = txn, .table = TABLE_SOURCES};
+    enum status status = STATUS_OK;
+    while (has_folder && status == STATUS_OK && cursor_next(&cursor))
+        status = note_departure(plan, cursor.value, err);
+    return cursor_finish(&cursor, status, err);
+}
+
+static enum status adopt(struct plan *plan, struct task *task, const struct source *source,
+                         bool *reads_otherwise, struct error *err)
+{
+    struct ingest_options options = source->options;
+    *reads_otherwise = ingest_options_update(&options, &plan->order->options);
+    task->name = arena_copy(&plan->arena, view_of(source->name));
+    /* Most files are read as the order says, and need no copy of their own. */
+    if (options.allow_partial_tail != task->options->allow_partial_tail ||
+        memcmp(&options.read, &task->options->read, sizeof options.read) != 0) {
+        struct ingest_options *copy = arena_alloc(&plan->arena, sizeof *copy);
+        task->options = copy ? memcpy(copy, &options, sizeof options) : NULL;
+    }
+    return task->name && task->options ? STATUS_OK : error_no_memory(err);
+}
+
+/* Decides whether a task's file must be read, and whether the job mentions it at all. */
+static enum status compare(struct plan *plan, struct txn *txn, struct task *task, bool *keep,
+                           struct error *err)
+{
+    struct source source;
+    bool reads_otherwise, has_entry;
+    *keep = task->is_read = true;
+    enum status status = source_find(txn, task->place.path, task->place.relative, &source, err);
+    if (status != STATUS_OK)
+        return status == STATUS_NOT_FOUND || status == STATUS_DAMAGED ? STATUS_OK : status;
+    bool same_file = source.fingerprint == task->fingerprint;
+    *keep = !same_file || !plan->order->is_scan;
+    if (!*keep)
+        return STATUS_OK;
+    TRY(adopt(plan, task, &source, &reads_otherwise, err));
+    TRY(source_has_entry(txn, &source, &has_entry, err));
+    if (!same_file || source.failed || !has_entry || task->status == FILE_FAILED ||
+        (reads_otherwise && task->type.kind == KIND_TRAJECTORY))
+        return STATUS_OK;
+    task->status = FILE_UNCHANGED;
+    task->is_read = false;
+    task->items = source.items;
+    task->warnings = (struct view){arena_copy(&plan->arena, source.warnings), source.warnings.size};
+    return task->warnings.data ? STATUS_OK : error_no_memory(err);
+}
+
+static enum status consult_catalog(struct plan *plan, struct txn *txn, struct error *err)
+{
+    size_t count, kept = 0;
+    struct task *tasks = plan_tasks(plan, &count);
+    for (size_t i = 0; i < count; i++) {
+        bool keep;
+        TRY(compare(plan, txn, &tasks[i], &keep, err));
+        if (keep)
+            tasks[kept++] = tasks[i];
+    }
+    plan->task_array.size = kept * sizeof *tasks;
+    TRY(find_departures(plan, txn, err));
+    return naming_assign(plan, txn, err);
+}
+
+enum status plan_build(const struct store *store, const struct order *order, struct plan *plan,
+                       struct error *err)
+{
+    struct txn txn;
+    *plan = (struct plan){.order = order};
+    TRY(discover_files(plan, err));
+    TRY(txn_read(store->catalog, &txn, err));
+    enum status status = consult_catalog(plan, &txn, err);
+    txn_close(&txn);
+    return status;
+}
+
+void plan_close(struct plan *plan)
+{
+    bytes_close(&plan->task_array);
+    bytes_close(&plan->departure_array);
+    bytes_close(&plan->shard_array);
+    arena_close(&plan->arena);
+}

@@ -1,0 +1,75 @@
+/* The files that an order comes to, and what becomes of each. */
+#pragma once
+
+#include "store/frames/trajectory.h"
+#include "store/ingest/file_type.h"
+#include "store/ingest/order.h"
+
+/* One file, or an index with its shards. All that it points to is in the plan's arena. */
+struct task {
+    struct place place; /* an upload has no folder, and "" as its relative path */
+    struct file_type type;
+    struct stamp stamp;
+    uint64_t fingerprint;
+    const char *name;
+    const struct ingest_options *options; /* the remembered ones, updated by the order's */
+
+    enum file_status status; /* FILE_INGESTED until it turns out otherwise */
+    bool is_read;            /* false if the catalog shows it to be unchanged */
+    bool is_blameless;       /* it failed through no fault of its own, so a scan tries it again */
+    uint64_t line;
+    const char *error;
+    struct view warnings;
+    uint64_t items;
+    uint64_t groups;
+    uint64_t groups_new;
+
+    /* What is in the catalog for it, under an id that no name points to yet. */
+    struct staged_model model;
+    struct trajectory *trajectory;
+    struct hash content; /* of the trajectory's text */
+};
+
+/* A remembered file that is gone, or that no longer counts as a model. */
+struct departure {
+    const char *path;
+    const char *relative;
+};
+
+struct plan {
+    struct arena arena;
+    const struct order *order;
+    struct bytes task_array;
+    struct bytes departure_array;
+    struct bytes shard_array; /* the paths that the indexes name, sorted */
+};
+
+static inline struct task *plan_tasks(const struct plan *plan, size_t *count)
+{
+    *count = plan->task_array.size / sizeof(struct task);
+    return (struct task *)plan->task_array.data;
+}
+
+static inline struct departure *plan_departures(const struct plan *plan, size_t *count)
+{
+    *count = plan->departure_array.size / sizeof(struct departure);
+    return (struct departure *)plan->departure_array.data;
+}
+
+/* Finds the files in path order, compares them with the catalog, and names them. It changes
+ * nothing, and borrows `order`. Close the plan either way. */
+enum status plan_build(const struct store *store, const struct order *order, struct plan *plan,
+                       struct error *err);
+void plan_close(struct plan *plan);
+
+/* The bounds for opening a task's file: NULL for an upload. */
+const struct folders *plan_folders(const struct plan *plan);
+
+/* Fails one task with `cause`, unless it has failed on an earlier line. A cause that is no fault
+ * of the file's, such as a full disk, is returned instead, to end the job. `cause` may be `err`. */
+enum status plan_fail(struct plan *plan, struct task *task, const struct error *cause,
+                      struct error *err);
+
+/* Whether the file behind an entry is gone, or is a model's that has become a shard or an old
+ * snapshot. */
+bool plan_has_lost(const struct plan *plan, enum file_kind kind, const char *path);

@@ -1,0 +1,245 @@
+#include "store/ingest/publish.h"
+
+#include "store/ingest/compare.h"
+#include "store/ingest/source.h"
+#include "store/ingest/upload.h"
+
+static enum status check_steady(const struct store *store, const struct plan *plan,
+                                const struct task *task, struct error *err)
+{
+    struct stamp now;
+    struct txn txn = {0};
+    enum likeness likeness = LIKENESS_NONE;
+    int fd;
+    enum status status = folders_open(plan_folders(plan), task->place.path, &fd, &now, err);
+    if (status == STATUS_OK && stamp_equals(now, task->stamp))
+        likeness = LIKENESS_SAME;
+    else if (status == STATUS_OK && (status = txn_read(store->catalog, &txn, err)) == STATUS_OK)
+        status = compare_with_trajectory(&txn, task->trajectory, fd, &likeness, err);
+    txn_close(&txn);
+    file_close(&fd);
+    TRY(status);
+    if (likeness == LIKENESS_SAME ||
+        (likeness == LIKENESS_PREFIX && task->options->allow_partial_tail))
+        return STATUS_OK;
+    return error_set(err, STATUS_CONFLICT,
+                     "the file changed while it was read; ingest it again, with "
+                     "allow_partial_tail if it is still being written");
+}
+
+static enum status depart(struct txn *txn, const struct departure *departure, bool prune,
+                          struct error *err)
+{
+    struct source source;
+    struct trajectory trajectory;
+    char name[DB_MAX_KEY + 1];
+    bool has_entry;
+    enum status status = source_find(txn, departure->path, departure->relative, &source, err);
+    if (status != STATUS_OK)
+        return status == STATUS_NOT_FOUND ? STATUS_OK : status;
+    TRY(source_has_entry(txn, &source, &has_entry, err));
+    *stpncpy(name, source.name, DB_MAX_KEY) = '\0';
+    if (has_entry && source.kind == KIND_TRAJECTORY && !prune) {
+        source.fingerprint = 0;
+        TRY(source_put(txn, &source, err));
+        TRY(trajectory_find(txn, view_of(name), &trajectory, err));
+        trajectory.missing = true;
+        return trajectory_publish(txn, &trajectory, err);
+    }
+    if (has_entry)
+        TRY(source.kind == KIND_MODEL ? model_remove(txn, name, err)
+                                      : trajectory_remove(txn, view_of(name), err));
+    return source_remove(txn, departure->path, departure->relative, err);
+}
+
+static enum status depart_all(struct txn *txn, const struct plan *plan, struct error *err)
+{
+    size_t count;
+    const struct departure *departures = plan_departures(plan, &count);
+    for (size_t i = 0; i < count; i++)
+        TRY(depart(txn, &departures[i], plan->order->options.prune, err));
+    return STATUS_OK;
+}
+
+enum status publish_departures(const struct store *store, const struct plan *plan,
+                               struct error *err)
+{
+    struct txn txn;
+    TRY(txn_write(store->catalog, &txn, err));
+    return txn_finish(&txn, depart_all(&txn, plan, err), err);
+}
+
+static enum status version_of(struct hash content, const struct reading *reading,
+                              struct hash *version, struct error *err)
+{
+    struct bytes input = {0};
+    bytes_put_view(&input, hash_view(&content));
+    read_options_encode(&reading->options, &input);
+    *version = hash_of(bytes_view(&input));
+    enum status status = bytes_status(&input, err);
+    bytes_close(&input);
+    return status;
+}
+
+/* Compares a trajectory that was read with what its name holds now. */
+static enum status settle_trajectory(struct txn *txn, const struct plan *plan, struct task *task,
+                                     struct error *err)
+{
+    struct trajectory held, *read = task->trajectory;
+    struct hash as_held;
+    TRY(version_of(task->content, &read->reading, &read->version, err));
+    enum status status = trajectory_find(txn, view_of(task->name), &held, err);
+    if (status != STATUS_OK)
+        return status == STATUS_NOT_FOUND ? STATUS_OK : status;
+    TRY(version_of(task->content, &held.reading, &as_held, err));
+    if (*plan->order->upload && plan->order->options.if_exists == IF_EXISTS_FAIL &&
+        !hash_equals(as_held, held.version))
+        return upload_name_is_taken(task->name, err);
+    if (!hash_equals(read->version, held.version))
+        return STATUS_OK;
+    /* It keeps its id, and so its place in the order of ingest. */
+    task->status = FILE_UNCHANGED;
+    read->id = held.id;
+    if (*plan->order->upload)
+        task->is_read = false;
+    return STATUS_OK;
+}
+
+static enum status settle_uploaded_model(struct txn *txn, const struct plan *plan,
+                                         struct task *task, struct error *err)
+{
+    const char *held;
+    TRY(source_path_of_name(txn, KIND_MODEL, task->name, &held, err));
+    if (held && compare_files(held, task->place.path)) {
+        task->status = FILE_UNCHANGED;
+        task->is_read = false;
+    } else if (held && plan->order->options.if_exists == IF_EXISTS_FAIL) {
+        return upload_name_is_taken(task->name, err);
+    }
+    return STATUS_OK;
+}
+
+/* Gives every task its final status. */
+static enum status settle(struct txn *txn, struct plan *plan, struct error *err)
+{
+    size_t count;
+    struct task *tasks = plan_tasks(plan, &count);
+    const struct task *culprit = NULL;
+    for (struct task *task = tasks; task < tasks + count; task++) {
+        enum status status = STATUS_OK;
+        if (task->status == FILE_INGESTED && task->trajectory)
+            status = settle_trajectory(txn, plan, task, err);
+        else if (task->status == FILE_INGESTED && *plan->order->upload)
+            status = settle_uploaded_model(txn, plan, task, err);
+        if (status != STATUS_OK)
+            TRY(plan_fail(plan, task, err, err));
+        if (task->status == FILE_FAILED && !culprit)
+            culprit = task;
+    }
+    for (size_t i = 0; culprit && plan->order->options.atomic && i < count; i++)
+        if (tasks[i].status == FILE_INGESTED) {
+            error_format(err, STATUS_CONFLICT, 0,
+                         "not ingested, since the job is atomic and %s failed",
+                         culprit->place.relative);
+            TRY(plan_fail(plan, &tasks[i], err, err));
+            tasks[i].is_blameless = true;
+        }
+    return culprit && plan->order->options.atomic ? STATUS_OK : depart_all(txn, plan, err);
+}
+
+static enum status remember(struct txn *txn, const struct task *task, struct error *err)
+{
+    struct source source = {task->place.path, task->place.relative, .name = ""};
+    if (task->status == FILE_FAILED) {
+        /* What it had before stands. */
+        struct source earlier;
+        if (source_find(txn, source.path, source.relative, &earlier, err) == STATUS_OK)
+            source = earlier;
+    } else {
+        source.name = task->name;
+        source.kind = task->type.kind;
+        source.items = task->items;
+        source.size = task->stamp.size;
+        source.modified_ns = task->stamp.modified_ns;
+        source.options = *task->options;
+        source.warnings = task->warnings;
+    }
+    source.failed = task->status == FILE_FAILED;
+    source.fingerprint = task->fingerprint;
+    return source_put(txn, &source, err);
+}
+
+static enum status apply(struct txn *txn, const struct task *task, struct error *err)
+{
+    bool shows = task->is_read && task->status != FILE_FAILED;
+    if (task->model.id)
+        TRY(shows ? model_publish(txn, task->name, &task->model, err)
+                  : model_discard(txn, &task->model, err));
+    if (task->trajectory && shows)
+        TRY(trajectory_publish(txn, task->trajectory, err));
+    /* Of uploads, only a model's file is kept. */
+    bool file_lasts = *task->place.relative || (task->model.id && shows);
+    return task->is_read && file_lasts && !task->is_blameless ? remember(txn, task, err)
+                                                              : STATUS_OK;
+}
+
+/* A job lists its failures first, then its files with warnings. */
+static int urgency_of(const struct task *task)
+{
+    return task->status == FILE_FAILED ? 0 : task->warnings.size ? 1 : 2;
+}
+
+static enum status record(struct txn *txn, const struct task *task, struct job *job,
+                          struct error *err)
+{
+    const char *path = *task->place.relative ? task->place.relative : task->name;
+    struct job_file file = {*path ? path : ".",
+                            task->name,
+                            task->type.kind,
+                            task->status,
+                            task->items,
+                            task->line,
+                            task->error ? task->error : "",
+                            task->warnings};
+    TRY(job_file_put(txn, job->id, job_file_count(job), &file, err));
+    job->counts[task->status]++;
+    if (task->status == FILE_INGESTED && task->trajectory) {
+        job->frames += task->items;
+        job->groups += task->groups;
+        job->groups_new += task->groups_new;
+    }
+    return STATUS_OK;
+}
+
+static enum status commit(struct txn *txn, struct plan *plan, struct job *job, struct error *err)
+{
+    size_t count;
+    const struct task *tasks = plan_tasks(plan, &count);
+    TRY(settle(txn, plan, err));
+    for (size_t i = 0; i < count; i++)
+        TRY(apply(txn, &tasks[i], err));
+    for (int urgency = 0; urgency <= 2; urgency++)
+        for (size_t i = 0; i < count; i++)
+            if (urgency_of(&tasks[i]) == urgency)
+                TRY(record(txn, &tasks[i], job, err));
+    uint64_t failed = job->counts[FILE_FAILED];
+    job->state = !failed                                          ? JOB_DONE
+                 : failed == count || plan->order->options.atomic ? JOB_FAILED
+                                                                  : JOB_PARTIAL;
+    job->bytes_done = job->bytes_total;
+    return job_save(txn, job, err);
+}
+
+enum status publish_plan(const struct store *store, struct plan *plan, struct job *job,
+                         struct error *err)
+{
+    struct txn txn;
+    size_t count;
+    struct task *tasks = plan_tasks(plan, &count);
+    for (struct task *task = tasks; task < tasks + count; task++)
+        if (task->status == FILE_INGESTED && task->trajectory &&
+            check_steady(store, plan, task, err) != STATUS_OK)
+            TRY(plan_fail(plan, task, err, err));
+    TRY(txn_write(store->catalog, &txn, err));
+    return txn_finish(&txn, commit(&txn, plan, job, err), err);
+}

@@ -1,0 +1,139 @@
+#include "store/ingest/worker/exchange.h"
+
+#include <stdlib.h>
+
+static int owner_of(const struct team *team, unsigned shards, struct hash key)
+{
+    return team->locals[shard_of_key(key, shards) % (unsigned)team->local_count];
+}
+
+/* By key, and among equal keys in the order of the offers. */
+static int compare_offers(const void *a, const void *b)
+{
+    const struct offer *left = *(const struct offer *const *)a;
+    const struct offer *right = *(const struct offer *const *)b;
+    int order = memcmp(&left->ref.key, &right->ref.key, sizeof left->ref.key);
+    return order ? order : (left > right) - (left < right);
+}
+
+/* A damaged group counts as absent, so that it is written again. */
+static enum status is_absent(const struct store *store, struct txn *snapshots, struct hash key,
+                             char *absent, struct error *err)
+{
+    unsigned shard = store_shard_of(store, key);
+    struct view value;
+    if (!snapshots[shard].handle)
+        TRY(txn_read(store->shards[shard], &snapshots[shard], err));
+    enum status status = table_get(&snapshots[shard], TABLE_GROUPS, hash_view(&key), &value, err);
+    *absent = (char)(status == STATUS_NOT_FOUND || status == STATUS_DAMAGED);
+    return *absent ? STATUS_OK : status;
+}
+
+/* Flags the first offer of each group that one of this rank's shards lacks. */
+static enum status choose(const struct worker *worker, unsigned shards, struct exchange *exchange,
+                          struct error *err)
+{
+    size_t count, owned = 0;
+    const struct offer *offers = exchange_offers(exchange, &count);
+    bytes_clear(&exchange->wanted);
+    bytes_clear(&exchange->scratch);
+    const struct offer **mine = (void *)bytes_reserve(&exchange->scratch, count * sizeof(void *));
+    char *wanted = bytes_reserve(&exchange->wanted, count);
+    if (!mine || !wanted)
+        return error_no_memory(err);
+    memset(wanted, 0, count);
+    for (size_t i = 0; i < count; i++)
+        if (owner_of(&worker->team, shards, offers[i].ref.key) == worker->team.rank)
+            mine[owned++] = &offers[i];
+    qsort(mine, owned, sizeof(void *), compare_offers);
+
+    struct txn snapshots[STORE_MAX_SHARDS] = {0};
+    enum status status = STATUS_OK;
+    for (size_t i = 0; i < owned && status == STATUS_OK; i++)
+        if (!i || !hash_equals(mine[i]->ref.key, mine[i - 1]->ref.key))
+            status = is_absent(worker->store, snapshots, mine[i]->ref.key,
+                               &wanted[mine[i] - offers], err);
+    for (unsigned shard = 0; shard < shards; shard++)
+        txn_close(&snapshots[shard]);
+    return status;
+}
+
+/* Appends this rank's wanted groups that belong to `owner`, and returns their size. */
+static size_t pack_for(const struct team *team, unsigned shards, int owner, struct view groups,
+                       struct exchange *exchange)
+{
+    size_t count, before = exchange->outgoing.size;
+    const struct offer *offers = exchange_offers(exchange, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (offers[i].rank != (uint64_t)team->rank)
+            continue;
+        if (exchange->wanted.data[i] && owner_of(team, shards, offers[i].ref.key) == owner)
+            bytes_put(&exchange->outgoing, groups.data, offers[i].stored_bytes);
+        groups = view_after(groups, offers[i].stored_bytes);
+    }
+    return exchange->outgoing.size - before;
+}
+
+static enum status send_groups(const struct team *team, unsigned shards, struct view groups,
+                               struct exchange *exchange, struct error *err)
+{
+    size_t bytes = (size_t)team->size * sizeof(size_t);
+    size_t *sizes = (void *)bytes_reserve(&exchange->scratch, bytes);
+    TRY(team_agree(team, sizes ? STATUS_OK : error_no_memory(err), err));
+    memset(sizes, 0, bytes);
+    bytes_clear(&exchange->outgoing);
+    for (int i = 0; i < team->local_count && i < (int)shards; i++)
+        sizes[team->locals[i]] = pack_for(team, shards, team->locals[i], groups, exchange);
+    return team_exchange(team, &exchange->outgoing, sizes, &exchange->incoming, err);
+}
+
+/* The groups arrive in the order of their offers, so they need no labels. */
+static enum status write_shard(const struct worker *worker, unsigned shard,
+                               const struct exchange *exchange, struct error *err)
+{
+    const struct store *store = worker->store;
+    size_t count;
+    const struct offer *offers = exchange_offers(exchange, &count);
+    struct view rest = bytes_view(&exchange->incoming);
+    struct txn txn = {0};
+    enum status status = STATUS_OK;
+    for (size_t i = 0; i < count && status == STATUS_OK; i++) {
+        const struct hash *key = &offers[i].ref.key;
+        if (!exchange->wanted.data[i] ||
+            owner_of(&worker->team, store->shard_count, *key) != worker->team.rank)
+            continue;
+        struct view group = {rest.data, offers[i].stored_bytes};
+        rest = view_after(rest, group.size);
+        if (store_shard_of(store, *key) != shard)
+            continue;
+        if (!txn.handle)
+            TRY(txn_write(store->shards[shard], &txn, err));
+        status = table_put(&txn, TABLE_GROUPS, hash_view(key), group, err);
+    }
+    return txn.handle ? txn_finish(&txn, status, err) : status;
+}
+
+enum status exchange_groups(const struct worker *worker, unsigned shards,
+                            const struct harvest *harvest, struct exchange *exchange,
+                            struct error *err)
+{
+    const struct team *team = &worker->team;
+    TRY(team_send_to_all(team, &harvest->offers, &exchange->offers, err));
+    TRY(team_agree(team, choose(worker, shards, exchange, err), err));
+    team_merge_flags(team, exchange->wanted.data, exchange->offers.size / sizeof(struct offer));
+    TRY(send_groups(team, shards, bytes_view(&harvest->groups), exchange, err));
+    enum status status = STATUS_OK;
+    for (unsigned shard = 0; exchange->incoming.size && shard < shards && status == STATUS_OK;
+         shard++)
+        status = write_shard(worker, shard, exchange, err);
+    return team_agree(team, status, err);
+}
+
+void exchange_close(struct exchange *exchange)
+{
+    bytes_close(&exchange->offers);
+    bytes_close(&exchange->wanted);
+    bytes_close(&exchange->scratch);
+    bytes_close(&exchange->outgoing);
+    bytes_close(&exchange->incoming);
+}

@@ -1,0 +1,20 @@
+/* One ingest, from start to end, on the ranks of a communicator. */
+#pragma once
+
+#include "store/ingest/job.h"
+#include "store/ingest/order.h"
+
+#include <mpi.h>
+
+/* Only rank 0's is looked at. That rank must be on the store's host. */
+struct ingest_request {
+    const struct order *order;
+    unsigned shards;                            /* as for store_open() */
+    void (*on_progress)(const struct job *job); /* called on rank 0 after each round; may be NULL */
+};
+
+/* Collective, and gives the same status and job on all ranks. STATUS_OK means that a job was
+ * recorded, whatever its state. On rank 0 the job's JSON is appended to `report`, unless that is
+ * NULL. */
+enum status ingest_run(MPI_Comm comm, const struct ingest_request *request, struct job *job,
+                       struct bytes *report, struct error *err);

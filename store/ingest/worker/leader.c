@@ -1,0 +1,244 @@
+#include "store/ingest/worker/leader.h"
+
+#include "store/ingest/publish.h"
+#include "store/ingest/text_stream.h"
+
+/* Compressed files are inflated a batch at a time, so this bounds the disk that their text takes.
+ */
+enum { BATCH_COMPRESSED_BYTES = 1 << 30 };
+
+static bool is_pending(const struct task *task, enum file_kind kind)
+{
+    return task->status == FILE_INGESTED && task->type.kind == kind;
+}
+
+static enum status keep(struct plan *plan, struct view text, struct view *copy, struct error *err)
+{
+    *copy = (struct view){text.size ? arena_copy(&plan->arena, text) : "", text.size};
+    return copy->data ? STATUS_OK : error_no_memory(err);
+}
+
+static enum status stage_model(struct leader *leader, struct task *task, struct error *err)
+{
+    struct plan *plan = &leader->plan;
+    const char *relative = *task->place.relative ? task->place.relative : task->name;
+    struct model_source source = {task->type.model, task->place.path, relative, plan_folders(plan)};
+    struct staged_model staged = {0};
+    struct bytes warnings = {0};
+    enum status status = model_stage(leader->store, &source, &plan->arena, &staged, &warnings, err);
+    if (status == STATUS_OK) {
+        task->model = staged;
+        task->items = staged.tensors;
+        status = keep(plan, bytes_view(&warnings), &task->warnings, err);
+    }
+    bytes_close(&warnings);
+    leader->job.bytes_done += task->stamp.size;
+    return status == STATUS_OK ? status : plan_fail(plan, task, err, err);
+}
+
+/* Gives each trajectory its id, in path order, and marks the job as running. */
+static enum status start(struct leader *leader, struct txn *txn, struct error *err)
+{
+    size_t count;
+    uint32_t trajectories = 0, id;
+    struct task *tasks = plan_tasks(&leader->plan, &count);
+    for (size_t i = 0; i < count; i++) {
+        trajectories += is_pending(&tasks[i], KIND_TRAJECTORY);
+        leader->job.bytes_total += tasks[i].status == FILE_INGESTED ? tasks[i].stamp.size : 0;
+    }
+    TRY(store_take_ids(txn, "trajectory", trajectories, &id, err));
+    for (struct task *task = tasks; task < tasks + count; task++) {
+        if (!is_pending(task, KIND_TRAJECTORY))
+            continue;
+        if (!(task->trajectory = arena_alloc(&leader->plan.arena, sizeof *task->trajectory)))
+            return error_no_memory(err);
+        *task->trajectory = (struct trajectory){
+            .name = view_of(task->name),
+            .id = id++,
+            .path = *task->place.relative ? task->place.path : "",
+            .source = task->place.relative,
+        };
+    }
+    leader->job.state = JOB_RUNNING;
+    return job_save(txn, &leader->job, err);
+}
+
+static enum status take_job(struct leader *leader, uint32_t id, uint64_t ranks, struct error *err)
+{
+    if (id) {
+        TRY(job_load(leader->store, id, &leader->job, err));
+        leader->job.ranks = ranks;
+        return STATUS_OK;
+    }
+    TRY(job_owner_open(leader->store, &leader->owner, err));
+    return job_create(leader->store, leader->owner, ranks, &leader->job, err);
+}
+
+enum status leader_open(const struct store *store, const struct order *order, uint64_t ranks,
+                        struct leader *leader, struct error *err)
+{
+    struct txn txn;
+    size_t count;
+    *leader = (struct leader){.store = store, .owner = -1, .lock = -1};
+    TRY(take_job(leader, order->job, ranks, err));
+    TRY(store_lock(store, &leader->lock, err));
+    TRY(store_clear_scratch(store, err));
+    TRY(plan_build(store, order, &leader->plan, err));
+    TRY(txn_write(store->catalog, &txn, err));
+    TRY(txn_finish(&txn, start(leader, &txn, err), err));
+    struct task *tasks = plan_tasks(&leader->plan, &count);
+    for (size_t i = 0; i < count; i++)
+        if (is_pending(&tasks[i], KIND_MODEL))
+            TRY(stage_model(leader, &tasks[i], err));
+    return STATUS_OK;
+}
+
+void leader_close(struct leader *leader)
+{
+    struct error ignored;
+    if (!leader->store)
+        return;
+    if (leader->lock >= 0)
+        store_clear_scratch(leader->store, &ignored);
+    hash_index_writer_close(&leader->hashes);
+    plan_close(&leader->plan);
+    file_close(&leader->lock);
+    file_close(&leader->owner);
+}
+
+static enum status sniff(const struct plan *plan, const struct task *task, bool *is_compressed,
+                         struct error *err)
+{
+    struct stamp stamp;
+    int fd;
+    TRY(folders_open(plan_folders(plan), task->place.path, &fd, &stamp, err));
+    enum status status = text_is_compressed(fd, stamp.size, is_compressed, err);
+    file_close(&fd);
+    return status;
+}
+
+enum status leader_list_batch(struct leader *leader, struct bytes *listing, struct error *err)
+{
+    size_t count, listed = 0;
+    uint64_t compressed = 0;
+    struct task *tasks = plan_tasks(&leader->plan, &count);
+    while (leader->next_task < count && listed < BATCH_FILES &&
+           compressed < BATCH_COMPRESSED_BYTES) {
+        struct task *task = &tasks[leader->next_task++];
+        bool is_compressed;
+        if (!is_pending(task, KIND_TRAJECTORY))
+            continue;
+        if (sniff(&leader->plan, task, &is_compressed, err) != STATUS_OK) {
+            TRY(plan_fail(&leader->plan, task, err, err));
+            continue;
+        }
+        batch_list(task, is_compressed, listing);
+        leader->members[listed++] = task;
+        compressed += is_compressed ? task->stamp.size : 0;
+    }
+    return bytes_status(listing, err);
+}
+
+/* Groups come in any order, so each is mixed with its offset and the results are combined by XOR.
+ */
+static void add_to_content(struct hash *content, struct hash part, uint64_t offset)
+{
+    struct {
+        struct hash part;
+        uint64_t offset;
+    } placed = {part, offset};
+    struct hash mixed = hash_of((struct view){(const char *)&placed, sizeof placed});
+    for (size_t i = 0; i < sizeof mixed.bytes; i++)
+        content->bytes[i] = (char)(content->bytes[i] ^ mixed.bytes[i]);
+}
+
+static enum status record_group(struct leader *leader, struct txn *txn, const struct offer *offer,
+                                struct view details, struct error *err)
+{
+    struct task *task = leader->members[offer->input];
+    struct trajectory *trajectory = task->trajectory;
+    for (uint64_t i = 0; i < offer->ref.frames; i++) {
+        struct hash hash;
+        memcpy(&hash, details.data + offer->columns_bytes + i * sizeof hash, sizeof hash);
+        hash_index_add(&leader->hashes, hash, trajectory->id, offer->ref.first_frame + i);
+    }
+    add_to_content(&task->content, offer->ref.key, offer->ref.offset);
+    task->groups++;
+    trajectory->frames += offer->ref.frames;
+    trajectory->bytes += offer->ref.bytes;
+    trajectory->stored_bytes += offer->stored_bytes;
+    return trajectory_add_group(txn, trajectory->id, &offer->ref,
+                                (struct view){details.data, offer->columns_bytes}, err);
+}
+
+static enum status record_groups(struct leader *leader, struct txn *txn, const struct batch *batch,
+                                 const struct exchange *exchange, struct view details,
+                                 struct error *err)
+{
+    size_t count;
+    const struct offer *offers = exchange_offers(exchange, &count);
+    for (size_t i = 0; i < count; i++) {
+        const struct offer *offer = &offers[i];
+        const struct input *input = &batch->inputs[offer->input];
+        if (exchange->wanted.data[i]) {
+            leader->members[offer->input]->groups_new++;
+            leader->job.bytes_exchanged += offer->stored_bytes;
+        }
+        /* Progress counts the bytes of files, which may be compressed. */
+        leader->job.bytes_done +=
+            (uint64_t)((double)input->size / (double)input->text_size * (double)offer->ref.bytes);
+        if (!input->fault)
+            TRY(record_group(leader, txn, offer, details, err));
+        details =
+            view_after(details, offer->columns_bytes + offer->ref.frames * sizeof(struct hash));
+    }
+    return job_save(txn, &leader->job, err);
+}
+
+enum status leader_record_round(struct leader *leader, const struct batch *batch,
+                                const struct exchange *exchange, struct view details,
+                                struct error *err)
+{
+    struct txn txn;
+    TRY(txn_write(leader->store->catalog, &txn, err));
+    TRY(txn_finish(&txn, record_groups(leader, &txn, batch, exchange, details, err), err));
+    if (hash_index_is_full(&leader->hashes))
+        TRY(hash_index_flush(&leader->hashes, leader->store->catalog, err));
+    return STATUS_OK;
+}
+
+static enum status complete(struct plan *plan, struct task *task, const struct input *input,
+                            struct error *err)
+{
+    struct trajectory *trajectory = task->trajectory;
+    if (input->fault)
+        return plan_fail(plan, task, input->fault, err);
+    if (trajectory->frames != input->frames) {
+        error_format(err, STATUS_CONFLICT, 0,
+                     "the file changed while it was read; ingest it again");
+        return plan_fail(plan, task, err, err);
+    }
+    add_to_content(&task->content, hash_of(input->head), UINT64_MAX);
+    add_to_content(&task->content, hash_of(input->tail), UINT64_MAX - 1);
+    task->items = trajectory->frames;
+    trajectory->reading = input->reading;
+    trajectory->bytes += input->head.size + input->tail.size;
+    TRY(keep(plan, input->head, &trajectory->head, err));
+    TRY(keep(plan, input->tail, &trajectory->tail, err));
+    TRY(keep(plan, input->warnings, &task->warnings, err));
+    trajectory->warnings = task->warnings;
+    return STATUS_OK;
+}
+
+enum status leader_end_batch(struct leader *leader, const struct batch *batch, struct error *err)
+{
+    for (size_t i = 0; i < batch->count; i++)
+        TRY(complete(&leader->plan, leader->members[i], &batch->inputs[i], err));
+    return store_clear_scratch(leader->store, err);
+}
+
+enum status leader_publish(struct leader *leader, struct error *err)
+{
+    TRY(hash_index_flush(&leader->hashes, leader->store->catalog, err));
+    return publish_plan(leader->store, &leader->plan, &leader->job, err);
+}
