@@ -1,0 +1,69 @@
+"""Runs slabd-ingest as a user would, and looks at jobs."""
+
+import fcntl
+import json
+import subprocess
+from contextlib import contextmanager
+
+from tests.support.server import BIN, clean_environment, wait_until
+
+MPIRUN = (
+    "mpirun --allow-run-as-root --oversubscribe --bind-to none --mca plm isolated --mca pml ob1"
+    " --mca btl self,vader --mca btl_vader_single_copy_mechanism none"
+    " --mca odls_base_sigkill_timeout 0"
+).split()
+
+
+def run_worker(store, *arguments, ranks=1, **options):
+    """The finished process, with its output as text."""
+    command = [*MPIRUN, "-n", ranks, BIN / "slabd-ingest", "--store", store, *arguments]
+    result = subprocess.run(
+        [str(word) for word in command],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        env=clean_environment(),
+        **options,
+    )
+    assert "Sanitizer" not in result.stderr and "runtime error" not in result.stderr, result.stderr
+    return result
+
+
+def worker_job(store, *arguments, **options):
+    """The job that slabd-ingest prints."""
+    result = run_worker(store, *arguments, **options)
+    assert result.stdout, result.stderr
+    job = json.loads(result.stdout)
+    assert result.returncode == (job["state"] != "done"), result.stderr
+    return job
+
+
+@contextmanager
+def store_locked(store):
+    """Holds the store's lock as another ingest would, so that jobs stay queued."""
+    with open(store / "ingest.lock", "a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def wait_for_job(server, url):
+    def ended():
+        job = server.json(url)
+        return job["state"] not in ("queued", "running") and job
+
+    return wait_until(ended, f"the end of {url}")
+
+
+def by_path(job):
+    return {file["path"]: file for file in job["files"]}
+
+
+def names(server, kind="trajectories"):
+    return [item["name"] for item in server.items(f"/v1/{kind}")]
+
+
+def fill(folder, files):
+    """Writes {relative path: bytes}."""
+    for path, content in files.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_bytes(content)
