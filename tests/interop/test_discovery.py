@@ -4,8 +4,7 @@ import gzip
 import json
 
 from tests.support.con import con_text
-from tests.support.ingest import by_path, fill, names
-from tests.support.models import tiny_model
+from tests.support.ingest import by_path, fill, names, tiny_model
 from tests.support.server import wait_until
 
 TEXT = con_text()
@@ -30,8 +29,18 @@ def test_files_are_picked_by_suffix_and_named_by_path(serve, data):
         "bert/mymodel.safetensors": "bert/mymodel",
         "a.safetensors": "a",
     }
-    passed_over = [".hidden.con", ".git/x.con", "._a.safetensors", "a.con.bak", "old/x.con", "y.tmp.con"]
-    fill(data, dict.fromkeys([*trajectories, *passed_over], TEXT) | dict.fromkeys(models, tiny_model()))
+    passed_over = [
+        ".hidden.con",
+        ".git/x.con",
+        "._a.safetensors",
+        "a.con.bak",
+        "old/x.con",
+        "y.tmp.con",
+    ]
+    fill(
+        data,
+        dict.fromkeys([*trajectories, *passed_over], TEXT) | dict.fromkeys(models, tiny_model()),
+    )
     fill(data, {"a.con.gz": gzip.compress(TEXT), "data_is_the_store/uploads/x.con": TEXT})
     server = serve("--exclude", "old", "--exclude", "*.tmp.*", store="data/data_is_the_store")
     job = server.json("/v1/jobs/1")
@@ -99,9 +108,17 @@ def test_named_folders_prefix_names_and_paths(serve, tmp_path):
 
 
 def test_no_path_leaves_the_data_folder(serve, data, tmp_path):
-    fill(tmp_path, {"outside/s.con": TEXT, "outside/s.safetensors": tiny_model(), "data2/s.con": TEXT})
+    fill(
+        tmp_path,
+        {"outside/s.con": TEXT, "outside/s.safetensors": tiny_model(), "data2/s.con": TEXT},
+    )
     fill(data, {"in/a.con": TEXT, "m.safetensors.index.json": index_of("../outside/s.safetensors")})
-    links = {"out": "../outside", "out.con": "../outside/s.con", "ok.con": "in/a.con", "in/up": ".."}
+    links = {
+        "out": "../outside",
+        "out.con": "../outside/s.con",
+        "ok.con": "in/a.con",
+        "in/up": "..",
+    }
     for link, target in (links | {"loop.con": "loop.con"}).items():
         (data / link).symlink_to(target)
     server = serve()

@@ -7,8 +7,7 @@ import pytest
 import zstandard
 
 from tests.support.con import con_text
-from tests.support.ingest import by_path, fill, names, run_worker, worker_job
-from tests.support.models import tiny_model
+from tests.support.ingest import by_path, fill, names, run_worker, tiny_model, worker_job
 
 FRAME_LINES = 26  # of con_text() with its four atoms
 

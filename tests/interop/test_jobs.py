@@ -5,8 +5,7 @@ import gzip
 import pytest
 
 from tests.support.con import con_text
-from tests.support.ingest import fill, names, store_locked, wait_for_job
-from tests.support.models import tiny_model
+from tests.support.ingest import fill, names, store_locked, tiny_model, wait_for_job
 from tests.support.server import Server, wait_until
 
 TEXT = con_text(frames=70)
@@ -100,7 +99,9 @@ def test_a_job_waits_for_the_lock_and_can_be_cancelled(server):
     with store_locked(server.store):
         replies = [server.request("POST", "/v1/ingest", TEXT, name=n) for n in ("x", "y", "z")]
         urls = [reply.headers["Location"] for reply in replies]
-        assert [(reply.status, reply.json()["url"]) for reply in replies] == [(202, u) for u in urls]
+        assert [(reply.status, reply.json()["url"]) for reply in replies] == [
+            (202, u) for u in urls
+        ]
         assert server.json(urls[0])["state"] == "queued"
         for url in urls[:2]:
             assert server.request("DELETE", url).json()["state"] == "cancelled"

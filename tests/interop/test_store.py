@@ -37,6 +37,8 @@ def test_a_store_that_cannot_be_trusted_is_refused_untouched(serve, spoil, flags
     spoil(server.store)
     before = contents(server.store)
     command = [BIN / "slabd", "serve", "--store", server.store, "--listen", "127.0.0.1:0", *flags]
-    result = subprocess.run(command, capture_output=True, text=True, env=clean_environment(), timeout=60)
+    result = subprocess.run(
+        command, capture_output=True, text=True, env=clean_environment(), timeout=60
+    )
     assert result.returncode == 1 and cause in result.stderr
     assert contents(server.store) == before

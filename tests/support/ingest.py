@@ -5,13 +5,33 @@ import json
 import subprocess
 from contextlib import contextmanager
 
+import numpy as np
+from safetensors.numpy import save
+
 from tests.support.server import BIN, clean_environment, wait_until
 
-MPIRUN = (
-    "mpirun --allow-run-as-root --oversubscribe --bind-to none --mca plm isolated --mca pml ob1"
-    " --mca btl self,vader --mca btl_vader_single_copy_mechanism none"
-    " --mca odls_base_sigkill_timeout 0"
-).split()
+MPIRUN = [
+    "mpirun",
+    "--allow-run-as-root",
+    "--oversubscribe",
+    "--bind-to",
+    "none",
+    "--mca",
+    "plm",
+    "isolated",
+    "--mca",
+    "pml",
+    "ob1",
+    "--mca",
+    "btl",
+    "self,vader",
+    "--mca",
+    "btl_vader_single_copy_mechanism",
+    "none",
+    "--mca",
+    "odls_base_sigkill_timeout",
+    "0",
+]
 
 
 def run_worker(store, *arguments, ranks=1, **options):
@@ -67,3 +87,7 @@ def fill(folder, files):
     for path, content in files.items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_bytes(content)
+
+
+def tiny_model(tensor="w"):
+    return save({tensor: np.arange(6, dtype=np.float32)})
