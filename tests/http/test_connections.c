@@ -1,0 +1,145 @@
+#include "tests/http/client.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#define BLOCK "GET /block HTTP/1.1\r\n\r\n"
+#define ECHO "GET /echo?text=hello HTTP/1.1\r\n\r\n"
+
+static void expect_reply(int fd, const char *part)
+{
+    struct answer answer = {0};
+    assert_contains(wire_read(fd, part, &answer), part);
+    answer_close(&answer);
+}
+
+static bool is_closed(int fd)
+{
+    return poll(&(struct pollfd){fd, POLLRDHUP}, 1, 0) > 0;
+}
+
+static void blocked_handlers_and_reads_hold_up_nobody(void **state)
+{
+    struct site *site = *state;
+    int fds[64];
+    for (size_t i = 0; i < COUNT_OF(fds); i++)
+        fds[i] = wire_start(
+            site, i % 2 ? BLOCK : "GET /stream?size=300000&block_at=299999 HTTP/1.1\r\n\r\n");
+    WAIT_UNTIL(site->blocked == COUNT_OF(fds));
+    assert_int_equal(metric(site, "slabd_http_connections"), COUNT_OF(fds) + 1);
+    for (size_t i = 0; i < COUNT_OF(fds); i++)
+        sem_post(&site->gate);
+    for (size_t i = 0; i < COUNT_OF(fds); i++) {
+        expect_reply(fds[i], i % 2 ? "204 No Content" : "200 OK");
+        close(fds[i]);
+    }
+}
+
+/* 128 is the count at which libmicrohttpd's epoll loop stalls. */
+static void many_connections_are_served_at_once(void **state)
+{
+    static const size_t COUNTS[] = {128, 1000};
+    int fds[1000];
+    for (size_t c = 0; c < COUNT_OF(COUNTS); c++) {
+        for (size_t i = 0; i < COUNTS[c]; i++)
+            fds[i] = wire_open(*state);
+        for (int round = 0; round < 2; round++) {
+            for (size_t i = 0; i < COUNTS[c]; i++)
+                assert_true(wire_send(fds[i], view_of(ECHO)));
+            for (size_t i = 0; i < COUNTS[c]; i++)
+                expect_reply(fds[i], "\r\n\r\nhello");
+        }
+        for (size_t i = 0; i < COUNTS[c]; i++)
+            close(fds[i]);
+        WAIT_UNTIL(metric(*state, "slabd_http_connections") == 1);
+    }
+}
+
+static void a_client_that_drips_is_dropped(void **state)
+{
+    static const char *const STARTS[] = {"GET /echo HTTP/1.1\r\nX-Slow: ",
+                                         "POST /echo HTTP/1.1\r\nContent-Length: 99999\r\n\r\n"};
+    for (size_t i = 0; i < COUNT_OF(STARTS); i++) {
+        int fd = wire_start(*state, STARTS[i]);
+        WAIT_UNTIL(!wire_send(fd, view_of("x")));
+        close(fd);
+    }
+}
+
+static void a_client_that_stops_reading_is_dropped(void **state)
+{
+    struct site *site = *state;
+    int fd = wire_start(site, "GET /stream?size=1000000000000 HTTP/1.1\r\n\r\n");
+    expect_reply(fd, "200 OK");
+    WAIT_UNTIL(site->unclosed == 0);
+    close(fd);
+}
+
+static void a_slow_handler_does_not_use_up_its_clients_time(void **state)
+{
+    struct site *site = *state;
+    int waiting = wire_start(site, BLOCK);
+    WAIT_UNTIL(site->blocked == 1);
+    int idle = wire_open(site);
+    WAIT_UNTIL(is_closed(idle));
+    sem_post(&site->gate);
+    expect_reply(waiting, "204 No Content");
+    close(waiting);
+    close(idle);
+}
+
+static bool is_refusing(const struct site *site)
+{
+    int fd = wire_open(site);
+    if (fd >= 0)
+        close(fd);
+    return fd < 0;
+}
+
+static void *drain(void *site)
+{
+    return server_drain(((struct site *)site)->server, 60 * 1000) ? site : NULL;
+}
+
+static void draining_refuses_new_clients_and_finishes_open_replies(void **state)
+{
+    struct site *site = *state;
+    pthread_t thread;
+    void *drained;
+    int idle = wire_start(site, ECHO), waiting = wire_start(site, BLOCK);
+    WAIT_UNTIL(site->blocked == 1);
+    assert_int_equal(pthread_create(&thread, NULL, drain, site), 0);
+    WAIT_UNTIL(is_refusing(site));
+    sem_post(&site->gate);
+    expect_reply(waiting, "Connection: close");
+    pthread_join(thread, &drained);
+    assert_non_null(drained);
+    close(waiting);
+    close(idle);
+}
+
+static void draining_cuts_off_what_outlasts_the_grace(void **state)
+{
+    struct site *site = *state;
+    int stalled = wire_start(site, "GET /stream?size=1000000000000 HTTP/1.1\r\n\r\n");
+    int stuck = wire_start(site, BLOCK);
+    WAIT_UNTIL(site->blocked == 1 && site->unclosed == 1);
+    assert_false(server_drain(site->server, 10));
+    WAIT_UNTIL(site->unclosed == 0 && is_closed(stuck));
+    close(stalled);
+    close(stuck);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        SITE_TEST(blocked_handlers_and_reads_hold_up_nobody),
+        SITE_TEST(many_connections_are_served_at_once),
+        IMPATIENT_TEST(a_client_that_drips_is_dropped),
+        IMPATIENT_TEST(a_client_that_stops_reading_is_dropped),
+        IMPATIENT_TEST(a_slow_handler_does_not_use_up_its_clients_time),
+        SITE_TEST(draining_refuses_new_clients_and_finishes_open_replies),
+        SITE_TEST(draining_cuts_off_what_outlasts_the_grace),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
