@@ -281,6 +281,8 @@ bool json_span_bool(struct json_span span, bool *value)
 
 bool json_span_string(struct json_span span, struct arena *arena, struct view *string)
 {
+    if (span.kind != SPAN_STRING)
+        return false;
     *string = unquoted(span);
     if (!memchr(string->data, '\\', string->size))
         return true;

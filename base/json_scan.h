@@ -28,5 +28,6 @@ bool json_span_u64(struct json_span span, uint64_t *value);
 bool json_span_double(struct json_span span, double *value);
 bool json_span_bool(struct json_span span, bool *value);
 
-/* A string's characters: in place, or in `arena` if it has escapes. False if memory runs out. */
+/* A string's characters: in place, or in `arena` if it has escapes. False for another kind,
+ * and if memory runs out. */
 bool json_span_string(struct json_span span, struct arena *arena, struct view *string);

@@ -112,7 +112,7 @@ static void values_are_read_only_as_their_own_kind(void **state)
     assert_true(
         json_span_string(scanned("\"\\n\\/\\u00e9\\u20ac\\ud83d\\ude00\""), &arena, &string));
     assert_view_is(string, "\n/\xc3\xa9\xe2\x82\xac\xf0\x9f\x98\x80");
-    assert_false(json_span_string(scanned("7"), &arena, &string));
+    assert_false(json_span_string(scanned("[7]"), &arena, &string));
     arena_close(&arena);
 }
 
