@@ -116,5 +116,6 @@ enum status delete_model(struct request *req, struct error *err)
     struct txn txn;
     TRY(txn_write(api_of(req)->store->catalog, &txn, err));
     TRY(txn_finish(&txn, remove_named(req, &txn, err), err));
+    upload_collect(api_of(req)->store);
     return reply_send(req, 204, NULL, err);
 }

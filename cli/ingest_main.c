@@ -172,6 +172,28 @@ static int run(struct program *program)
                                                                         : EXIT_FAILURE;
 }
 
+/* Open MPI leaks as it starts and as it ends, so a sanitized build checks only what lies between.
+ */
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#define IF_SANITIZED(call) call
+#else
+#define IF_SANITIZED(call)
+#endif
+
+static void start_mpi(void)
+{
+    IF_SANITIZED(__lsan_disable());
+    MPI_Init(NULL, NULL);
+    IF_SANITIZED(__lsan_enable());
+}
+
+static void stop_mpi(void)
+{
+    IF_SANITIZED(__lsan_do_leak_check());
+    MPI_Finalize();
+}
+
 int main(int argc, char **argv)
 {
     struct program program = {0};
@@ -181,9 +203,9 @@ int main(int argc, char **argv)
                     &code)) {
         if (program.options.job)
             prctl(PR_SET_PDEATHSIG, SIGKILL);
-        MPI_Init(NULL, NULL);
+        start_mpi();
         code = run(&program);
-        MPI_Finalize();
+        stop_mpi();
     }
     arena_close(&program.arena);
     return code;
