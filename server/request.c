@@ -84,11 +84,11 @@ const char *request_path(const struct request *req)
 
 struct view request_capture(const struct request *req, const char *placeholder)
 {
-    for (size_t i = 0; i < req->match.capture_count; i++)
-        if (view_is(req->match.captures[i].name, placeholder))
-            return req->match.captures[i].text;
-    assert(!"the route has no such placeholder");
-    return view_of("");
+    size_t i = 0;
+    while (i < req->match.capture_count && !view_is(req->match.captures[i].name, placeholder))
+        i++;
+    assert(i < req->match.capture_count);
+    return req->match.captures[i].text;
 }
 
 const struct parameter *request_parameters(const struct request *req, size_t *count)

@@ -167,7 +167,7 @@ static void a_mangled_request_leaves_the_server_serving(void **state)
         "GET /stream HTTP/9.9\r\n\r\n",
         "GET /stream HTTP/1.1\r\nno colon\r\n\r\n",
         "GET /stream HTTP/1.1\r\nRange:\r\nIf-None-Match:\r\nContent-Length:\r\n\r\n",
-        "POST /upload HTTP/1.1\r\n" CHUNKED "\r\n\r\nzz\r\n",
+        "POST /upload HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\nzz\r\n",
     };
     struct answer answer = {0};
     for (size_t i = 0; i < COUNT_OF(CASES); i++) {

@@ -7,9 +7,11 @@ import socket
 import subprocess
 from contextlib import closing
 
+import numpy as np
 import pytest
+from safetensors.numpy import save_file
 
-from tests.support.server import BIN, clean_environment
+from tests.support.server import BIN, clean_environment, wait_until
 
 
 def run(folder, *words, **env):
@@ -120,3 +122,21 @@ def test_it_serves_the_address_that_it_prints_until_a_signal(tmp_path, host, sto
         finally:
             process.kill()
     assert (tmp_path / ".slabd").is_dir()
+
+
+def is_refusing(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) != 0
+
+
+def test_sigterm_lets_an_open_reply_finish(serve, data):
+    values = np.arange(2**24, dtype=np.int32)  # more than the sockets and the pool hold
+    save_file({"w": values}, data / "m.safetensors")
+    server = serve("--pool-bytes", "1M")
+    server.connection.request("GET", "/v1/models/m/tensors/w")
+    reply = server.connection.getresponse()
+    server.process.terminate()
+    wait_until(lambda: is_refusing(server.port), "the listening socket to close")
+    assert server.process.poll() is None
+    assert np.array_equal(np.frombuffer(reply.read(), np.int32), values)
+    assert server.process.wait(60) == 0, server.log()

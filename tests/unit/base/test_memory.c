@@ -58,7 +58,8 @@ static void bytes_have_the_documented_layout(void **state)
     bytes_put_varint(&bytes, 300);
     bytes_put_string(&bytes, view_of("hi"));
     bytes_put_u64(&bytes, 0x0201);
-    assert_true(view_equals(bytes_view(&bytes), (struct view){EXPECTED, sizeof EXPECTED - 1}));
+    assert_int_equal(bytes.size, sizeof EXPECTED - 1);
+    assert_memory_equal(bytes.data, EXPECTED, bytes.size);
     big_endian_store(key, 0x01FF03, sizeof key);
     assert_memory_equal(key, "\x01\xff\x03", sizeof key);
     assert_int_equal(big_endian_load(key, sizeof key), 0x01FF03);
