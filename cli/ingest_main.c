@@ -177,6 +177,16 @@ static int run(struct program *program)
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/lsan_interface.h>
 #define IF_SANITIZED(call) call
+
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:libpmix.so\n";
+}
+
+const char *__lsan_default_options(void)
+{
+    return "print_suppressions=0";
+}
 #else
 #define IF_SANITIZED(call)
 #endif
