@@ -14,8 +14,8 @@ struct ancestor {
     ino_t inode;
 };
 
-static enum status add_task(struct plan *plan, const struct place *place, struct file_type type,
-                            struct task **task, struct error *err)
+/* NULL if memory runs out. The task moves when the next is added. */
+static struct task *add_task(struct plan *plan, const struct place *place, struct file_type type)
 {
     struct task added = {.place = *place, .type = type, .name = "", .fingerprint = 1};
     added.place.path = arena_copy(&plan->arena, view_of(place->path));
@@ -23,24 +23,23 @@ static enum status add_task(struct plan *plan, const struct place *place, struct
     added.options = &plan->order->options;
     bytes_put(&plan->task_array, &added, sizeof added);
     if (!added.place.path || !added.place.relative || plan->task_array.failed)
-        return error_no_memory(err);
-    *task = (struct task *)(plan->task_array.data + plan->task_array.size) - 1;
-    return STATUS_OK;
+        return NULL;
+    return (struct task *)(plan->task_array.data + plan->task_array.size) - 1;
 }
 
 /* Takes the error in `err`. */
 static enum status add_failure(struct plan *plan, const struct place *place, struct error *err)
 {
-    struct task *task;
-    TRY(add_task(plan, place, (struct file_type){0}, &task, err));
-    return plan_fail(plan, task, err, err);
+    struct task *task = add_task(plan, place, (struct file_type){0});
+    return task ? plan_fail(plan, task, err, err) : error_no_memory(err);
 }
 
 static enum status add_file(struct plan *plan, const struct place *place, struct error *err)
 {
-    struct task *task;
+    struct task *task = add_task(plan, place, file_type_of_path(place->path));
     int fd;
-    TRY(add_task(plan, place, file_type_of_path(place->path), &task, err));
+    if (!task)
+        return error_no_memory(err);
     enum status status = folders_open(plan_folders(plan), place->path, &fd, &task->stamp, err);
     if (status == STATUS_OK)
         task->fingerprint = hash_64((struct view){(char *)&task->stamp, sizeof task->stamp}, 0);
