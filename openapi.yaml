@@ -203,6 +203,129 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
 
   # Frames
+  /v1/trajectories:
+    get:
+      tags: [frames]
+      operationId: listTrajectories
+      summary: List the trajectories, in byte order of their names
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/match"
+      responses:
+        "200":
+          description: A page of trajectories.
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/Page"
+                  - properties:
+                      items: {type: array, items: {$ref: "#/components/schemas/Trajectory"}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/trajectories/{trajectory}:
+    get:
+      tags: [frames]
+      operationId: getTrajectory
+      summary: Describe a trajectory
+      parameters:
+        - &trajectory {name: trajectory, in: path, required: true, schema: {type: string}}
+        - $ref: "#/components/parameters/version"
+      responses:
+        "200":
+          description: The trajectory.
+          headers:
+            Slabd-Version: {$ref: "#/components/headers/Slabd-Version"}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/TrajectoryDetails"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      tags: [frames]
+      operationId: deleteTrajectory
+      summary: Delete a trajectory
+      description: Its file in a data folder stays.
+      parameters:
+        - *trajectory
+        - $ref: "#/components/parameters/version"
+      responses:
+        "204":
+          description: It is gone.
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/trajectories/{trajectory}/file:
+    get:
+      tags: [frames]
+      operationId: getTrajectoryFile
+      summary: Get the original text, uncompressed
+      parameters:
+        - *trajectory
+        - $ref: "#/components/parameters/version"
+        - $ref: "#/components/parameters/Range"
+        - $ref: "#/components/parameters/If-Range"
+        - $ref: "#/components/parameters/If-None-Match"
+      responses:
+        "200":
+          description: The text, byte for byte.
+          headers:
+            Slabd-Version: {$ref: "#/components/headers/Slabd-Version"}
+            ETag: {$ref: "#/components/headers/ETag"}
+          content:
+            chemical/x-con: {}
+        "206": &partOfText
+          description: The range of the text that was asked for.
+          headers:
+            Content-Range: {$ref: "#/components/headers/Content-Range"}
+          content:
+            chemical/x-con: {}
+        "304": {$ref: "#/components/responses/NotModified"}
+        "416": {$ref: "#/components/responses/RangeNotSatisfiable"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/trajectories/{trajectory}/frames/{frame}:
+    get:
+      tags: [frames]
+      operationId: getFrame
+      summary: Get one frame by its place
+      parameters:
+        - *trajectory
+        - name: frame
+          in: path
+          required: true
+          description: From 0, or from the end if negative. An index out of range is 404.
+          schema: {type: integer}
+        - &frameFormat
+          name: format
+          in: query
+          description: Without it, `Accept` chooses.
+          schema: {enum: [json, con], default: json}
+        - $ref: "#/components/parameters/version"
+      responses: &oneFrame
+        "200":
+          description: |
+            The frame as arrays, or its text byte for byte. The text has the frame's hash as its
+            `ETag`, and takes `Range`.
+          headers:
+            Slabd-Version: {$ref: "#/components/headers/Slabd-Version"}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Frame"}
+            chemical/x-con: {}
+        "206": *partOfText
+        "304": {$ref: "#/components/responses/NotModified"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/frames/{hash}:
+    get:
+      tags: [frames]
+      operationId: getFrameByHash
+      summary: Get the earliest ingested frame with this content
+      parameters:
+        - name: hash
+          in: path
+          required: true
+          description: What `xxhsum -H2` prints for the frame's text.
+          schema: {type: string, pattern: "^[0-9a-fA-F]{32}$"}
+        - *frameFormat
+        - $ref: "#/components/parameters/version"
+      responses: *oneFrame
 
   # Ingest
   /v1/ingest:
@@ -481,6 +604,70 @@ components:
         url: {type: string}
 
     # Frames
+    Trajectory:
+      type: object
+      required: [name, version, format, frames, bytes, missing, url]
+      properties:
+        name: {type: string}
+        version: {type: string}
+        format: {enum: [con]}
+        frames: {type: integer}
+        bytes: {type: integer, description: The length of the uncompressed text.}
+        missing: {type: boolean, description: Its file is gone. Its frames are still served.}
+        url: {type: string}
+    TrajectoryDetails:
+      allOf:
+        - $ref: "#/components/schemas/Trajectory"
+        - required: [source, stored_bytes, units, labels, warnings]
+          properties:
+            source: {type: [string, "null"], description: Its relative path; null for an upload.}
+            stored_bytes: {type: integer, description: The size of its encoded frames.}
+            units:
+              description: Those of the file's first frame; null if unknown.
+              type: [object, "null"]
+              properties:
+                length: {type: [string, "null"]}
+                energy: {type: [string, "null"]}
+            labels:
+              description: The file's names for what is served as energy, forces and stress.
+              type: object
+              required: [energy, forces, stress]
+              additionalProperties: {type: [string, "null"]}
+            warnings: {type: array, items: {type: string}}
+    Vectors:
+      type: array
+      items: {type: array, minItems: 3, maxItems: 3, items: {type: number}}
+    Frame:
+      description: Atoms are in file order. Values are in eV, ångström and ASE's unit of time.
+      type: object
+      required: [trajectory, frame, hash, natoms, formula, energy, fmax, url, metadata, cell, pbc,
+                 symbols, numbers, positions, fixed, atom_ids]
+      properties:
+        trajectory: {type: string}
+        frame: {type: integer}
+        hash: {type: string}
+        natoms: {type: integer}
+        formula: {type: string, description: "C, then H, then the rest alphabetically."}
+        energy: {type: [number, "null"]}
+        fmax:
+          type: [number, "null"]
+          description: The largest force norm over free components; without forces, the metadata's.
+        url: {type: string}
+        metadata: {type: object, description: "As written, in the file's units."}
+        cell: {$ref: "#/components/schemas/Vectors", description: Zeros if there is none.}
+        pbc: &axes {type: array, minItems: 3, maxItems: 3, items: {type: boolean}}
+        stress: {$ref: "#/components/schemas/Vectors"}
+        symbols: {type: array, items: {type: string}}
+        numbers: {type: array, items: {type: integer}, description: 0 for what is no element.}
+        positions: {$ref: "#/components/schemas/Vectors"}
+        fixed: {type: array, items: *axes}
+        atom_ids: {type: array, items: {type: integer}}
+        forces: {$ref: "#/components/schemas/Vectors"}
+        velocities: {$ref: "#/components/schemas/Vectors"}
+      additionalProperties:
+        type: array
+        description: |
+          Any other per-atom array, such as `charges`. A name that is taken gets the prefix `arrays.`.
 
     # Ingest
     IngestRequest:

@@ -1,10 +1,12 @@
 #include "api/routes.h"
 
+#include "api/frames.h"
 #include "api/ingest.h"
 #include "api/jobs.h"
 #include "api/models.h"
 #include "api/service.h"
 #include "api/tensors.h"
+#include "api/trajectories.h"
 
 enum { JSON_BODY = 16 * 1024 * 1024 };
 
@@ -29,6 +31,12 @@ static const struct route ROUTES[] = {
     {"GET", "/v1/models/{model}/tensors/{tensor}", get_tensor, "slice format version"},
 
     /* Frames */
+    {"GET", "/v1/trajectories", list_trajectories, PAGED " match"},
+    {"GET", "/v1/trajectories/{trajectory}", get_trajectory, "version"},
+    {"DELETE", "/v1/trajectories/{trajectory}", delete_trajectory, "version"},
+    {"GET", "/v1/trajectories/{trajectory}/file", get_trajectory_file, "version"},
+    {"GET", "/v1/trajectories/{trajectory}/frames/{frame}", get_frame, "format version"},
+    {"GET", "/v1/frames/{hash}", get_frame_by_hash, "format version"},
 
     /* Ingest */
     {"POST", "/v1/ingest", post_ingest, INGEST, JSON_BODY, open_upload},
