@@ -100,6 +100,7 @@ def server(tmp_path_factory):
         write_with_packed_copies(data, f"{name}.con", text)
     in_atomic_units = water({"Forces": VECTORS}, 3, units=ATOMIC_UNITS, energy=-76.5)
     (data / "atomic-units.con").write_bytes(in_atomic_units)
+    (data / "reversed.con").write_bytes(water(cell="9 10 11", angles="100 80 70"))
     ase.io.write(data / "from-ase.con", ASE_ATOMS, format="eon")
     with Server(data, tmp_path_factory.mktemp("store"), "--no-scan") as server:
         server.job = server.ingest(data)
@@ -134,14 +135,16 @@ def test_values_are_served_in_ev_and_angstrom(server):
         np.testing.assert_allclose(frame[key], value, rtol=1e-7)  # CODATA editions differ
 
 
-def test_file_from_ase_needs_its_angle_order_and_says_so(server):
-    url = "/v1/trajectories/from-ase"
-    assert "angle_order" in " ".join(server.json(url)["warnings"])
-    assert server.ingest("from-ase.con", angle_order="gamma_beta_alpha")["state"] == "done"
-    frame, atoms = server.json(f"{url}/frames/0"), ase.io.read(server.data / "from-ase.con")
-    assert frame["symbols"] == atoms.get_chemical_symbols()
-    assert frame["positions"] == atoms.positions.tolist()
-    assert [n for n, axes in enumerate(frame["fixed"]) if all(axes)] == [
-        *atoms.constraints[0].index
-    ]
+def test_file_from_ase_gives_its_atoms(server):
+    frame = server.json("/v1/trajectories/from-ase/frames/0")
+    assert frame["symbols"] == ASE_ATOMS.get_chemical_symbols()
+    assert frame["positions"] == ASE_ATOMS.positions.tolist()
+    assert frame["fixed"] == [[False] * 3, [True] * 3, [False] * 3]
     np.testing.assert_allclose(frame["cell"], ASE_ATOMS.cell, atol=1e-6)
+
+
+def test_reversed_angles_are_warned_of_and_can_be_asked_for(server):
+    url = "/v1/trajectories/reversed"
+    assert "angle_order" in " ".join(server.json(url)["warnings"])
+    assert server.ingest("reversed.con", angle_order="gamma_beta_alpha")["state"] == "done"
+    np.testing.assert_allclose(server.json(f"{url}/frames/0")["cell"], ASE_ATOMS.cell, atol=1e-12)
