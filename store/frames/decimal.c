@@ -6,9 +6,6 @@
 
 enum { MAX_EXPONENT = 250, MAX_HIGH_BITS = 14, MAX_TOKEN = 1100 };
 
-static const char EXPONENT_LETTERS[] = "eEdD";
-static const uint64_t ZEROS = 0x3030303030303030;
-
 static bool is_digit(char c)
 {
     return (unsigned char)(c - '0') < 10;
@@ -22,7 +19,7 @@ static const char *take_digits(const char *at, uint64_t *value)
     for (;;) {
         uint64_t chunk;
         memcpy(&chunk, at, sizeof chunk);
-        chunk ^= ZEROS;
+        chunk ^= 0x3030303030303030;
         uint64_t others = ((chunk + 0x7676767676767676) | chunk) & 0x8080808080808080;
         int count = others ? __builtin_ctzll(others) / 8 : 8;
         if (!count)
@@ -54,7 +51,8 @@ static bool take_long_digits(const char *at, const char *end, bool negative, int
 
 static const char *take_exponent(const char *at, union form *form)
 {
-    int letter = (int)(strchr(EXPONENT_LETTERS, *at++) - EXPONENT_LETTERS);
+    const char *letters = EXPONENT_LETTERS;
+    int letter = (int)(strchr(letters, *at++) - letters);
     bool negative = *at == '-', is_signed = negative || *at == '+';
     int count = 0, exponent = 0;
     for (at += is_signed; is_digit(*at) && count < 3; count++)
@@ -100,68 +98,6 @@ bool decimal_form_is_valid(const union form *form)
     return form->decimals >= 0 && form->digits >= 0 &&
            form->decimals + form->digits <= DECIMAL_MAX_DIGITS && form->exponent >= -MAX_EXPONENT &&
            form->exponent <= MAX_EXPONENT && form->gap >= 0;
-}
-
-/* Writes the eight digits of `value` before `end`, and returns how many are leading zeros. */
-static size_t put_eight_digits(char *end, uint64_t value)
-{
-    uint64_t fours = value / 10000 | value % 10000 << 32;
-    uint64_t upper = (fours * 10486 >> 20) & 0x0000007F0000007F;
-    uint64_t twos = upper | (fours - 100 * upper) << 16;
-    uint64_t tens = (twos * 103 >> 10) & 0x000F000F000F000F;
-    uint64_t digits = tens | (twos - 10 * tens) << 8, text = digits | ZEROS;
-    memcpy(end - sizeof text, &text, sizeof text);
-    return digits ? (size_t)__builtin_ctzll(digits) / 8 : 8;
-}
-
-/* Writes the digits before `end`, and returns their count, which is 0 for zero. */
-static size_t put_digits(char *end, unsigned __int128 magnitude)
-{
-    enum { EIGHT_DIGITS = 100000000 };
-    size_t count = 0;
-    for (; magnitude >> 64; magnitude /= EIGHT_DIGITS, count += 8)
-        put_eight_digits(end - count, (uint64_t)(magnitude % EIGHT_DIGITS));
-    uint64_t rest = (uint64_t)magnitude;
-    for (; rest >= EIGHT_DIGITS; rest /= EIGHT_DIGITS, count += 8)
-        put_eight_digits(end - count, rest % EIGHT_DIGITS);
-    return count + 8 - put_eight_digits(end - count, rest);
-}
-
-static char *put_exponent(char *at, const union form *form)
-{
-    int count = form->style >> STYLE_EXPONENT_DIGITS_SHIFT & 3;
-    if (!count)
-        return at;
-    *at++ = EXPONENT_LETTERS[form->style >> STYLE_EXPONENT_LETTER_SHIFT & 3];
-    if (!(form->style & STYLE_EXPONENT_UNSIGNED))
-        *at++ = form->exponent < 0 || form->style & STYLE_EXPONENT_MINUS_ZERO ? '-' : '+';
-    int rest = form->exponent < 0 ? -form->exponent : form->exponent;
-    for (int i = count - 1; i >= 0; i--, rest /= 10)
-        at[i] = (char)('0' + rest % 10);
-    return at + count;
-}
-
-size_t decimal_print(int64_t value, const union form *form, char out[DECIMAL_MAX_TEXT])
-{
-    /* Copies are of a fixed size, which is faster, so both buffers have room to spare. */
-    enum { COPY = 40 };
-    char digits[2 * COPY], *end = digits + COPY, *at = out;
-    memset(digits, '0', sizeof digits);
-    __int128 number = value + form->high * ((__int128)1 << 64);
-    size_t count = put_digits(end, (unsigned __int128)(number < 0 ? -number : number));
-    size_t decimals = (size_t)form->decimals, fewest = decimals + (size_t)form->digits;
-    count = count < fewest ? fewest : count;
-
-    *at = form->style & STYLE_PLUS ? '+' : '-';
-    at += (number < 0) | !!(form->style & (STYLE_PLUS | STYLE_MINUS_ZERO));
-    memcpy(at, end - count, COPY);
-    at += count - decimals;
-    if (form->style & STYLE_POINT) {
-        *at++ = '.';
-        memcpy(at, end - decimals, COPY);
-        at += decimals;
-    }
-    return (size_t)(put_exponent(at, form) - out);
 }
 
 bool decimal_read(struct view token, double *value)

@@ -11,12 +11,14 @@ enum style {
     STYLE_WORD = 1 << 3,   /* the value is the number of a word, and the text is that word */
     STYLE_ABSENT = 1 << 4, /* the row lacks this field */
     STYLE_EXPONENT_DIGITS_SHIFT = 5, /* two bits; 0 when there is no exponent */
-    STYLE_EXPONENT_LETTER_SHIFT = 7, /* two bits, which pick from "eEdD" */
+    STYLE_EXPONENT_LETTER_SHIFT = 7, /* two bits, which pick from EXPONENT_LETTERS */
     STYLE_EXPONENT_UNSIGNED = 1 << 9,
     STYLE_EXPONENT_MINUS_ZERO = 1 << 10,
 };
 
-enum { FORM_PARTS = 8, DECIMAL_MAX_DIGITS = 38, DECIMAL_MAX_TEXT = 96 };
+#define EXPONENT_LETTERS "eEdD"
+
+enum { FORM_PARTS = 8, DECIMAL_MAX_DIGITS = 38, DECIMAL_MAX_TEXT = 64 };
 
 /* Everything about a field but its value. Most columns have one form for all their rows. */
 union form {
@@ -42,8 +44,16 @@ const char *decimal_parse(const char *text, int64_t *value, union form *form);
 /* Whether the functions below can be given a form that came from outside. */
 bool decimal_form_is_valid(const union form *form);
 
-/* Writes the text, and returns its length. May write to all of `out`. */
-size_t decimal_print(int64_t value, const union form *form, char out[DECIMAL_MAX_TEXT]);
+/* The spaces before a field. `taken` is its length, with any lead from the field before. */
+static inline size_t form_spaces(const union form *form, size_t taken)
+{
+    ptrdiff_t padding = form->width - (ptrdiff_t)taken;
+    return (size_t)(padding > form->gap ? padding : form->gap);
+}
+
+/* Writes the spaces and the number, and returns their end. It may write to all of the
+ * form_spaces(form, 0) + DECIMAL_MAX_TEXT bytes at `out`. */
+char *decimal_print(int64_t value, const union form *form, size_t lead, char *out);
 
 /* Converts `count` values of one form, rounding correctly, to every `stride`th place of `out`. */
 void decimal_to_doubles(const int64_t *values, size_t count, const union form *form, double *out,

@@ -6,7 +6,8 @@
 
 typedef unsigned __int128 uint128;
 
-enum { MAX_EXACT_POWER = 22, MAX_POWER = 27 };
+/* With more decimals than the first, values are seldom small. 5^27 is the last to fit 63 bits. */
+enum { MAX_SMALL_DECIMALS = 15, MAX_POWER = 27 };
 
 struct power {
     double ten;
@@ -87,18 +88,32 @@ static double convert_any(int64_t value, const union form *form)
     if (decimals >= 0 && decimals <= MAX_POWER)
         return number < 0 ? -divide_exactly((uint128)-number, decimals)
                           : divide_exactly((uint128)number, decimals);
+    union form bare = *form;
+    bare.gap = bare.width = 0;
     char text[DECIMAL_MAX_TEXT];
+    struct view token = {text, (size_t)(decimal_print(value, &bare, 0, text) - text)};
     double result;
-    return decimal_read((struct view){text, decimal_print(value, form, text)}, &result) ? result
-                                                                                        : NAN;
+    return decimal_read(token, &result) ? result : NAN;
 }
 
-static bool are_exact(const int64_t *values, size_t count)
+/* Adding a small integer to the bits of 1.5 * 2^52 converts it, which works on two at a time.
+ * False, with `out` spoiled, if a value was too large for that. */
+static bool divide_small(const int64_t *values, size_t count, double ten, double *out,
+                         size_t stride)
 {
-    uint64_t all = 0;
-    for (size_t i = 0; i < count; i++)
-        all |= (uint64_t)values[i] + (UINT64_C(1) << 53);
-    return !(all >> 54);
+    typedef uint64_t integer_pair __attribute__((vector_size(16)));
+    typedef double double_pair __attribute__((vector_size(16)));
+    const uint64_t magic = 0x4338000000000000, exponent = magic >> 52 << 52;
+    integer_pair changed = {0, 0};
+    for (size_t i = 0; i < count; i += 2) {
+        size_t next = i + 1 < count ? i + 1 : i;
+        integer_pair bits = (integer_pair){(uint64_t)values[i], (uint64_t)values[next]} + magic;
+        double_pair quotients = ((double_pair)bits - 0x1.8p52) / ten;
+        changed |= bits ^ exponent;
+        out[i * stride] = quotients[0];
+        out[next * stride] = quotients[1];
+    }
+    return !((changed[0] | changed[1]) >> 52);
 }
 
 void decimal_to_doubles(const int64_t *values, size_t count, const union form *form, double *out,
@@ -108,11 +123,8 @@ void decimal_to_doubles(const int64_t *values, size_t count, const union form *f
     if (form->high || form->style & STYLE_MINUS_ZERO || decimals < 0 || decimals > MAX_POWER) {
         for (size_t i = 0; i < count; i++)
             out[i * stride] = convert_any(values[i], form);
-    } else if (decimals <= MAX_EXACT_POWER && are_exact(values, count)) {
-        double ten = POWERS[decimals].ten;
-        for (size_t i = 0; i < count; i++)
-            out[i * stride] = (double)values[i] / ten;
-    } else {
+    } else if (decimals > MAX_SMALL_DECIMALS ||
+               !divide_small(values, count, POWERS[decimals].ten, out, stride)) {
         for (size_t i = 0; i < count; i++) {
             uint64_t sign = (uint64_t)(values[i] >> 63);
             uint64_t digits = ((uint64_t)values[i] ^ sign) - sign;

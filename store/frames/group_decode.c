@@ -198,7 +198,6 @@ enum status group_frame_text(struct group_decoder *decoder, size_t index, struct
     struct record record;
     TRY(read_record(decoder, index, &decoder->arena, &record, err));
     size_t start = text->size;
-    bytes_reserve(text, record.text_bytes + TABLE_PRINT_SLACK);
     bool is_whole = print_record(&record, text);
     TRY(bytes_status(text, err));
     if (is_whole)

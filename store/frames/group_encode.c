@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <zstd.h>
 
-enum { TEMPLATE_LEVEL = 1 };
+enum { TEMPLATE_LEVEL = 1, SMALL_GROUP_BYTES = 128 << 10 };
 
 struct group_encoder {
     ZSTD_CCtx *zstd;
@@ -190,6 +190,18 @@ static enum status assemble(struct group_encoder *encoder, struct group_header h
     return bytes_status(out, err);
 }
 
+/* A perfect crystal repeats its numbers, which zstd sees and columns do not. Only a small group is
+ * tried, since a frame stored as text costs the decompression of its whole group. */
+static bool text_is_much_smaller(struct group_encoder *encoder, struct view text, size_t frames)
+{
+    size_t half = encoder->records.size / 2;
+    if (frames == GROUP_MAX_FRAMES || text.size > SMALL_GROUP_BYTES)
+        return false;
+    char *room = arena_alloc(&encoder->arena, half);
+    return room && !ZSTD_isError(ZSTD_compressCCtx(encoder->zstd, room, half, text.data, text.size,
+                                                   TEMPLATE_LEVEL));
+}
+
 enum status group_encode(struct group_encoder *encoder, const struct reading *reading,
                          struct view text, uint64_t first_line, struct encoded_group *group,
                          struct error *err)
@@ -203,12 +215,14 @@ enum status group_encode(struct group_encoder *encoder, const struct reading *re
         TRY(add_frame(encoder, format, reading, view_after(text, group->text_bytes),
                       first_line + group->lines, group, err));
     while (group->text_bytes < text.size && !group_is_full(group->frames, group->text_bytes));
-    group->key = hash_of((struct view){text.data, group->text_bytes});
+    text.size = group->text_bytes;
+    group->key = hash_of(text);
 
     struct group_header header = {GROUP_VERSION, (uint8_t)reading->format, GROUP_COLUMNS,
                                   (uint8_t)group->frames};
     TRY(build_template(encoder, err));
-    if (encoder->inexact || encoder->template.size + encoder->records.size > group->text_bytes) {
+    if (encoder->inexact || encoder->template.size + encoder->records.size > text.size ||
+        text_is_much_smaller(encoder, text, group->frames)) {
         header.method = GROUP_TEXT;
         TRY(restart_as_text(encoder, text.data, group->frames, err));
     }

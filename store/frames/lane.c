@@ -1,5 +1,14 @@
 #include "store/frames/lane.h"
 
+#define INLINED inline __attribute__((always_inline))
+
+/* The loops over a block are compiled for two widths of vector, and chosen at run time. */
+#ifdef __x86_64__
+#define VECTORISED __attribute__((target_clones("avx2", "default")))
+#else
+#define VECTORISED
+#endif
+
 enum predictor { PREDICT_BASE, PREDICT_RAMP, PREDICT_REFERENCE };
 enum { PREDICTOR_MASK = 3, FLAT = 4 };
 enum { BLOCK = 32, SAMPLES = 8, ONE_LOAD_BITS = 56 };
@@ -54,9 +63,9 @@ static struct prediction choose(const int64_t *values, size_t count, const int64
 }
 
 /* Returns all the codes or-ed together. Inlined, so that a whole block has a fixed length. */
-static inline __attribute__((always_inline)) uint64_t
-encode_block(const struct prediction *prediction, const int64_t *restrict values, size_t first,
-             size_t count, uint64_t *restrict codes)
+static INLINED uint64_t encode_block(const struct prediction *prediction,
+                                     const int64_t *restrict values, size_t first, size_t count,
+                                     uint64_t *restrict codes)
 {
     uint64_t all = 0, base = prediction->base;
     values += first;
@@ -90,7 +99,7 @@ static inline void put_bits(struct bit_writer *writer, uint64_t bits, unsigned w
     writer->filled &= 7;
 }
 
-static char *pack_block(const uint64_t *codes, size_t count, unsigned width, char *out)
+static INLINED char *pack_block(const uint64_t *codes, size_t count, unsigned width, char *out)
 {
     struct bit_writer writer = {.at = out};
     size_t i = 0;
@@ -107,7 +116,8 @@ static char *pack_block(const uint64_t *codes, size_t count, unsigned width, cha
     return writer.at + (writer.filled > 0);
 }
 
-void lane_pack(const int64_t *values, size_t count, const int64_t *reference, struct bytes *out)
+VECTORISED void lane_pack(const int64_t *values, size_t count, const int64_t *reference,
+                          struct bytes *out)
 {
     if (!count)
         return;
@@ -148,14 +158,22 @@ static inline uint64_t load_bits(const char *data, size_t bit)
     return word >> bit % 8;
 }
 
-static void unpack_block(const char *data, size_t count, unsigned width, uint64_t *restrict codes)
+static INLINED void unpack_block(const char *data, size_t count, unsigned width,
+                                 uint64_t *restrict codes)
 {
     if (!width) {
         memset(codes, 0, BLOCK * sizeof *codes);
         return;
     }
     uint64_t mask = UINT64_MAX >> (64 - width);
-    if (width <= ONE_LOAD_BITS)
+    if (count == BLOCK && 2 * width <= ONE_LOAD_BITS)
+#pragma GCC unroll 16
+        for (size_t i = 0; i < BLOCK; i += 2) {
+            uint64_t pair = load_bits(data, i * width);
+            codes[i] = pair & mask;
+            codes[i + 1] = pair >> width & mask;
+        }
+    else if (width <= ONE_LOAD_BITS)
         for (size_t i = 0, bit = 0; i < count; i++, bit += width)
             codes[i] = load_bits(data, bit) & mask;
     else
@@ -163,10 +181,9 @@ static void unpack_block(const char *data, size_t count, unsigned width, uint64_
             codes[i] = ((uint32_t)load_bits(data, bit) | load_bits(data, bit + 32) << 32) & mask;
 }
 
-static inline __attribute__((always_inline)) void decode_block(const struct prediction *prediction,
-                                                               const uint64_t *restrict codes,
-                                                               size_t first, size_t count,
-                                                               int64_t *restrict values)
+static INLINED void decode_block(const struct prediction *prediction,
+                                 const uint64_t *restrict codes, size_t first, size_t count,
+                                 int64_t *restrict values)
 {
     uint64_t base = prediction->base;
     values += first;
@@ -189,7 +206,8 @@ static unsigned take_byte(struct reader *in)
     return byte.size ? (unsigned char)byte.data[0] : 0;
 }
 
-void lane_unpack(struct reader *in, size_t count, const int64_t *reference, int64_t *values)
+VECTORISED void lane_unpack(struct reader *in, size_t count, const int64_t *reference,
+                            int64_t *values)
 {
     if (!count)
         return;

@@ -49,23 +49,23 @@ void table_reals(const struct table *table, size_t first, size_t width, double s
             out[i] *= scale;
 }
 
-/* Short runs are written at a fixed size, which is much faster than a call. */
-enum { SHORT_RUN = TABLE_PRINT_SLACK };
-
-static size_t put_spaces(struct bytes *out, size_t count)
+/* Returns the lead for the next field. */
+static size_t print_word(struct view word, const union form *form, size_t lead, struct bytes *out)
 {
-    char *end = bytes_reserve(out, count + SHORT_RUN);
+    size_t spaces = form_spaces(form, lead + word.size);
+    char *end = bytes_reserve(out, spaces + word.size);
     if (!end)
         return 0;
-    if (count <= SHORT_RUN)
-        memset(end, ' ', SHORT_RUN);
+    for (size_t i = 0; i < spaces; i++)
+        *end++ = ' ';
+    if (word.size == 1)
+        *end = *word.data;
     else
-        memset(end, ' ', count);
-    out->size += count;
-    return count;
+        memcpy(end, word.data, word.size);
+    out->size += spaces + word.size;
+    return form_lead(form, spaces + word.size);
 }
 
-/* Returns the lead for the next field. */
 static size_t print_field(const struct table *table, int64_t value, const union form *form,
                           size_t lead, struct bytes *out)
 {
@@ -73,16 +73,11 @@ static size_t print_field(const struct table *table, int64_t value, const union 
         return 0;
     if (form->prefix)
         bytes_put_view(out, words_get(table->words, (uint64_t)form->prefix - 1));
-    if (form->style & STYLE_WORD) {
-        struct view word = words_get(table->words, (uint64_t)value);
-        size_t spaces = put_spaces(out, form_spaces(form, lead + word.size));
-        bytes_put_view(out, word);
-        return form_lead(form, spaces + word.size);
-    }
-    char text[DECIMAL_MAX_TEXT];
-    size_t length = decimal_print(value, form, text);
-    put_spaces(out, form_spaces(form, lead + length));
-    bytes_put(out, text, length);
+    if (form->style & STYLE_WORD)
+        return print_word(words_get(table->words, (uint64_t)value), form, lead, out);
+    char *end = bytes_reserve(out, form_spaces(form, 0) + DECIMAL_MAX_TEXT);
+    if (end)
+        out->size = (size_t)(decimal_print(value, form, lead, end) - out->data);
     return 0;
 }
 

@@ -33,13 +33,6 @@ static inline bool table_column_has(const struct table_column *column, size_t ro
     return !(table_column_form(column, row)->style & STYLE_ABSENT);
 }
 
-/* The spaces before a field. `taken` is its length, with what form_lead() gave for the last. */
-static inline size_t form_spaces(const union form *form, size_t taken)
-{
-    ptrdiff_t padding = form->width - (ptrdiff_t)taken;
-    return (size_t)(padding > form->gap ? padding : form->gap);
-}
-
 /* Words are often padded on the right, so a word counts towards the next field's width. */
 static inline size_t form_lead(const union form *form, size_t spaces_and_length)
 {
@@ -50,9 +43,6 @@ double table_real(const struct table *table, size_t column, size_t row);
 
 /* Converts `width` columns from `first` on, row by row, and multiplies them by `scale`. */
 void table_reals(const struct table *table, size_t first, size_t width, double scale, double *out);
-
-/* The room that table_print() asks of a buffer beyond the text. */
-enum { TABLE_PRINT_SLACK = 32 };
 
 /* Appends the text of the rows. Gives up, with false, once `out` holds more than `limit` bytes. */
 bool table_print(const struct table *table, size_t limit, struct bytes *out);
