@@ -47,27 +47,25 @@ bool plan_has_lost(const struct plan *plan, enum file_kind kind, const char *pat
            (kind == KIND_MODEL && (discover_is_shard(plan, path) || hub_cache_is_stale(path)));
 }
 
-/* An old snapshot is served when it is asked for by its own path. */
-static bool is_asked_for(const struct order *order, const struct source *source, bool *by_name)
+static bool has_departed(const struct plan *plan, const struct source *source)
 {
-    bool found = false;
-    *by_name = false;
+    const struct order *order = plan->order;
+    if (!*source->relative || (!source->fingerprint && !order->options.prune))
+        return false;
+    /* An old snapshot stays when it is asked for by its own path. */
     for (size_t i = 0; i < order->place_count; i++)
-        if (path_is_within(source->path, order->places[i].path)) {
-            found = true;
-            *by_name |= hub_cache_is_stale(order->places[i].path);
-        }
-    return found && *source->relative;
+        if (path_is_within(source->path, order->places[i].path))
+            return hub_cache_is_stale(order->places[i].path)
+                       ? is_gone(source->path)
+                       : plan_has_lost(plan, source->kind, source->path);
+    return source->kind == KIND_MODEL && discover_is_shard(plan, source->path);
 }
 
 static enum status note_departure(struct plan *plan, struct view record, struct error *err)
 {
     struct source source;
-    bool by_name;
     TRY(source_decode(record, &source, err));
-    if (!is_asked_for(plan->order, &source, &by_name) ||
-        (!source.fingerprint && !plan->order->options.prune) ||
-        !(by_name ? is_gone(source.path) : plan_has_lost(plan, source.kind, source.path)))
+    if (!has_departed(plan, &source))
         return STATUS_OK;
     struct departure departure = {arena_copy(&plan->arena, view_of(source.path)),
                                   arena_copy(&plan->arena, view_of(source.relative))};
