@@ -7,7 +7,7 @@
 
 enum {
     SCRATCH_BYTES = 64 * 1024, /* stays in the processor's cache */
-    CALL_COST_BYTES = 4096,    /* as many as can be copied in the time of one more pread() */
+    CALL_COST_BYTES = 8192,    /* as many as can be copied in the time of one more pread() */
 };
 
 /* Offsets from `low` up to, but without, `high`. */

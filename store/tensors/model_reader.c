@@ -51,7 +51,6 @@ static enum status read_header(struct intake *intake, struct model_file *file, s
                                struct safetensors *header, struct error *err)
 {
     int fd;
-    file->in_store = !intake->source->folders;
     TRY(folders_open(intake->source->folders, file->path, &fd, &file->stamp, err));
     wait_out_tick(file->stamp);
     enum status status = safetensors_read(fd, file->stamp.size, arena, header, err);

@@ -3,7 +3,7 @@
  *   TABLE_MODELS         name            id, version (16 bytes), files, tensors, bytes
  *   TABLE_MODEL_DETAILS  id 's'          the path that the model was read from
  *                        id 'd'          metadata, then (dtype, elements) for each dtype in use
- *                        id 'f' index    stamp (32 bytes), in_store, path, relative path
+ *                        id 'f' index    stamp (32 bytes), path, relative path
  *   TABLE_TENSORS        id position     dtype, flags, file, start, rank, dims; a long name in full
  *
  * A tensor's position is its name. A name too long for a key is cut, and followed by its number
@@ -138,7 +138,6 @@ static enum status put_details(struct stager *stager, const struct model_draft *
     for (uint32_t i = 0; i < draft->file_count; i++) {
         const struct model_file *file = &draft->files[i];
         bytes_put(record, &file->stamp, sizeof file->stamp);
-        bytes_put_varint(record, file->in_store);
         bytes_put_string(record, view_of(file->path));
         bytes_put_string(record, view_of(file->relative));
         TRY(put_detail(stager, DETAIL_FILE, i, err));
@@ -248,7 +247,6 @@ enum status registry_file(struct txn *txn, const struct model *model, uint32_t i
     if (!reader.rest.data)
         return error_no_memory(err);
     reader_copy(&reader, &file->stamp, sizeof file->stamp);
-    file->in_store = reader_varint(&reader);
     file->path = reader_string(&reader).data;
     file->relative = reader_string(&reader).data;
     return reader.failed ? undecodable(err) : STATUS_OK;

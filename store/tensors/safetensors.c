@@ -194,7 +194,7 @@ static enum status check_tiling(struct tensor *tensors, size_t count, uint64_t e
     for (size_t i = 0; i < count; i++) {
         if (tensors[i].start > end)
             return error_set(err, STATUS_BAD_FILE,
-                             "a gap of %" PRIu64 " bytes comes before tensor \"%.*s\"",
+                             "a %" PRIu64 "-byte gap comes before tensor \"%.*s\"",
                              tensors[i].start - end, VIEW_ARGS(tensors[i].name));
         if (i && tensors[i].start < end)
             return error_set(err, STATUS_BAD_FILE, "tensors \"%.*s\" and \"%.*s\" overlap",

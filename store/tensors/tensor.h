@@ -30,7 +30,6 @@ struct model_file {
     const char *path;     /* absolute */
     const char *relative; /* as users see it */
     struct stamp stamp;
-    bool in_store; /* an upload, and not a file in a data folder */
 };
 
 /* The size of an array. Fails with `on_failure` if it ends inside a byte, or if its dims other than
