@@ -1,17 +1,14 @@
 /* Plans against a model of NumPy that finds each element of a selection on its own. */
 #include "store/tensors/bundle.h"
+#include "tests/support/unit.h"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
-#include <setjmp.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-#include <cmocka.h>
 
 enum { FILE_BYTES = 4 << 20, DATA_START = 13, MOST_AXES = 4 };
 

@@ -1,12 +1,9 @@
 #include "store/tensors/registry.h"
+#include "tests/support/unit.h"
 
 #include <ftw.h>
-#include <setjmp.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-#include <cmocka.h>
 
 #define OK(call) assert_int_equal(call, STATUS_OK)
 
