@@ -10,6 +10,7 @@ from tests.bench.inputs import scratch
 from tests.bench.report import require
 from tests.support.server import wait_until
 
+LOOPBACK_PACKET = 65_000
 CONFIG = """
 daemon off;
 {user}
@@ -19,7 +20,7 @@ events {{ worker_connections 1024; }}
 http {{
     access_log off;
     sendfile {sendfile};
-    tcp_nopush {sendfile};
+    tcp_nopush {nopush};
     output_buffers 1 256k;
     keepalive_requests 1000000000;
     keepalive_timeout 600;
@@ -44,14 +45,17 @@ def free_port():
 
 
 @contextmanager
-def nginx(root, sendfile):
-    """Serves a folder, and yields the port."""
+def nginx(root, sendfile, reply_bytes):
+    """Serves a folder, tuned for replies of about that size, and yields the port."""
     program = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
     require(program, "nginx is not installed")
     port = free_port()
     # Started by root, its workers would become a user who may not be able to read the files.
     user = "user root;" if os.geteuid() == 0 else ""
-    config = CONFIG.format(user=user, sendfile="on" if sendfile else "off", port=port, root=root)
+    # tcp_nopush saves a small reply a packet, but can leave a larger one waiting 40 ms for an ACK.
+    nopush = sendfile and reply_bytes < LOOPBACK_PACKET
+    switches = {"sendfile": "on" if sendfile else "off", "nopush": "on" if nopush else "off"}
+    config = CONFIG.format(user=user, port=port, root=root, **switches)
     with scratch() as folder:
         (folder / "nginx.conf").write_text(config)
         process = subprocess.Popen([program, "-p", folder, "-c", "nginx.conf", "-e", "stderr"])

@@ -1,7 +1,6 @@
 """Slices of 3 KiB, 64 KiB and 4 MiB from many tensors, against nginx on the same byte ranges."""
 
 import random
-from contextlib import ExitStack
 from functools import partial
 from statistics import median
 
@@ -28,28 +27,24 @@ def random_slices(tensors, rows, count):
     return slices, ranges
 
 
+def compare(server, settings, label, rows, count, connections):
+    size = rows * ROW_BYTES
+    slices, ranges = random_slices(server.items("/v1/models/weights/tensors"), rows, count)
+    with nginx(server.data, True, size) as on, nginx(server.data, False, size) as off:
+        peers = {"nginx, sendfile on": Load(on, ranges), "nginx, sendfile off": Load(off, ranges)}
+        loads = {"slabd": Load(server.port, slices), **peers}
+        # This also warms the page cache.
+        for ours, *theirs in zip(*(load.bodies() for load in loads.values()), strict=True):
+            same = len(ours) == size and all(body == ours for body in theirs)
+            require(same, f"slabd and nginx differ on a read of {label}")
+        runs = {name: partial(loads[name].rate, connections, settings.seconds) for name in loads}
+        rates = interleave(runs, settings.repeats)
+    best = max(peers, key=lambda name: median(rates[name]))
+    name = f"{label} reads, {connections} clients"
+    return Row(name, "/s", rates["slabd"], best, rates[best], at_least=0.6)
+
+
 def measure(settings):
-    data = random_model(TENSORS, ROWS, COLUMNS)
-    with ExitStack() as stack:
-        server = stack.enter_context(fresh_server(data))
-        peers = {
-            "nginx, sendfile on": stack.enter_context(nginx(data, sendfile=True)),
-            "nginx, sendfile off": stack.enter_context(nginx(data, sendfile=False)),
-        }
-        tensors = server.items("/v1/models/weights/tensors")
-        for label, rows, count, connections in CASES:
-            slices, ranges = random_slices(tensors, rows, count)
-            loads = {"slabd": Load(server.port, slices)}
-            loads |= {name: Load(port, ranges) for name, port in peers.items()}
-            # This also warms the page cache.
-            for ours, *theirs in zip(*(load.bodies() for load in loads.values()), strict=True):
-                same = len(ours) == rows * ROW_BYTES and all(body == ours for body in theirs)
-                require(same, f"slabd and nginx differ on a read of {label}")
-            runs = {
-                name: partial(load.rate, connections, settings.seconds)
-                for name, load in loads.items()
-            }
-            rates = interleave(runs, settings.repeats)
-            best = max((median(rates[name]), name) for name in peers)[1]
-            name = f"{label} reads, {connections} clients"
-            yield Row(name, "/s", rates["slabd"], best, rates[best], at_least=0.6)
+    with fresh_server(random_model(TENSORS, ROWS, COLUMNS)) as server:
+        for case in CASES:
+            yield compare(server, settings, *case)
