@@ -100,7 +100,7 @@ static __attribute__((noinline)) char *print_long(int64_t value, const union for
                                                   size_t lead, char *at)
 {
     __int128 number = value + form->high * ((__int128)1 << 64);
-    char reversed[DECIMAL_MAX_DIGITS];
+    char reversed[DECIMAL_MAX_DIGITS] = {0};
     size_t count = 0, decimals = (size_t)form->decimals, fewest = decimals + (size_t)form->digits;
     for (uint128 rest = (uint128)(number < 0 ? -number : number); rest || count < fewest;
          rest /= 10)

@@ -23,19 +23,19 @@ struct group_encoder {
     bool inexact;
 };
 
-enum status group_encoder_open(struct group_encoder **result, struct error *err)
+enum status group_encoder_open(struct group_encoder **encoder, struct error *err)
 {
-    struct group_encoder *encoder = calloc(1, sizeof *encoder);
-    *result = NULL;
-    if (!encoder)
+    struct group_encoder *opened = calloc(1, sizeof *opened);
+    *encoder = NULL;
+    if (!opened)
         return error_no_memory(err);
-    encoder->zstd = ZSTD_createCCtx();
+    opened->zstd = ZSTD_createCCtx();
     enum status status =
-        encoder->zstd ? columns_builder_open(&encoder->columns, err) : error_no_memory(err);
+        opened->zstd ? columns_builder_open(&opened->columns, err) : error_no_memory(err);
     if (status == STATUS_OK)
-        *result = encoder;
+        *encoder = opened;
     else
-        group_encoder_close(encoder);
+        group_encoder_close(opened);
     return status;
 }
 

@@ -9,6 +9,7 @@ struct parser {
     const struct rows_request *request;
     struct table *table;
     size_t capacity;
+    union form *forms; /* of the current row, or else of the one before */
     size_t *ends;      /* where each field of the latest row ends, from the row's start */
     struct view row;   /* starts at the current row; ends with the text */
     bool unterminated; /* the current row is the last line of the text, and has no newline */
@@ -159,7 +160,7 @@ static enum status take_field(struct parser *parser, size_t index, const char **
     const struct row_shape *shape = parser->request->shape;
     struct table_column *column = &parser->table->columns[index];
     size_t row = parser->table->rows;
-    union form form = column->form;
+    union form *form = &parser->forms[index];
     const char *padding = *at, *start = *at;
     for (; is_blank(*start); start++)
         if (*start != ' ')
@@ -170,21 +171,21 @@ static enum status take_field(struct parser *parser, size_t index, const char **
         if (index < shape->required ||
             (parser->unterminated && row && table_column_has(column, row - 1)))
             return fail_missing(parser, index, err);
-        form = (union form){.style = STYLE_ABSENT};
+        *form = (union form){.style = STYLE_ABSENT};
         column->values[row] = 0;
     } else {
         const struct field *field = &shape->fields[index];
-        const char *end = take_value(parser, field->kind, start, &column->values[row], &form);
+        const char *end = take_value(parser, field->kind, start, &column->values[row], form);
         if (!end)
             return fail_value(parser, field, token_at(start), err);
         struct view prefix = {*at, (size_t)(padding - *at)};
-        form.prefix =
+        form->prefix =
             narrow(parser, prefix.size ? words_add(parser->request->words, prefix) + 1 : 0);
-        fit_spacing(parser, (size_t)(start - padding), *lead + (size_t)(end - start), &form);
-        *lead = form_lead(&form, (size_t)(end - padding));
+        fit_spacing(parser, (size_t)(start - padding), *lead + (size_t)(end - start), form);
+        *lead = form_lead(form, (size_t)(end - padding));
         *at = end;
     }
-    return note_form(parser, column, &form) ? STATUS_OK : error_no_memory(err);
+    return STATUS_OK;
 }
 
 static enum status take_row(struct parser *parser, const char *start, struct error *err)
@@ -204,6 +205,10 @@ static enum status take_row(struct parser *parser, const char *start, struct err
                              "%s row %zu of %zu has more than %zu fields: \"%.*s\"", shape->name,
                              parser->table->rows + 1, parser->request->count, shape->count,
                              VIEW_ARGS(row_text(parser)));
+    /* Not as each is made: reading a form whole just after its parts are written is slow. */
+    for (size_t i = 0; i < shape->count; i++)
+        if (!note_form(parser, &parser->table->columns[i], &parser->forms[i]))
+            return error_no_memory(err);
     ending.size += !parser->unterminated;
     parser->ends[shape->count] = (size_t)(at - start) + ending.size;
     parser->table->columns[shape->count].values[parser->table->rows++] =
@@ -266,15 +271,16 @@ static enum status start_table(struct parser *parser, struct error *err)
     parser->ends = arena_alloc(request->arena, count * sizeof *parser->ends);
     struct table_column *columns = arena_alloc(request->arena, count * sizeof *columns);
     int64_t *values = arena_alloc(request->arena, count * parser->capacity * sizeof *values);
-    if (!parser->ends || !columns || !values)
+    parser->forms = arena_alloc(request->arena, count * sizeof *parser->forms);
+    if (!parser->ends || !parser->forms || !columns || !values)
         return error_no_memory(err);
 
     bool guided = request->like && request->like->column_count == count;
-    for (size_t i = 0; i < count; i++)
-        columns[i] = (struct table_column){
-            .values = values + i * parser->capacity,
-            .form = guided ? request->like->columns[i].form : (union form){.gap = i > 0},
-        };
+    for (size_t i = 0; i < count; i++) {
+        parser->forms[i] = guided ? request->like->columns[i].form : (union form){.gap = i > 0};
+        columns[i] = (struct table_column){.values = values + i * parser->capacity,
+                                           .form = parser->forms[i]};
+    }
     columns[count - 1].form = (union form){.style = STYLE_WORD};
     parser->table->column_count = count;
     parser->table->columns = columns;

@@ -9,6 +9,7 @@ void words_close(struct words *words)
     bytes_close(&words->text);
     bytes_close(&words->ends);
     bytes_close(&words->slots);
+    *words = (struct words){0};
 }
 
 void words_clear(struct words *words)
@@ -16,6 +17,7 @@ void words_clear(struct words *words)
     bytes_clear(&words->text);
     bytes_clear(&words->ends);
     bytes_clear(&words->slots);
+    memset(words->recent, 0, sizeof words->recent);
 }
 
 static bool has_failed(const struct words *words)
@@ -48,7 +50,7 @@ static uint32_t *find_slot(const struct words *words, struct view word)
     uint32_t *slots = (uint32_t *)words->slots.data;
     size_t mask = words->slots.size / sizeof *slots - 1;
     size_t at = hash_64(word, 0) & mask;
-    while (slots[at] && !view_equals(words_get(words, slots[at] - 1), word))
+    while (slots[at] && view_compare(words_get(words, slots[at] - 1), word))
         at = (at + 1) & mask;
     return &slots[at];
 }
@@ -65,7 +67,7 @@ static void grow_slots(struct words *words)
         *find_slot(words, words_get(words, number)) = number + 1;
 }
 
-uint32_t words_add(struct words *words, struct view word)
+static uint32_t find_or_add(struct words *words, struct view word)
 {
     if (2 * words->ends.size >= words->slots.size)
         grow_slots(words);
@@ -79,6 +81,21 @@ uint32_t words_add(struct words *words, struct view word)
         bytes_put(&words->ends, &end, sizeof end);
     }
     return *slot - 1;
+}
+
+uint32_t words_add(struct words *words, struct view word)
+{
+    if (!word.size || word.size > 3)
+        return find_or_add(words, word);
+    const unsigned char *bytes = (const unsigned char *)word.data;
+    uint32_t spelling = (uint32_t)(word.size << 24 | bytes[0] << 16 | bytes[word.size / 2] << 8 |
+                                   bytes[word.size - 1]);
+    size_t at = (spelling * 0x9E3779B1U >> 24) % COUNT_OF(words->recent);
+    if (words->recent[at].spelling != spelling) {
+        words->recent[at].spelling = spelling;
+        words->recent[at].number = find_or_add(words, word);
+    }
+    return words->recent[at].number;
 }
 
 void words_encode(const struct words *words, struct bytes *out)

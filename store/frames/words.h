@@ -9,6 +9,11 @@ struct words {
     struct bytes text;  /* the words, end to end */
     struct bytes ends;  /* a uint32_t for each word */
     struct bytes slots; /* a hash table of uint32_t, each a word's number plus one */
+    /* Symbols, tabs and line endings come once for each row, and are found here first. */
+    struct {
+        uint32_t spelling; /* up to three bytes and their count; 0 if unused */
+        uint32_t number;
+    } recent[64];
 };
 
 void words_close(struct words *words);

@@ -93,8 +93,9 @@ void round_trip_run(struct round_trip *trip, struct view text)
             break;
         }
     bytes_put_view(&run.text, bytes_view(&trip->outline.tail));
-    assert_true(view_starts_with(text, bytes_view(&run.text)) || trip->status != STATUS_OK);
     if (trip->status == STATUS_OK) {
+        assert_in_range(run.text.size, 1, text.size);
+        assert_memory_equal(run.text.data, text.data, run.text.size);
         assert_int_equal(run.frames, trip->outline.frames);
         assert_int_equal(run.text.size < text.size, round_trip_warns(trip, "partial frame"));
     }
