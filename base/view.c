@@ -126,3 +126,11 @@ bool view_is_utf8(struct view view)
         view = view_after(view, length);
     return !view.size;
 }
+
+bool view_contains_any_case(struct view view, const char *part)
+{
+    for (size_t size = strlen(part); view.size >= size; view = view_after(view, 1))
+        if (view_is_any_case((struct view){view.data, size}, part))
+            return true;
+    return false;
+}

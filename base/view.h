@@ -47,9 +47,10 @@ static inline bool view_is(struct view view, const char *string)
 /* Byte order, as memcmp() gives it; a prefix comes first. */
 int view_compare(struct view a, struct view b);
 
-/* These two ignore the case of ASCII letters. */
+/* These ignore the case of ASCII letters. */
 bool view_is_any_case(struct view view, const char *string);
 bool view_ends_with_any_case(struct view view, const char *suffix);
+bool view_contains_any_case(struct view view, const char *part);
 
 /* Without spaces, tabs, CRs and LFs at either end. */
 struct view view_trim(struct view view);

@@ -34,3 +34,16 @@ bool cell_from_parameters(const double lengths[3], const double angles[3], doubl
     cell[8] = lengths[2] * sqrt(z_squared);
     return true;
 }
+
+void cell_to_parameters(const double cell[9], double lengths[3], double angles[3])
+{
+    for (size_t i = 0; i < 3; i++)
+        lengths[i] = hypot(hypot(cell[3 * i], cell[3 * i + 1]), cell[3 * i + 2]);
+    for (size_t i = 0; i < 3; i++) {
+        size_t a = (i + 1) % 3, b = (i + 2) % 3;
+        double cosine = 0;
+        for (size_t axis = 0; lengths[a] > 0 && lengths[b] > 0 && axis < 3; axis++)
+            cosine += cell[3 * a + axis] / lengths[a] * (cell[3 * b + axis] / lengths[b]);
+        angles[i] = cosine == 0 ? 90 : acos(fmax(-1, fmin(1, cosine))) * (180 / M_PI);
+    }
+}

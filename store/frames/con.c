@@ -56,7 +56,8 @@ static enum status gather_atoms(struct arena *arena, const struct con_header *he
     int32_t *numbers = arena_alloc(arena, natoms * sizeof *numbers);
     uint8_t *fixed = arena_alloc(arena, natoms);
     uint64_t *ids = arena_alloc(arena, natoms * sizeof *ids);
-    if (!symbols || !numbers || !fixed || !ids)
+    double *masses = arena_alloc(arena, natoms * sizeof *masses);
+    if (!symbols || !numbers || !fixed || !ids || !masses)
         return error_no_memory(err);
 
     int64_t flag_to_mask = header->metadata.version == 1 ? 7 : 1;
@@ -64,11 +65,13 @@ static enum status gather_atoms(struct arena *arena, const struct con_header *he
         const struct con_block *block = &blocks[type];
         const int64_t *flags = block->table->columns[CON_FLAG_COLUMN].values;
         int number = block->number;
+        double mass = header->masses[type];
         struct view symbol = number ? view_of(element_symbol(number)) : block->symbol;
         gather_ids(block->table, atom, ids + atom);
         for (size_t row = 0, rows = block->table->rows; row < rows; row++, atom++) {
             symbols[atom] = symbol;
             numbers[atom] = number;
+            masses[atom] = mass;
             fixed[atom] = (uint8_t)((flags[row] & 7) * flag_to_mask & 7);
         }
     }
@@ -76,6 +79,7 @@ static enum status gather_atoms(struct arena *arena, const struct con_header *he
     frame->numbers = numbers;
     frame->fixed = fixed;
     frame->atom_ids = ids;
+    frame->masses = masses;
     return gather_reals(arena, header, blocks, natoms, 3, QUANTITY_LENGTH, &frame->positions, err);
 }
 

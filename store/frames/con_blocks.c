@@ -37,19 +37,6 @@ enum status con_fail_surplus_row(uint64_t line_number, struct view line, struct 
                          VIEW_ARGS(line));
 }
 
-/* Takes a symbol in any letter case, or an atomic number. -1 if it is neither. */
-static int element_of(struct view symbol)
-{
-    uint64_t number;
-    if (view_to_u64(symbol, &number))
-        return number < ELEMENT_COUNT ? (int)number : -1;
-    if (symbol.size > 2)
-        return -1;
-    char usual[2] = {(char)toupper((unsigned char)symbol.data[0]),
-                     (char)tolower((unsigned char)symbol.data[symbol.size - 1])};
-    return element_find((struct view){usual, symbol.size});
-}
-
 static enum status read_symbol(const struct place *place, struct con_block *block,
                                struct error *err)
 {
@@ -74,7 +61,7 @@ static enum status read_symbol(const struct place *place, struct con_block *bloc
         return error_at_line(err, cursor->line,
                              "with \"validate\", the symbol must be an element or X, not \"%.*s\"",
                              VIEW_ARGS(block->symbol));
-    int number = element_of(block->symbol);
+    int number = element_guess(block->symbol);
     block->number = number < 0 ? 0 : number;
     if (number < 0 && cursor->survey && !cursor->unterminated)
         warnings_add(cursor->survey->warnings,

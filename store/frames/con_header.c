@@ -151,20 +151,24 @@ static enum status read_counts(struct cursor *cursor, struct con_header *header,
     return STATUS_OK;
 }
 
-static enum status read_masses(struct cursor *cursor, const struct con_header *header,
-                               double *total, struct error *err)
+static enum status read_masses(struct cursor *cursor, struct con_header *header, double *total,
+                               struct error *err)
 {
     const char *what = "a mass for each atom type";
     struct view line;
     TRY(cursor_line(cursor, what, &line, err));
     struct view rest = without_comment(line);
+    header->masses = arena_alloc(cursor->arena, header->type_count * sizeof *header->masses);
+    if (!header->masses)
+        return error_no_memory(err);
     for (size_t i = 0; i < header->type_count; i++) {
         double mass = 0;
         TRY(take_real(cursor, what, line, &rest, &mass, err));
         if (header->metadata.validate && mass <= 0)
             return error_at_line(err, cursor->line,
                                  "with \"validate\", masses must be positive, not %g", mass);
-        *total += mass * (double)header->counts[i] * header->metadata.factors[QUANTITY_MASS];
+        header->masses[i] = mass * header->metadata.factors[QUANTITY_MASS];
+        *total += header->masses[i] * (double)header->counts[i];
     }
     return STATUS_OK;
 }
@@ -199,6 +203,8 @@ static void survey_metadata(struct survey *survey, const struct con_metadata *me
     }
     if (frame->has_energy)
         strcpy(options->energy_key, "energy");
+    if (frame->has_stress)
+        strcpy(options->stress_key, "stress");
     for (size_t i = 0; i < metadata->section_count; i++)
         if (metadata->sections[i].quantity == QUANTITY_FORCE)
             strcpy(options->forces_key, "forces");

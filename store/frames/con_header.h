@@ -11,6 +11,7 @@ struct con_header {
     uint64_t first_line;
     size_t type_count;
     size_t *counts; /* [type_count], in the cursor's arena */
+    double *masses; /* the same, in amu */
 };
 
 /* Starts `frame` afresh, and fills in all but its arrays. */

@@ -34,6 +34,7 @@ enum key {
     KEY_FRAME_INDEX,
     KEY_NEB_BEAD,
     KEY_NEB_BAND,
+    KEY_STRESS,
     KEY_COUNT,
 };
 
@@ -59,6 +60,7 @@ static const struct {
     [KEY_FRAME_INDEX] = {"frame_index", "a number", SPAN_NUMBER, true},
     [KEY_NEB_BEAD] = {"neb_bead", "a number", SPAN_NUMBER, true},
     [KEY_NEB_BAND] = {"neb_band", "a number", SPAN_NUMBER, true},
+    [KEY_STRESS] = {"stress"}, /* slabd's own, so the specification allows it any value */
 };
 
 /* The reserved keys of one line. One that is absent has no text. */
@@ -114,7 +116,7 @@ static enum status read_version(const struct keys *keys, struct con_metadata *me
 
     json_span_bool(keys->values[KEY_VALIDATE], &metadata->validate);
     for (enum key i = 0; i < KEY_COUNT; i++)
-        if (has(keys, i) && keys->values[i].kind != KEYS[i].kind &&
+        if (has(keys, i) && KEYS[i].expected && keys->values[i].kind != KEYS[i].kind &&
             (metadata->validate || !KEYS[i].is_lenient))
             return refuse_key(keys, i, err);
     return STATUS_OK;
@@ -168,6 +170,11 @@ static struct con_section section_named(struct view name)
             return (struct con_section){view_of(SECTIONS[i].name), SECTIONS[i].width,
                                         SECTIONS[i].quantity, true};
     return (struct con_section){.name = name, .quantity = QUANTITY_COUNT};
+}
+
+size_t con_section_width(struct view name)
+{
+    return section_named(name).width;
 }
 
 enum status con_metadata_add_section(struct con_metadata *metadata, struct view name,
@@ -253,7 +260,7 @@ static bool read_pbc(struct json_span array, bool pbc[3])
            json_span_bool(items[1], &pbc[1]) && json_span_bool(items[2], &pbc[2]);
 }
 
-static bool read_lattice(struct json_span array, double scale, double cell[9])
+static bool read_matrix(struct json_span array, double scale, double cell[9])
 {
     struct json_span vectors[3], items[3];
     if (!take_items(array, 3, vectors))
@@ -307,9 +314,13 @@ static enum status read_values(const struct keys *keys, struct con_metadata *met
         return refuse_key(keys, KEY_PBC, err);
     metadata->has_lattice = has(keys, KEY_LATTICE);
     if (metadata->has_lattice &&
-        !read_lattice(keys->values[KEY_LATTICE], factors[QUANTITY_LENGTH], frame->cell))
+        !read_matrix(keys->values[KEY_LATTICE], factors[QUANTITY_LENGTH], frame->cell))
         return refuse_key(keys, KEY_LATTICE, err);
 
+    double length = factors[QUANTITY_LENGTH];
+    frame->has_stress =
+        read_matrix(keys->values[KEY_STRESS], factors[QUANTITY_ENERGY] / (length * length * length),
+                    frame->stress);
     TRY(read_scalar(keys, KEY_ENERGY, factors[QUANTITY_ENERGY], &frame->energy, err));
     TRY(read_scalar(keys, KEY_FMAX, factors[QUANTITY_FORCE], &frame->stated_fmax, err));
     frame->has_energy = keys->values[KEY_ENERGY].kind == SPAN_NUMBER;

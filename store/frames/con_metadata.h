@@ -38,3 +38,6 @@ enum status con_metadata_add_section(struct con_metadata *metadata, struct view 
 
 /* Whether `name`, in any case, is that of a section that the format reserves. */
 bool con_is_section_name(struct view name);
+
+/* The values for each atom in the reserved section of exactly this name; 0 if there is none. */
+size_t con_section_width(struct view name);

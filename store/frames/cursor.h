@@ -5,6 +5,7 @@
 
 #include "store/frames/reading.h"
 #include "store/frames/rows.h"
+#include "store/frames/xyz_labels.h"
 
 enum row_source {
     ROWS_SKIPPED, /* no table is made, and the format fills in no arrays */
@@ -17,6 +18,7 @@ struct survey {
     struct reading *reading;
     struct bytes *warnings;
     uint64_t frames; /* before this one */
+    struct label_survey labels;
 };
 
 struct cursor {

@@ -3,6 +3,9 @@
 #include "base/number.h"
 
 #include <ctype.h>
+#include <math.h>
+
+#define MINUS_SIGN "\u2212"
 
 enum { MAX_EXPONENT = 250, MAX_HIGH_BITS = 14, MAX_TOKEN = 1100 };
 
@@ -107,14 +110,50 @@ bool decimal_read(struct view token, double *value)
     char copy[MAX_TOKEN];
     if (token.size > sizeof copy)
         return false;
-    for (size_t i = 0; i < token.size; i++)
-        copy[i] = (char)((token.data[i] | 0x20) == 'd' ? 'e' : token.data[i]);
-    return number_parse_double((struct view){copy, token.size}, value);
+    size_t size = 0;
+    for (size_t used; token.size; token = view_after(token, used)) {
+        used = 1;
+        if (view_starts_with(token, view_of(MINUS_SIGN))) {
+            copy[size++] = '-';
+            used = strlen(MINUS_SIGN);
+        } else if (view_starts_with(token, view_of("*^"))) {
+            copy[size++] = 'e';
+            used = 2;
+        } else {
+            copy[size++] = (char)((token.data[0] | 0x20) == 'd' ? 'e' : token.data[0]);
+        }
+    }
+    return number_parse_double((struct view){copy, size}, value);
+}
+
+static struct view without_sign(struct view token)
+{
+    return view_after(token, token.size && (token.data[0] == '-' || token.data[0] == '+'));
+}
+
+bool decimal_read_any(struct view token, double *value)
+{
+    struct view bare = without_sign(token);
+    if (decimal_is_intended(bare))
+        return decimal_read(token, value);
+    *value = view_is_any_case(bare, "nan")                    ? NAN
+             : bare.size < token.size && token.data[0] == '-' ? -INFINITY
+                                                              : INFINITY;
+    return isnan(*value) || view_is_any_case(bare, "inf") || view_is_any_case(bare, "infinity");
+}
+
+bool decimal_is_intended(struct view token)
+{
+    struct view bare = without_sign(token);
+    if (!bare.size)
+        return token.size > 0;
+    return is_digit(bare.data[0]) || bare.data[0] == '.' || view_starts_with(bare, view_of("**")) ||
+           view_starts_with(bare, view_of(MINUS_SIGN));
 }
 
 const char *decimal_fault(struct view token)
 {
-    struct view bare = view_after(token, token.size && strchr("+-", token.data[0]));
+    struct view bare = without_sign(token);
     struct view head = {bare.data, bare.size < 3 ? bare.size : 3};
     if (view_is_any_case(head, "nan") || view_is_any_case(bare, "inf") ||
         view_is_any_case(bare, "infinity"))

@@ -59,8 +59,15 @@ char *decimal_print(int64_t value, const union form *form, size_t lead, char *ou
 void decimal_to_doubles(const int64_t *values, size_t count, const union form *form, double *out,
                         size_t stride);
 
-/* Reads a whole token of any length as a finite double. Takes Fortran's "1.5D+02" too. */
+/* Reads a whole token of any length as a finite double. Takes Fortran's "1.5D+02",
+ * Mathematica's "1.5*^2" and the typeset minus sign too. */
 bool decimal_read(struct view token, double *value);
+
+/* The same, but also takes "nan", "inf" and "infinity", in any case and with a sign. */
+bool decimal_read_any(struct view token, double *value);
+
+/* Whether a token starts as a number does, so that it is a faulty one if it cannot be read. */
+bool decimal_is_intended(struct view token);
 
 /* Why decimal_read() refused a token, to follow "... is TOKEN, ". */
 const char *decimal_fault(struct view token);

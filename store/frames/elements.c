@@ -1,6 +1,7 @@
 #include "store/frames/elements.h"
 
 #include <assert.h>
+#include <ctype.h>
 
 /* The weights are IUPAC's of 2013, which ASE uses too. */
 static const struct {
@@ -61,4 +62,18 @@ int element_find(struct view symbol)
         if (!memcmp(ELEMENTS[number].symbol, wanted, sizeof wanted))
             return number;
     return -1;
+}
+
+int element_guess(struct view written)
+{
+    uint64_t number;
+    size_t letters = 0;
+    while (letters < written.size && isalpha((unsigned char)written.data[letters]))
+        letters++;
+    if (!letters)
+        return view_to_u64(written, &number) && number < ELEMENT_COUNT ? (int)number : -1;
+    char usual[2] = {(char)toupper((unsigned char)written.data[0]),
+                     (char)tolower((unsigned char)written.data[letters - 1])};
+    int found = letters > 2 ? -1 : element_find((struct view){usual, letters});
+    return !found && letters < written.size ? -1 : found;
 }

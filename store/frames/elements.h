@@ -12,3 +12,7 @@ double element_mass(int number);
 
 /* The number of a symbol spelled exactly so, as "Cu"; -1 if there is none. */
 int element_find(struct view symbol);
+
+/* The same for what files have: a symbol in any case, an atomic number, or a label such as "C1",
+ * "Fe3+" or "O_w". */
+int element_guess(struct view written);

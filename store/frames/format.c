@@ -2,18 +2,15 @@
 
 #include "store/frames/con.h"
 #include "store/frames/scan.h"
-
-static bool starts_with_count(struct view start)
-{
-    struct view line;
-    uint64_t count;
-    return view_split(&start, '\n', &line) && start.data && view_to_u64(view_trim(line), &count);
-}
+#include "store/frames/xyz.h"
 
 /* An upload is of the first format that recognises it. */
 static const struct format FORMATS[] = {
     [FORMAT_CON] = {.name = "CON", .recognise = con_recognise, .read = con_read},
-    [FORMAT_XYZ] = {.name = "XYZ", .recognise = starts_with_count},
+    [FORMAT_XYZ] = {.name = "XYZ",
+                    .recognise = xyz_recognise,
+                    .read = xyz_read,
+                    .settle = xyz_settle},
 };
 
 #define SIGNATURE(bytes)                                                                           \
@@ -40,9 +37,6 @@ enum status format_find(enum frame_format id, const struct format **format, stru
     if ((size_t)id >= COUNT_OF(FORMATS))
         return error_set(err, STATUS_BAD_FILE, "there is no frame format number %d", (int)id);
     *format = &FORMATS[id];
-    if (!FORMATS[id].read)
-        return error_set(err, STATUS_BAD_FILE, "this version of slabd does not read %s files",
-                         FORMATS[id].name);
     return STATUS_OK;
 }
 

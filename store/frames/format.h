@@ -16,9 +16,11 @@ struct format {
      * text. Which lines it takes as rows, and of what shape, must not depend on `reading`. */
     enum status (*read)(struct cursor *cursor, const struct reading *reading, struct frame *frame,
                         struct error *err);
+    /* Completes the survey's reading once a scan has seen every frame. May be NULL. */
+    enum status (*settle)(struct survey *survey, struct error *err);
 };
 
-/* STATUS_BAD_FILE if there is no reader for it. */
+/* STATUS_BAD_FILE if there is no such format. */
 enum status format_find(enum frame_format id, const struct format **format, struct error *err);
 
 /* STATUS_BAD_FILE, saying what they look like, if a file's first bytes are not lines of text that

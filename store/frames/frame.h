@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/json_scan.h"
+#include "store/frames/elements.h"
 
 enum array_type {
     ARRAY_REAL,    /* double */
@@ -29,6 +30,7 @@ struct frame {
     const double *velocities;   /* [natoms][3] */
     const uint8_t *fixed;       /* [natoms]; bit 0 is x. Never NULL */
     const uint64_t *atom_ids;   /* [natoms]. Never NULL */
+    const double *masses;       /* [natoms], in amu; see frame_atom_mass() */
     const struct atom_array *arrays;
     size_t array_count;
     double cell[9]; /* vectors as rows; zeros when there is none */
@@ -41,3 +43,8 @@ struct frame {
     double stated_fmax;        /* the metadata's `fmax` in eV/angstrom; NaN if it has none */
     struct json_span metadata; /* an object, with the values as written */
 };
+
+static inline double frame_atom_mass(const struct frame *frame, size_t atom)
+{
+    return frame->masses ? frame->masses[atom] : element_mass(frame->numbers[atom]);
+}

@@ -74,13 +74,18 @@ static bool is_unfinished_number(struct view token)
     return decimal_read((struct view){text, token.size + 1}, &ignored);
 }
 
+static bool is_real(enum field_kind kind)
+{
+    return kind == FIELD_REAL || kind == FIELD_ANY_REAL;
+}
+
 static enum status fail_value(struct parser *parser, const struct field *field, struct view token,
                               struct error *err)
 {
-    if (parser->unterminated && token.data[token.size] == '\n' && field->kind == FIELD_REAL &&
+    if (parser->unterminated && token.data[token.size] == '\n' && is_real(field->kind) &&
         is_unfinished_number(token))
         return fail_short_text(parser, err);
-    const char *fault = field->kind == FIELD_REAL ? decimal_fault(token)
+    const char *fault = is_real(field->kind) ? decimal_fault(token)
                         : field->kind == FIELD_INTEGER
                             ? "which is not a 64-bit whole number"
                             : "which is not an unsigned 64-bit whole number";
@@ -93,7 +98,7 @@ static bool number_suits(enum field_kind kind, int64_t value, const union form *
 {
     if (kind == FIELD_INTEGER)
         return !(form->style & ~(STYLE_PLUS | STYLE_MINUS_ZERO)) && !form->high;
-    return kind == FIELD_REAL || (!form->style && form->high == (value < 0));
+    return is_real(kind) || (!form->style && form->high == (value < 0));
 }
 
 static int64_t spell_as_word(struct parser *parser, struct view word, union form *form)
@@ -114,7 +119,9 @@ static const char *take_value(struct parser *parser, enum field_kind kind, const
     }
     struct view token = token_at(start);
     double ignored;
-    if (kind != FIELD_WORD && (kind != FIELD_REAL || !decimal_read(token, &ignored)))
+    if (kind != FIELD_WORD &&
+        (!is_real(kind) ||
+         !(kind == FIELD_REAL ? decimal_read : decimal_read_any)(token, &ignored)))
         return NULL;
     *value = spell_as_word(parser, token, form);
     return start + token.size;
@@ -200,6 +207,10 @@ static enum status take_row(struct parser *parser, const char *start, struct err
     struct view ending = {at, 0};
     while (is_blank(at[ending.size]))
         ending.size++;
+    if (at[ending.size] != '\n' && shape->has_remarks &&
+        !decimal_is_intended(token_at(at + ending.size)))
+        while (at[ending.size] != '\n')
+            ending.size++;
     if (at[ending.size] != '\n')
         return error_at_line(err, line_of(parser),
                              "%s row %zu of %zu has more than %zu fields: \"%.*s\"", shape->name,

@@ -7,6 +7,7 @@
 
 enum field_kind {
     FIELD_REAL,     /* finite */
+    FIELD_ANY_REAL, /* or NaN, or infinite */
     FIELD_INTEGER,  /* the value is an int64_t */
     FIELD_UNSIGNED, /* digits only; the value is a uint64_t */
     FIELD_WORD,     /* anything without blanks; the value is the number of a word */
@@ -22,6 +23,7 @@ struct row_shape {
     size_t count;
     size_t required;  /* at least 1; a row may lack the fields after these */
     const char *name; /* for messages: "coordinate" */
+    bool has_remarks; /* text that is not a number may follow the fields, as part of the ending */
 };
 
 enum { ROWS_PADDING = 64 };

@@ -13,6 +13,7 @@ struct scanner {
     const struct scan_request *request;
     const struct format *format;
     struct outline *outline;
+    struct survey survey;
     struct bytes window;
     size_t window_limit;
     struct view rest; /* of the window, from the start of the next frame */
@@ -101,15 +102,15 @@ static enum status read_frame(struct scanner *scanner, enum row_source source,
                               struct cursor *cursor, struct error *err)
 {
     struct outline *outline = scanner->outline;
-    struct survey survey = {&outline->reading, &outline->warnings, outline->frames};
     struct frame frame;
+    scanner->survey.frames = outline->frames;
     arena_reset(&scanner->arena);
     *cursor = (struct cursor){.source = source,
                               .rest = scanner->rest,
                               .line = scanner->line,
                               .arena = &scanner->arena,
                               .words = &scanner->words,
-                              .survey = &survey};
+                              .survey = &scanner->survey};
     enum status status = scanner->format->read(cursor, &outline->reading, &frame, err);
     cursor->survey = NULL;
     return status;
@@ -215,6 +216,8 @@ static enum status scan(struct scanner *scanner, struct error *err)
     end_piece(scanner);
     if (status == STATUS_BAD_FILE && !scanner->outline->frames)
         TRY(format_check_text(scanner->rest, err));
+    if (status == STATUS_OK && scanner->format->settle)
+        status = scanner->format->settle(&scanner->survey, err);
     TRY(bytes_status(&scanner->outline->pieces, err));
     TRY(bytes_status(&scanner->outline->head, err));
     TRY(bytes_status(&scanner->outline->tail, err));
@@ -226,7 +229,10 @@ enum status scan_frames(const struct scan_request *request, struct outline *outl
                         struct error *err)
 {
     *outline = (struct outline){.reading = {request->format, request->options}};
-    struct scanner scanner = {.request = request, .outline = outline, .window_limit = FIRST_WINDOW};
+    struct scanner scanner = {.request = request,
+                              .outline = outline,
+                              .survey = {&outline->reading, &outline->warnings},
+                              .window_limit = FIRST_WINDOW};
     enum status status = scan(&scanner, err);
     bytes_close(&scanner.window);
     arena_close(&scanner.arena);

@@ -10,7 +10,7 @@ static void convert_run(const struct table *table, const int64_t *values, size_t
         return;
     }
     for (size_t i = 0; i < count; i++)
-        if (!decimal_read(words_get(table->words, (uint64_t)values[i]), &out[i * stride]))
+        if (!decimal_read_any(words_get(table->words, (uint64_t)values[i]), &out[i * stride]))
             out[i * stride] = NAN;
 }
 

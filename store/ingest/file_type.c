@@ -12,6 +12,8 @@ static const struct suffix {
 } SUFFIXES[] = {
     {".con", {KIND_TRAJECTORY, .frames = FORMAT_CON}},
     {".convel", {KIND_TRAJECTORY, .frames = FORMAT_CON}},
+    {".xyz", {KIND_TRAJECTORY, .frames = FORMAT_XYZ}},
+    {".extxyz", {KIND_TRAJECTORY, .frames = FORMAT_XYZ}},
     {".safetensors", {KIND_MODEL, .model = MODEL_SAFETENSORS}},
 };
 

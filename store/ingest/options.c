@@ -1,5 +1,7 @@
 #include "store/ingest/options.h"
 
+#include "store/frames/units.h"
+
 #define AT(field) offsetof(struct ingest_options, field)
 
 /* The order is part of the stored form: add rows at the end. */
@@ -60,6 +62,18 @@ const struct ingest_option *ingest_option_find(const char *name)
     return NULL;
 }
 
+static enum status check_unit(const struct ingest_option *option, const char *value,
+                              struct error *err)
+{
+    bool is_energy = option->offset == AT(read.energy_unit);
+    double factor;
+    if (!*value || (!is_energy && option->offset != AT(read.length_unit)) ||
+        unit_factor(view_of(value), is_energy ? QUANTITY_ENERGY : QUANTITY_LENGTH,
+                    STATUS_BAD_REQUEST, &factor, err) == STATUS_OK)
+        return STATUS_OK;
+    return error_context(err, "%s", option->name);
+}
+
 enum status ingest_option_set(struct ingest_options *options, const struct ingest_option *option,
                               const char *value, struct error *err)
 {
@@ -68,6 +82,7 @@ enum status ingest_option_set(struct ingest_options *options, const struct inges
         if (strlen(value) >= READING_TEXT)
             return error_set(err, STATUS_BAD_REQUEST, "%s must have fewer than %d bytes",
                              option->name, READING_TEXT);
+        TRY(check_unit(option, value, err));
         strncpy(field, value, READING_TEXT - 1);
     } else {
         uint32_t choice = !strcmp(value, option->choices[1]);

@@ -1,0 +1,20 @@
+/* What the text of an XYZ value means. A list's items are split at blanks, commas and brackets. */
+#pragma once
+
+#include "base/json_scan.h"
+#include "store/frames/xyz_pairs.h"
+
+/* T, true, F or false, in any case. */
+bool xyz_logical(struct view token, bool *value);
+
+/* Each reads a list, and returns its length: 0 if it is longer than `most` or has any other item.
+ * The numbers may be NaN or infinite, and 0 and 1 count as logicals. */
+size_t xyz_numbers(struct view text, double *values, size_t most);
+size_t xyz_logicals(struct view text, bool *values, size_t most);
+
+/* Reads three rows in brackets, nine numbers column by column, or six in Voigt order. */
+bool xyz_tensor(struct view text, double tensor[9]);
+
+/* The comment, and the pairs that are not taken, as a JSON object in `arena`. */
+enum status xyz_metadata(const struct xyz_pairs *pairs, struct arena *arena,
+                         struct json_span *metadata, struct error *err);
