@@ -5,12 +5,14 @@
 #include "api/query.h"
 #include "api/trajectories.h"
 #include "server/reply.h"
+#include "store/frames/convert.h"
 
-enum { AS_JSON, AS_CON };
+enum { AS_JSON, AS_CON, AS_XYZ };
 
 static const struct reply_format FORMATS[] = {
     [AS_JSON] = {"json", "application/json"},
     [AS_CON] = {"con", MEDIA_TYPE_CON},
+    [AS_XYZ] = {"extxyz", MEDIA_TYPE_XYZ},
 };
 
 struct frame_text {
@@ -31,17 +33,30 @@ static enum status read_text(void *state, uint64_t offset, char *out, size_t *si
     return STATUS_OK;
 }
 
+static enum status write_text(struct frame_reader *reader, const struct frame_address *address,
+                              enum frame_format format, struct arena *arena, struct bytes *text,
+                              struct error *err)
+{
+    const struct trajectory *trajectory = &address->trajectory;
+    struct frame frame;
+    if (format == trajectory->reading.format)
+        return frame_reader_text(reader, trajectory, address->index, text, err);
+    TRY(frame_reader_arrays(reader, trajectory, address->index, arena, &frame, err));
+    return frame_convert(&frame, &trajectory->reading, format, arena, text, err);
+}
+
 /* A stream, so that a frame may be larger than the pool. */
 static enum status reply_text(struct request *req, struct frame_reader *reader,
-                              const struct frame_address *address, struct error *err)
+                              const struct frame_address *address, enum frame_format format,
+                              struct error *err)
 {
     struct frame_text *state = arena_array(request_arena(req), 1, sizeof *state);
     if (!state)
         return error_no_memory(err);
     TRY(arena_defer(request_arena(req), close_text, state, err));
-    TRY(frame_reader_text(reader, &address->trajectory, address->index, &state->text, err));
-    hash_to_hex(address->hash, state->etag);
-    struct stream stream = {.content_type = MEDIA_TYPE_CON,
+    TRY(write_text(reader, address, format, request_arena(req), &state->text, err));
+    hash_to_hex(hash_of(bytes_view(&state->text)), state->etag);
+    struct stream stream = {.content_type = format == FORMAT_CON ? MEDIA_TYPE_CON : MEDIA_TYPE_XYZ,
                             .size = state->text.size,
                             .etag = state->etag,
                             .read = read_text,
@@ -55,8 +70,8 @@ static enum status reply_frame(struct request *req, struct frame_reader *reader,
     size_t format = AS_JSON;
     struct frame frame;
     TRY(query_format(req, FORMATS, COUNT_OF(FORMATS), &format, err));
-    if (format == AS_CON)
-        return reply_text(req, reader, address, err);
+    if (format == AS_CON || format == AS_XYZ)
+        return reply_text(req, reader, address, format == AS_CON ? FORMAT_CON : FORMAT_XYZ, err);
     TRY(frame_reader_arrays(reader, &address->trajectory, address->index, request_arena(req),
                             &frame, err));
     return reply_frame_json(req, address, &frame, err);

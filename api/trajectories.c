@@ -10,7 +10,7 @@
 
 static const struct reply_format TEXT_FORMATS[] = {
     [FORMAT_CON] = {"con", MEDIA_TYPE_CON},
-    [FORMAT_XYZ] = {"extxyz", "chemical/x-xyz"},
+    [FORMAT_XYZ] = {"extxyz", MEDIA_TYPE_XYZ},
 };
 
 enum status api_find_trajectory(struct request *req, struct txn *catalog,
