@@ -4,6 +4,7 @@
 #include "api/page.h"
 #include "api/urls.h"
 #include "server/reply.h"
+#include "store/reserve.h"
 
 static enum status find_named(struct request *req, struct txn *txn, struct model *model,
                               struct error *err)
@@ -101,7 +102,7 @@ enum status get_model(struct request *req, struct error *err)
     return reply_send(req, 200, "application/json", err);
 }
 
-static enum status remove_named(struct request *req, struct txn *txn, struct error *err)
+static enum status remove_named(struct txn *txn, void *req, struct error *err)
 {
     struct model model;
     /* By its whole name first, which may hold a NUL. A damaged model can still be deleted. */
@@ -113,9 +114,8 @@ static enum status remove_named(struct request *req, struct txn *txn, struct err
 
 enum status delete_model(struct request *req, struct error *err)
 {
-    struct txn txn;
-    TRY(txn_write(api_of(req)->store->catalog, &txn, err));
-    TRY(txn_finish(&txn, remove_named(req, &txn, err), err));
-    upload_collect(api_of(req)->store);
+    const struct store *store = api_of(req)->store;
+    TRY(reserve_write(store, store->catalog, remove_named, req, err));
+    upload_collect(store);
     return reply_send(req, 204, NULL, err);
 }

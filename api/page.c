@@ -103,10 +103,22 @@ static enum status count_matches(struct request *req, struct txn *txn, unsigned 
 {
     if (!request_parameter(req, "match"))
         return table_count(txn, table, total, err);
-    struct cursor cursor = {.txn = txn, .table = table};
+    struct cursor cursor = {.txn = txn, .table = table, .unchecked = true};
     for (*total = 0; cursor_next(&cursor);)
         *total += query_matches(req, cursor.key);
     return cursor_finish(&cursor, STATUS_OK, err);
+}
+
+/* One damaged record must not hide the others. */
+static enum status write_damaged(struct page *page, struct view key, struct view value,
+                                 struct error *err)
+{
+    (void)value, (void)err;
+    json_write_object(&page->json, NULL);
+    json_write_view(&page->json, "name", key);
+    json_write_string(&page->json, "error", "its record is damaged; ingest it again or delete it");
+    json_write_object_end(&page->json);
+    return STATUS_OK;
 }
 
 enum status page_of_names(struct request *req, struct txn *txn, unsigned table, page_item_fn *item,
@@ -119,13 +131,14 @@ enum status page_of_names(struct request *req, struct txn *txn, unsigned table, 
     if (page.cursor.size > DB_MAX_KEY)
         return error_set(err, STATUS_BAD_REQUEST, "the cursor belongs to another list");
     TRY(count_matches(req, txn, table, &total, err));
-    struct cursor cursor = {.txn = txn, .table = table, .from = page.cursor};
+    struct cursor cursor = {.txn = txn, .table = table, .from = page.cursor, .unchecked = true};
     enum status status = STATUS_OK;
     while (status == STATUS_OK && !next.data && cursor_next(&cursor)) {
         if (!query_matches(req, cursor.key))
             continue;
         if (written++ < page.limit)
-            status = item(&page, cursor.key, cursor.value, err);
+            status = (cursor_check(&cursor) ? item : write_damaged)(&page, cursor.key, cursor.value,
+                                                                    err);
         else
             next = cursor.key;
     }

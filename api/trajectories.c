@@ -6,6 +6,7 @@
 #include "api/urls.h"
 #include "server/reply.h"
 #include "store/frames/text_reader.h"
+#include "store/reserve.h"
 #include "store/warnings.h"
 
 static const struct reply_format TEXT_FORMATS[] = {
@@ -114,15 +115,20 @@ enum status get_trajectory(struct request *req, struct error *err)
     return reply_send(req, 200, "application/json", err);
 }
 
+static enum status remove_named(struct txn *txn, void *req, struct error *err)
+{
+    struct trajectory trajectory;
+    enum status status = api_find_trajectory(req, txn, &trajectory, err);
+    if (status != STATUS_DAMAGED)
+        TRY(status);
+    return trajectory_remove(txn, request_capture(req, "trajectory"), err);
+}
+
 enum status delete_trajectory(struct request *req, struct error *err)
 {
-    struct txn txn;
-    struct trajectory trajectory;
-    TRY(txn_write(api_of(req)->store->catalog, &txn, err));
-    enum status status = api_find_trajectory(req, &txn, &trajectory, err);
-    if (status == STATUS_OK)
-        status = trajectory_remove(&txn, trajectory.name, err);
-    TRY(txn_finish(&txn, status, err));
+    const struct api *api = api_of(req);
+    TRY(reserve_write(api->store, api->store->catalog, remove_named, req, err));
+    queue_sweep_soon(api->queue);
     return reply_send(req, 204, NULL, err);
 }
 

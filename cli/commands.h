@@ -3,4 +3,6 @@
 #pragma once
 
 int serve_main(int argc, char **argv);
+int verify_main(int argc, char **argv);
+int backup_main(int argc, char **argv);
 int demo_main(int argc, char **argv);

@@ -10,6 +10,8 @@ static const struct {
     const char *summary;
 } COMMANDS[] = {
     {"serve", serve_main, "serve the models and trajectories in some folders"},
+    {"verify", verify_main, "check every record and group of a store"},
+    {"backup", backup_main, "copy a store, also while it is in use"},
     {"demo", demo_main, "write a small model and a few trajectories into a folder"},
 };
 

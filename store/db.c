@@ -1,14 +1,15 @@
 #include "store/db.h"
 
+#include "base/file.h"
 #include "base/hash.h"
+#include "store/db_file.h"
 
 #include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <lmdb.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <unistd.h>
 
 enum {
     CHECKSUM_BYTES = 8,
@@ -85,27 +86,6 @@ static enum status open_environment(struct db *db, struct error *err)
     return check(db, code, err);
 }
 
-/* Reading past the end of a mapped file would be a SIGBUS. */
-static enum status check_length(struct db *db, struct error *err)
-{
-    MDB_envinfo info;
-    MDB_stat pages;
-    struct stat file;
-    int fd;
-    mdb_env_info(db->env, &info);
-    mdb_env_stat(db->env, &pages);
-    mdb_env_get_fd(db->env, &fd);
-    if (fcntl(fd, F_SETFD, FD_CLOEXEC) || fstat(fd, &file))
-        return check(db, errno, err);
-    size_t needed = (info.me_last_pgno + 1) * pages.ms_psize;
-    if ((size_t)file.st_size < needed)
-        return error_set(
-            err, STATUS_DAMAGED,
-            "%s is truncated: it has %zu bytes and needs %zu; restore it from a backup", db->path,
-            (size_t)file.st_size, needed);
-    return STATUS_OK;
-}
-
 static enum status open_tables(struct db *db, size_t count, bool create, struct error *err)
 {
     struct txn txn;
@@ -118,8 +98,9 @@ static enum status open_tables(struct db *db, size_t count, bool create, struct 
 
 static enum status set_up(struct db *db, size_t count, struct error *err)
 {
+    db_file_prepare(db->path, MAX_READERS);
     TRY(open_environment(db, err));
-    TRY(check_length(db, err));
+    TRY(db_file_check(db->env, db->path, err));
     db_forget_dead_readers(db);
     /* Reading first, so that opening does not wait for another process's write. */
     enum status status = open_tables(db, count, false, err);
@@ -156,6 +137,38 @@ void db_close(struct db *db)
 void db_forget_dead_readers(struct db *db)
 {
     mdb_reader_check(db->env, NULL);
+}
+
+/* A line ends with its reader's transaction, or with "-" if the slot is idle. */
+static int note_reader(const char *line, void *context)
+{
+    uint64_t *oldest = context, number;
+    const char *space = strrchr(line, ' ');
+    if (space && view_to_u64(view_trim(view_of(space)), &number) && number < *oldest)
+        *oldest = number;
+    return 0;
+}
+
+bool db_has_reader_before(struct db *db, uint64_t number)
+{
+    uint64_t oldest = number;
+    mdb_reader_list(db->env, note_reader, &oldest);
+    return oldest < number;
+}
+
+const char *db_path(const struct db *db)
+{
+    return db->path;
+}
+
+enum status db_copy(struct db *db, const char *path, struct error *err)
+{
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    int code = fd < 0 ? errno : mdb_env_copyfd2(db->env, fd, MDB_CP_COMPACT);
+    if (!code && fsync(fd))
+        code = errno;
+    file_close(&fd);
+    return code > 0 ? error_errno(err, code, "cannot write %s", path) : check(db, code, err);
 }
 
 static enum status begin(struct db *db, unsigned flags, struct txn *txn, struct error *err)

@@ -9,13 +9,21 @@ enum { DB_MAX_KEY = 511, DB_MAX_TABLES = 32 };
 struct db;
 
 /* Opens the file, creating it and its tables if need be. A table is then known by its index in
- * `tables`. A file shorter than its own header says is STATUS_DAMAGED. */
+ * `tables`. A file that has been truncated is STATUS_DAMAGED. */
 enum status db_open(const char *path, const char *const *tables, size_t count, struct db **db,
                     struct error *err);
 void db_close(struct db *db);
 
 /* Frees the reader slots of processes that died. */
 void db_forget_dead_readers(struct db *db);
+
+/* Whether any process has a snapshot whose txn_number() is below `number`. */
+bool db_has_reader_before(struct db *db, uint64_t number);
+
+const char *db_path(const struct db *db);
+
+/* Writes one snapshot, without its free pages, to a new file, and syncs it. */
+enum status db_copy(struct db *db, const char *path, struct error *err);
 
 /* A read transaction is a snapshot, and may move between threads. A write transaction stays on
  * its thread, waits for any other writer, and is on disk once committed. What a transaction

@@ -216,7 +216,10 @@ enum status folders_locate(const struct folders *folders, const char *given, str
                          "the file",
                          given);
     if (lstat(path, &info))
-        return error_set(err, STATUS_NOT_FOUND, "the data folders hold no \"%s\"", given);
+        return error_set(err, STATUS_NOT_FOUND,
+                         "the data folders hold no \"%s\"; to drop the entries of a path that is "
+                         "gone, ingest the folder above it with prune",
+                         given);
     return folder_place(found, path, arena, place, err);
 }
 

@@ -1,6 +1,8 @@
 #include "store/store.h"
 
 #include "base/file.h"
+#include "store/locality.h"
+#include "store/reserve.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -11,7 +13,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-static const char *const CATALOG_NAMES[CATALOG_TABLES] = {
+const char *const CATALOG_NAMES[CATALOG_TABLES] = {
     [TABLE_COUNTERS] = "counters",
     [TABLE_MODELS] = "models",
     [TABLE_MODEL_DETAILS] = "model_details",
@@ -78,18 +80,19 @@ static enum status read_format(struct store *store, int folder, struct error *er
     return status;
 }
 
-static enum status write_format(const struct store *store, int folder, struct error *err)
+enum status store_write_format(const char *path, unsigned shards, struct error *err)
 {
     static const char DRAFT[] = "format.new";
+    int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     int fd = openat(folder, DRAFT, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-    bool written =
-        fd >= 0 &&
-        dprintf(fd, "slabd store format %d\nshards %u\n", STORE_FORMAT, store->shard_count) > 0 &&
-        !fsync(fd) && !fsync(folder) && !renameat(folder, DRAFT, folder, FORMAT_FILE) &&
-        !fsync(folder);
+    bool written = fd >= 0 &&
+                   dprintf(fd, "slabd store format %d\nshards %u\n", STORE_FORMAT, shards) > 0 &&
+                   !fsync(fd) && !fsync(folder) && !renameat(folder, DRAFT, folder, FORMAT_FILE) &&
+                   !fsync(folder);
     enum status status =
-        written ? STATUS_OK : error_errno(err, errno, "cannot create a store in %s", store->path);
+        written ? STATUS_OK : error_errno(err, errno, "cannot create a store in %s", path);
     file_close(&fd);
+    file_close(&folder);
     return status;
 }
 
@@ -119,24 +122,30 @@ static enum status open_in_folder(struct store *store, int folder, unsigned shar
             store->path, store->shard_count, shards);
     if (!exists)
         store->shard_count = shards ? shards : STORE_DEFAULT_SHARDS;
+    TRY(locality_claim(folder, store->path, &store->claim, err));
     TRY(open_db(store, "catalog.mdb", exists, CATALOG_NAMES, CATALOG_TABLES, &store->catalog, err));
     for (unsigned i = 0; i < store->shard_count; i++) {
         char name[32];
         snprintf(name, sizeof name, "shard-%u.mdb", i);
         TRY(open_db(store, name, exists, SHARD_NAMES, 1, &store->shards[i], err));
     }
-    return exists ? STATUS_OK : write_format(store, folder, err);
+    /* A store on a full disk must still open, to be read and to have something deleted. */
+    reserve_restore(store, err);
+    return exists ? STATUS_OK : store_write_format(store->path, store->shard_count, err);
 }
 
-static enum status lock_path(const char *path, int flags, int *fd, struct error *err)
+static enum status lock_path(const char *path, int flags, int how, int *fd, struct error *err)
 {
     *fd = open(path, flags | O_CLOEXEC, 0666);
     int result = -1;
-    while (*fd >= 0 && (result = flock(*fd, LOCK_EX)) && errno == EINTR)
+    while (*fd >= 0 && (result = flock(*fd, how)) && errno == EINTR)
         continue;
     if (!result)
         return STATUS_OK;
-    error_format_errno(err, errno, "cannot lock %s", path);
+    if (errno == EWOULDBLOCK)
+        error_format(err, STATUS_BUSY, 0, "an ingest holds the store's lock");
+    else
+        error_format_errno(err, errno, "cannot lock %s", path);
     file_close(fd);
     return error_status(err);
 }
@@ -144,7 +153,7 @@ static enum status lock_path(const char *path, int flags, int *fd, struct error 
 enum status store_open(const char *path, unsigned shards, struct store *store, struct error *err)
 {
     int folder;
-    *store = (struct store){0};
+    *store = (struct store){.claim = -1};
     if (shards > STORE_MAX_SHARDS)
         return error_set(err, STATUS_BAD_REQUEST, "a store has at most %d shards",
                          STORE_MAX_SHARDS);
@@ -152,7 +161,7 @@ enum status store_open(const char *path, unsigned shards, struct store *store, s
     if (!realpath(path, store->path))
         return error_errno(err, errno, "cannot open the store %s", path);
     /* Two programs may set out to create the same store. */
-    TRY(lock_path(store->path, O_RDONLY | O_DIRECTORY, &folder, err));
+    TRY(lock_path(store->path, O_RDONLY | O_DIRECTORY, LOCK_EX, &folder, err));
     enum status status = open_in_folder(store, folder, shards, err);
     file_close(&folder);
     if (status != STATUS_OK)
@@ -160,11 +169,30 @@ enum status store_open(const char *path, unsigned shards, struct store *store, s
     return status;
 }
 
+enum status store_check_exists(const char *path, struct error *err)
+{
+    char file[PATH_MAX];
+    snprintf(file, sizeof file, "%s/%s", path, FORMAT_FILE);
+    if (access(file, F_OK) && errno != EACCES)
+        return error_set(err, STATUS_NOT_FOUND,
+                         "there is no store in \"%s\"; name one with --store", path);
+    return STATUS_OK;
+}
+
+enum status store_open_existing(const char *path, struct store *store, struct error *err)
+{
+    *store = (struct store){0};
+    TRY(store_check_exists(path, err));
+    return store_open(path, 0, store, err);
+}
+
 void store_close(struct store *store)
 {
     for (unsigned i = 0; i < store->shard_count; i++)
         db_close(store->shards[i]);
     db_close(store->catalog);
+    if (*store->path)
+        file_close(&store->claim);
     *store = (struct store){0};
 }
 
@@ -173,12 +201,22 @@ unsigned shard_of_key(struct hash key, unsigned shard_count)
     return (unsigned)(big_endian_load(key.bytes + 8, 8) % shard_count);
 }
 
-enum status store_lock(const struct store *store, int *fd, struct error *err)
+static enum status take_lock(const struct store *store, int how, int *fd, struct error *err)
 {
     char path[PATH_MAX];
     *fd = -1;
     TRY(store_path(store, "ingest.lock", path, err));
-    return lock_path(path, O_RDWR | O_CREAT, fd, err);
+    return lock_path(path, O_RDWR | O_CREAT, how, fd, err);
+}
+
+enum status store_lock(const struct store *store, int *fd, struct error *err)
+{
+    return take_lock(store, LOCK_EX, fd, err);
+}
+
+enum status store_try_lock(const struct store *store, int *fd, struct error *err)
+{
+    return take_lock(store, LOCK_EX | LOCK_NB, fd, err);
 }
 
 enum status store_clear_scratch(const struct store *store, struct error *err)
@@ -194,20 +232,4 @@ enum status store_clear_scratch(const struct store *store, struct error *err)
             unlinkat(dirfd(entries), entry->d_name, 0);
     closedir(entries);
     return STATUS_OK;
-}
-
-enum status store_take_ids(struct txn *txn, const char *counter, uint32_t count, uint32_t *first,
-                           struct error *err)
-{
-    struct reader stored = {0};
-    enum status status = table_get(txn, TABLE_COUNTERS, view_of(counter), &stored.rest, err);
-    if (status != STATUS_OK && status != STATUS_NOT_FOUND)
-        return status;
-    uint64_t last = status == STATUS_OK ? reader_u64(&stored) : 0;
-    if (last + count >= UINT32_MAX)
-        return error_set(err, STATUS_TOO_LARGE, "the store has used up its %s ids", counter);
-    *first = (uint32_t)last + 1;
-    last += count;
-    return table_put(txn, TABLE_COUNTERS, view_of(counter),
-                     (struct view){(const char *)&last, sizeof last}, err);
 }

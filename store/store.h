@@ -10,7 +10,7 @@ enum { STORE_FORMAT = 1, STORE_DEFAULT_SHARDS = 4, STORE_MAX_SHARDS = 64 };
 
 /* The catalog's tables. The file named beside each owns its records. */
 enum catalog_table {
-    TABLE_COUNTERS,       /* store.c */
+    TABLE_COUNTERS,       /* counters.c */
     TABLE_MODELS,         /* tensors/registry.c */
     TABLE_MODEL_DETAILS,  /* tensors/registry.c */
     TABLE_TENSORS,        /* tensors/registry.c */
@@ -25,6 +25,8 @@ enum catalog_table {
     CATALOG_TABLES,
 };
 
+extern const char *const CATALOG_NAMES[CATALOG_TABLES];
+
 /* A shard's only table: a group's key, to the group. */
 enum { TABLE_GROUPS };
 
@@ -34,13 +36,19 @@ struct store {
     struct db *catalog;
     struct db *shards[STORE_MAX_SHARDS];
     unsigned shard_count;
+    int claim; /* see locality.h; valid once `path` is set */
 };
 
 /* Opens the store, creating it if the folder has none. `shards` of 0 takes the store's own count,
  * or the default; another count than the store's is an error. A newer format is refused before
  * anything is touched. Leaves `store` closed on failure. */
 enum status store_open(const char *path, unsigned shards, struct store *store, struct error *err);
+enum status store_open_existing(const char *path, struct store *store, struct error *err);
+enum status store_check_exists(const char *path, struct error *err);
 void store_close(struct store *store);
+
+/* The last step in making a store, which says that the folder's other files are complete. */
+enum status store_write_format(const char *path, unsigned shards, struct error *err);
 
 /* The index of the shard that holds a group. */
 unsigned shard_of_key(struct hash key, unsigned shard_count);
@@ -54,8 +62,10 @@ static inline unsigned store_shard_of(const struct store *store, struct hash key
 enum status store_path(const struct store *store, const char *name, char path[PATH_MAX],
                        struct error *err);
 
-/* Waits for the lock that one ingest at a time holds. Closing `*fd` releases it. */
+/* Takes the lock that one ingest or sweep at a time holds. Closing `*fd` releases it. The first
+ * waits for it, and the second is STATUS_BUSY instead. */
 enum status store_lock(const struct store *store, int *fd, struct error *err);
+enum status store_try_lock(const struct store *store, int *fd, struct error *err);
 
 /* The folder for the temporary files of whoever holds the store's lock. */
 #define STORE_SCRATCH "scratch"
@@ -67,3 +77,8 @@ enum status store_clear_scratch(const struct store *store, struct error *err);
  * in 32 bits, and are never given twice. */
 enum status store_take_ids(struct txn *txn, const char *counter, uint32_t count, uint32_t *first,
                            struct error *err);
+
+/* Counts the events that may have left garbage since the last sweep. A job adds one when it starts,
+ * and takes it back if it publishes all that it wrote. */
+enum status store_garbage(struct txn *txn, uint64_t *count, struct error *err);
+enum status store_add_garbage(struct txn *txn, int64_t count, struct error *err);

@@ -13,6 +13,8 @@ enum {
     ENTRIES_PER_COMMIT = 1 << 13,
 };
 
+_Static_assert((int)ENTRY_BYTES == HASH_INDEX_KEY_BYTES, "the header gives the size of a key");
+
 static void make_entry(char entry[ENTRY_BYTES], struct hash hash, uint32_t id, uint64_t frame)
 {
     memcpy(entry, hash.bytes, PREFIX_BYTES);
@@ -84,4 +86,13 @@ enum status hash_index_next(struct txn *txn, struct hash hash, struct frame_plac
     }
     TRY(cursor_finish(&cursor, STATUS_OK, err));
     return found ? STATUS_OK : error_set(err, STATUS_NOT_FOUND, "no stored frame has this hash");
+}
+
+enum status hash_index_check(struct txn *txn, struct hash hash, uint32_t id, uint64_t frame,
+                             struct error *err)
+{
+    char entry[ENTRY_BYTES];
+    struct view ignored;
+    make_entry(entry, hash, id, frame);
+    return table_get(txn, TABLE_FRAME_HASHES, (struct view){entry, ENTRY_BYTES}, &ignored, err);
 }

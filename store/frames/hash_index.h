@@ -3,10 +3,12 @@
 
 #include "store/store.h"
 
+enum { HASH_INDEX_KEY_BYTES = 16 };
+
 /* Gathers entries and writes them sorted, since random inserts would copy the whole tree with each
  * commit. A zeroed one is empty. */
 struct hash_index_writer {
-    struct bytes entries;
+    struct bytes entries; /* their keys */
 };
 
 void hash_index_add(struct hash_index_writer *writer, struct hash hash, uint32_t id,
@@ -30,3 +32,7 @@ struct frame_place {
  * the caller must check both. */
 enum status hash_index_next(struct txn *txn, struct hash hash, struct frame_place *place,
                             struct error *err);
+
+/* STATUS_NOT_FOUND unless this very entry is there. */
+enum status hash_index_check(struct txn *txn, struct hash hash, uint32_t id, uint64_t frame,
+                             struct error *err);

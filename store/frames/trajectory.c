@@ -65,7 +65,10 @@ enum status trajectory_find(struct txn *txn, struct view name, struct trajectory
     enum status status = table_get(txn, TABLE_TRAJECTORIES, name, &value, err);
     if (status == STATUS_NOT_FOUND)
         return error_set(err, status, "no trajectory is named \"%.*s\"", VIEW_ARGS(name));
-    return status == STATUS_OK ? trajectory_decode(name, value, trajectory, err) : status;
+    if (status != STATUS_OK)
+        return error_context(err, "the trajectory \"%.*s\" must be ingested again",
+                             VIEW_ARGS(name));
+    return trajectory_decode(name, value, trajectory, err);
 }
 
 enum status trajectory_find_id(struct txn *txn, uint32_t id, struct trajectory *trajectory,
@@ -74,23 +77,45 @@ enum status trajectory_find_id(struct txn *txn, uint32_t id, struct trajectory *
     struct group_key key;
     struct view name;
     TRY(table_get(txn, TABLE_TRAJECTORY_IDS, key_of_id(&key, id), &name, err));
-    return trajectory_find(txn, name, trajectory, err);
+    TRY(trajectory_find(txn, name, trajectory, err));
+    return trajectory->id == id ? STATUS_OK
+                                : error_set(err, STATUS_NOT_FOUND, "the id is not in use");
+}
+
+/* For a name whose own record is damaged. `*id` is 0 if no id has it. */
+static enum status search_ids(struct txn *txn, struct view name, uint32_t *id, struct error *err)
+{
+    struct cursor cursor = {.txn = txn, .table = TABLE_TRAJECTORY_IDS, .unchecked = true};
+    for (*id = 0; !*id && cursor_next(&cursor);)
+        if (view_equals(cursor.value, name))
+            *id = (uint32_t)big_endian_load(cursor.key.data, ID_BYTES);
+    return cursor_finish(&cursor, STATUS_OK, err);
+}
+
+/* Takes the name from the id that has it, unless that is `kept`. */
+static enum status release(struct txn *txn, struct view name, uint32_t kept, struct error *err)
+{
+    struct trajectory trajectory;
+    struct group_key key;
+    enum status status = trajectory_find(txn, name, &trajectory, err);
+    TRY(status == STATUS_DAMAGED ? search_ids(txn, name, &trajectory.id, err) : status);
+    if (kept && trajectory.id == kept)
+        return STATUS_OK;
+    TRY(table_delete(txn, TABLE_TRAJECTORY_IDS, key_of_id(&key, trajectory.id), err));
+    return store_add_garbage(txn, 1, err);
 }
 
 enum status trajectory_remove(struct txn *txn, struct view name, struct error *err)
 {
-    struct trajectory trajectory;
-    struct group_key key;
-    TRY(trajectory_find(txn, name, &trajectory, err));
-    TRY(table_delete(txn, TABLE_TRAJECTORIES, name, err));
-    return table_delete(txn, TABLE_TRAJECTORY_IDS, key_of_id(&key, trajectory.id), err);
+    TRY(release(txn, name, 0, err));
+    return table_delete(txn, TABLE_TRAJECTORIES, name, err);
 }
 
 static enum status replace(struct txn *txn, struct view name, uint32_t id, struct view record,
                            struct error *err)
 {
     struct group_key key;
-    enum status status = trajectory_remove(txn, name, err);
+    enum status status = release(txn, name, id, err);
     if (status != STATUS_OK && status != STATUS_NOT_FOUND)
         return status;
     TRY(table_put(txn, TABLE_TRAJECTORIES, name, record, err));

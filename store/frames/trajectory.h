@@ -37,7 +37,8 @@ enum status trajectory_decode(struct view key, struct view value, struct traject
 enum status trajectory_publish(struct txn *txn, const struct trajectory *trajectory,
                                struct error *err);
 
-/* Removes the name. Its groups stay, since other trajectories may share them. */
+/* Removes the name, which must not view `txn`, even if its record is damaged. Its groups stay
+ * until a sweep. */
 enum status trajectory_remove(struct txn *txn, struct view name, struct error *err);
 
 /* One group's place in a trajectory. Plain data. */

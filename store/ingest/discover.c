@@ -4,6 +4,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -184,12 +185,35 @@ static enum status add_place(struct plan *plan, const struct place *place, struc
     return list(plan, &parent, NULL, visit_sibling, err);
 }
 
+/* Whether it is a model's file named as one of several, as in model-00001-of-00002.safetensors. */
+static bool is_named_as_shard(const struct task *task)
+{
+    const char *name = path_last(task->place.path);
+    return task->type.kind == KIND_MODEL && task->type.model == MODEL_SAFETENSORS &&
+           !fnmatch("*-[0-9]*[0-9]-of-[0-9]*[0-9].*", name, 0) && fnmatch("*-of-00001.*", name, 0);
+}
+
+/* For an index that cannot be read, so that its shards do not show as models. */
+static enum status guess_shards(struct plan *plan, const struct task *index, struct error *err)
+{
+    size_t count;
+    const struct task *tasks = plan_tasks(plan, &count);
+    for (size_t i = 0; i < count; i++)
+        if (tasks[i].type.kind == KIND_MODEL &&
+            view_equals(path_parent(tasks[i].place.path), path_parent(index->place.path)) &&
+            is_named_as_shard(&tasks[i]))
+            bytes_put(&plan->shard_array, &tasks[i].place.path, sizeof(char *));
+    return bytes_status(&plan->shard_array, err);
+}
+
 static enum status note_shards(struct plan *plan, struct task *index, struct error *err)
 {
     const char **paths;
     size_t count;
     struct error ignored;
     TRY(list_shards(plan, &index->place, &plan->arena, &paths, &count, err));
+    if (!count)
+        return guess_shards(plan, index, err);
     for (size_t i = 0; i < count; i++) {
         struct stamp stamp = {0};
         int fd;
@@ -231,6 +255,9 @@ static enum status tidy(struct plan *plan, struct error *err)
     for (size_t i = 0; i < count; i++) {
         bool is_shard = tasks[i].type.kind == KIND_MODEL && !file_type_is_index(tasks[i].type) &&
                         discover_is_shard(plan, tasks[i].place.path);
+        if (is_named_as_shard(&tasks[i]))
+            tasks[i].notice = "it is named like a shard, but no index lists it, so it is served as "
+                              "a model of its own";
         if (!is_shard && (!kept || compare_tasks(&tasks[kept - 1], &tasks[i])))
             tasks[kept++] = tasks[i];
     }

@@ -1,6 +1,7 @@
 #include "store/ingest/job.h"
 
 #include "base/file.h"
+#include "store/reserve.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,7 +9,7 @@
 #include <stdio.h>
 #include <time.h>
 
-enum { ID_BYTES = 4, INDEX_BYTES = 4 };
+enum { ID_BYTES = 4, INDEX_BYTES = 4, JOBS_KEPT = 100000 };
 
 struct job_key {
     char bytes[ID_BYTES + INDEX_BYTES];
@@ -71,6 +72,10 @@ static enum status get(struct txn *txn, uint32_t id, struct job *job, struct err
     enum status status = table_get(txn, TABLE_JOBS, key_of_job(&key, id), &in.rest, err);
     if (status == STATUS_NOT_FOUND)
         return error_set(err, status, "there is no job %" PRIu32, id);
+    if (status == STATUS_DAMAGED) {
+        *job = (struct job){id, JOB_FAILED, .error = "the record of this job is damaged"};
+        return STATUS_OK;
+    }
     TRY(status);
     job->id = id;
     job->state = (enum job_state)reader_varint(&in);
@@ -117,6 +122,12 @@ static enum status put_new(struct txn *txn, int owner, struct job *job, struct e
     struct flock lock = byte_of(job->id, F_WRLCK);
     if (fcntl(owner, F_OFD_SETLK, &lock))
         return error_errno(err, errno, "cannot lock the new job");
+    if (job->id > JOBS_KEPT) {
+        struct job_key key;
+        struct view oldest = key_of_job(&key, job->id - JOBS_KEPT);
+        TRY(table_delete(txn, TABLE_JOBS, oldest, err));
+        TRY(table_delete_prefix(txn, TABLE_JOB_FILES, oldest, err));
+    }
     return put(txn, job, err);
 }
 
@@ -148,17 +159,28 @@ static void mark_aborted(struct job *job, enum job_state state, const char *reas
     snprintf(job->error, sizeof job->error, "%s", reason);
 }
 
+struct ending {
+    uint32_t id;
+    enum job_state state;
+    const char *reason;
+    struct job *job;
+};
+
+static enum status put_aborted(struct txn *txn, void *context, struct error *err)
+{
+    const struct ending *ending = context;
+    TRY(get(txn, ending->id, ending->job, err));
+    if (job_has_ended(ending->job))
+        return STATUS_OK;
+    mark_aborted(ending->job, ending->state, ending->reason);
+    return put(txn, ending->job, err);
+}
+
 enum status job_abort(const struct store *store, uint32_t id, enum job_state state,
                       const char *reason, struct job *job, struct error *err)
 {
-    struct txn txn;
-    TRY(txn_write(store->catalog, &txn, err));
-    enum status status = get(&txn, id, job, err);
-    if (status == STATUS_OK && !job_has_ended(job)) {
-        mark_aborted(job, state, reason);
-        status = put(&txn, job, err);
-    }
-    return txn_finish(&txn, status, err);
+    return reserve_write(store, store->catalog, put_aborted,
+                         &(struct ending){id, state, reason, job}, err);
 }
 
 static enum status get_latest(const struct store *store, uint32_t id, struct job *job,
@@ -190,8 +212,11 @@ enum status job_load(const struct store *store, uint32_t id, struct job *job, st
 enum status job_newest(struct txn *txn, uint32_t most, uint32_t *id, struct error *err)
 {
     struct job_key key;
-    struct view found, value;
-    TRY(table_floor(txn, TABLE_JOBS, key_of_job(&key, most), 0, &found, &value, err));
+    struct view found = {0}, value;
+    enum status status =
+        table_floor(txn, TABLE_JOBS, key_of_job(&key, most), 0, &found, &value, err);
+    if (status != STATUS_DAMAGED || found.size != ID_BYTES)
+        TRY(status);
     *id = (uint32_t)big_endian_load(found.data, ID_BYTES);
     return STATUS_OK;
 }

@@ -38,7 +38,8 @@ enum status job_create(const struct store *store, int owner, uint64_t ranks, str
                        struct error *err);
 void job_disown(int owner, uint32_t id);
 
-/* The job as it is now, failed first if its owner has died. STATUS_NOT_FOUND if there is none. */
+/* The job as it is now, failed first if its owner has died. STATUS_NOT_FOUND if there is none. A
+ * damaged one is given as failed, with that as its error. */
 enum status job_load(const struct store *store, uint32_t id, struct job *job, struct error *err);
 
 /* Stores a job's progress or result. STATUS_CANCELLED if it has ended meanwhile. */

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <time.h>
 
-enum { FILES_IN_REPORT = 1000, FAILURES_IN_LINES = 20 };
+enum { FILES_IN_REPORT = 1000, PROBLEMS_IN_LINES = 20 };
 
 const char *const FILE_STATUS_NAMES[FILE_STATUSES] = {"ingested", "unchanged", "failed"};
 static const char *const STATE_NAMES[] = {"queued",  "running", "done",
@@ -95,22 +95,33 @@ static void print_plain(const char *text, FILE *out)
         fputc((unsigned char)*text < ' ' || *text == 0x7F ? '?' : *text, out);
 }
 
-static void print_failures(struct txn *txn, const struct job *job, FILE *out)
+static void print_line(const char *kind, const char *path, const char *text, FILE *out)
+{
+    fprintf(out, "  %s ", kind);
+    print_plain(path, out);
+    fputs(": ", out);
+    print_plain(text, out);
+    fputc('\n', out);
+}
+
+/* Failures and warnings are the first of a job's files. */
+static void print_problems(struct txn *txn, const struct job *job, FILE *out)
 {
     struct error ignored;
     struct job_file file;
-    uint64_t failed = job->counts[FILE_FAILED];
-    for (uint64_t i = 0; i < failed && i < FAILURES_IN_LINES; i++) {
-        if (job_file_get(txn, job->id, i, &file, &ignored) != STATUS_OK)
+    for (uint64_t i = 0; i < job_file_count(job); i++) {
+        if (job_file_get(txn, job->id, i, &file, &ignored) != STATUS_OK ||
+            (file.status != FILE_FAILED && !file.warnings.size))
             return;
-        fputs("  refused ", out);
-        print_plain(file.path, out);
-        fputs(": ", out);
-        print_plain(file.error, out);
-        fputc('\n', out);
+        if (i == PROBLEMS_IN_LINES) {
+            fprintf(out, "  see /v1/jobs/%" PRIu32 "/files for the rest\n", job->id);
+            return;
+        }
+        if (file.status == FILE_FAILED)
+            print_line("refused", file.path, file.error, out);
+        else
+            print_line("warning for", file.path, file.warnings.data, out);
     }
-    if (failed > FAILURES_IN_LINES)
-        fprintf(out, "  see /v1/jobs/%" PRIu32 "/files?status=failed for the rest\n", job->id);
 }
 
 void job_report_lines(const struct store *store, const struct job *job, FILE *out)
@@ -129,7 +140,7 @@ void job_report_lines(const struct store *store, const struct job *job, FILE *ou
                 job->counts[FILE_FAILED]);
     fputc('\n', out);
     if (txn_read(store->catalog, &txn, &ignored) == STATUS_OK)
-        print_failures(&txn, job, out);
+        print_problems(&txn, job, out);
     txn_close(&txn);
     fflush(out);
     funlockfile(out);

@@ -65,6 +65,10 @@ static enum status name_file(struct namer *namer, struct task *task, struct erro
     for (size_t i = 0; i < COUNT_OF(choices); i++) {
         bool claimed;
         TRY(try_claim(namer, task, choices[i], &claimed, err));
+        if (claimed && i == COUNT_OF(choices) - 1)
+            task->notice = arena_printf(
+                &namer->plan->arena, "it is served as \"%s\", since \"%s\" belongs to another file",
+                task->name, preferred);
         if (claimed)
             return naming_check(task->name, err);
     }

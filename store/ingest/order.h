@@ -11,8 +11,8 @@ struct order {
     struct folders folders; /* what may be read */
     struct place *places;   /* files and folders to ingest; each one's folder is in `folders` */
     size_t place_count;
-    bool is_scan;            /* leave out files that have not changed since they were last tried */
-    const char *upload;      /* the path of an uploaded file in the store, or "" */
+    bool is_scan;       /* only files that changed since they were tried; tails may be partial */
+    const char *upload; /* the path of an uploaded file in the store, or "" */
     const char *upload_name; /* what to call it */
     struct ingest_options options;
 };

@@ -80,10 +80,11 @@ static enum status find_departures(struct plan *plan, struct txn *txn, struct er
     bool has_folder = plan->shard_array.size > 0;
     for (size_t i = 0; i < plan->order->place_count && !has_folder; i++)
         has_folder = !stat(plan->order->places[i].path, &info) && S_ISDIR(info.st_mode);
-    struct cursor cursor = {.txn = txn, .table = TABLE_SOURCES};
+    struct cursor cursor = {.txn = txn, .table = TABLE_SOURCES, .unchecked = true};
     enum status status = STATUS_OK;
     while (has_folder && status == STATUS_OK && cursor_next(&cursor))
-        status = note_departure(plan, cursor.value, err);
+        if (cursor_check(&cursor))
+            status = note_departure(plan, cursor.value, err);
     return cursor_finish(&cursor, status, err);
 }
 
@@ -107,7 +108,7 @@ static enum status compare(struct plan *plan, struct txn *txn, struct task *task
                            struct error *err)
 {
     struct source source;
-    bool reads_otherwise, has_entry;
+    bool reads_otherwise, has_entry, is_sound;
     *keep = task->is_read = true;
     enum status status = source_find(txn, task->place.path, task->place.relative, &source, err);
     if (status != STATUS_OK)
@@ -118,8 +119,16 @@ static enum status compare(struct plan *plan, struct txn *txn, struct task *task
         return STATUS_OK;
     TRY(adopt(plan, task, &source, &reads_otherwise, err));
     TRY(source_has_entry(txn, &source, &has_entry, err));
+    /* A chmod must not bring back an entry that was deleted. */
+    if (plan->order->is_scan && !has_entry && !source.failed && source.fingerprint &&
+        !file_type_is_index(task->type))
+        *keep = source.size != task->stamp.size || source.modified_ns != task->stamp.modified_ns;
     if (!same_file || source.failed || !has_entry || task->status == FILE_FAILED ||
         (reads_otherwise && task->type.kind == KIND_TRAJECTORY))
+        return STATUS_OK;
+    TRY(source_entry_is_sound(plan->store, txn, source.kind, source.name, CHECK_CHECKSUMS,
+                              &is_sound, err));
+    if (!is_sound)
         return STATUS_OK;
     task->status = FILE_UNCHANGED;
     task->is_read = false;
@@ -135,6 +144,7 @@ static enum status consult_catalog(struct plan *plan, struct txn *txn, struct er
     for (size_t i = 0; i < count; i++) {
         bool keep;
         TRY(compare(plan, txn, &tasks[i], &keep, err));
+        tasks[i].allow_partial_tail = plan->order->is_scan || tasks[i].options->allow_partial_tail;
         if (keep)
             tasks[kept++] = tasks[i];
     }
@@ -147,7 +157,7 @@ enum status plan_build(const struct store *store, const struct order *order, str
                        struct error *err)
 {
     struct txn txn;
-    *plan = (struct plan){.order = order};
+    *plan = (struct plan){.store = store, .order = order};
     TRY(discover_files(plan, err));
     TRY(txn_read(store->catalog, &txn, err));
     enum status status = consult_catalog(plan, &txn, err);

@@ -12,6 +12,7 @@ struct task {
     struct stamp stamp;
     uint64_t fingerprint;
     const char *name;
+    bool allow_partial_tail;              /* by its options, or since the job is a scan */
     const struct ingest_options *options; /* the remembered ones, updated by the order's */
 
     enum file_status status; /* FILE_INGESTED until it turns out otherwise */
@@ -19,7 +20,8 @@ struct task {
     bool is_blameless;       /* it failed through no fault of its own, so a scan tries it again */
     uint64_t line;
     const char *error;
-    struct view warnings;
+    struct view warnings; /* about its content */
+    const char *notice;   /* a warning about its name or place, or NULL */
     uint64_t items;
     uint64_t groups;
     uint64_t groups_new;
@@ -38,6 +40,7 @@ struct departure {
 
 struct plan {
     struct arena arena;
+    const struct store *store;
     const struct order *order;
     struct bytes task_array;
     struct bytes departure_array;

@@ -3,6 +3,7 @@
 #include "store/ingest/compare.h"
 #include "store/ingest/source.h"
 #include "store/ingest/upload.h"
+#include "store/warnings.h"
 
 static enum status check_steady(const struct store *store, const struct plan *plan,
                                 const struct task *task, struct error *err)
@@ -19,8 +20,7 @@ static enum status check_steady(const struct store *store, const struct plan *pl
     txn_close(&txn);
     file_close(&fd);
     TRY(status);
-    if (likeness == LIKENESS_SAME ||
-        (likeness == LIKENESS_PREFIX && task->options->allow_partial_tail))
+    if (likeness == LIKENESS_SAME || (likeness == LIKENESS_PREFIX && task->allow_partial_tail))
         return STATUS_OK;
     return error_set(err, STATUS_CONFLICT,
                      "the file changed while it was read; ingest it again, with "
@@ -90,12 +90,17 @@ static enum status settle_trajectory(struct txn *txn, const struct plan *plan, s
     TRY(version_of(task->content, &read->reading, &read->version, err));
     enum status status = trajectory_find(txn, view_of(task->name), &held, err);
     if (status != STATUS_OK)
-        return status == STATUS_NOT_FOUND ? STATUS_OK : status;
+        return status == STATUS_NOT_FOUND || status == STATUS_DAMAGED ? STATUS_OK : status;
     TRY(version_of(task->content, &held.reading, &as_held, err));
     if (*plan->order->upload && plan->order->options.if_exists == IF_EXISTS_FAIL &&
         !hash_equals(as_held, held.version))
         return upload_name_is_taken(task->name, err);
-    if (!hash_equals(read->version, held.version))
+    /* With the same text, new groups can only be repairs. */
+    bool is_same = hash_equals(read->version, held.version) && !task->groups_new;
+    if (is_same)
+        TRY(source_entry_is_sound(NULL, txn, KIND_TRAJECTORY, task->name, CHECK_CATALOG, &is_same,
+                                  err));
+    if (!is_same)
         return STATUS_OK;
     /* It keeps its id, and so its place in the order of ingest. */
     task->status = FILE_UNCHANGED;
@@ -110,11 +115,14 @@ static enum status settle_uploaded_model(struct txn *txn, const struct plan *pla
 {
     const char *held;
     TRY(source_path_of_name(txn, KIND_MODEL, task->name, &held, err));
-    if (held && compare_files(held, task->place.path)) {
+    bool is_same = held && compare_files(held, task->place.path);
+    if (held && !is_same && plan->order->options.if_exists == IF_EXISTS_FAIL)
+        return upload_name_is_taken(task->name, err);
+    if (is_same)
+        TRY(source_entry_is_sound(NULL, txn, KIND_MODEL, task->name, CHECK_CATALOG, &is_same, err));
+    if (is_same) {
         task->status = FILE_UNCHANGED;
         task->is_read = false;
-    } else if (held && plan->order->options.if_exists == IF_EXISTS_FAIL) {
-        return upload_name_is_taken(task->name, err);
     }
     return STATUS_OK;
 }
@@ -186,7 +194,7 @@ static enum status apply(struct txn *txn, const struct task *task, struct error 
 /* A job lists its failures first, then its files with warnings. */
 static int urgency_of(const struct task *task)
 {
-    return task->status == FILE_FAILED ? 0 : task->warnings.size ? 1 : 2;
+    return task->status == FILE_FAILED ? 0 : task->warnings.size || task->notice ? 1 : 2;
 }
 
 static enum status record(struct txn *txn, const struct task *task, struct job *job,
@@ -201,7 +209,16 @@ static enum status record(struct txn *txn, const struct task *task, struct job *
                             task->line,
                             task->error ? task->error : "",
                             task->warnings};
-    TRY(job_file_put(txn, job->id, job_file_count(job), &file, err));
+    struct bytes warnings = {0};
+    bytes_put_view(&warnings, task->warnings);
+    if (task->notice)
+        warnings_add(&warnings, "%s", task->notice);
+    file.warnings = bytes_view(&warnings);
+    enum status status = warnings.failed
+                             ? error_no_memory(err)
+                             : job_file_put(txn, job->id, job_file_count(job), &file, err);
+    bytes_close(&warnings);
+    TRY(status);
     job->counts[task->status]++;
     if (task->status == FILE_INGESTED && task->trajectory) {
         job->frames += task->items;
@@ -216,8 +233,13 @@ static enum status commit(struct txn *txn, struct plan *plan, struct job *job, s
     size_t count;
     const struct task *tasks = plan_tasks(plan, &count);
     TRY(settle(txn, plan, err));
-    for (size_t i = 0; i < count; i++)
+    bool left_garbage = false;
+    for (size_t i = 0; i < count; i++) {
         TRY(apply(txn, &tasks[i], err));
+        left_garbage |= tasks[i].trajectory && tasks[i].status != FILE_INGESTED;
+    }
+    if (!left_garbage)
+        TRY(store_add_garbage(txn, -1, err));
     for (int urgency = 0; urgency <= 2; urgency++)
         for (size_t i = 0; i < count; i++)
             if (urgency_of(&tasks[i]) == urgency)

@@ -3,16 +3,17 @@
 #include "store/ingest/job_report.h"
 #include "store/ingest/launcher.h"
 #include "store/ingest/publish.h"
+#include "store/upkeep/relocate.h"
+#include "store/upkeep/sweep.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { MAX_WAITING = 1024, RANKS_PER_CORE = 4 };
+enum { MAX_WAITING = 1024, RANKS_PER_CORE = 4, SWEEP_SECONDS = 30, LONGEST_PAUSE_SECONDS = 500 };
 
 struct entry {
     struct entry *next;
@@ -29,6 +30,7 @@ struct queue {
     bool has_thread;
     atomic_bool ready;
     atomic_bool stopping;
+    atomic_bool wants_sweep;
     uint32_t running; /* the queue's thread's own */
 
     pthread_mutex_t lock;   /* guards the rest */
@@ -162,26 +164,25 @@ static bool should_stop(void *context)
 static enum status launch(struct queue *queue, const struct entry *entry, struct error *err)
 {
     const struct queue_config *config = &queue->config;
-    char name[32], path[PATH_MAX];
-    snprintf(name, sizeof name, "job-%" PRIu32, entry->id);
-    TRY(store_path(config->store, name, path, err));
-    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return error_errno(err, errno, "cannot write the job's file");
-    enum status status = file_write(fd, bytes_view(&entry->order), err);
-    file_close(&fd);
-    struct launch how = {config->mpirun, config->worker, path, entry->ranks, should_stop, queue};
+    /* Kept as an upload is, so that one left by a crash is collected. */
+    struct upload file;
+    enum status status = upload_open(config->store, &file, err);
+    if (status == STATUS_OK && file_write(file.fd, bytes_view(&entry->order), err) != STATUS_OK)
+        status = error_context(err, "the job's file");
+    struct launch how = {config->mpirun, config->worker, file.path,
+                         entry->ranks,   should_stop,    queue};
     if (status == STATUS_OK)
         status = launcher_run(&how, err);
-    unlink(path);
+    upload_close(config->store, &file);
     return status;
 }
 
-static void run(struct queue *queue, struct entry *entry)
+/* False if the job failed as a whole, and not for any file. */
+static bool run(struct queue *queue, struct entry *entry)
 {
     const struct store *store = queue->config.store;
     struct error err;
-    struct job job;
+    struct job job = {0};
     const char *reason = "the worker exited without recording a result";
     queue->running = entry->id;
     if (!should_stop(queue) && launch(queue, entry, &err) != STATUS_OK)
@@ -202,6 +203,7 @@ static void run(struct queue *queue, struct entry *entry)
         upload_collect(store); /* the upload may have replaced another */
     }
     free_entry(queue, entry);
+    return job_has_ended(&job) && !*job.error;
 }
 
 /* Queues a job if the data folders hold anything new. `*id` is that job's, or 0. */
@@ -217,7 +219,6 @@ static enum status scan(struct queue *queue, struct arena *arena, uint32_t *id, 
         const struct folder *folder = &order.folders.items[i];
         order.places[i] = (struct place){folder, folder->path, folder->name};
     }
-    TRY(ingest_option_set(&order.options, ingest_option_find("allow_partial_tail"), "true", err));
 
     struct plan plan;
     struct job job = {0};
@@ -231,15 +232,16 @@ static enum status scan(struct queue *queue, struct arena *arena, uint32_t *id, 
     return status;
 }
 
-/* NULL when the queue is stopping and empty, or when `deadline`, if there is one, has passed. */
-static struct entry *take(struct queue *queue, const struct timespec *deadline)
+/* Waits for a job, but at most `seconds`, and not past a stop or a wish for a sweep. */
+static struct entry *take(struct queue *queue, time_t seconds)
 {
+    struct timespec deadline;
     int code = 0;
+    clock_gettime(CLOCK_MONOTONIC, &deadline);
+    deadline.tv_sec += seconds;
     pthread_mutex_lock(&queue->lock);
-    while (!queue->first && !queue->stopping && !code)
-        code = deadline ? pthread_cond_clockwait(&queue->changed, &queue->lock, CLOCK_MONOTONIC,
-                                                 deadline)
-                        : pthread_cond_wait(&queue->changed, &queue->lock);
+    while (!queue->first && !queue->stopping && !queue->wants_sweep && !code)
+        code = pthread_cond_clockwait(&queue->changed, &queue->lock, CLOCK_MONOTONIC, &deadline);
     struct entry *entry = queue->first;
     if (entry) {
         queue->first = entry->next;
@@ -250,39 +252,73 @@ static struct entry *take(struct queue *queue, const struct timespec *deadline)
     return entry;
 }
 
-/* Scans, if asked to, and then runs jobs until the next scan is due and none waits. */
-static void work_one_period(struct queue *queue, bool with_scan)
+/* The id of the job that it made, or 0. */
+static uint32_t try_scan(struct queue *queue)
 {
     struct arena arena = {0};
     struct error err;
-    struct timespec deadline;
-    uint32_t scan_job = 0;
-    if (with_scan && scan(queue, &arena, &scan_job, &err) != STATUS_OK && !queue->stopping)
+    uint32_t id = 0;
+    if (scan(queue, &arena, &id, &err) != STATUS_OK && !queue->stopping)
         complain(queue, "cannot scan the data folders", &err);
     arena_close(&arena);
-    if (!scan_job)
-        queue->ready = true;
-    clock_gettime(CLOCK_MONOTONIC, &deadline);
-    deadline.tv_sec += queue->config.rescan_seconds;
-    for (struct entry *entry;
-         (entry = take(queue, queue->config.rescan_seconds ? &deadline : NULL));) {
-        run(queue, entry);
-        if (queue->running == scan_job)
-            queue->ready = true;
-        announce(queue);
-    }
+    return id;
 }
 
+/* An ingest that holds the lock sweeps when it ends. */
+static void try_sweep(struct queue *queue)
+{
+    const struct store *store = queue->config.store;
+    struct error err;
+    int lock = -1;
+    queue->wants_sweep = false;
+    if (sweep_is_due(store) && store_try_lock(store, &lock, &err) == STATUS_OK &&
+        sweep_store(store, &err) != STATUS_OK)
+        complain(queue, "cannot free the room of deleted frames", &err);
+    file_close(&lock);
+}
+
+static time_t monotonic_seconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec;
+}
+
+/* Jobs come first. Sweeps and scans fill the time between them. */
 static void *work(void *context)
 {
     struct queue *queue = context;
+    time_t period = queue->config.rescan_seconds, next_scan = monotonic_seconds() + period;
     upload_collect(queue->config.store);
-    work_one_period(queue, queue->config.scan);
-    while (!queue->stopping)
-        work_one_period(queue, true);
-    /* Fails what came between the last look and the stop. */
-    work_one_period(queue, false);
-    return NULL;
+    uint32_t scan_job = queue->config.scan ? try_scan(queue) : 0;
+    time_t pause = 0;
+    queue->ready = !scan_job;
+    for (;;) {
+        bool stopping = queue->stopping;
+        time_t left = period ? next_scan - monotonic_seconds() : SWEEP_SECONDS;
+        struct entry *entry = take(queue, left < SWEEP_SECONDS ? left : SWEEP_SECONDS);
+        if (entry) {
+            /* Without a pause, a broken launcher would fill the list of jobs with scans. */
+            pause = run(queue, entry) ? 0 : pause < LONGEST_PAUSE_SECONDS ? 2 * pause + 1 : pause;
+            next_scan += queue->running == scan_job ? pause : 0;
+            queue->ready = queue->ready || queue->running == scan_job;
+            announce(queue);
+        } else if (stopping) {
+            return NULL;
+        } else if (!queue->stopping) {
+            try_sweep(queue);
+            if (period && monotonic_seconds() >= next_scan) {
+                scan_job = try_scan(queue);
+                next_scan = monotonic_seconds() + period;
+            }
+        }
+    }
+}
+
+void queue_sweep_soon(struct queue *queue)
+{
+    queue->wants_sweep = true;
+    announce(queue);
 }
 
 enum status queue_open(const struct queue_config *config, struct queue **queue, struct error *err)
@@ -296,6 +332,8 @@ enum status queue_open(const struct queue_config *config, struct queue **queue, 
                              .changed = PTHREAD_COND_INITIALIZER,
                              .end = &opened->first};
     enum status status = job_owner_open(config->store, &opened->owner, err);
+    if (status == STATUS_OK)
+        status = relocate_uploads(config->store, err);
     int code = status == STATUS_OK ? pthread_create(&opened->thread, NULL, work, opened) : 0;
     if (code)
         status = error_errno(err, code, "cannot start the job queue");

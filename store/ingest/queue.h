@@ -41,6 +41,9 @@ enum status queue_wait(struct queue *queue, struct job *job, struct error *err);
  * STATUS_CONFLICT if it has ended otherwise. */
 enum status queue_cancel(struct queue *queue, uint32_t id, struct job *job, struct error *err);
 
+/* Has the room of deleted frames freed once no job waits. */
+void queue_sweep_soon(struct queue *queue);
+
 /* Ends the running job, fails the queued ones, and wakes whoever waits for one. Call it before
  * stopping the server, whose replies may be waiting. */
 void queue_stop(struct queue *queue);

@@ -73,7 +73,7 @@ enum status source_path_of_name(struct txn *txn, enum file_kind kind, const char
     struct trajectory trajectory;
     enum status status = kind == KIND_MODEL ? model_source_path(txn, name, path, err)
                                             : trajectory_find(txn, view_of(name), &trajectory, err);
-    if (status == STATUS_NOT_FOUND) {
+    if (status == STATUS_NOT_FOUND || status == STATUS_DAMAGED) {
         *path = NULL;
         return STATUS_OK;
     }
@@ -89,4 +89,17 @@ enum status source_has_entry(struct txn *txn, const struct source *source, bool 
     TRY(source_path_of_name(txn, source->kind, source->name, &path, err));
     *has = path && !strcmp(path, source->path);
     return STATUS_OK;
+}
+
+enum status source_entry_is_sound(const struct store *store, struct txn *txn, enum file_kind kind,
+                                  const char *name, enum thoroughness how, bool *sound,
+                                  struct error *err)
+{
+    struct trajectory trajectory;
+    enum status status = kind == KIND_MODEL ? soundness_of_model(txn, view_of(name), err)
+                                            : trajectory_find(txn, view_of(name), &trajectory, err);
+    if (status == STATUS_OK && kind != KIND_MODEL)
+        status = soundness_of_trajectory(store, txn, &trajectory, how, err);
+    *sound = status == STATUS_OK;
+    return status == STATUS_DAMAGED || status == STATUS_NOT_FOUND ? STATUS_OK : status;
 }

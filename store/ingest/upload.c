@@ -3,6 +3,7 @@
 #include "store/ingest/compare.h"
 #include "store/ingest/file_type.h"
 #include "store/ingest/source.h"
+#include "store/reserve.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -12,13 +13,11 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-static const char FOLDER[] = "uploads";
-
 static enum status create_locked(const struct store *store, struct upload *upload, bool *lost,
                                  struct error *err)
 {
     struct stat info;
-    TRY(store_path(store, "uploads/XXXXXX", upload->path, err));
+    TRY(store_path(store, UPLOADS "/XXXXXX", upload->path, err));
     upload->fd = mkostemp(upload->path, O_CLOEXEC);
     if (upload->fd < 0 || flock(upload->fd, LOCK_EX) || fstat(upload->fd, &info))
         return error_errno(err, errno, "cannot create a file for the upload");
@@ -32,7 +31,7 @@ static enum status create_locked(const struct store *store, struct upload *uploa
 enum status upload_open(const struct store *store, struct upload *upload, struct error *err)
 {
     upload->fd = -1;
-    TRY(store_path(store, FOLDER, upload->path, err));
+    TRY(store_path(store, UPLOADS, upload->path, err));
     TRY(folder_create(upload->path, err));
     for (bool lost = true; lost;)
         TRY(create_locked(store, upload, &lost, err));
@@ -62,7 +61,10 @@ static enum status check_name(struct txn *txn, const struct upload *upload, enum
     TRY(source_path_of_name(txn, kind, name, &held, err));
     if (held && kind == KIND_TRAJECTORY) {
         TRY(trajectory_find(txn, view_of(name), &trajectory, err));
-        TRY(compare_with_trajectory(txn, &trajectory, upload->fd, &likeness, err));
+        enum status status = compare_with_trajectory(txn, &trajectory, upload->fd, &likeness, err);
+        /* The upload may be the repair, which its job will tell. */
+        if (status != STATUS_OK)
+            return status == STATUS_DAMAGED ? STATUS_OK : status;
     }
     bool fits = !held || likeness == LIKENESS_SAME ||
                 (kind == KIND_MODEL && compare_files(held, upload->path));
@@ -75,7 +77,7 @@ static enum status make_durable(const struct store *store, const struct upload *
     char folder[PATH_MAX];
     if (fsync(upload->fd))
         return error_errno(err, errno, "cannot store the upload");
-    TRY(store_path(store, FOLDER, folder, err));
+    TRY(store_path(store, UPLOADS, folder, err));
     return folder_sync(folder, err);
 }
 
@@ -99,6 +101,20 @@ enum status upload_finish(const struct store *store, struct upload *upload, cons
     return status;
 }
 
+static enum status is_in_use(struct txn *txn, const struct source *source, bool *used,
+                             struct error *err)
+{
+    const char *path;
+    TRY(model_source_path(txn, source->name, &path, err));
+    *used = !strcmp(path, source->path);
+    return STATUS_OK;
+}
+
+static enum status forget(struct txn *txn, void *path, struct error *err)
+{
+    return source_remove(txn, path, "", err);
+}
+
 /* When in doubt, the file stays. */
 static void remove_if_unused(const struct store *store, const char *path)
 {
@@ -107,15 +123,17 @@ static void remove_if_unused(const struct store *store, const char *path)
     struct txn txn;
     bool used = false;
     enum status status = txn_read(store->catalog, &txn, &ignored);
-    if (status == STATUS_OK &&
-        (status = source_find(&txn, path, "", &source, &ignored)) == STATUS_OK)
-        status = source_has_entry(&txn, &source, &used, &ignored);
+    if (status == STATUS_OK)
+        status = source_find(&txn, path, "", &source, &ignored);
+    bool is_known = status == STATUS_OK;
+    if (is_known)
+        status = is_in_use(&txn, &source, &used, &ignored);
     txn_close(&txn);
     if (used || (status != STATUS_OK && status != STATUS_NOT_FOUND))
         return;
     unlink(path);
-    if (status == STATUS_OK && txn_write(store->catalog, &txn, &ignored) == STATUS_OK)
-        txn_finish(&txn, source_remove(&txn, path, "", &ignored), &ignored);
+    if (is_known)
+        reserve_write(store, store->catalog, forget, (void *)path, &ignored);
 }
 
 void upload_close(const struct store *store, struct upload *upload)
@@ -130,7 +148,7 @@ void upload_collect(const struct store *store)
     struct error ignored;
     char folder[PATH_MAX];
     DIR *entries =
-        store_path(store, FOLDER, folder, &ignored) == STATUS_OK ? opendir(folder) : NULL;
+        store_path(store, UPLOADS, folder, &ignored) == STATUS_OK ? opendir(folder) : NULL;
     if (!entries)
         return;
     for (const struct dirent *entry; (entry = readdir(entries));) {

@@ -4,6 +4,8 @@
 
 #include "store/store.h"
 
+#define UPLOADS "uploads" /* their folder in the store */
+
 /* While it is open, its file is safe from upload_collect(). */
 struct upload {
     int fd;

@@ -121,6 +121,21 @@ static enum status put_detail(struct stager *stager, enum detail detail, uint32_
                       err);
 }
 
+static enum status put_files(struct stager *stager, const struct model_draft *draft,
+                             struct error *err)
+{
+    struct bytes *record = &stager->record;
+    for (uint32_t i = 0; i < draft->file_count; i++) {
+        const struct model_file *file = &draft->files[i];
+        bytes_put(record, &file->stamp, sizeof file->stamp);
+        bytes_put_string(record, view_of(file->path));
+        bytes_put_string(record, view_of(file->relative));
+        TRY(put_detail(stager, DETAIL_FILE, i, err));
+    }
+    bytes_put_string(record, view_of(draft->source));
+    return put_detail(stager, DETAIL_SOURCE, 0, err);
+}
+
 static enum status put_details(struct stager *stager, const struct model_draft *draft,
                                struct error *err)
 {
@@ -135,15 +150,7 @@ static enum status put_details(struct stager *stager, const struct model_draft *
             bytes_put_varint(record, elements[i]);
         }
     TRY(put_detail(stager, DETAIL_SUMMARY, 0, err));
-    for (uint32_t i = 0; i < draft->file_count; i++) {
-        const struct model_file *file = &draft->files[i];
-        bytes_put(record, &file->stamp, sizeof file->stamp);
-        bytes_put_string(record, view_of(file->path));
-        bytes_put_string(record, view_of(file->relative));
-        TRY(put_detail(stager, DETAIL_FILE, i, err));
-    }
-    bytes_put_string(record, view_of(draft->source));
-    return put_detail(stager, DETAIL_SOURCE, 0, err);
+    return put_files(stager, draft, err);
 }
 
 static enum status put_tensors(struct stager *stager, const struct model_draft *draft,
@@ -189,6 +196,18 @@ enum status registry_stage(const struct store *store, const struct model_draft *
     enum status status = stage(&stager, draft, arena, staged, err);
     bytes_close(&stager.record);
     return txn_finish(&stager.txn, status, err);
+}
+
+enum status registry_move(struct txn *txn, const struct model *model, const struct model_file *file,
+                          struct error *err)
+{
+    /* Too little is written for the stager to commit the transaction that it borrows. */
+    struct stager stager = {.txn = *txn, .model = *model};
+    struct model_file moved = *file;
+    struct model_draft draft = {.source = file->path, .files = &moved, .file_count = 1};
+    enum status status = put_files(&stager, &draft, err);
+    bytes_close(&stager.record);
+    return status;
 }
 
 enum status registry_decode_model(struct view record, struct model *model, struct error *err)

@@ -48,6 +48,10 @@ enum status registry_details(struct txn *txn, const struct model *model,
 enum status registry_file(struct txn *txn, const struct model *model, uint32_t index,
                           struct arena *arena, struct model_file *file, struct error *err);
 
+/* Gives a model of one file, which is also its source, another path and stamp. */
+enum status registry_move(struct txn *txn, const struct model *model, const struct model_file *file,
+                          struct error *err);
+
 /* The tensor borrows `name`, and its shape lies in `arena`, so it outlasts `txn`. */
 enum status registry_find_tensor(struct txn *txn, const struct model *model, struct view name,
                                  struct arena *arena, struct tensor *tensor, struct error *err);

@@ -56,6 +56,7 @@ def test_a_name_stays_with_its_file(serve, data):
     (data / "a.con.gz").unlink()
     job = server.ingest(".")
     assert [file["name"] for file in job["files"]] == ["a.con", "b.con"]
+    assert all("belongs to another file" in file["warnings"][0] for file in job["files"])
     assert server.read("/v1/trajectories/a/file") == server.read("/v1/trajectories/b/file") == TEXT
 
 
@@ -141,6 +142,7 @@ def test_a_scan_leaves_failed_and_deleted_files_alone_until_they_change(serve, d
     with serve() as server:
         assert "bad.con" in server.log()
         assert server.request("DELETE", "/v1/trajectories/deleted").status == 204
+    (data / "deleted.con").chmod(0o600)
     server = serve("--rescan", "1")
     assert server.json("/v1/jobs")["total"] == 1 and names(server) == ["kept"]
 
@@ -149,3 +151,20 @@ def test_a_scan_leaves_failed_and_deleted_files_alone_until_they_change(serve, d
     wait_until(lambda: names(server) == ["bad", "kept"], "the rescan")
     assert list(by_path(server.json("/v1/jobs/2"))) == ["bad.con"]
     assert server.ingest("deleted.con")["counts"]["ingested"] == 1
+
+
+def test_the_shards_of_an_index_that_is_cut_do_not_show(serve, data):
+    shards = [f"model-0000{n}-of-00002.safetensors" for n in (1, 2)]
+    fill(data, {f"{folder}/{shard}": tiny_model(shard) for shard in shards for folder in "ab"})
+    fill(data, {"a/model.safetensors.index.json": index_of(*shards)[:-9]})
+    server = serve()
+    assert names(server, "models") == [f"b/{shard.split('.')[0]}" for shard in shards]
+    assert "no index" in by_path(server.json("/v1/jobs/1"))[f"b/{shards[0]}"]["warnings"][0]
+
+
+def test_a_scan_does_not_make_later_requests_accept_a_cut_file(serve, data):
+    fill(data, {"a.con": TEXT})
+    server = serve()
+    fill(data, {"a.con": TEXT[:-100]})
+    assert server.ingest("a.con")["state"] == "failed"
+    assert server.read("/v1/trajectories/a/file") == TEXT

@@ -16,7 +16,7 @@ void batch_list(const struct task *task, bool is_compressed, struct bytes *listi
     bytes_put_string(listing, view_of(task->place.path));
     bytes_put_varint(listing, task->stamp.size);
     bytes_put_varint(listing, is_compressed);
-    bytes_put_varint(listing, task->options->allow_partial_tail);
+    bytes_put_varint(listing, task->allow_partial_tail);
     bytes_put_varint(listing, task->type.frames);
     read_options_encode(&task->options->read, listing);
 }

@@ -2,6 +2,8 @@
 
 #include "store/ingest/publish.h"
 #include "store/ingest/text_stream.h"
+#include "store/reserve.h"
+#include "store/upkeep/sweep.h"
 
 /* Compressed files are inflated a batch at a time, so this bounds the disk that their text takes.
  */
@@ -59,6 +61,7 @@ static enum status start(struct leader *leader, struct txn *txn, struct error *e
             .source = task->place.relative,
         };
     }
+    TRY(store_add_garbage(txn, 1, err));
     leader->job.state = JOB_RUNNING;
     return job_save(txn, &leader->job, err);
 }
@@ -83,6 +86,10 @@ enum status leader_open(const struct store *store, const struct order *order, ui
     TRY(take_job(leader, order->job, ranks, err));
     TRY(store_lock(store, &leader->lock, err));
     TRY(store_clear_scratch(store, err));
+    /* A job is not failed for garbage that cannot be freed. */
+    sweep_store(store, err);
+    if (!order->options.prune)
+        TRY(reserve_restore(store, err));
     TRY(plan_build(store, order, &leader->plan, err));
     TRY(txn_write(store->catalog, &txn, err));
     TRY(txn_finish(&txn, start(leader, &txn, err), err));
@@ -98,8 +105,10 @@ void leader_close(struct leader *leader)
     struct error ignored;
     if (!leader->store)
         return;
-    if (leader->lock >= 0)
+    if (leader->lock >= 0) {
         store_clear_scratch(leader->store, &ignored);
+        sweep_store(leader->store, &ignored);
+    }
     hash_index_writer_close(&leader->hashes);
     plan_close(&leader->plan);
     file_close(&leader->lock);

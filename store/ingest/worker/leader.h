@@ -22,6 +22,8 @@ struct leader {
  * models. It borrows `order`. Close it either way. */
 enum status leader_open(const struct store *store, const struct order *order, uint64_t ranks,
                         struct leader *leader, struct error *err);
+
+/* Sweeps away what the job left, so the job must have ended. */
 void leader_close(struct leader *leader);
 
 /* Lists the next batch. The listing stays empty when no trajectory is left. */

@@ -1,0 +1,8 @@
+/* LMDB's locks hold only among processes on one host and in one PID namespace. */
+#pragma once
+
+#include "base/error.h"
+
+/* Refuses a store's folder that is on a network file system, or is in use from another host or
+ * namespace. Otherwise it keeps those out until `*fd` is closed. */
+enum status locality_claim(int folder, const char *path, int *fd, struct error *err);

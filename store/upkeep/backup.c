@@ -1,0 +1,129 @@
+#include "store/upkeep/backup.h"
+
+#include "base/file.h"
+#include "store/folders.h"
+#include "store/ingest/upload.h"
+#include "store/upkeep/relocate.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/sendfile.h>
+#include <unistd.h>
+
+struct backup {
+    const struct store *store;
+    struct store copy; /* only its path, and then its catalog */
+    struct arena arena;
+};
+
+static enum status require_empty(const char *path, struct error *err)
+{
+    DIR *entries = opendir(path);
+    bool is_empty = true;
+    if (!entries)
+        return error_errno(err, errno, "cannot list %s", path);
+    for (const struct dirent *entry; (entry = readdir(entries));)
+        is_empty &= !strcmp(entry->d_name, ".") || !strcmp(entry->d_name, "..") ||
+                    !strcmp(entry->d_name, "lost+found");
+    closedir(entries);
+    return is_empty ? STATUS_OK
+                    : error_set(err, STATUS_CONFLICT, "%s is not empty; name a new folder", path);
+}
+
+static enum status copy_db(const struct backup *backup, struct db *db, struct error *err)
+{
+    char path[PATH_MAX];
+    TRY(store_path(&backup->copy, path_last(db_path(db)), path, err));
+    return db_copy(db, path, err);
+}
+
+static enum status copy_contents(int from, int to, struct stamp stamp, struct error *err)
+{
+    enum { NANOSECONDS = 1000000000 };
+    struct timespec modified = {(time_t)(stamp.modified_ns / NANOSECONDS),
+                                (long)(stamp.modified_ns % NANOSECONDS)};
+    for (off_t done = 0; (uint64_t)done < stamp.size;) {
+        ssize_t count = sendfile(to, from, &done, stamp.size - (uint64_t)done);
+        if (count <= 0)
+            return error_errno(err, count ? errno : ENODATA, "cannot copy it");
+    }
+    if (futimens(to, (struct timespec[]){modified, modified}) || fsync(to))
+        return error_errno(err, errno, "cannot copy it");
+    return STATUS_OK;
+}
+
+static enum status copy_upload(const struct backup *backup, const struct source *upload,
+                               struct error *err)
+{
+    const char *model = upload->name;
+    char from[PATH_MAX], to[PATH_MAX];
+    TRY(relocate_path(backup->store, upload->path, from, err));
+    TRY(relocate_path(&backup->copy, upload->path, to, err));
+    struct stamp stamp;
+    int in, out = -1;
+    enum status status = folders_open(NULL, from, &in, &stamp, err);
+    if (status == STATUS_NOT_FOUND)
+        return error_set(err, STATUS_BUSY,
+                         "the uploaded model \"%s\" was replaced or deleted meanwhile; try again",
+                         model);
+    if (status == STATUS_OK && (out = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) < 0)
+        status = error_errno(err, errno, "cannot create %s", to);
+    if (status == STATUS_OK)
+        status = copy_contents(in, out, stamp, err);
+    file_close(&in);
+    file_close(&out);
+    return status == STATUS_OK ? status : error_context(err, "the uploaded model \"%s\"", model);
+}
+
+/* The catalog goes first. Groups are only added while `held` lasts, since a sweep waits for it, so
+ * the shards' copies have all that the catalog's copy names. */
+static enum status copy_environments(const struct backup *backup, struct error *err)
+{
+    const struct store *store = backup->store;
+    struct txn held;
+    TRY(txn_read(store->catalog, &held, err));
+    enum status status = copy_db(backup, store->catalog, err);
+    for (unsigned i = 0; i < store->shard_count && status == STATUS_OK; i++)
+        status = copy_db(backup, store->shards[i], err);
+    txn_close(&held);
+    return status;
+}
+
+/* Which files are needed is for the copy's catalog to say. */
+static enum status copy_uploads(struct backup *backup, struct arena *arena, struct error *err)
+{
+    char path[PATH_MAX];
+    struct source *uploads;
+    size_t count;
+    TRY(store_path(&backup->copy, "catalog.mdb", path, err));
+    TRY(db_open(path, CATALOG_NAMES, CATALOG_TABLES, &backup->copy.catalog, err));
+    TRY(relocate_list(&backup->copy, arena, &uploads, &count, err));
+    TRY(store_path(&backup->copy, UPLOADS, path, err));
+    TRY(folder_create(path, err));
+    for (size_t i = 0; i < count; i++)
+        TRY(copy_upload(backup, &uploads[i], err));
+    return folder_sync(path, err);
+}
+
+static enum status copy_all(struct backup *backup, const char *destination, struct error *err)
+{
+    TRY(folder_create(destination, err));
+    if (!realpath(destination, backup->copy.path))
+        return error_errno(err, errno, "cannot use %s", destination);
+    TRY(require_empty(backup->copy.path, err));
+    TRY(copy_environments(backup, err));
+    TRY(copy_uploads(backup, &backup->arena, err));
+    return store_write_format(backup->copy.path, backup->store->shard_count, err);
+}
+
+enum status backup_store(const struct store *store, const char *destination, struct error *err)
+{
+    struct backup backup = {.store = store};
+    enum status status = copy_all(&backup, destination, err);
+    db_close(backup.copy.catalog);
+    arena_close(&backup.arena);
+    return status;
+}

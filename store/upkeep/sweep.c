@@ -1,0 +1,247 @@
+#include "store/upkeep/sweep.h"
+
+#include "store/frames/columns.h"
+#include "store/frames/hash_index.h"
+#include "store/frames/trajectory.h"
+#include "store/reserve.h"
+#include "store/tensors/registry.h"
+#include "store/upkeep/key_set.h"
+
+#include <time.h>
+
+enum {
+    ID_BYTES = 4,
+    ROW_BYTES = 8,  /* an id and a first frame */
+    MARK_BYTES = 8, /* of a group's key. A clash only keeps a little garbage */
+    READER_WAIT_MS = 200,
+};
+
+/* What was in use at the mark. Nothing else can come into use while the store's lock is held. */
+struct marks {
+    uint64_t snapshot;
+    uint64_t garbage; /* the counter */
+    struct key_set trajectories;
+    struct key_set models;
+    struct key_set groups;
+    /* Where a record in use is damaged, nobody knows what it points to, so all of that kind stays.
+     */
+    bool trajectories_unknown;
+    bool models_unknown;
+    bool groups_unknown;
+};
+
+static void add_id(struct key_set *set, uint32_t id)
+{
+    char key[ID_BYTES];
+    big_endian_store(key, id, ID_BYTES);
+    key_set_add(set, key);
+}
+
+static enum status mark_names(struct txn *txn, unsigned table, struct marks *marks,
+                              struct error *err)
+{
+    struct cursor cursor = {.txn = txn, .table = table, .unchecked = true};
+    struct trajectory trajectory;
+    struct model model;
+    while (cursor_next(&cursor)) {
+        if (!cursor_check(&cursor))
+            *(table == TABLE_MODELS ? &marks->models_unknown : &marks->trajectories_unknown) = true;
+        else if (table == TABLE_MODELS &&
+                 registry_decode_model(cursor.value, &model, err) == STATUS_OK)
+            add_id(&marks->models, model.id);
+        else if (table != TABLE_MODELS &&
+                 trajectory_decode(cursor.key, cursor.value, &trajectory, err) == STATUS_OK)
+            add_id(&marks->trajectories, trajectory.id);
+        else
+            return cursor_finish(&cursor, error_status(err), err);
+    }
+    return cursor_finish(&cursor, STATUS_OK, err);
+}
+
+static enum status mark(struct txn *txn, struct marks *marks, struct error *err)
+{
+    marks->snapshot = txn_number(txn);
+    TRY(store_garbage(txn, &marks->garbage, err));
+    TRY(mark_names(txn, TABLE_MODELS, marks, err));
+    TRY(mark_names(txn, TABLE_TRAJECTORIES, marks, err));
+    TRY(key_set_sort(&marks->models, err));
+    TRY(key_set_sort(&marks->trajectories, err));
+    struct cursor refs = {.txn = txn, .table = TABLE_GROUP_REFS, .unchecked = true};
+    marks->groups_unknown = marks->trajectories_unknown;
+    while (cursor_next(&refs)) {
+        if (!key_set_has(&marks->trajectories, refs.key.data))
+            continue;
+        if (cursor_check(&refs))
+            key_set_add(&marks->groups, refs.value.data);
+        else
+            marks->groups_unknown = true;
+    }
+    TRY(cursor_finish(&refs, STATUS_OK, err));
+    return key_set_sort(&marks->groups, err);
+}
+
+/* Rows of dead trajectories, with their entries in the index of hashes. */
+struct dead_rows {
+    struct key_set rows;
+    struct hash_index_writer hashes;
+    char from[ROW_BYTES];
+    bool more;
+};
+
+static void add_hashes(const struct cursor *row, struct hash_index_writer *hashes)
+{
+    struct columns columns;
+    struct error ignored;
+    if (!cursor_check(row) || columns_unpack(row->value, &columns, &ignored) != STATUS_OK)
+        return;
+    uint32_t id = (uint32_t)big_endian_load(row->key.data, ID_BYTES);
+    uint64_t first = big_endian_load(row->key.data + ID_BYTES, ROW_BYTES - ID_BYTES);
+    for (size_t i = 0; i < columns.frames; i++)
+        hash_index_add(hashes, columns_hash(&columns, i), id, first + i);
+}
+
+/* In a snapshot of its own: one that lasted would keep freed pages from being used again. */
+static enum status find_dead_rows(struct db *catalog, const struct marks *marks,
+                                  struct dead_rows *dead, struct error *err)
+{
+    struct txn txn;
+    TRY(txn_read(catalog, &txn, err));
+    struct cursor row = {&txn, TABLE_COLUMNS, .from = {dead->from, ROW_BYTES}, .unchecked = true};
+    while ((dead->more = cursor_next(&row)) && !hash_index_is_full(&dead->hashes))
+        if (row.key.size == ROW_BYTES && !key_set_has(&marks->trajectories, row.key.data)) {
+            key_set_add(&dead->rows, row.key.data);
+            add_hashes(&row, &dead->hashes);
+        }
+    if (dead->more && row.key.size == ROW_BYTES)
+        memcpy(dead->from, row.key.data, ROW_BYTES);
+    enum status status = cursor_finish(&row, STATUS_OK, err);
+    txn_close(&txn);
+    return status;
+}
+
+/* The columns go last, since they are how the rest is found. */
+static enum status delete_rows(const struct store *store, struct dead_rows *dead, struct error *err)
+{
+    struct key_set hashes = {HASH_INDEX_KEY_BYTES, dead->hashes.entries};
+    TRY(key_set_delete(&hashes, store, store->catalog, TABLE_FRAME_HASHES, err));
+    TRY(key_set_delete(&dead->rows, store, store->catalog, TABLE_GROUP_REFS, err));
+    return key_set_delete(&dead->rows, store, store->catalog, TABLE_COLUMNS, err);
+}
+
+static enum status sweep_rows(const struct store *store, const struct marks *marks,
+                              struct error *err)
+{
+    struct dead_rows dead = {.rows = {ROW_BYTES}, .more = !marks->trajectories_unknown};
+    enum status status = STATUS_OK;
+    while (dead.more && status == STATUS_OK) {
+        bytes_clear(&dead.rows.keys);
+        bytes_clear(&dead.hashes.entries);
+        status = find_dead_rows(store->catalog, marks, &dead, err);
+        if (status == STATUS_OK)
+            status = delete_rows(store, &dead, err);
+    }
+    bytes_close(&dead.rows.keys);
+    hash_index_writer_close(&dead.hashes);
+    return status;
+}
+
+/* Adds the start of each key of a table that is not marked. */
+static enum status find_unmarked(struct txn *txn, unsigned table, const struct key_set *marked,
+                                 struct key_set *dead, struct error *err)
+{
+    struct cursor cursor = {.txn = txn, .table = table, .unchecked = true};
+    while (cursor_next(&cursor))
+        if (cursor.key.size >= dead->key_size && !key_set_has(marked, cursor.key.data))
+            key_set_add(dead, cursor.key.data);
+    return cursor_finish(&cursor, STATUS_OK, err);
+}
+
+static enum status discard_model(struct txn *txn, void *key, struct error *err)
+{
+    return model_discard(txn, &(struct staged_model){(uint32_t)big_endian_load(key, ID_BYTES)},
+                         err);
+}
+
+/* Pages that a commit frees can be used only once another commit has followed it. */
+static enum status commit_nothing(struct txn *txn, void *unused, struct error *err)
+{
+    (void)unused;
+    TRY(table_put(txn, TABLE_GROUPS, view_of("-"), (struct view){0}, err));
+    return table_delete(txn, TABLE_GROUPS, view_of("-"), err);
+}
+
+static enum status sweep_shard(const struct store *store, struct db *shard,
+                               const struct marks *marks, struct error *err)
+{
+    struct key_set dead = {sizeof(struct hash)};
+    struct txn txn;
+    TRY(txn_read(shard, &txn, err));
+    enum status status = find_unmarked(&txn, TABLE_GROUPS, &marks->groups, &dead, err);
+    txn_close(&txn);
+    if (status == STATUS_OK)
+        status = key_set_delete(&dead, store, shard, TABLE_GROUPS, err);
+    if (status == STATUS_OK && dead.keys.size)
+        status = reserve_write(store, shard, commit_nothing, NULL, err);
+    bytes_close(&dead.keys);
+    return status;
+}
+
+static bool old_readers_have_left(struct db *catalog, uint64_t snapshot)
+{
+    db_forget_dead_readers(catalog);
+    for (int waited = 0; db_has_reader_before(catalog, snapshot); waited++) {
+        if (waited == READER_WAIT_MS)
+            return false;
+        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+    }
+    return true;
+}
+
+static enum status lower_counter(struct txn *txn, void *marks, struct error *err)
+{
+    return store_add_garbage(txn, -(int64_t)((struct marks *)marks)->garbage, err);
+}
+
+static enum status sweep(const struct store *store, struct marks *marks,
+                         struct key_set *dead_models, struct error *err)
+{
+    struct txn txn;
+    TRY(txn_read(store->catalog, &txn, err));
+    enum status status = mark(&txn, marks, err);
+    if (status == STATUS_OK && !marks->models_unknown)
+        status = find_unmarked(&txn, TABLE_MODEL_DETAILS, &marks->models, dead_models, err);
+    txn_close(&txn);
+    TRY(status);
+    for (size_t at = 0; at < dead_models->keys.size; at += ID_BYTES)
+        TRY(reserve_write(store, store->catalog, discard_model, dead_models->keys.data + at, err));
+    TRY(sweep_rows(store, marks, err));
+    /* An older snapshot may name groups that are not marked, and has yet to look for them. */
+    if (!old_readers_have_left(store->catalog, marks->snapshot))
+        return STATUS_OK;
+    for (unsigned i = 0; i < store->shard_count && !marks->groups_unknown; i++)
+        TRY(sweep_shard(store, store->shards[i], marks, err));
+    return reserve_write(store, store->catalog, lower_counter, marks, err);
+}
+
+bool sweep_is_due(const struct store *store)
+{
+    struct error ignored;
+    struct txn txn;
+    uint64_t garbage = 0;
+    if (txn_read(store->catalog, &txn, &ignored) == STATUS_OK)
+        store_garbage(&txn, &garbage, &ignored);
+    txn_close(&txn);
+    return garbage > 0;
+}
+
+enum status sweep_store(const struct store *store, struct error *err)
+{
+    struct marks marks = {.trajectories = {ID_BYTES}, .models = {ID_BYTES}, .groups = {MARK_BYTES}};
+    struct key_set dead_models = {ID_BYTES};
+    enum status status = sweep_is_due(store) ? sweep(store, &marks, &dead_models, err) : STATUS_OK;
+    bytes_close(&dead_models.keys);
+    bytes_close(&marks.trajectories.keys);
+    bytes_close(&marks.models.keys);
+    bytes_close(&marks.groups.keys);
+    return status;
+}

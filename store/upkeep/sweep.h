@@ -1,0 +1,13 @@
+/* Frees what no name points to: the records and groups of deleted and replaced trajectories, and
+ * of jobs that failed. The store's files do not shrink, but later ingests use the room. */
+#pragma once
+
+#include "store/store.h"
+
+/* Whether there may be anything to free. */
+bool sweep_is_due(const struct store *store);
+
+/* The caller holds the store's lock. It costs nothing unless a sweep is due. Groups stay, and the
+ * sweep stays due, while a reader in any process has a snapshot from before it began. It can be
+ * killed at any point, and works on a full disk. */
+enum status sweep_store(const struct store *store, struct error *err);

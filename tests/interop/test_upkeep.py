@@ -1,0 +1,173 @@
+"""Sweeps, damage and its repair, backups, and stores that are moved."""
+
+import http.client
+import re
+import shutil
+import subprocess
+
+import lmdb
+import pytest
+
+from tests.support.con import con_text
+from tests.support.ingest import fill, names, tiny_model
+from tests.support.server import BIN, wait_until
+from tests.support.store import assert_verifies, shard_bytes, slabd
+
+TEXTS = {"a": con_text(frames=150, atoms=30, seed=1), "b": con_text(frames=70, seed=2)}
+FILES = {f"{name}.con": text for name, text in TEXTS.items()} | {"m.safetensors": tiny_model()}
+
+
+def count_groups(store):
+    return int(re.search(r"(\d+) groups", assert_verifies(store))[1])
+
+
+def test_the_room_of_replaced_deleted_and_failed_files_is_used_again(serve, data):
+    server = serve("--shards", "1")
+    server.upload("kept", TEXTS["b"])
+    sizes = []
+    for seed in range(9):
+        text = con_text(frames=256, atoms=40, seed=seed)
+        if seed % 3 == 2:
+            assert (
+                server.upload("a", text + b"junk\n" * 20, if_exists="replace")["state"] == "failed"
+            )
+            assert server.request("DELETE", "/v1/trajectories/a").status == 204
+            wait_until(lambda: count_groups(server.store) == 2, "the sweep")
+        else:
+            assert server.upload("a", text, if_exists="replace")["groups_new"] == 4
+        sizes.append(shard_bytes(server.store))
+    assert sizes[-1] < 3 * sizes[0]
+    assert server.read("/v1/trajectories/kept/file") == TEXTS["b"]
+
+
+def test_a_sweep_keeps_shared_groups_and_waits_for_a_download(serve, data):
+    large = con_text(frames=1500, atoms=150)
+    fill(data, {"large.con": large, "start.con": con_text(frames=64, atoms=150)})
+    server = serve()
+    groups = count_groups(server.store)
+    slow = http.client.HTTPConnection("127.0.0.1", server.port)
+    slow.request("GET", "/v1/trajectories/large/file")
+    reply = slow.getresponse()
+    assert server.request("DELETE", "/v1/trajectories/large").status == 204
+    server.upload("other", TEXTS["b"])
+    assert count_groups(server.store) == groups + 2
+    assert reply.read() == large
+    slow.close()
+
+    server.upload("other", TEXTS["b"])
+    wait_until(lambda: count_groups(server.store) == 3, "the sweep")
+    assert server.read("/v1/trajectories/start/file") == con_text(frames=64, atoms=150)
+
+
+def flip(store, file, table, index):
+    """Flips a bit in the middle of one value, by LMDB's own Python binding."""
+    with lmdb.open(str(store / file), subdir=False, max_dbs=32, map_size=1 << 30) as env:
+        handle = env.open_db(table.encode(), create=False)
+        with env.begin(handle, write=True) as txn:
+            key, value = list(txn.cursor())[index]
+            damaged = bytearray(value)
+            damaged[len(value) // 2] ^= 4
+            txn.put(key, bytes(damaged))
+
+
+@pytest.fixture
+def store(serve, data):
+    fill(data, FILES)
+    with serve("--shards", "1") as server:
+        return server.store
+
+
+def answers(server):
+    """A reply or an error for each entry, having checked that any reply is right."""
+
+    def read(url, expected):
+        try:
+            reply = server.get(url)
+        except http.client.IncompleteRead as cut:
+            assert expected.startswith(cut.partial)
+            return False
+        assert reply.body == expected if reply.status == 200 else reply.problem(500)
+        return reply.status == 200
+
+    works = {name: read(f"/v1/trajectories/{name}/file", text) for name, text in TEXTS.items()}
+    return works | {"m": read("/v1/models/m/tensors/w", tiny_model()[-24:])}
+
+
+CATALOG_TABLES = "trajectories trajectory_ids group_refs columns frame_hashes sources counters"
+CATALOG_TABLES += " models model_details tensors"
+
+
+@pytest.mark.parametrize(
+    "file, table",
+    [("shard-0.mdb", "groups"), *(("catalog.mdb", table) for table in CATALOG_TABLES.split())],
+)
+def test_damage_is_reported_never_served_and_mended_by_ingest(serve, store, file, table):
+    flip(store, file, table, -1 if table == "counters" else 0)
+    result = slabd("verify", "--store", store)
+    assert result.returncode == 1 and file in result.stdout
+
+    server = serve("--no-scan")
+    assert (names(server), names(server, "models")) == (["a", "b"], ["m"])
+    broken = [name for name, works in answers(server).items() if not works]
+    assert len(broken) <= 1 and all(f'"{name}"' in result.stdout for name in broken)
+    assert broken or table not in ("groups", "trajectories", "group_refs", "models", "tensors")
+
+    assert server.ingest(".")["state"] == "done"
+    assert all(answers(server).values())
+    server.stop()
+    assert_verifies(store)
+
+
+def test_verify_survives_pages_of_nonsense(store):
+    for file in ("catalog.mdb", "shard-0.mdb"):
+        whole = (store / file).read_bytes()
+        headers = b"".join(
+            whole[at : at + 16] + b"\xfe" * 4080 for at in range(8192, len(whole), 4096)
+        )
+        (store / file).write_bytes(whole[:8192] + headers)
+        result = slabd("verify", "--store", store)
+        assert result.returncode == 1 and "damaged" in result.stdout
+        (store / file).write_bytes(whole)
+    assert "2 trajectories" in assert_verifies(store)
+
+
+@pytest.mark.parametrize("command", [["verify"], ["backup", "copy"]])
+def test_a_store_that_is_not_there_is_not_made(tmp_path, command):
+    result = slabd(*command, "--store", tmp_path / "absent")
+    assert result.returncode == 1 and "no store" in result.stderr
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("how", ["backup", "move", "copy"])
+def test_a_store_elsewhere_serves_the_same(serve, store, tmp_path, how):
+    with serve() as server:
+        server.upload("up", tiny_model("u"))
+        server.upload("gone", con_text(frames=200, atoms=50))
+        server.request("DELETE", "/v1/trajectories/gone")
+        wait_until(lambda: count_groups(store) == 5, "the sweep")
+        listed = [server.json("/v1/models"), server.json("/v1/trajectories")]
+        if how == "backup":
+            assert slabd("backup", "--store", store, tmp_path / "other").returncode == 0
+            assert shard_bytes(tmp_path / "other") < shard_bytes(store)
+            assert "not empty" in slabd("backup", "--store", store, tmp_path / "other").stderr
+    if how != "backup":
+        (shutil.move if how == "move" else shutil.copytree)(store, tmp_path / "other")
+    shutil.rmtree(store, ignore_errors=True)
+
+    assert_verifies(tmp_path / "other")
+    serve(store="other").stop()
+    server = serve(store="other")
+    assert [server.json("/v1/models"), server.json("/v1/trajectories")] == listed
+    assert all(answers(server).values())
+    assert server.read("/v1/models/up/tensors/u") == tiny_model("u")[-24:]
+
+
+def test_a_store_in_use_is_refused_from_another_pid_namespace(serve):
+    apart = ["unshare", "--user", "--map-root-user", "--pid", "--fork"]
+    if subprocess.run([*apart, "true"], capture_output=True).returncode:
+        pytest.skip("this user cannot make a PID namespace")
+    server = serve()
+    command = [*apart, BIN / "slabd", "verify", "--store", server.store]
+    assert "PID namespace" in subprocess.run(command, capture_output=True, text=True).stdout
+    server.stop()
+    assert "0 faults" in subprocess.run(command, capture_output=True, text=True).stdout
