@@ -11,6 +11,7 @@ struct api {
     const struct folders *folders;
     struct queue *queue;
     struct file_cache *files;
+    enum kernels kernels;
 };
 
 static inline const struct api *api_of(const struct request *req)

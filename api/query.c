@@ -9,14 +9,7 @@
 enum status query_bool(const struct request *req, const char *name, bool *value, struct error *err)
 {
     const char *text = request_parameter(req, name);
-    if (!text)
-        return STATUS_OK;
-    /* Any case, since Python's clients send "True". */
-    if (view_is_any_case(view_of(text), "true") || !strcmp(text, "1"))
-        *value = true;
-    else if (view_is_any_case(view_of(text), "false") || !strcmp(text, "0"))
-        *value = false;
-    else
+    if (text && !view_to_bool(view_of(text), value))
         return error_set(err, STATUS_BAD_REQUEST, "%s must be true or false, not \"%.100s\"", name,
                          text);
     return STATUS_OK;

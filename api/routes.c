@@ -11,6 +11,7 @@
 enum { JSON_BODY = 16 * 1024 * 1024 };
 
 #define PAGED "limit cursor"
+#define SELECTION "rows part uneven sections axis slice dtype scale"
 #define INGEST                                                                                     \
     "name wait ranks if_exists prune atomic allow_partial_tail angle_order energy_key forces_key " \
     "stress_key energy_unit length_unit"
@@ -28,7 +29,12 @@ static const struct route ROUTES[] = {
     {"GET", "/v1/models/{model}", get_model, "version"},
     {"DELETE", "/v1/models/{model}", delete_model},
     {"GET", "/v1/models/{model}/tensors", list_tensors, PAGED " match version"},
-    {"GET", "/v1/models/{model}/tensors/{tensor}", get_tensor, "slice format version"},
+    {"GET", "/v1/models/{model}/tensors/{tensor}", get_tensor, SELECTION " format version"},
+    {"GET", "/v1/models/{model}/tensors/{tensor}/stats", get_tensor_stats, SELECTION " version"},
+    {"GET", "/v1/models/{model}/stats", list_stats, PAGED " match version"},
+    {"GET", "/v1/models/{model}/diff", list_differences, PAGED " with match version"},
+    {"GET", "/v1/models/{model}/batch", get_batch, "match dtype scale format version"},
+    {"POST", "/v1/models/{model}/batch", post_batch, "format version", JSON_BODY},
 
     /* Frames */
     {"GET", "/v1/trajectories", list_trajectories, PAGED " match"},

@@ -3,4 +3,5 @@
 
 #include "server/router.h"
 
-handler_fn list_tensors, get_tensor;
+handler_fn list_tensors, get_tensor, get_batch, post_batch;
+handler_fn get_tensor_stats, list_stats, list_differences;

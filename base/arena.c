@@ -37,13 +37,14 @@ void arena_reset(struct arena *arena)
         ASAN_POISON_MEMORY_REGION(kept->data, BLOCK_BYTES);
     }
     arena->blocks = kept;
+    arena->bytes = kept ? BLOCK_BYTES : 0;
 }
 
 void arena_close(struct arena *arena)
 {
     arena_reset(arena);
     free(arena->blocks);
-    arena->blocks = NULL;
+    *arena = (struct arena){0};
 }
 
 static struct arena_block *add_block(struct arena *arena, size_t size)
@@ -57,6 +58,7 @@ static struct arena_block *add_block(struct arena *arena, size_t size)
     struct arena_block **link = large && arena->blocks ? &arena->blocks->next : &arena->blocks;
     *block = (struct arena_block){.next = *link, .capacity = capacity};
     *link = block;
+    arena->bytes += capacity;
     ASAN_POISON_MEMORY_REGION(block->data, capacity);
     return block;
 }

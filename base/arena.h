@@ -8,6 +8,7 @@
 struct arena {
     struct arena_block *blocks;
     struct arena_cleanup *cleanups;
+    size_t bytes; /* that its blocks can hold */
 };
 
 /* Runs the clean-ups, latest first, and frees everything. */

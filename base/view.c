@@ -66,6 +66,12 @@ bool view_to_i64(struct view view, int64_t *value)
     return !__builtin_mul_overflow(magnitude, negative ? -1 : 1, value);
 }
 
+bool view_to_bool(struct view view, bool *value)
+{
+    *value = view_is_any_case(view, "true") || view_is(view, "1");
+    return *value || view_is_any_case(view, "false") || view_is(view, "0");
+}
+
 static size_t character_length(struct view view, size_t at)
 {
     size_t length = view_utf8_length(view_after(view, at));
@@ -74,14 +80,23 @@ static size_t character_length(struct view view, size_t at)
 
 bool view_matches_glob(struct view view, struct view glob)
 {
+    return view_capture_glob(view, glob, NULL, 0);
+}
+
+bool view_capture_glob(struct view view, struct view glob, struct view *stars, size_t count)
+{
     /* Only the latest star ever needs to take more, so the cost is at most the two sizes' product.
      */
-    size_t at = 0, glob_at = 0, after_star = 0, star_took_to = 0;
+    size_t at = 0, glob_at = 0, after_star = 0, star_took_to = 0, seen = 0;
+    for (size_t i = 0; i < count; i++)
+        stars[i] = (struct view){0};
     while (at < view.size) {
         bool more = glob_at < glob.size;
         if (more && glob.data[glob_at] == '*') {
             after_star = ++glob_at;
             star_took_to = at;
+            if (seen++ < count)
+                stars[seen - 1].data = view.data + at;
         } else if (more && glob.data[glob_at] == '?') {
             at += character_length(view, at);
             glob_at++;
@@ -91,6 +106,8 @@ bool view_matches_glob(struct view view, struct view glob)
         } else if (after_star) {
             star_took_to += character_length(view, star_took_to);
             at = star_took_to;
+            if (seen <= count)
+                stars[seen - 1].size = (size_t)(view.data + at - stars[seen - 1].data);
             glob_at = after_star;
         } else {
             return false;

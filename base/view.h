@@ -63,8 +63,15 @@ bool view_split(struct view *rest, char separator, struct view *field);
 bool view_to_u64(struct view view, uint64_t *value);
 bool view_to_i64(struct view view, int64_t *value);
 
+/* "true" or "false" in any case, since Python's clients send "True"; or "1" or "0". */
+bool view_to_bool(struct view view, bool *value);
+
 /* Only `*`, which crosses '.' and '/', and `?`, one character, are special. */
 bool view_matches_glob(struct view view, struct view glob);
+
+/* The same, and gives what each of the glob's first `count` stars stood for: as little as it can.
+ */
+bool view_capture_glob(struct view view, struct view glob, struct view *stars, size_t count);
 
 /* The length of the valid UTF-8 character that starts `view`, or 0. */
 size_t view_utf8_length(struct view view);

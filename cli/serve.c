@@ -19,7 +19,7 @@ struct options {
     const char *store, *listen, *mpirun;
     unsigned shards, rescan, ranks;
     uint64_t pool_bytes, max_upload;
-    bool no_scan, follow_symlinks;
+    bool no_scan, follow_symlinks, portable_kernels;
 };
 
 #define AT(field) offsetof(struct options, field)
@@ -41,6 +41,8 @@ static const struct flag FLAGS[] = {
     {"ranks", FLAG_NUMBER, AT(ranks), "N", "MPI processes for an ingest (default one per core)",
      .least = 1, .most = MAX_RANKS},
     {"mpirun", FLAG_TEXT, AT(mpirun), "CMD", "the MPI launcher and its flags"},
+    {"portable-kernels", FLAG_SWITCH, AT(portable_kernels), NULL,
+     "cast and sum tensors without AVX2"},
 };
 
 static const struct command SERVE = {
@@ -119,6 +121,7 @@ static enum status start(struct service *service, struct error *err)
     TRY(listener_open(&service->address, &service->listener, err));
     TRY(store_open(options->store, options->shards, &service->store, err));
     service->api = (struct api){.store = &service->store, .folders = &service->folders};
+    service->api.kernels = options->portable_kernels ? KERNELS_PORTABLE : kernels_best();
     TRY(file_cache_open(&service->api.files, err));
     TRY(start_queue(service, err));
     return server_open(&config, service->listener.fd, &service->server, err);

@@ -75,7 +75,8 @@ struct request {
     struct view query;
     bool head_seen;
     bool is_head;
-    bool failed; /* `error` says why */
+    bool failed;          /* `error` says why */
+    size_t charged_bytes; /* to the pool, for the arena */
     struct match match;
     struct conditions conditions;
     struct intake intake;

@@ -1,6 +1,9 @@
 #include "server/internal.h"
 
 #include <assert.h>
+#include <poll.h>
+
+enum { UNCHARGED_BYTES = 256 * 1024 };
 
 /* A proxy sends "http://host/path". */
 static const char *skip_authority(const char *target)
@@ -56,6 +59,8 @@ void request_end(struct request *req)
 {
     /* Clean-ups may still look at the bodies. */
     arena_reset(&req->arena);
+    if (req->charged_bytes)
+        pool_refund(req->server->pool, req->charged_bytes);
     reply_reset(req);
     pooled_bytes_close(&req->intake.memory);
     memset(&req->path, 0, sizeof *req - offsetof(struct request, path));
@@ -114,6 +119,19 @@ struct view request_body(const struct request *req)
 {
     const struct bytes *body = &req->intake.memory.bytes;
     return body->size ? bytes_view(body) : view_of("");
+}
+
+enum status request_may_continue(struct request *req, struct error *err)
+{
+    struct pollfd client = {.fd = req->connection.fd, .events = POLLRDHUP};
+    if (poll(&client, 1, 0) > 0)
+        return error_set(err, STATUS_CANCELLED, "the client closed its side of the connection");
+    if (req->arena.bytes <= req->charged_bytes + UNCHARGED_BYTES)
+        return STATUS_OK;
+    if (!pool_charge(req->server->pool, req->arena.bytes - req->charged_bytes))
+        return error_pool_full(err);
+    req->charged_bytes = req->arena.bytes;
+    return STATUS_OK;
 }
 
 void *request_sink_state(const struct request *req)

@@ -36,6 +36,11 @@ const char *request_header(const struct request *req, const char *name);
 /* The whole body, on a route that keeps it in memory. */
 struct view request_body(const struct request *req);
 
+/* For a handler that works long or gathers much, to call now and then. STATUS_CANCELLED if the
+ * client has hung up. It also counts a large arena against the pool until the request ends, and is
+ * STATUS_BUSY if the pool has no room for it. Costs a system call. */
+enum status request_may_continue(struct request *req, struct error *err);
+
 /* Where a large body goes as it arrives. Its owner cleans up through the request's arena, since
  * the handler is not called if the client leaves or a write fails. */
 struct body_sink {

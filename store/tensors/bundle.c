@@ -2,6 +2,8 @@
 
 #include "store/tensors/safetensors.h"
 
+#include <stdlib.h>
+
 enum status bundle_make(struct file_cache *files, struct view head, const struct read_plan *plans,
                         size_t count, struct arena *arena, struct bundle *bundle, struct error *err)
 {
@@ -18,19 +20,34 @@ enum status bundle_make(struct file_cache *files, struct view head, const struct
     return STATUS_OK;
 }
 
+static enum status keep_head(const struct bytes *text, struct arena *arena, struct view *head,
+                             struct error *err)
+{
+    TRY(bytes_status(text, err));
+    if (text->size > SAFETENSORS_MAX_HEADER)
+        return error_set(err, STATUS_TOO_LARGE,
+                         "the header would have %zu bytes, and safetensors allows %d; ask for "
+                         "fewer tensors at once",
+                         text->size, SAFETENSORS_MAX_HEADER);
+    *head = (struct view){arena_copy(arena, bytes_view(text)), text->size};
+    return head->data ? STATUS_OK : error_no_memory(err);
+}
+
 enum status bundle_safetensors_head(const struct read_plan *plans, size_t count,
-                                    struct arena *arena, struct view *head, struct error *err)
+                                    struct view metadata, struct arena *arena, struct view *head,
+                                    struct error *err)
 {
     struct bytes text = {0};
-    struct tensor *tensors = arena_alloc(arena, count * sizeof *tensors);
+    struct tensor *tensors = calloc(count + 1, sizeof *tensors);
     if (!tensors)
         return error_no_memory(err);
     for (size_t i = 0; i < count; i++)
         tensors[i] = plans[i].result;
-    safetensors_write(&text, tensors, count, (struct view){0});
-    *head = (struct view){text.failed ? NULL : arena_copy(arena, bytes_view(&text)), text.size};
+    safetensors_write(&text, tensors, count, metadata);
+    free(tensors);
+    enum status status = keep_head(&text, arena, head, err);
     bytes_close(&text);
-    return head->data ? STATUS_OK : error_no_memory(err);
+    return status;
 }
 
 /* The first plan that ends after `offset`. */

@@ -20,9 +20,11 @@ enum status bundle_make(struct file_cache *files, struct view head, const struct
                         struct error *err);
 
 /* The head of a safetensors file that holds these results, in this order and under their names,
- * which must differ. To keep every tensor aligned, put the wider dtypes first. */
+ * which must differ. To keep every tensor aligned, put the wider dtypes first. `metadata` is a
+ * JSON object of strings, or empty. STATUS_TOO_LARGE if readers would refuse so long a head. */
 enum status bundle_safetensors_head(const struct read_plan *plans, size_t count,
-                                    struct arena *arena, struct view *head, struct error *err);
+                                    struct view metadata, struct arena *arena, struct view *head,
+                                    struct error *err);
 
 /* Reads a range that lies within the bundle. */
 enum status bundle_read(const struct bundle *bundle, uint64_t offset, char *out, size_t size,

@@ -18,7 +18,8 @@ static enum status plan_narrow(struct read_plan *plan, struct error *err)
     const struct tensor *source = plan->source;
     if (source->dtype->bits == 4) {
         plan->verbatim = plan->verbatim && plan->layout.base % 2 == 0;
-        plan->cast = plan->cast || plan->verbatim ? plan->cast : pack_nibbles;
+        if (!plan->cast.first && !plan->verbatim)
+            plan->cast.first = pack_nibbles;
         return STATUS_OK;
     }
     if (plan->verbatim && shape_elements(plan->result.shape) == shape_elements(source->shape))
@@ -48,9 +49,10 @@ enum status read_plan_build(const struct tensor *tensor, const struct model_file
                             struct read_plan *plan, struct error *err)
 {
     struct tensor *result = &plan->result;
-    *plan = (struct read_plan){.source = tensor, .file = file, .cast = selection->cast};
+    *plan = (struct read_plan){.source = tensor, .file = file};
     result->name = tensor->name;
-    result->dtype = selection->cast ? selection->cast_dtype : tensor->dtype;
+    result->dtype = selection->dtype ? selection->dtype : tensor->dtype;
+    TRY(cast_between(tensor->dtype, result->dtype, selection->kernels, &plan->cast, err));
     TRY(select_elements(plan, selection, arena, err));
     /* Repeated rows can make more elements than the tensor has, and flattening multiplies them. */
     enum status sized =
@@ -62,7 +64,7 @@ enum status read_plan_build(const struct tensor *tensor, const struct model_file
     TRY(layout_flatten(&plan->layout, layout_units_per_element(tensor->dtype), arena, err));
     const struct axis *axis = plan->layout.axes;
     plan->verbatim =
-        !plan->cast && !tensor->big_endian &&
+        !plan->cast.first && !tensor->big_endian &&
         (!result->bytes || (plan->layout.rank == 1 && axis->stride == 1 && !axis->runs));
     return tensor->dtype->bits < 8 ? plan_narrow(plan, err) : STATUS_OK;
 }
@@ -84,12 +86,12 @@ static enum status read_elements(const struct read_plan *plan, const struct gath
     char stage[STAGE_BYTES];
     const struct dtype *dtype = plan->source->dtype;
     size_t width = layout_units_per_element(dtype);
-    char *stored = plan->cast ? stage : out;
+    char *stored = plan->cast.first ? stage : out;
     TRY(gather(source, &plan->layout, first * width, count * width, stored, err));
     if (plan->source->big_endian)
-        swap_bytes(stored, count * width, dtype->is_complex ? width / 2 : width);
-    if (plan->cast)
-        plan->cast(stored, out, count);
+        swap_bytes(stored, count * width, dtype->kind == KIND_COMPLEX ? width / 2 : width);
+    if (plan->cast.first)
+        cast_apply(&plan->cast, stored, out, count);
     return STATUS_OK;
 }
 
@@ -127,7 +129,7 @@ static enum status read_from(const struct read_plan *plan, int fd, uint64_t offs
         uint64_t base = (uint64_t)plan->layout.base / (source.nibbles ? 2 : 1);
         return file_read(fd, tensor->start + base + offset, out, size, err);
     }
-    if (plan->cast || tensor->big_endian)
+    if (plan->cast.first || tensor->big_endian)
         return read_converted(plan, &source, offset, out, size, err);
     return gather(&source, &plan->layout, offset, size, out, err);
 }

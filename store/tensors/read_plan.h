@@ -3,21 +3,18 @@
 #pragma once
 
 #include "base/hash.h"
+#include "store/tensors/cast.h"
 #include "store/tensors/file_cache.h"
 #include "store/tensors/layout.h"
-
-/* Converts `count` little-endian elements. One that is narrower than a byte comes in a byte of its
- * own. Neither side is aligned. */
-typedef void cast_fn(const char *in, char *out, size_t count);
 
 /* The steps apply in this order. A zeroed one selects the tensor as it is. */
 struct selection {
     const struct index_range *picks; /* unless NULL, see layout_pick() */
     size_t pick_count;
     size_t pick_axis;
-    const char *slice; /* unless NULL, see layout_slice() */
-    cast_fn *cast;     /* unless NULL, to `cast_dtype`, which is at least a byte wide */
-    const struct dtype *cast_dtype;
+    const char *slice;         /* unless NULL, see layout_slice() */
+    const struct dtype *dtype; /* unless NULL, see cast_between() */
+    enum kernels kernels;
 };
 
 /* Does not change once built, so any thread may read from it. It needs no transaction. */
@@ -26,7 +23,7 @@ struct read_plan {
     const struct tensor *source;
     const struct model_file *file;
     struct layout layout; /* flattened */
-    cast_fn *cast;
+    struct cast cast;
     bool verbatim; /* the result is one extent of the file */
 };
 

@@ -12,6 +12,9 @@
 
 enum { FILE_BYTES = 4 << 20, DATA_START = 13, MOST_AXES = 4 };
 
+static const float F4_VALUES[] = {0,    .5F,  1,  1.5F,  2,  3,  4,  6,
+                                  -0.F, -.5F, -1, -1.5F, -2, -3, -4, -6};
+
 struct fixture {
     char path[32];
     unsigned char *content;
@@ -126,12 +129,6 @@ static void choose_term(struct fixture *fixture, struct example *example, size_t
     example->kept[axis] = kept;
 }
 
-static void widen_u8(const char *in, char *out, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        memcpy(out + 4 * i, &(float){(float)(unsigned char)in[i]}, 4);
-}
-
 static void choose_example(struct fixture *fixture, struct example *example)
 {
     *example = (struct example){0};
@@ -141,10 +138,8 @@ static void choose_example(struct fixture *fixture, struct example *example)
     for (size_t axis = 0; axis < example->tensor.shape.rank; axis++)
         choose_term(fixture, example, axis);
     example->selection.slice = example->slice;
-    if (example->tensor.dtype->bits <= 8 && below(fixture, 2)) {
-        example->selection.cast = widen_u8;
-        example->selection.cast_dtype = dtype_named(view_of("F32"));
-    }
+    if (example->tensor.dtype->bits <= 8 && below(fixture, 2))
+        example->selection.dtype = dtype_named(view_of("F32"));
 }
 
 static uint64_t source_element(const struct example *example, uint64_t number)
@@ -167,12 +162,13 @@ static void put_expected(const struct fixture *fixture, const struct example *ex
     const unsigned char *data = fixture->content + DATA_START;
     uint64_t element = source_element(example, number);
     size_t width = tensor->dtype->bits / 8;
-    size_t flip = !tensor->big_endian ? 0 : tensor->dtype->is_complex ? 3 : width - 1;
+    size_t flip = !tensor->big_endian ? 0 : tensor->dtype->kind == KIND_COMPLEX ? 3 : width - 1;
     char value[8] = {(char)(data[element / 2] >> element % 2 * 4 & 15)};
     for (size_t i = 0; i < width; i++)
         value[i] = (char)data[element * width + (i ^ flip)];
-    if (example->selection.cast)
-        bytes_put(out, &(float){(float)(unsigned char)value[0]}, 4);
+    if (example->selection.dtype)
+        bytes_put(out, &(float){width ? (float)(unsigned char)value[0] : F4_VALUES[value[0] & 15]},
+                  4);
     else if (!width && number % 2)
         out->data[out->size - 1] = (char)(out->data[out->size - 1] | value[0] << 4);
     else
@@ -214,7 +210,7 @@ static bool plan_example(struct fixture *fixture, struct example *example, struc
     choose_example(fixture, example);
     uint64_t elements = shape_elements((struct shape){example->tensor.shape.rank, example->counts});
     bool whole_bytes =
-        example->tensor.dtype->bits > 4 || example->selection.cast || !(elements % 2);
+        example->tensor.dtype->bits > 4 || example->selection.dtype || !(elements % 2);
     assert_int_equal(read_plan_build(&example->tensor, &fixture->file, &example->selection,
                                      &fixture->arena, plan, &err),
                      whole_bytes ? STATUS_OK : STATUS_BAD_REQUEST);

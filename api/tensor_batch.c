@@ -1,0 +1,105 @@
+#include "api/body.h"
+#include "api/query.h"
+#include "api/selection.h"
+#include "api/tensors.h"
+#include "store/tensors/batch.h"
+
+#define EXAMPLE "{\"tensors\": [{\"match\": \"*.weight\", \"part\": \"0/4\"}]}"
+
+static const struct reply_format FORMAT = {"safetensors", SAFETENSORS_MEDIA_TYPE};
+
+enum { KEY_NAME = SELECTOR_KEY_COUNT, KEY_MATCH, KEY_AS, KEY_COUNT };
+
+static const char *const KEYS[KEY_COUNT] = {SELECTOR_KEY_NAMES, "name", "match", "as"};
+
+typedef enum status fill_fn(struct request *req, struct batch *batch, struct error *err);
+
+static enum status reply_batch(struct request *req, fill_fn *fill, struct error *err)
+{
+    struct planner planner;
+    struct workshop workshop = selection_workshop(req);
+    struct batch batch = {&planner, &workshop};
+    struct bundle bundle;
+    size_t format = 0;
+    TRY(selection_planner(req, &planner, err));
+    TRY(query_format(req, &FORMAT, 1, &format, err));
+    TRY(fill(req, &batch, err));
+    TRY(batch_finish(&batch, &bundle, err));
+    txn_close(planner.txn);
+    return selection_reply(req, &bundle, planner.model.version, FORMAT.media_type, err);
+}
+
+static enum status fill_from_query(struct request *req, struct batch *batch, struct error *err)
+{
+    struct selector selector;
+    size_t parameter_count, count = 0;
+    const struct parameter *parameters = request_parameters(req, &parameter_count);
+    struct view *globs = arena_array(request_arena(req), parameter_count + 1, sizeof *globs);
+    if (!globs)
+        return error_no_memory(err);
+    for (size_t i = 0; i < parameter_count; i++)
+        if (!strcmp(parameters[i].name, "match"))
+            globs[count++] = view_of(parameters[i].value);
+    if (!count && batch->planner->model.tensors)
+        globs[count++] = view_of("*");
+    TRY(selection_of_query(req, &selector, err));
+    return batch_add_matches(batch, globs, count, (struct view){0}, &selector, err);
+}
+
+enum status get_batch(struct request *req, struct error *err)
+{
+    return reply_batch(req, fill_from_query, err);
+}
+
+/* A number or a boolean reads as in a query, and so does a list of numbers without its brackets. */
+static enum status query_text(struct json_span value, size_t key, struct arena *arena,
+                              const char **text, struct error *err)
+{
+    if (value.kind == SPAN_ARRAY && (key == SELECT_ROWS || key == SELECT_SECTIONS))
+        value.text = (struct view){value.text.data + 1, value.text.size - 2};
+    else if (value.kind != SPAN_NUMBER && value.kind != SPAN_BOOL)
+        return body_string(value, KEYS[key], arena, text, err);
+    *text = arena_copy(arena, value.text);
+    return *text ? STATUS_OK : error_no_memory(err);
+}
+
+static enum status add_entry(struct batch *batch, struct json_span entry, struct error *err)
+{
+    struct arena *arena = batch->planner->arena;
+    struct json_span values[KEY_COUNT];
+    const char *texts[SELECTOR_KEY_COUNT] = {0};
+    struct selector selector;
+    struct view wanted = {0}, as = {0};
+    TRY(body_members(entry, KEYS, KEY_COUNT, values, err));
+    bool by_name = values[KEY_NAME].kind != SPAN_NULL;
+    if (by_name == (values[KEY_MATCH].kind != SPAN_NULL))
+        return error_set(err, STATUS_BAD_REQUEST, "give either \"name\" or \"match\"");
+    size_t key = by_name ? KEY_NAME : KEY_MATCH;
+    TRY(body_view(values[key], KEYS[key], arena, &wanted, err));
+    TRY(body_view(values[KEY_AS], KEYS[KEY_AS], arena, &as, err));
+    for (size_t i = 0; i < SELECTOR_KEY_COUNT; i++)
+        TRY(query_text(values[i], i, arena, &texts[i], err));
+    TRY(selector_parse(texts, arena, &selector, err));
+    return by_name ? batch_add_name(batch, wanted, as, &selector, err)
+                   : batch_add_matches(batch, &wanted, 1, as, &selector, err);
+}
+
+static enum status fill_from_body(struct request *req, struct batch *batch, struct error *err)
+{
+    const char *const key = "tensors";
+    struct json_span list, entry;
+    size_t count;
+    TRY(body_read(req, EXAMPLE, &key, 1, &list, err));
+    TRY(body_array(list, key, &count, err));
+    if (!count)
+        return error_set(err, STATUS_BAD_REQUEST, "\"tensors\" needs an entry, as in " EXAMPLE);
+    for (size_t i = 0; json_scan_item(&list.text, &entry); i++)
+        if (add_entry(batch, entry, err) != STATUS_OK)
+            return error_context(err, "tensors[%zu]", i);
+    return STATUS_OK;
+}
+
+enum status post_batch(struct request *req, struct error *err)
+{
+    return reply_batch(req, fill_from_body, err);
+}

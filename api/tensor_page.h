@@ -1,0 +1,21 @@
+/* A page of the tensors that `match=` asks for, in one model or side by side in two. */
+#pragma once
+
+#include "api/page.h"
+#include "store/tensors/planner.h"
+
+enum { HERE, THERE, SIDES };
+
+struct tensor_pair {
+    struct view name;
+    struct read_plan *plans[SIDES]; /* from planner_plan_values(); NULL where a model lacks it */
+};
+
+/* Writes one item, inside its braces and after its name. */
+typedef enum status pair_item_fn(struct page *page, const struct tensor_pair *pair,
+                                 struct error *err);
+
+/* Answers the request. The planners, one or two, share a transaction, which is closed before the
+ * first item is written. A cursor from another version of either model is STATUS_CONFLICT. */
+enum status tensor_page_send(struct request *req, struct planner *planners, size_t count,
+                             pair_item_fn *item, struct error *err);

@@ -1,0 +1,146 @@
+#include "store/tensors/difference.h"
+
+#include <float.h>
+#include <math.h>
+
+_Static_assert(LDBL_MANT_DIG >= 64, "long double must hold any 64-bit integer");
+
+struct totals {
+    long double here_squares, gap_squares, gap_most;
+    bool lone_nan, lone_infinity;
+};
+
+struct element {
+    long double real, imaginary;
+};
+
+static enum status begin_both(struct values *sides, const struct read_plan *here,
+                              const struct read_plan *there, const struct workshop *workshop,
+                              struct error *err)
+{
+    TRY(values_begin(&sides[0], here, workshop, err));
+    return values_begin(&sides[1], there, workshop, err);
+}
+
+static enum status next_of_both(struct values *sides, struct error *err)
+{
+    TRY(values_next(&sides[0], err));
+    return values_next(&sides[1], err);
+}
+
+/* Most tensors of two checkpoints are either the same throughout, or differ from the start. */
+static enum status compare_bytes(struct values *sides, bool *same, struct error *err)
+{
+    do {
+        TRY(next_of_both(sides, err));
+        size_t size = sides->count * sides->width;
+        *same =
+            view_equals((struct view){sides[0].block, size}, (struct view){sides[1].block, size});
+    } while (*same && sides->count);
+    return STATUS_OK;
+}
+
+static bool fits_double(const struct values *side)
+{
+    const struct dtype *dtype = side->plan->result.dtype;
+    return dtype->bits < 64 || dtype->kind == KIND_FLOAT;
+}
+
+static struct element element_of(const struct values *side, size_t index)
+{
+    if (fits_double(side))
+        return (struct element){side->numbers[index]};
+    switch (side->plan->result.dtype->kind) {
+    case KIND_SIGNED:
+        return (struct element){(int64_t)values_integer(side, index)};
+    case KIND_UNSIGNED:
+        return (struct element){values_integer(side, index)};
+    default:
+        return (struct element){values_part(side, index, 0), values_part(side, index, 1)};
+    }
+}
+
+/* Returns the square of the gap, if that is finite. */
+static long double add_pair(long double here, long double there, struct totals *totals)
+{
+    if (isfinite(here))
+        totals->here_squares += here * here;
+    if (isfinite(here) && isfinite(there))
+        return (here - there) * (here - there);
+    if (isnan(here) || isnan(there))
+        totals->lone_nan |= !isnan(here) || !isnan(there);
+    else
+        totals->lone_infinity |= here != there;
+    return 0;
+}
+
+static void add_exactly(const struct values *sides, struct totals *totals)
+{
+    long double most = 0;
+    for (size_t i = 0; i < sides->count; i++) {
+        struct element here = element_of(&sides[0], i), there = element_of(&sides[1], i);
+        long double square = add_pair(here.real, there.real, totals);
+        square += add_pair(here.imaginary, there.imaginary, totals);
+        totals->gap_squares += square;
+        most = square > most ? square : most;
+    }
+    totals->gap_most = fmaxl(totals->gap_most, sqrtl(most));
+}
+
+static bool squares_are_sound(double most, double squares)
+{
+    return squares < DBL_MAX && (most > 0x1p-400 || most == 0);
+}
+
+static void add_block(const struct reducers *reducers, struct values *sides, struct totals *totals)
+{
+    const double *here = fits_double(&sides[0]) ? values_numbers(&sides[0]) : NULL;
+    const double *there = fits_double(&sides[1]) ? values_numbers(&sides[1]) : NULL;
+    struct distance block = {0};
+    if (here && there)
+        reducers->distance(here, there, sides->count, &block);
+    if (!here || !there || !squares_are_sound(block.here_most, block.here_squares) ||
+        !squares_are_sound(block.gap_most, block.gap_squares)) {
+        add_exactly(sides, totals);
+        return;
+    }
+    totals->here_squares += block.here_squares;
+    totals->gap_squares += block.gap_squares;
+    if (block.gap_most > totals->gap_most)
+        totals->gap_most = block.gap_most;
+}
+
+static struct difference conclude(const struct totals *totals)
+{
+    if (totals->lone_nan)
+        return (struct difference){false, true, NAN, NAN};
+    if (totals->lone_infinity)
+        return (struct difference){false, true, INFINITY, INFINITY};
+    if (totals->gap_most == 0)
+        return (struct difference){true, true};
+    return (struct difference){false, true, (double)totals->gap_most,
+                               (double)sqrtl(totals->gap_squares / totals->here_squares)};
+}
+
+enum status difference_compute(const struct read_plan *here, const struct read_plan *there,
+                               const struct workshop *workshop, struct difference *difference,
+                               struct error *err)
+{
+    struct values sides[2];
+    struct totals totals = {0};
+    bool same = !here->result.bytes;
+    TRY(begin_both(sides, here, there, workshop, err));
+    if (here->result.dtype == there->result.dtype)
+        TRY(compare_bytes(sides, &same, err));
+    *difference = (struct difference){same, same};
+    if (same || here->result.dtype->bits < 8 || there->result.dtype->bits < 8)
+        return STATUS_OK;
+    TRY(begin_both(sides, here, there, workshop, err));
+    TRY(next_of_both(sides, err));
+    while (sides->count) {
+        add_block(kernels_reducers(workshop->kernels), sides, &totals);
+        TRY(next_of_both(sides, err));
+    }
+    *difference = conclude(&totals);
+    return STATUS_OK;
+}

@@ -1,0 +1,177 @@
+/* Each block is summed about its own mean, so a large mean cancels nothing. The blocks are then
+ * merged in long double, whose range holds the square of any double. */
+#include "store/tensors/stats.h"
+
+#include <float.h>
+#include <math.h>
+
+_Static_assert(LDBL_MAX_EXP >= 4 * DBL_MAX_EXP, "long double must have a wider range than double");
+
+static const struct survey NOTHING = {INFINITY, -INFINITY};
+
+struct moments {
+    long double sum;
+    long double origin;  /* the first block's centre */
+    long double mean;    /* less `origin` */
+    long double squares; /* about the mean */
+};
+
+static double clamp(double value, double least, double most)
+{
+    return value < least ? least : value > most ? most : value;
+}
+
+/* Moves the finite numbers to the front, and returns how many they are. */
+static size_t keep_finite(double *numbers, size_t count, struct stats *stats)
+{
+    size_t kept = 0, nan = 0;
+    for (size_t i = 0; i < count; i++) {
+        double number = numbers[i];
+        numbers[kept] = number;
+        kept += fabs(number) <= DBL_MAX;
+        nan += isnan(number) != 0;
+    }
+    stats->nan += nan;
+    stats->inf += count - kept - nan;
+    return kept;
+}
+
+static struct survey survey_of(const struct reducers *reducers, const double *numbers, size_t count)
+{
+    struct survey survey = NOTHING;
+    reducers->survey(numbers, count, &survey);
+    return survey;
+}
+
+/* A power of two that brings a block to where its squares neither overflow nor vanish. */
+static double scale_for(struct survey survey)
+{
+    double most = survey.max > -survey.min ? survey.max : -survey.min;
+    return most > 0x1p400 ? 0x1p-600 : most < 0x1p-400 && most != 0 ? 0x1p600 : 1;
+}
+
+/* Chan's update, from `before` numbers to `count` more. */
+static void merge(struct moments *all, uint64_t before, size_t count, long double centre,
+                  long double offsets, long double squares)
+{
+    if (!before)
+        all->origin = centre;
+    long double shift = offsets / count, share = (long double)count / (before + count);
+    long double step = centre - all->origin + shift - all->mean;
+    all->squares += squares - offsets * shift + step * step * share * before;
+    all->mean += step * share;
+}
+
+static void add_block(const struct reducers *reducers, double *numbers, size_t count,
+                      struct stats *stats, struct moments *moments)
+{
+    struct survey survey = survey_of(reducers, numbers, count);
+    if (!isfinite(survey.sum)) {
+        count = keep_finite(numbers, count, stats);
+        survey = survey_of(reducers, numbers, count);
+    }
+    if (!count)
+        return;
+    stats->min = survey.min < stats->min ? survey.min : stats->min;
+    stats->max = survey.max > stats->max ? survey.max : stats->max;
+    stats->zeros += survey.zeros;
+    double scale = scale_for(survey);
+    if (scale != 1) {
+        for (size_t i = 0; i < count; i++)
+            numbers[i] *= scale;
+        survey = survey_of(reducers, numbers, count);
+    }
+    struct spread spread = {0};
+    double centre = clamp(survey.sum / (double)count, survey.min, survey.max);
+    long double unit = 1 / scale;
+    reducers->spread(numbers, count, centre, &spread);
+    merge(moments, stats->count, count, centre * unit, spread.sum * unit,
+          spread.squares * unit * unit);
+    moments->sum += survey.sum * unit;
+    stats->count += count;
+}
+
+static void finish(const struct moments *moments, struct stats *stats)
+{
+    long double squares = moments->squares > 0 ? moments->squares : 0;
+    long double variance = squares / stats->count, mean = moments->origin + moments->mean;
+    stats->std = (double)sqrtl(variance);
+    stats->l2 = (double)sqrtl(squares + mean * mean * stats->count);
+    /* Near zero the plain sum is the better one: it is exact where the values cancel exactly. */
+    if (mean * mean < variance)
+        mean = moments->sum / stats->count;
+    stats->mean = clamp((double)mean, stats->min, stats->max);
+}
+
+enum status stats_compute(const struct read_plan *plan, const struct workshop *workshop,
+                          struct stats *stats, struct error *err)
+{
+    struct values values;
+    struct moments moments = {0};
+    *stats = (struct stats){.min = NOTHING.min, .max = NOTHING.max};
+    if (!dtype_is_real(plan->result.dtype))
+        return error_set(err, STATUS_BAD_REQUEST,
+                         "%s is not read as real numbers, so it has no statistics",
+                         plan->result.dtype->name);
+    TRY(values_begin(&values, plan, workshop, err));
+    TRY(values_next(&values, err));
+    while (values.count) {
+        add_block(kernels_reducers(workshop->kernels), values_numbers(&values), values.count, stats,
+                  &moments);
+        TRY(values_next(&values, err));
+    }
+    if (stats->count)
+        finish(&moments, stats);
+    return STATUS_OK;
+}
+
+/* The arithmetic of numpy.linspace(), on halves where the width would overflow. */
+static void place_edges(const struct stats *stats, double *edges)
+{
+    double low = stats->count ? stats->min : 0, high = stats->count ? stats->max : 1;
+    if (low == high) {
+        low -= 0.5;
+        high += 0.5;
+    }
+    double unit = isfinite(high - low) ? 1 : 2;
+    double step = (high / unit - low / unit) / HISTOGRAM_BINS;
+    for (int i = 0; i < HISTOGRAM_BINS; i++)
+        edges[i] = clamp((i * step + low / unit) * unit, low, high);
+    edges[HISTOGRAM_BINS] = high;
+}
+
+/* The guess is nearly always right, and the edges have the last word. */
+static void count_block(const double *numbers, size_t count, struct histogram *histogram)
+{
+    const double *edges = histogram->edges;
+    double low = edges[0], density = HISTOGRAM_BINS / (edges[HISTOGRAM_BINS] - low);
+    for (size_t i = 0; i < count; i++) {
+        double number = numbers[i], guess = (number - low) * density;
+        if (!isfinite(number))
+            continue;
+        size_t bin = guess >= 0 && guess < HISTOGRAM_BINS ? (int)guess : HISTOGRAM_BINS - 1;
+        while (number < edges[bin] && bin)
+            bin--;
+        while (number >= edges[bin + 1] && bin < HISTOGRAM_BINS - 1)
+            bin++;
+        histogram->counts[bin]++;
+    }
+}
+
+enum status stats_histogram(const struct read_plan *plan, const struct workshop *workshop,
+                            const struct stats *stats, struct histogram *histogram,
+                            struct error *err)
+{
+    struct values values;
+    *histogram = (struct histogram){0};
+    place_edges(stats, histogram->edges);
+    if (!stats->count)
+        return STATUS_OK;
+    TRY(values_begin(&values, plan, workshop, err));
+    TRY(values_next(&values, err));
+    while (values.count) {
+        count_block(values_numbers(&values), values.count, histogram);
+        TRY(values_next(&values, err));
+    }
+    return STATUS_OK;
+}
