@@ -154,23 +154,66 @@ paths:
     get:
       tags: [models]
       operationId: getTensor
-      summary: Read a tensor, or a slice of it
+      summary: Read a tensor, or a selection of it
       description: |
+        `rows` or `part` applies first, then `slice`, then `dtype`.
         The reply is 409 if the tensor's file was changed, replaced or removed since it was
         registered. If that happens while the reply is being sent, the connection is cut.
       parameters:
-        - name: slice
+        - &tensor-rows
+          name: rows
+          in: query
+          description: "`take(rows, axis)`. Rows may repeat and be negative. Excludes `part`."
+          schema: {type: string, examples: ["7,2,2,-1"]}
+        - &tensor-part
+          name: part
+          in: query
+          description: "`I/N` is `split(tensor, N, axis)[I]`. An uneven split is 400."
+          schema: {type: string, examples: [1/4]}
+        - &tensor-uneven
+          name: uneven
+          in: query
+          description: Split as `array_split` does.
+          schema: {type: boolean, default: false}
+        - &tensor-sections
+          name: sections
+          in: query
+          description: The sizes that the axis is made of. The reply joins the `part` of each.
+          schema: {type: string, examples: ["4096,1024,1024"]}
+        - &tensor-axis
+          name: axis
+          in: query
+          description: The axis of `rows` or `part`. It may be negative.
+          schema: {type: integer, default: 0}
+        - &tensor-slice
+          name: slice
           in: query
           description: |
             NumPy's basic indexing: an integer, `start:stop:step`, `...` or `None` for each axis. An
             integer drops its axis, and is 400 when out of range. The bounds of a slice clamp. A
-            selection of `F4` must have an even number of elements. `F6_E2M3` and `F6_E3M2` are only
-            served whole.
+            selection of `F4` must have an even number of elements, unless it is cast or is JSON.
+            `F6_E2M3` and `F6_E3M2` are only served whole.
           schema: {type: string, examples: ["10:20,::2"]}
+        - &tensor-cast
+          name: dtype
+          in: query
+          description: |
+            Casts to `F64`, `F32`, `F16` or `BF16`, rounding once, to nearest even. Names such as
+            `float32` are accepted. Beside a pattern it casts only floating-point tensors.
+          schema: {type: string, examples: [F32]}
+        - &tensor-scale
+          name: scale
+          in: query
+          description: |
+            Casting an F8 or F4 tensor that has a sibling `NAME_scale` or `NAME_scale_inv` is 400,
+            unless this asks for its bare values.
+          schema: {enum: [none]}
         - name: format
           in: query
-          description: "`raw` is little-endian, in C order. Without this, `Accept` chooses."
-          schema: {enum: [raw, safetensors], default: raw}
+          description: |
+            `raw` is little-endian, in C order. `npy` is 400 for a dtype that NumPy lacks, and `json`
+            is 413 past 2^20 elements. Without this, `Accept` chooses.
+          schema: {enum: [raw, npy, safetensors, json], default: raw}
         - $ref: "#/components/parameters/version"
         - $ref: "#/components/parameters/Range"
         - $ref: "#/components/parameters/If-Range"
@@ -188,6 +231,9 @@ paths:
             ETag: {$ref: "#/components/headers/ETag"}
           content: &tensor-content
             application/octet-stream: {}
+            application/x-npy: {}
+            application/json:
+              schema: {$ref: "#/components/schemas/TensorJson"}
             application/x-safetensors: {}
         "206":
           description: The bytes of that reply that `Range` asks for.
@@ -201,6 +247,136 @@ paths:
         "304": {$ref: "#/components/responses/NotModified"}
         "416": {$ref: "#/components/responses/RangeNotSatisfiable"}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/models/{model}/tensors/{tensor}/stats:
+    parameters:
+      - *model
+      - {name: tensor, in: path, required: true, schema: {type: string}}
+    get:
+      tags: [models]
+      operationId: getTensorStats
+      summary: Get the statistics and the histogram of a selection
+      parameters:
+        - *tensor-rows
+        - *tensor-part
+        - *tensor-uneven
+        - *tensor-sections
+        - *tensor-axis
+        - *tensor-slice
+        - *tensor-cast
+        - *tensor-scale
+        - $ref: "#/components/parameters/version"
+      responses:
+        "200":
+          description: The figures. `C64` and the F6 dtypes have none, and are 400.
+          headers:
+            Slabd-Version: {$ref: "#/components/headers/Slabd-Version"}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/SelectionStats"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/models/{model}/stats:
+    parameters:
+      - *model
+    get:
+      tags: [models]
+      operationId: listTensorStats
+      summary: List the statistics of each tensor
+      parameters:
+        - $ref: "#/components/parameters/match"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/version"
+      responses:
+        "200":
+          description: A page of tensors, in byte order of their names.
+          headers:
+            Slabd-Version: {$ref: "#/components/headers/Slabd-Version"}
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/Page"
+                  - properties:
+                      items: {items: {$ref: "#/components/schemas/TensorStats"}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/models/{model}/diff:
+    parameters:
+      - *model
+    get:
+      tags: [models]
+      operationId: listDifferences
+      summary: Compare the values of two models
+      parameters:
+        - {name: with, in: query, required: true, description: The other model., schema: {type: string}}
+        - $ref: "#/components/parameters/match"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/version"
+      responses:
+        "200":
+          description: A page of the tensors of either model, in byte order of their names.
+          headers:
+            Slabd-Version: {$ref: "#/components/headers/Slabd-Version"}
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/Page"
+                  - properties:
+                      items: {items: {$ref: "#/components/schemas/Difference"}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/models/{model}/batch:
+    parameters:
+      - *model
+      - {name: format, in: query, schema: {enum: [safetensors], default: safetensors}}
+      - $ref: "#/components/parameters/version"
+      - $ref: "#/components/parameters/Range"
+      - $ref: "#/components/parameters/If-Range"
+      - $ref: "#/components/parameters/If-None-Match"
+    get:
+      tags: [models]
+      operationId: getBatch
+      summary: Read the matching tensors as one safetensors file
+      description: Without `match` it holds them all. A pattern that matches nothing is 404.
+      parameters:
+        - $ref: "#/components/parameters/match"
+        - *tensor-cast
+        - *tensor-scale
+      responses: &batch-responses
+        "200":
+          description: The file, with the wider dtypes first and the model's string metadata.
+          headers:
+            Slabd-Version: {$ref: "#/components/headers/Slabd-Version"}
+            ETag: {$ref: "#/components/headers/ETag"}
+          content:
+            application/x-safetensors: {}
+        "206":
+          description: The bytes of that file that `Range` asks for.
+          headers:
+            Slabd-Version: {$ref: "#/components/headers/Slabd-Version"}
+            ETag: {$ref: "#/components/headers/ETag"}
+            Content-Range: {$ref: "#/components/headers/Content-Range"}
+          content:
+            application/x-safetensors: {}
+        "304": {$ref: "#/components/responses/NotModified"}
+        "416": {$ref: "#/components/responses/RangeNotSatisfiable"}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      tags: [models]
+      operationId: postBatch
+      summary: Read many selections as one safetensors file
+      description: A name produced twice is 400, and a pattern that matches nothing is 404.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [tensors]
+              additionalProperties: false
+              properties:
+                tensors: {type: array, minItems: 1, items: {$ref: "#/components/schemas/BatchEntry"}}
+      responses: *batch-responses
 
   # Frames
   /v1/trajectories:
@@ -559,6 +735,82 @@ components:
     Dtype:
       enum: [BOOL, U8, I8, U16, I16, U32, I32, U64, I64, F16, BF16, F32, F64, C64, F8_E4M3, F8_E5M2,
              F8_E4M3FNUZ, F8_E5M2FNUZ, F8_E8M0, F4, F6_E2M3, F6_E3M2]
+    BatchEntry:
+      description: The selection's keys are those of reading one tensor.
+      type: object
+      oneOf: [{required: [name]}, {required: [match]}]
+      additionalProperties: false
+      properties:
+        name: {type: string}
+        match: {type: string, description: A glob.}
+        as:
+          type: string
+          description: The name in the file. Beside `match`, each `*` is what that star matched.
+        rows: {type: [string, integer, array], items: {type: integer}}
+        part: {type: string}
+        uneven: {type: [boolean, string]}
+        sections: {type: [string, integer, array], items: {type: integer}}
+        axis: {type: [integer, string]}
+        slice: {type: [string, integer]}
+        dtype: {type: string}
+        scale: {enum: [none]}
+    TensorJson:
+      type: object
+      required: [dtype, shape, data]
+      properties:
+        dtype: {$ref: "#/components/schemas/Dtype"}
+        shape: {type: array, items: {type: integer}}
+        data:
+          description: Nested lists, or one element for rank 0. One of `C64` is `[real, imaginary]`.
+    Figure:
+      oneOf: [{type: [number, "null"]}, {enum: [NaN, Infinity]}]
+    Stats:
+      description: |
+        All but `nan` and `inf` cover the finite values. With none, `min`, `max`, `mean` and `std` are
+        null. In a list, every figure of a `C64` or F6 tensor is null.
+      type: object
+      required: [count, nan, inf, zeros, min, max, mean, std, l2]
+      properties:
+        count: {type: [integer, "null"]}
+        nan: {type: [integer, "null"]}
+        inf: {type: [integer, "null"]}
+        zeros: {type: [integer, "null"]}
+        min: {type: [number, "null"]}
+        max: {type: [number, "null"]}
+        mean: {type: [number, "null"]}
+        std: {type: [number, "null"], description: The population's.}
+        l2: {$ref: "#/components/schemas/Figure"}
+    SelectionStats:
+      allOf:
+        - $ref: "#/components/schemas/Stats"
+        - required: [histogram]
+          properties:
+            histogram:
+              description: As `numpy.histogram` gives it for 32 bins.
+              type: object
+              required: [edges, counts]
+              properties:
+                edges: {type: array, items: {type: number}}
+                counts: {type: array, items: {type: integer}}
+    TensorStats:
+      allOf:
+        - $ref: "#/components/schemas/Stats"
+        - required: [name, url]
+          properties:
+            name: {type: string}
+            url: {type: string}
+    Difference:
+      description: |
+        `rel_l2` is ‖here − there‖ / ‖here‖. Both figures are null unless the shapes agree, and for an
+        F6 tensor that changed.
+      type: object
+      required: [name, status, max_abs, rel_l2, url]
+      properties:
+        name: {type: string}
+        status: {enum: [same, changed, reshaped, only_here, only_there]}
+        max_abs: {$ref: "#/components/schemas/Figure"}
+        rel_l2: {$ref: "#/components/schemas/Figure"}
+        url: {type: string, description: "The tensor in this model, or else in the other."}
     ModelSummary:
       type: object
       required: [name, version, tensors, bytes, url]

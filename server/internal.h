@@ -77,6 +77,7 @@ struct request {
     bool is_head;
     bool failed;          /* `error` says why */
     size_t charged_bytes; /* to the pool, for the arena */
+    uint64_t checks;      /* calls of request_may_continue() */
     struct match match;
     struct conditions conditions;
     struct intake intake;

@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <poll.h>
 
-enum { UNCHARGED_BYTES = 256 * 1024 };
+enum { UNCHARGED_BYTES = 256 * 1024, UNPOLLED_CHECKS = 64 };
 
 /* A proxy sends "http://host/path". */
 static const char *skip_authority(const char *target)
@@ -124,7 +124,9 @@ struct view request_body(const struct request *req)
 enum status request_may_continue(struct request *req, struct error *err)
 {
     struct pollfd client = {.fd = req->connection.fd, .events = POLLRDHUP};
-    if (poll(&client, 1, 0) > 0)
+    /* A client that only closed its sending side looks the same, so short work is always finished.
+     */
+    if (++req->checks > UNPOLLED_CHECKS && poll(&client, 1, 0) > 0)
         return error_set(err, STATUS_CANCELLED, "the client closed its side of the connection");
     if (req->arena.bytes <= req->charged_bytes + UNCHARGED_BYTES)
         return STATUS_OK;

@@ -38,7 +38,7 @@ struct view request_body(const struct request *req);
 
 /* For a handler that works long or gathers much, to call now and then. STATUS_CANCELLED if the
  * client has hung up. It also counts a large arena against the pool until the request ends, and is
- * STATUS_BUSY if the pool has no room for it. Costs a system call. */
+ * STATUS_BUSY if the pool has no room for it. */
 enum status request_may_continue(struct request *req, struct error *err);
 
 /* Where a large body goes as it arrives. Its owner cleans up through the request's arena, since

@@ -4,9 +4,16 @@ import random
 
 import numpy as np
 import pytest
-import safetensors
 
-from tests.support.models import BITS, Tensor, random_index, tensor_of, tensor_url, write_model
+from tests.support.models import (
+    BITS,
+    Tensor,
+    parsed,
+    random_index,
+    tensor_of,
+    tensor_url,
+    write_model,
+)
 from tests.support.server import Server
 
 SHAPES = [(), (0,), (7,), (3, 0, 2), (1, 1), (5, 6, 4), (2, 3, 4, 5, 2), (300, 700), (9, 20000)]
@@ -23,14 +30,6 @@ def server(tmp_path_factory):
     write_model(root / "data/m", TENSORS)
     with Server(root / "data", root / "store") as server:
         yield server
-
-
-def parsed(file):
-    """The tensors of a file as the safetensors package reads them."""
-    return {
-        name: Tensor(found["dtype"], tuple(found["shape"]), bytes(found["data"]))
-        for name, found in safetensors.deserialize(file)
-    }
 
 
 def test_every_dtype_and_shape_comes_back_in_both_formats(server):

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 import ml_dtypes
 import numpy as np
+import safetensors
 
 # The dtypes of a byte or more.
 NUMPY_DTYPES = {
@@ -112,6 +113,14 @@ def tensor_of(reply):
     shape = reply.headers["Tensor-Shape"]
     dims = () if shape == "scalar" else tuple(int(dim) for dim in shape.split(","))
     return Tensor(reply.headers["Tensor-Dtype"], dims, reply.body)
+
+
+def parsed(file):
+    """The tensors of a file as the safetensors package reads them."""
+    return {
+        name: Tensor(found["dtype"], tuple(found["shape"]), bytes(found["data"]))
+        for name, found in safetensors.deserialize(file)
+    }
 
 
 def random_index(rng, shape):
