@@ -17,6 +17,7 @@ servers:
 tags:
   - {name: service, description: The server itself}
   - {name: models, description: Models and their tensors}
+  - {name: hub, description: The download routes of the Hugging Face Hub}
   - {name: frames, description: Trajectories and their frames}
   - {name: ingest, description: "Adding files, and the jobs that do it"}
 
@@ -109,6 +110,46 @@ paths:
         "200":
           description: The model as it was registered.
           headers:
+            Slabd-Version: {$ref: "#/components/headers/Slabd-Version"}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Model"}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      tags: [models]
+      operationId: putModel
+      summary: Register raw regions of files as a model
+      description: |
+        It replaces an earlier model of regions. A name that holds an ingested model is 409. A region
+        that passes the end of its file is 400; a path outside the data folders, a dot file or an
+        excluded path is 403.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [tensors]
+              additionalProperties: false
+              properties:
+                tensors:
+                  type: array
+                  minItems: 1
+                  items:
+                    type: object
+                    required: [name, path, dtype, shape]
+                    additionalProperties: false
+                    properties:
+                      name: {type: string}
+                      path: {type: string, description: "Absolute, or relative to a data folder."}
+                      offset: {type: integer, minimum: 0, default: 0}
+                      dtype: {$ref: "#/components/schemas/Dtype"}
+                      shape: {type: array, maxItems: 64, items: {type: integer, minimum: 0}}
+      responses:
+        "201":
+          description: The model. Its data is read as little-endian, in C order.
+          headers:
+            Location: {schema: {type: string}}
             Slabd-Version: {$ref: "#/components/headers/Slabd-Version"}
           content:
             application/json:
@@ -377,6 +418,124 @@ paths:
               properties:
                 tensors: {type: array, minItems: 1, items: {$ref: "#/components/schemas/BatchEntry"}}
       responses: *batch-responses
+
+  # Hub
+  /hub/{repo}/resolve/{revision}/{path}:
+    get:
+      tags: [hub]
+      operationId: getHubFile
+      summary: Download a file of a repository
+      parameters:
+        - &repo
+          name: repo
+          in: path
+          required: true
+          description: A folder that holds a registered model, named as a model in it would be.
+          schema: {type: string}
+        - &revision
+          name: revision
+          in: path
+          required: true
+          description: "`main`, the current commit, or the commit or a ref of a Hub cache's snapshot."
+          schema: {type: string}
+        - &repo-path {name: path, in: path, required: true, schema: {type: string}}
+        - {name: download, in: query, description: Has no effect., schema: {type: string}}
+        - $ref: "#/components/parameters/Range"
+        - $ref: "#/components/parameters/If-Range"
+        - $ref: "#/components/parameters/If-None-Match"
+      responses:
+        "200": &hub-file
+          description: The file, or the part of it that `Range` asks for.
+          headers:
+            ETag: {$ref: "#/components/headers/ETag"}
+            X-Repo-Commit: {schema: &git-id {type: string, pattern: "^[0-9a-f]{40}$"}}
+          content:
+            application/octet-stream: {}
+        "206": *hub-file
+        "304": {$ref: "#/components/responses/NotModified"}
+        "307":
+          description: A HEAD from `huggingface_hub` is sent to the same file at the current commit.
+          headers:
+            Location: {schema: {type: string}}
+        "404": &hub-missing
+          description: The header says what is missing.
+          headers:
+            X-Error-Code: {schema: {enum: [RepoNotFound, RevisionNotFound, EntryNotFound]}}
+          content:
+            application/problem+json:
+              schema: {$ref: "#/components/schemas/Problem"}
+        "416": {$ref: "#/components/responses/RangeNotSatisfiable"}
+        default: {$ref: "#/components/responses/Problem"}
+  /hub/api/models/{repo}:
+    parameters: [*repo]
+    get:
+      tags: [hub]
+      operationId: getHubModel
+      summary: Describe a repository
+      parameters: &hub-details
+        - &expand {name: expand, in: query, description: Has no effect., schema: {type: string}}
+        - {name: blobs, in: query, description: Has no effect., schema: {type: string}}
+        - {name: securityStatus, in: query, description: Has no effect., schema: {type: string}}
+      responses: &hub-model
+        "200":
+          description: Its commit and its files.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [id, sha, siblings]
+                properties:
+                  id: {type: string}
+                  sha: *git-id
+                  siblings:
+                    type: array
+                    items:
+                      type: object
+                      properties: {rfilename: {type: string}, size: {type: integer}}
+        "404": *hub-missing
+        default: {$ref: "#/components/responses/Problem"}
+  /hub/api/models/{repo}/revision/{revision}:
+    parameters: [*repo, *revision]
+    get:
+      tags: [hub]
+      operationId: getHubModelRevision
+      summary: Describe a repository at a revision
+      parameters: *hub-details
+      responses: *hub-model
+  /hub/api/models/{repo}/tree/{revision}:
+    parameters: [*repo, *revision]
+    get:
+      tags: [hub]
+      operationId: getHubTree
+      summary: List a repository
+      parameters: &hub-listing
+        - {name: recursive, in: query, schema: {type: boolean, default: false}}
+        - *expand
+      responses: &hub-tree
+        "200":
+          description: The files and folders.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  type: object
+                  required: [type, path, size, oid]
+                  properties:
+                    type: {enum: [file, directory]}
+                    path: {type: string}
+                    size: {type: integer}
+                    oid: *git-id
+        "404": *hub-missing
+        default: {$ref: "#/components/responses/Problem"}
+  /hub/api/models/{repo}/tree/{revision}/{path}:
+    parameters: [*repo, *revision, *repo-path]
+    get:
+      tags: [hub]
+      operationId: getHubFolder
+      summary: List a folder of a repository
+      parameters: *hub-listing
+      responses: *hub-tree
 
   # Frames
   /v1/trajectories:

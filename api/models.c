@@ -87,7 +87,7 @@ static enum status write_details(struct json_writer *json, struct txn *txn,
     return STATUS_OK;
 }
 
-enum status get_model(struct request *req, struct error *err)
+enum status reply_model(struct request *req, unsigned code, struct error *err)
 {
     struct txn *txn;
     struct model model;
@@ -99,7 +99,12 @@ enum status get_model(struct request *req, struct error *err)
     TRY(write_details(&json, txn, &model, err));
     json_write_object_end(&json);
     txn_close(txn);
-    return reply_send(req, 200, "application/json", err);
+    return reply_send(req, code, "application/json", err);
+}
+
+enum status get_model(struct request *req, struct error *err)
+{
+    return reply_model(req, 200, err);
 }
 
 static enum status remove_named(struct txn *txn, void *req, struct error *err)

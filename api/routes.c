@@ -1,6 +1,7 @@
 #include "api/routes.h"
 
 #include "api/frames.h"
+#include "api/hub.h"
 #include "api/ingest.h"
 #include "api/jobs.h"
 #include "api/models.h"
@@ -12,6 +13,7 @@ enum { JSON_BODY = 16 * 1024 * 1024 };
 
 #define PAGED "limit cursor"
 #define SELECTION "rows part uneven sections axis slice dtype scale"
+#define HUB_DETAILS "expand blobs securityStatus"
 #define INGEST                                                                                     \
     "name wait ranks if_exists prune atomic allow_partial_tail angle_order energy_key forces_key " \
     "stress_key energy_unit length_unit"
@@ -27,6 +29,7 @@ static const struct route ROUTES[] = {
     /* Models */
     {"GET", "/v1/models", list_models, PAGED " match"},
     {"GET", "/v1/models/{model}", get_model, "version"},
+    {"PUT", "/v1/models/{model}", put_model, NULL, JSON_BODY},
     {"DELETE", "/v1/models/{model}", delete_model},
     {"GET", "/v1/models/{model}/tensors", list_tensors, PAGED " match version"},
     {"GET", "/v1/models/{model}/tensors/{tensor}", get_tensor, SELECTION " format version"},
@@ -35,6 +38,13 @@ static const struct route ROUTES[] = {
     {"GET", "/v1/models/{model}/diff", list_differences, PAGED " with match version"},
     {"GET", "/v1/models/{model}/batch", get_batch, "match dtype scale format version"},
     {"POST", "/v1/models/{model}/batch", post_batch, "format version", JSON_BODY},
+
+    /* Hub */
+    {"GET", "/hub/{repo}/resolve/{revision}/{path}", get_hub_file, "download"},
+    {"GET", "/hub/api/models/{repo}", get_hub_model, HUB_DETAILS},
+    {"GET", "/hub/api/models/{repo}/revision/{revision}", get_hub_model, HUB_DETAILS},
+    {"GET", "/hub/api/models/{repo}/tree/{revision}", get_hub_tree, "recursive expand"},
+    {"GET", "/hub/api/models/{repo}/tree/{revision}/{path}", get_hub_tree, "recursive expand"},
 
     /* Frames */
     {"GET", "/v1/trajectories", list_trajectories, PAGED " match"},
@@ -57,11 +67,17 @@ static const struct route ROUTES[] = {
 static const struct placeholder_rule PLACEHOLDERS[] = {
     {"model", .ends_before = "tensors batch stats diff"},
     {"trajectory", .ends_before = "frames file"},
+    {"repo", .ends_before = "resolve revision tree"},
+    {"path", .ends_before = ""},
     {"tensor", .may_be_empty = true},
 };
 
 const struct router API_ROUTER = {
-    ROUTES, COUNT_OF(ROUTES), PLACEHOLDERS, COUNT_OF(PLACEHOLDERS), .repeatable = "match where",
+    ROUTES,
+    COUNT_OF(ROUTES),
+    PLACEHOLDERS,
+    COUNT_OF(PLACEHOLDERS),
+    .repeatable = "match where expand",
 };
 
 unsigned api_code_of(enum status status)

@@ -6,6 +6,7 @@
 #include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
+#include <time.h>
 #include <unistd.h>
 
 static uint64_t nanoseconds(struct timespec time)
@@ -22,6 +23,16 @@ struct stamp stamp_of(const struct stat *info)
 bool stamp_equals(struct stamp a, struct stamp b)
 {
     return !memcmp(&a, &b, sizeof a);
+}
+
+/* A time further ahead than a tick is another machine's. */
+void stamp_settle(struct stamp stamp)
+{
+    enum { LONGEST_TICK_NS = 20000000 };
+    struct timespec now;
+    while (!clock_gettime(CLOCK_REALTIME_COARSE, &now) &&
+           stamp.changed_ns - nanoseconds(now) < LONGEST_TICK_NS)
+        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
 }
 
 enum status file_stamp(int fd, struct stamp *stamp, struct error *err)

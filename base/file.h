@@ -16,6 +16,11 @@ struct stamp {
 
 struct stamp stamp_of(const struct stat *info);
 bool stamp_equals(struct stamp a, struct stamp b);
+
+/* File times advance in ticks, so a write in the tick of the last one would leave the stamp as it
+ * is. This waits until that tick is over, after which any write shows. */
+void stamp_settle(struct stamp stamp);
+
 enum status file_stamp(int fd, struct stamp *stamp, struct error *err);
 
 /* Reads exactly `size` bytes. A file that ends sooner has changed: STATUS_CONFLICT. */

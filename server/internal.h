@@ -108,8 +108,5 @@ enum status error_pool_full(struct error *err);
 struct MHD_Response *response_of(struct view body);
 enum status reply_set(struct request *req, unsigned code, const char *content_type,
                       struct MHD_Response *response, struct error *err);
-/* Answers with problem+json, keeping the headers set so far. */
-enum status reply_problem(struct request *req, unsigned code, const char *detail,
-                          struct error *err);
 /* Drops whatever has been made of the reply. */
 void reply_reset(struct request *req);

@@ -22,6 +22,10 @@ enum status reply_send(struct request *req, unsigned code, const char *content_t
 enum status reply_constant(struct request *req, const char *content_type, struct view body,
                            struct error *err);
 
+/* Answers with problem+json. Unlike an error that is returned, it keeps the headers set so far. */
+enum status reply_problem(struct request *req, unsigned code, const char *detail,
+                          struct error *err);
+
 #define STREAM_SIZE_UNKNOWN UINT64_MAX
 
 /* A body that is made as it is sent, through a window of fixed size. */

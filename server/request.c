@@ -87,11 +87,22 @@ const char *request_path(const struct request *req)
     return req->path;
 }
 
-struct view request_capture(const struct request *req, const char *placeholder)
+static size_t find_capture(const struct request *req, const char *placeholder)
 {
     size_t i = 0;
     while (i < req->match.capture_count && !view_is(req->match.captures[i].name, placeholder))
         i++;
+    return i;
+}
+
+bool request_has_capture(const struct request *req, const char *placeholder)
+{
+    return find_capture(req, placeholder) < req->match.capture_count;
+}
+
+struct view request_capture(const struct request *req, const char *placeholder)
+{
+    size_t i = find_capture(req, placeholder);
     assert(i < req->match.capture_count);
     return req->match.captures[i].text;
 }

@@ -20,6 +20,9 @@ const char *request_path(const struct request *req);
  * hold one. */
 struct view request_capture(const struct request *req, const char *placeholder);
 
+/* For a handler that serves several routes. */
+bool request_has_capture(const struct request *req, const char *placeholder);
+
 /* Decoded. Only those that the route lists get this far, and none holds a NUL. */
 struct parameter {
     const char *name;

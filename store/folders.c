@@ -144,6 +144,24 @@ bool folders_pass_over(const struct folders *folders, const char *relative)
     return last[0] == '.';
 }
 
+bool folders_hide(const struct folders *folders, const char *path)
+{
+    const struct folder *home = NULL;
+    char relative[2 * PATH_MAX];
+    for (const struct folder *at = folders->items; at < folders->items + folders->count; at++)
+        if (path_is_within(path, at->path) && (!home || strlen(at->path) > strlen(home->path)))
+            home = at;
+    if (!home)
+        return path_last(path)[0] == '.';
+    const char *below = path + strlen(home->path);
+    snprintf(relative, sizeof relative, "%s%s%s", home->name, *home->name && *below ? "/" : "",
+             below + (*below == '/'));
+    for (; strlen(relative) > strlen(home->name); relative[path_parent(relative).size] = '\0')
+        if (folders_pass_over(folders, relative))
+            return true;
+    return false;
+}
+
 enum status folder_place(const struct folder *folder, const char *path, struct arena *arena,
                          struct place *place, struct error *err)
 {

@@ -60,6 +60,9 @@ bool folders_is_store(const struct folders *folders, const char *real);
 /* Whether a scan passes over this relative path: a dot file, or a match of --exclude. */
 bool folders_pass_over(const struct folders *folders, const char *relative);
 
+/* Whether a scan passes over this absolute path, or a folder on the way to it. */
+bool folders_hide(const struct folders *folders, const char *path);
+
 /* Whether `path` is `folder` or lies below it, going by the text alone. */
 bool path_is_within(const char *path, const char *folder);
 

@@ -3,6 +3,7 @@
 #include "store/frames/scan.h"
 #include "store/ingest/hub_cache.h"
 #include "store/ingest/text_stream.h"
+#include "store/tensors/npy_reader.h"
 
 enum { SNIFF_BYTES = 64 * 1024 };
 
@@ -15,6 +16,7 @@ static const struct suffix {
     {".xyz", {KIND_TRAJECTORY, .frames = FORMAT_XYZ}},
     {".extxyz", {KIND_TRAJECTORY, .frames = FORMAT_XYZ}},
     {".safetensors", {KIND_MODEL, .model = MODEL_SAFETENSORS}},
+    {".npy", {KIND_MODEL, .model = MODEL_NPY}},
 };
 
 static const char *const COMPRESSION_SUFFIXES[] = {".gz", ".zst", ".zstd"};
@@ -72,6 +74,12 @@ struct file_type file_type_of_path(const char *path)
     return parse_name(path).type;
 }
 
+bool file_is_named_by_folder(const char *path)
+{
+    struct parsed_name name = parse_name(path_last(path));
+    return view_is(name.stem, "model") && !name.variant.size;
+}
+
 /* A header's length has zeros in its high bytes, which no text has. */
 static bool looks_like_safetensors(struct view start)
 {
@@ -82,8 +90,9 @@ static bool looks_like_safetensors(struct view start)
 static enum status type_of_start(struct view start, bool compressed, struct file_type *type,
                                  struct error *err)
 {
-    if (looks_like_safetensors(start)) {
-        *type = (struct file_type){KIND_MODEL, .model = MODEL_SAFETENSORS};
+    bool is_npy = view_starts_with(start, view_of(NPY_MAGIC));
+    if (is_npy || looks_like_safetensors(start)) {
+        *type = (struct file_type){KIND_MODEL, .model = is_npy ? MODEL_NPY : MODEL_SAFETENSORS};
         return compressed ? error_set(err, STATUS_BAD_FILE,
                                       "a model is read in place, so it must not be compressed")
                           : STATUS_OK;

@@ -23,6 +23,9 @@ static inline bool file_type_is_index(struct file_type type)
     return type.kind == KIND_MODEL && type.model == MODEL_INDEX;
 }
 
+/* Whether a model's file is one such as model.safetensors, which takes its folder's name. */
+bool file_is_named_by_folder(const char *path);
+
 /* The name that a file takes if that is free; NULL if memory runs out. */
 const char *file_preferred_name(const struct place *place, enum file_kind kind,
                                 struct arena *arena);

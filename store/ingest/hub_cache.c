@@ -1,9 +1,12 @@
 #include "store/ingest/hub_cache.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <unistd.h>
+
+enum { REF_BYTES = 256 };
 
 static const char PREFIX[] = "/models--", SNAPSHOTS[] = "/snapshots/";
 
@@ -30,19 +33,66 @@ static bool find_snapshot(const char *path, struct snapshot *snapshot)
 
 enum standing { NO_MAIN, IS_MAIN, IS_NOT_MAIN };
 
+/* The length of the part of `path` that is the repository's folder. */
+static int root_size(const char *path, const struct snapshot *snapshot)
+{
+    return (int)(snapshot->repository.data + snapshot->repository.size - path);
+}
+
+/* The commit that a branch or tag names, in `text`; empty if there is no such ref. */
+static struct view read_ref(const char *path, const struct snapshot *snapshot, const char *ref,
+                            char text[REF_BYTES])
+{
+    char file[PATH_MAX];
+    snprintf(file, sizeof file, "%.*s/refs/%s", root_size(path, snapshot), path, ref);
+    int fd = open(file, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    ssize_t size = fd < 0 ? -1 : read(fd, text, REF_BYTES);
+    file_close(&fd);
+    return view_trim((struct view){text, size < 0 ? 0 : (size_t)size});
+}
+
+static bool is_only_snapshot(const char *path, const struct snapshot *snapshot)
+{
+    char folder[PATH_MAX];
+    size_t count = 0;
+    snprintf(folder, sizeof folder, "%.*s%s", root_size(path, snapshot), path, SNAPSHOTS);
+    DIR *entries = opendir(folder);
+    if (!entries)
+        return false;
+    for (const struct dirent *entry; (entry = readdir(entries));)
+        count += entry->d_name[0] != '.';
+    closedir(entries);
+    return count == 1;
+}
+
 static enum standing standing_of(const char *path, const struct snapshot *snapshot)
 {
-    char file[PATH_MAX], text[256];
-    int root = (int)(snapshot->repository.data + snapshot->repository.size - path);
-    snprintf(file, sizeof file, "%.*s/refs/main", root, path);
-    int fd = open(file, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    ssize_t size = fd < 0 ? -1 : read(fd, text, sizeof text);
-    file_close(&fd);
-    struct view current = view_trim((struct view){text, size < 0 ? 0 : (size_t)size});
+    char file[PATH_MAX], text[REF_BYTES];
+    struct view current = read_ref(path, snapshot, "main", text);
     if (view_equals(current, snapshot->commit))
         return IS_MAIN;
-    snprintf(file, sizeof file, "%.*s%s%.*s", root, path, SNAPSHOTS, VIEW_ARGS(current));
-    return current.size && !access(file, F_OK) ? IS_NOT_MAIN : NO_MAIN;
+    snprintf(file, sizeof file, "%.*s%s%.*s", root_size(path, snapshot), path, SNAPSHOTS,
+             VIEW_ARGS(current));
+    if (current.size && !access(file, F_OK))
+        return IS_NOT_MAIN;
+    /* A download of a pinned commit or a tag writes no refs/main. */
+    return is_only_snapshot(path, snapshot) ? IS_MAIN : NO_MAIN;
+}
+
+bool hub_cache_is_snapshot(const char *path)
+{
+    struct snapshot snapshot;
+    return find_snapshot(path, &snapshot) && !*snapshot.rest;
+}
+
+bool hub_cache_has_revision(const char *path, const char *revision)
+{
+    struct snapshot snapshot;
+    char text[REF_BYTES];
+    return find_snapshot(path, &snapshot) &&
+           (view_is(snapshot.commit, revision) ||
+            (!strstr(revision, "..") &&
+             view_equals(read_ref(path, &snapshot, revision, text), snapshot.commit)));
 }
 
 bool hub_cache_is_stale(const char *path)

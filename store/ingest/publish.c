@@ -127,6 +127,20 @@ static enum status settle_uploaded_model(struct txn *txn, const struct plan *pla
     return STATUS_OK;
 }
 
+/* Raw regions are registered without the store's lock, so they may have taken the name meanwhile.
+ */
+static enum status settle_model(struct txn *txn, struct task *task, struct error *err)
+{
+    const char *held;
+    TRY(source_path_of_name(txn, KIND_MODEL, task->name, &held, err));
+    if (!held || *held)
+        return STATUS_OK;
+    task->is_blameless = true;
+    return error_set(err, STATUS_CONFLICT,
+                     "raw regions took the name \"%s\" while the file was read; ingest it again",
+                     task->name);
+}
+
 /* Gives every task its final status. */
 static enum status settle(struct txn *txn, struct plan *plan, struct error *err)
 {
@@ -139,6 +153,8 @@ static enum status settle(struct txn *txn, struct plan *plan, struct error *err)
             status = settle_trajectory(txn, plan, task, err);
         else if (task->status == FILE_INGESTED && *plan->order->upload)
             status = settle_uploaded_model(txn, plan, task, err);
+        else if (task->status == FILE_INGESTED)
+            status = settle_model(txn, task, err);
         if (status != STATUS_OK)
             TRY(plan_fail(plan, task, err, err));
         if (task->status == FILE_FAILED && !culprit)

@@ -1,12 +1,11 @@
 #include "store/tensors/model_reader.h"
 
 #include "store/tensors/metadata.h"
+#include "store/tensors/npy_reader.h"
 #include "store/tensors/registry.h"
 #include "store/tensors/safetensors.h"
 #include "store/tensors/shard_index.h"
 #include "store/warnings.h"
-
-#include <time.h>
 
 /* A model as it is being read. */
 struct intake {
@@ -15,17 +14,6 @@ struct intake {
     struct model_draft draft;
     struct bytes *warnings;
 };
-
-/* File times advance in ticks, so a write in the tick of the last one would leave the stamp as it
- * is. Once that tick is over, any write shows. A time further ahead is another machine's. */
-static void wait_out_tick(struct stamp stamp)
-{
-    enum { LONGEST_TICK_NS = 20000000 };
-    struct timespec now;
-    while (!clock_gettime(CLOCK_REALTIME_COARSE, &now) &&
-           stamp.changed_ns - ((uint64_t)now.tv_sec * 1000000000 + now.tv_nsec) < LONGEST_TICK_NS)
-        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
-}
 
 /* Closes a file that was read with the result `status`. A change explains any other failure. */
 static enum status finish_file(int fd, struct stamp before, enum status status, struct error *err)
@@ -47,13 +35,26 @@ static void add_to_version(struct hash *version, struct view header, struct stam
     *version = hash_join(*version, hash_join(hash_of(header), data));
 }
 
+/* A .npy file is read as if it were a safetensors file of one tensor. */
+static enum status read_npy(struct intake *intake, int fd, uint64_t size, struct arena *arena,
+                            struct safetensors *header, struct error *err)
+{
+    *header =
+        (struct safetensors){.tensors = arena_alloc(arena, sizeof *header->tensors), .count = 1};
+    if (!header->tensors)
+        return error_no_memory(err);
+    return npy_read(fd, size, arena, &header->text, header->tensors, intake->warnings, err);
+}
+
 static enum status read_header(struct intake *intake, struct model_file *file, struct arena *arena,
                                struct safetensors *header, struct error *err)
 {
     int fd;
     TRY(folders_open(intake->source->folders, file->path, &fd, &file->stamp, err));
-    wait_out_tick(file->stamp);
-    enum status status = safetensors_read(fd, file->stamp.size, arena, header, err);
+    stamp_settle(file->stamp);
+    enum status status = intake->source->format == MODEL_NPY
+                             ? read_npy(intake, fd, file->stamp.size, arena, header, err)
+                             : safetensors_read(fd, file->stamp.size, arena, header, err);
     TRY(finish_file(fd, file->stamp, status, err));
     add_to_version(&intake->draft.version, header->text, file->stamp);
     return STATUS_OK;
@@ -75,17 +76,17 @@ static enum status read_single(struct intake *intake, struct error *err)
 }
 
 static enum status read_index(const struct model_source *source, struct arena *arena,
-                              struct shard_index *index, struct error *err)
+                              struct shard_index *index, struct stamp *stamp, struct error *err)
 {
     int fd;
-    struct stamp stamp;
     if (!source->folders)
         return error_set(err, STATUS_BAD_FILE,
                          "an index needs its shards beside it; put them all in a data folder");
-    TRY(folders_open(source->folders, source->path, &fd, &stamp, err));
+    TRY(folders_open(source->folders, source->path, &fd, stamp, err));
+    stamp_settle(*stamp);
     enum status status =
-        shard_index_read(fd, stamp.size, path_parent(source->path), arena, index, err);
-    return finish_file(fd, stamp, status, err);
+        shard_index_read(fd, stamp->size, path_parent(source->path), arena, index, err);
+    return finish_file(fd, *stamp, status, err);
 }
 
 /* Goes by the text of the path, so that nothing outside the data folders is even looked for. */
@@ -164,7 +165,7 @@ static enum status read_sharded(struct intake *intake, struct error *err)
 {
     struct model_draft *draft = &intake->draft;
     struct shard_index index;
-    TRY(read_index(intake->source, &intake->arena, &index, err));
+    TRY(read_index(intake->source, &intake->arena, &index, &draft->source.stamp, err));
     draft->version = hash_of(index.text);
     draft->file_count = index.shard_count;
     draft->tensor_count = index.entry_count;
@@ -192,7 +193,8 @@ enum status model_stage(const struct store *store, const struct model_source *so
                         struct arena *arena, struct staged_model *staged, struct bytes *warnings,
                         struct error *err)
 {
-    struct intake intake = {.source = source, .draft.source = source->path, .warnings = warnings};
+    struct intake intake = {
+        .source = source, .draft.source.path = source->path, .warnings = warnings};
     enum status status =
         source->format == MODEL_INDEX ? read_sharded(&intake, err) : read_single(&intake, err);
     if (status == STATUS_OK)
@@ -221,8 +223,9 @@ enum status model_list_shards(const struct model_source *index, struct arena *ar
 {
     struct arena scratch = {0};
     struct shard_index parsed;
+    struct stamp stamp;
     *count = 0;
-    enum status status = read_index(index, &scratch, &parsed, err);
+    enum status status = read_index(index, &scratch, &parsed, &stamp, err);
     if (status == STATUS_OK)
         status = copy_paths(&parsed, arena, paths, count, err);
     arena_close(&scratch);

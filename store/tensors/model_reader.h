@@ -7,6 +7,7 @@
 enum model_format {
     MODEL_SAFETENSORS,
     MODEL_INDEX, /* *.safetensors.index.json, with the shards that it names */
+    MODEL_NPY,
 };
 
 /* Where a model is to be read from. */
@@ -42,8 +43,8 @@ enum status model_publish(struct txn *txn, const char *name, const struct staged
 /* Removes a staged model that will not be published. */
 enum status model_discard(struct txn *txn, const struct staged_model *staged, struct error *err);
 
-/* The absolute path that the model was read from, valid as long as `txn`; STATUS_NOT_FOUND if no
- * model has this name. */
+/* The absolute path that the model was read from, valid as long as `txn`; "" for raw regions.
+ * STATUS_NOT_FOUND if no model has this name. */
 enum status model_source_path(struct txn *txn, const char *name, const char **path,
                               struct error *err);
 

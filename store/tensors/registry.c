@@ -1,7 +1,7 @@
 /* Keys hold big-endian numbers. In values, numbers are varints and strings are as bytes.h has them.
  *
  *   TABLE_MODELS         name            id, version (16 bytes), files, tensors, bytes
- *   TABLE_MODEL_DETAILS  id 's'          the path that the model was read from
+ *   TABLE_MODEL_DETAILS  id 's'          the path that the model was read from; an index's stamp
  *                        id 'd'          metadata, then (dtype, elements) for each dtype in use
  *                        id 'f' index    stamp (32 bytes), path, relative path
  *   TABLE_TENSORS        id position     dtype, flags, file, start, rank, dims; a long name in full
@@ -94,6 +94,7 @@ struct stager {
     struct txn txn;
     struct bytes record;
     size_t pending_bytes;
+    bool is_borrowed; /* the transaction is the caller's, and takes it all */
     struct model model;
 };
 
@@ -101,7 +102,7 @@ static enum status put_record(struct stager *stager, unsigned table, struct view
                               struct error *err)
 {
     TRY(bytes_status(&stager->record, err));
-    if (stager->pending_bytes > TRANSACTION_BYTES) {
+    if (stager->pending_bytes > TRANSACTION_BYTES && !stager->is_borrowed) {
         struct db *catalog = stager->txn.db;
         stager->pending_bytes = 0;
         TRY(txn_commit(&stager->txn, err));
@@ -132,7 +133,9 @@ static enum status put_files(struct stager *stager, const struct model_draft *dr
         bytes_put_string(record, view_of(file->relative));
         TRY(put_detail(stager, DETAIL_FILE, i, err));
     }
-    bytes_put_string(record, view_of(draft->source));
+    bytes_put_string(record, view_of(draft->source.path));
+    if (draft->source.stamp.size)
+        bytes_put(record, &draft->source.stamp, sizeof draft->source.stamp);
     return put_detail(stager, DETAIL_SOURCE, 0, err);
 }
 
@@ -201,13 +204,22 @@ enum status registry_stage(const struct store *store, const struct model_draft *
 enum status registry_move(struct txn *txn, const struct model *model, const struct model_file *file,
                           struct error *err)
 {
-    /* Too little is written for the stager to commit the transaction that it borrows. */
-    struct stager stager = {.txn = *txn, .model = *model};
+    struct stager stager = {.txn = *txn, .is_borrowed = true, .model = *model};
     struct model_file moved = *file;
-    struct model_draft draft = {.source = file->path, .files = &moved, .file_count = 1};
+    struct model_draft draft = {.source.path = file->path, .files = &moved, .file_count = 1};
     enum status status = put_files(&stager, &draft, err);
     bytes_close(&stager.record);
     return status;
+}
+
+enum status registry_put(struct txn *txn, const char *name, const struct model_draft *draft,
+                         struct arena *arena, struct error *err)
+{
+    struct stager stager = {*txn, .is_borrowed = true};
+    struct staged_model staged;
+    enum status status = stage(&stager, draft, arena, &staged, err);
+    bytes_close(&stager.record);
+    return status == STATUS_OK ? model_publish(txn, name, &staged, err) : status;
 }
 
 enum status registry_decode_model(struct view record, struct model *model, struct error *err)
@@ -254,6 +266,17 @@ enum status registry_details(struct txn *txn, const struct model *model,
             return undecodable(err);
         details->elements[number] = reader_varint(&reader);
     }
+    return reader.failed ? undecodable(err) : STATUS_OK;
+}
+
+enum status registry_source(struct txn *txn, const struct model *model, struct model_file *source,
+                            struct error *err)
+{
+    struct reader reader;
+    TRY(get_detail(txn, model->id, DETAIL_SOURCE, 0, &reader, err));
+    *source = (struct model_file){.path = reader_string(&reader).data};
+    if (reader.rest.size)
+        reader_copy(&reader, &source->stamp, sizeof source->stamp);
     return reader.failed ? undecodable(err) : STATUS_OK;
 }
 
@@ -389,9 +412,9 @@ enum status model_source_path(struct txn *txn, const char *name, const char **pa
                               struct error *err)
 {
     struct model model;
-    struct reader reader;
+    struct model_file source;
     TRY(registry_find_model(txn, view_of(name), &model, err));
-    TRY(get_detail(txn, model.id, DETAIL_SOURCE, 0, &reader, err));
-    *path = reader_string(&reader).data;
-    return reader.failed ? undecodable(err) : STATUS_OK;
+    TRY(registry_source(txn, &model, &source, err));
+    *path = source.path;
+    return STATUS_OK;
 }

@@ -21,7 +21,7 @@ struct model_details {
 
 /* A model that has been read, and is not yet stored. */
 struct model_draft {
-    const char *source; /* an absolute path */
+    struct model_file source; /* see registry_source() */
     struct hash version;
     struct view metadata; /* a JSON object */
     struct model_file *files;
@@ -34,6 +34,11 @@ struct model_draft {
 enum status registry_stage(const struct store *store, const struct model_draft *draft,
                            struct arena *arena, struct staged_model *staged, struct error *err);
 
+/* Stores it and points `name` at it, all in the caller's transaction, so no ingest lock is needed.
+ */
+enum status registry_put(struct txn *txn, const char *name, const struct model_draft *draft,
+                         struct arena *arena, struct error *err);
+
 enum status registry_find_model(struct txn *txn, struct view name, struct model *model,
                                 struct error *err);
 
@@ -43,6 +48,11 @@ enum status registry_decode_model(struct view record, struct model *model, struc
 /* The metadata is valid as long as `txn`. */
 enum status registry_details(struct txn *txn, const struct model *model,
                              struct model_details *details, struct error *err);
+
+/* What the model was read from. Its absolute path is valid as long as `txn`, and is "" for raw
+ * regions. Only an index has a stamp here, since any other source is the model's one file. */
+enum status registry_source(struct txn *txn, const struct model *model, struct model_file *source,
+                            struct error *err);
 
 /* The paths are copied into `arena`, so they outlast `txn`. */
 enum status registry_file(struct txn *txn, const struct model *model, uint32_t index,

@@ -31,7 +31,7 @@ ODD_NAMES = ["", "a/b", "a b+c%2F?#&", 'q"\\\n\0', "名前🙂", "tensors", "sta
 ODD_NAMES += ["x" * size + end for size in (502, 503, 504, 3000) for end in ("", "a", "b")]
 ODD = {name: Tensor.random("I32", (2,), seed) for seed, name in enumerate(ODD_NAMES)}
 MANY = 250_000
-PAST_4_GIB = 5 << 30
+HOLE = 100 * 10**9
 
 
 def zipped():
@@ -141,12 +141,15 @@ def write_accepted(data):
 def write_large(data):
     header = framed(
         {
-            "hole": entry("U8", [5, PAST_4_GIB // 5], 0, PAST_4_GIB),
-            "last": entry(A.dtype, A.shape, PAST_4_GIB, PAST_4_GIB + len(A.data)),
+            "hole": entry("U8", [5, HOLE // 5], 0, HOLE),
+            "last": entry(A.dtype, A.shape, HOLE, HOLE + len(A.data)),
         }
     )
     with write(data / "sparse.safetensors", header).open("r+b") as file:
-        file.seek(len(header) + PAST_4_GIB - 1)
+        for offset in (2**31, 2**32):
+            file.seek(len(header) + offset)
+            file.write(b"%d" % (offset >> 31))
+        file.seek(len(header) + HOLE - 1)
         file.write(b"!" + A.data)
     shards = {
         f"{shard}.safetensors": {
@@ -243,7 +246,10 @@ def test_a_hub_cache_is_served_through_its_links(server):
     assert tensor_of(server.get(tensor_url("org/name", "b"))) == B
 
 
-def test_offsets_may_pass_4_gib(server):
+def test_a_model_of_100_gb_serves_its_last_tensor_and_any_offset(server):
+    for offset in (2**31, 2**32):
+        span = {"Range": f"bytes={offset - 1}-{offset + 1}"}
+        assert server.get(tensor_url("sparse", "hole"), span).body == b"\0%d\0" % (offset >> 31)
     assert tensor_of(server.get(tensor_url("sparse", "last"))) == A
     assert server.read(tensor_url("sparse", "hole"), slice="::-1,-1") == b"!\0\0\0\0"
     assert server.get(tensor_url("sparse", "hole"), {"Range": "bytes=-2"}).body == b"\0!"
@@ -263,3 +269,9 @@ def test_a_quarter_of_a_million_tensors_page_and_match(server):
         assert page["total"] == len(wanted)
         found += [item["name"] for item in page["items"]]
     assert found == wanted
+
+
+def test_slices_that_select_nothing_are_empty(server):
+    for text in ("0:0:2", "3:1"):
+        found = tensor_of(server.get(tensor_url("variants", "a"), slice=text))
+        assert found == Tensor("F32", (0, 4), b"")

@@ -57,7 +57,7 @@ static struct model_draft draft_of_long_names(struct arena *arena)
         tensors[i] = (struct tensor){view_of(name), dtype_named(view_of("U8")), .start = i, 1};
     }
     qsort(tensors, COUNT, sizeof *tensors, by_name);
-    return (struct model_draft){file.path, .metadata = view_of("{}"), &file, 1, tensors, COUNT};
+    return (struct model_draft){{file.path}, .metadata = view_of("{}"), &file, 1, tensors, COUNT};
 }
 
 /* Leaves a write transaction open. */
@@ -121,7 +121,7 @@ static void replacing_discarding_and_removing_leave_no_records(void **state)
     OK(model_publish(txn, "m", &second, err));
     OK(model_discard(txn, &unused, err));
     OK(model_source_path(txn, "m", &path, err));
-    assert_string_equal(path, draft.source);
+    assert_string_equal(path, draft.source.path);
     assert_int_equal(count_records(fixture, TABLE_TENSORS), draft.tensor_count);
 
     OK(model_remove(txn, "m", err));

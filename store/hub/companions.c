@@ -1,0 +1,134 @@
+#include "store/hub/companions.h"
+
+#include "store/ingest/hub_cache.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { MAX_ENTRIES = 100000 }; /* files listed and folders entered */
+
+static const char *const SUFFIXES[] = {".json",  ".txt", ".model", ".tiktoken",
+                                       ".jinja", ".md",  ".py"};
+
+/* One of these tells a model's own folder from one that merely has models somewhere below it. */
+static const char *const MANIFESTS[] = {"model_index.json", "modules.json", "config.json"};
+
+struct walk {
+    const struct folders *folders;
+    size_t root_size;
+    struct arena *arena;
+    struct bytes *files;
+    size_t entries;
+    char path[PATH_MAX];
+    char real[PATH_MAX];
+};
+
+/* The folders above the one being listed, so that a link back to one is not followed. */
+struct trail {
+    const struct trail *above;
+    const struct stat *folder;
+};
+
+static bool is_companion(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(SUFFIXES); i++)
+        if (view_ends_with_any_case(view_of(name), SUFFIXES[i]))
+            return true;
+    return false;
+}
+
+static bool is_on_trail(const struct trail *trail, const struct stat *folder)
+{
+    while (trail &&
+           (trail->folder->st_dev != folder->st_dev || trail->folder->st_ino != folder->st_ino))
+        trail = trail->above;
+    return trail;
+}
+
+static enum status add_file(struct walk *walk, const struct stat *info, struct error *err)
+{
+    const char *path = arena_copy(walk->arena, view_of(walk->path));
+    if (!path)
+        return error_no_memory(err);
+    struct repository_file file = {{path, path + walk->root_size + 1, stamp_of(info)},
+                                   stamp_of(info)};
+    bytes_put(walk->files, &file, sizeof file);
+    return STATUS_OK;
+}
+
+static enum status visit(struct walk *walk, const struct trail *trail, struct error *err);
+
+static enum status list_folder(struct walk *walk, const struct trail *trail, struct error *err)
+{
+    enum status status = STATUS_OK;
+    size_t size = strlen(walk->path);
+    DIR *entries = opendir(walk->path);
+    if (!entries && errno != EACCES && errno != ENOENT)
+        return error_errno(err, errno, "cannot list a folder of the repository");
+    if (!entries)
+        return STATUS_OK;
+    for (const struct dirent *entry; status == STATUS_OK && (entry = readdir(entries));)
+        if (entry->d_name[0] != '.' && (entry->d_type != DT_REG || is_companion(entry->d_name)) &&
+            (size_t)snprintf(walk->path + size, PATH_MAX - size, "/%s", entry->d_name) <
+                PATH_MAX - size)
+            status = visit(walk, trail, err);
+    closedir(entries);
+    return status;
+}
+
+/* Takes the file or folder at the walk's path. What is out of bounds is not there. */
+static enum status visit(struct walk *walk, const struct trail *trail, struct error *err)
+{
+    struct stat info;
+    if (stat(walk->path, &info) ||
+        !(S_ISDIR(info.st_mode) || (S_ISREG(info.st_mode) && is_companion(walk->path))) ||
+        is_on_trail(trail, &info) || folders_hide(walk->folders, walk->path) ||
+        !realpath(walk->path, walk->real) || !folders_allow(walk->folders, walk->path, walk->real))
+        return STATUS_OK;
+    if (++walk->entries > MAX_ENTRIES)
+        return error_set(err, STATUS_TOO_LARGE,
+                         "a repository has at most %d files and folders; give the model a folder "
+                         "of its own",
+                         MAX_ENTRIES);
+    return S_ISDIR(info.st_mode) ? list_folder(walk, &(struct trail){trail, &info}, err)
+                                 : add_file(walk, &info, err);
+}
+
+static bool is_whole(const char *root)
+{
+    char path[PATH_MAX];
+    for (size_t i = 0; i < COUNT_OF(MANIFESTS); i++)
+        if (snprintf(path, sizeof path, "%s/%s", root, MANIFESTS[i]) < PATH_MAX &&
+            !access(path, F_OK))
+            return true;
+    return hub_cache_is_snapshot(root);
+}
+
+static int by_text(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+enum status companions_list(const struct folders *folders, const char *root, const char **homes,
+                            size_t count, struct arena *arena, struct bytes *files,
+                            struct error *err)
+{
+    struct walk walk = {folders, strlen(root), arena, files};
+    const char *walked = NULL;
+    if (!count)
+        return STATUS_OK;
+    if (is_whole(root))
+        homes[0] = root;
+    qsort(homes, count, sizeof *homes, by_text);
+    for (size_t i = 0; i < count; i++) {
+        if (walked && path_is_within(homes[i], walked))
+            continue;
+        walked = homes[i];
+        snprintf(walk.path, sizeof walk.path, "%s", walked);
+        TRY(visit(&walk, NULL, err));
+    }
+    return STATUS_OK;
+}
