@@ -19,6 +19,7 @@ tags:
   - {name: models, description: Models and their tensors}
   - {name: hub, description: The download routes of the Hugging Face Hub}
   - {name: frames, description: Trajectories and their frames}
+  - {name: caches, description: "Samples that are costly to compute again"}
   - {name: ingest, description: "Adding files, and the jobs that do it"}
 
 paths:
@@ -662,6 +663,121 @@ paths:
         - $ref: "#/components/parameters/version"
       responses: *oneFrame
 
+  # Sample caches
+  /v1/caches:
+    get:
+      tags: [caches]
+      operationId: listCaches
+      summary: List the sample caches
+      parameters:
+        - $ref: "#/components/parameters/match"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: A page of caches, in byte order of their names.
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/Page"
+                  - properties:
+                      items: {items: {$ref: "#/components/schemas/Cache"}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/caches/{cache}:
+    parameters:
+      - &cache
+        name: cache
+        in: path
+        required: true
+        description: One segment of at most 500 bytes, with `/` as `%2F`.
+        schema: {type: string}
+    get:
+      tags: [caches]
+      operationId: getCache
+      summary: Describe a cache
+      responses:
+        "200": &cache-reply
+          description: The cache.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Cache"}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      tags: [caches]
+      operationId: putCache
+      summary: Make a cache (201), or change its settings (200)
+      description: Another `config` empties it. A `max_bytes` below its size drops samples evenly.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [config]
+              additionalProperties: false
+              properties:
+                config: {type: string, description: "How the samples are made, in at most 64 KiB."}
+                max_bytes: {type: integer, minimum: 0, default: 10737418240, description: 0 is no limit.}
+                expected_samples: {type: integer, minimum: 0, default: 0, description: 0 is unknown.}
+      responses:
+        "200": *cache-reply
+        "201": *cache-reply
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      tags: [caches]
+      operationId: deleteCache
+      summary: Delete a cache
+      responses:
+        "204": {description: It is gone.}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/caches/{cache}/flush:
+    parameters: [*cache]
+    post:
+      tags: [caches]
+      operationId: flushCache
+      summary: Wait until the stored samples are on disk
+      responses:
+        "204": {description: They are.}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/caches/{cache}/{key}:
+    parameters:
+      - *cache
+      - {name: key, in: path, required: true, schema: {type: integer, format: uint64, minimum: 0}}
+      - name: config
+        in: query
+        description: The reply is 409 if this is not the cache's.
+        schema: {type: string}
+    get:
+      tags: [caches]
+      operationId: getSample
+      summary: Get a sample
+      responses:
+        "200":
+          description: The bytes that were stored. A miss is 404.
+          content:
+            application/octet-stream: {}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      tags: [caches]
+      operationId: putSample
+      summary: Offer a sample of up to 64 MiB
+      requestBody:
+        content:
+          application/octet-stream: {}
+      responses:
+        "200":
+          description: Whether it was stored. If not, the key holds what it held before.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [stored]
+                properties:
+                  stored: {type: boolean}
+                  reason: {enum: [not_admitted, full, io_error]}
+        default: {$ref: "#/components/responses/Problem"}
+
   # Ingest
   /v1/ingest:
     parameters:
@@ -1081,6 +1197,20 @@ components:
           Any other per-atom array, such as `charges`. A name that is taken gets the prefix `arrays.`.
 
     # Ingest
+    Cache:
+      type: object
+      required: [name, config, samples, bytes, max_bytes, expected_samples, hits, misses, error, url]
+      properties:
+        name: {type: string}
+        config: {type: string}
+        samples: {type: integer}
+        bytes: {type: integer, description: "Compressed, with page rounding."}
+        max_bytes: {type: integer, description: "After the server's cap; 0 is no limit."}
+        expected_samples: {type: integer}
+        hits: {type: integer}
+        misses: {type: integer}
+        error: {type: [string, "null"], description: Why it has stopped storing.}
+        url: {type: string}
     IngestRequest:
       type: object
       required: [paths]

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "server/request.h"
+#include "store/cache/caches.h"
 #include "store/ingest/queue.h"
 #include "store/tensors/file_cache.h"
 
@@ -11,6 +12,7 @@ struct api {
     const struct folders *folders;
     struct queue *queue;
     struct file_cache *files;
+    struct caches *caches;
     enum kernels kernels;
 };
 

@@ -1,5 +1,6 @@
 #include "api/routes.h"
 
+#include "api/caches.h"
 #include "api/frames.h"
 #include "api/hub.h"
 #include "api/ingest.h"
@@ -8,6 +9,7 @@
 #include "api/service.h"
 #include "api/tensors.h"
 #include "api/trajectories.h"
+#include "store/cache/packer.h"
 
 enum { JSON_BODY = 16 * 1024 * 1024 };
 
@@ -53,6 +55,15 @@ static const struct route ROUTES[] = {
     {"GET", "/v1/trajectories/{trajectory}/file", get_trajectory_file, "version"},
     {"GET", "/v1/trajectories/{trajectory}/frames/{frame}", get_frame, "format version"},
     {"GET", "/v1/frames/{hash}", get_frame_by_hash, "format version"},
+
+    /* Sample caches */
+    {"GET", "/v1/caches", list_caches, PAGED " match"},
+    {"GET", "/v1/caches/{cache}", get_cache},
+    {"PUT", "/v1/caches/{cache}", put_cache, NULL, JSON_BODY},
+    {"DELETE", "/v1/caches/{cache}", delete_cache},
+    {"POST", "/v1/caches/{cache}/flush", flush_cache},
+    {"GET", "/v1/caches/{cache}/{key}", get_sample, "config"},
+    {"PUT", "/v1/caches/{cache}/{key}", put_sample, "config", SAMPLE_MAX_BYTES},
 
     /* Ingest */
     {"POST", "/v1/ingest", post_ingest, INGEST, JSON_BODY, open_upload},

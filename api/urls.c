@@ -37,3 +37,10 @@ const char *url_of_trajectory(struct arena *arena, struct view trajectory)
     put_part(&url, "/v1/trajectories/", "trajectory", trajectory);
     return finish(&url, arena);
 }
+
+const char *url_of_cache(struct arena *arena, struct view cache)
+{
+    struct bytes url = {0};
+    put_part(&url, "/v1/caches/", "cache", cache);
+    return finish(&url, arena);
+}

@@ -7,3 +7,4 @@
 const char *url_of_model(struct arena *arena, struct view model);
 const char *url_of_tensor(struct arena *arena, struct view model, struct view tensor);
 const char *url_of_trajectory(struct arena *arena, struct view trajectory);
+const char *url_of_cache(struct arena *arena, struct view cache);

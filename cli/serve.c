@@ -18,7 +18,7 @@ struct options {
     struct words data, excludes;
     const char *store, *listen, *mpirun;
     unsigned shards, rescan, ranks;
-    uint64_t pool_bytes, max_upload;
+    uint64_t pool_bytes, max_upload, cache_max_bytes;
     bool no_scan, follow_symlinks, portable_kernels;
 };
 
@@ -38,6 +38,8 @@ static const struct flag FLAGS[] = {
     {"pool-bytes", FLAG_SIZE, AT(pool_bytes), "SIZE", "memory for requests and replies", "1G",
      .least = 64 * 1024},
     {"max-upload", FLAG_SIZE, AT(max_upload), "SIZE", "the largest upload", "64G"},
+    {"cache-max-bytes", FLAG_SIZE, AT(cache_max_bytes), "SIZE",
+     "a cap on every sample cache; 0 is none", "0"},
     {"ranks", FLAG_NUMBER, AT(ranks), "N", "MPI processes for an ingest (default one per core)",
      .least = 1, .most = MAX_RANKS},
     {"mpirun", FLAG_TEXT, AT(mpirun), "CMD", "the MPI launcher and its flags"},
@@ -123,6 +125,7 @@ static enum status start(struct service *service, struct error *err)
     service->api = (struct api){.store = &service->store, .folders = &service->folders};
     service->api.kernels = options->portable_kernels ? KERNELS_PORTABLE : kernels_best();
     TRY(file_cache_open(&service->api.files, err));
+    TRY(caches_open(&service->store, options->cache_max_bytes, stderr, &service->api.caches, err));
     TRY(start_queue(service, err));
     return server_open(&config, service->listener.fd, &service->server, err);
 }
@@ -134,6 +137,7 @@ static int run(struct service *service)
     int received;
     if (read_options(service, &err) != STATUS_OK)
         return flags_refuse(&SERVE, err.message);
+    signal(SIGXFSZ, SIG_IGN); /* a write past `ulimit -f` is then an error like any other */
     /* Blocked before any thread starts, so that only sigwait() sees them. */
     sigemptyset(&stop);
     sigaddset(&stop, SIGTERM);
@@ -160,6 +164,7 @@ int serve_main(int argc, char **argv)
     if (flags_parse(&SERVE, argc, argv, &service.arena, &service.options, NULL, &code))
         code = run(&service);
     server_close(service.server);
+    caches_close(service.api.caches);
     file_cache_close(service.api.files);
     queue_close(service.api.queue);
     store_close(&service.store);

@@ -7,6 +7,8 @@
 #include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -122,6 +124,30 @@ enum status db_open(const char *path, const char *const *tables, size_t count, s
         *db = NULL;
     }
     return status;
+}
+
+enum status db_move(struct db *db, const char *path, struct error *err)
+{
+    char old_lock[PATH_MAX], new_lock[PATH_MAX], *kept = strdup(path);
+    if (!kept)
+        return error_no_memory(err);
+    snprintf(old_lock, sizeof old_lock, "%s-lock", db->path);
+    snprintf(new_lock, sizeof new_lock, "%s-lock", path);
+    enum status status =
+        rename(old_lock, new_lock) || rename(db->path, path) ? check(db, errno, err) : STATUS_OK;
+    free(status == STATUS_OK ? db->path : kept);
+    if (status == STATUS_OK)
+        db->path = kept;
+    return status;
+}
+
+enum status db_remove(const char *path, struct error *err)
+{
+    char lock[PATH_MAX];
+    snprintf(lock, sizeof lock, "%s-lock", path);
+    if ((remove(lock) && errno != ENOENT) || (remove(path) && errno != ENOENT))
+        return error_errno(err, errno, "cannot remove %s", path);
+    return STATUS_OK;
 }
 
 void db_close(struct db *db)

@@ -14,6 +14,11 @@ enum status db_open(const char *path, const char *const *tables, size_t count, s
                     struct error *err);
 void db_close(struct db *db);
 
+/* These two act on the file and on its lock file, so nobody may be opening either path. Whoever has
+ * a replaced or removed file open keeps it. Removing one that is absent is no error. */
+enum status db_move(struct db *db, const char *path, struct error *err);
+enum status db_remove(const char *path, struct error *err);
+
 /* Frees the reader slots of processes that died. */
 void db_forget_dead_readers(struct db *db);
 

@@ -23,7 +23,7 @@ static const struct impostor {
     {MAGIC("\x80\5"), "a Python pickle", CONVERT},
     {MAGIC("GGUF"), "a GGUF model", CONVERT},
     {MAGIC("\x89HDF"), "an HDF5 file", CONVERT},
-    {MAGIC("\x93NUMPY"), "a NumPy array", CONVERT},
+    {MAGIC("\x93NUMPY"), "a NumPy array", "give it the suffix .npy"},
     {MAGIC("\x1f\x8b"), "compressed with gzip", "decompress it, as tensors are read in place"},
     {MAGIC("\x28\xb5\x2f\xfd"), "compressed with zstd",
      "decompress it, as tensors are read in place"},

@@ -1,0 +1,199 @@
+#include "api/caches.h"
+
+#include "api/body.h"
+#include "api/context.h"
+#include "api/page.h"
+#include "api/query.h"
+#include "api/urls.h"
+#include "server/reply.h"
+
+enum { MAX_NAME_BYTES = 500, MAX_CONFIG_BYTES = 64 * 1024 };
+
+static const uint64_t DEFAULT_MAX_BYTES = (uint64_t)10 << 30;
+
+static enum status read_name(const struct request *req, const char **name, struct error *err)
+{
+    struct view text = request_capture(req, "cache");
+    *name = text.data;
+    if (text.size > MAX_NAME_BYTES || strlen(text.data) != text.size)
+        return error_set(err, STATUS_BAD_REQUEST, "a cache's name has at most %d bytes, and no NUL",
+                         MAX_NAME_BYTES);
+    return STATUS_OK;
+}
+
+static void write_cache(struct request *req, struct json_writer *json,
+                        const struct cache_description *cache)
+{
+    const char *url = url_of_cache(request_arena(req), view_of(cache->settings.name));
+    json->out->failed |= !url;
+    json_write_object(json, NULL);
+    json_write_string(json, "name", cache->settings.name);
+    json_write_string(json, "config", cache->settings.config);
+    json_write_u64(json, "samples", cache->counts.samples);
+    json_write_u64(json, "bytes", cache->counts.bytes);
+    json_write_u64(json, "max_bytes", cache->settings.max_bytes);
+    json_write_u64(json, "expected_samples", cache->settings.expected_samples);
+    json_write_u64(json, "hits", cache->counts.hits);
+    json_write_u64(json, "misses", cache->counts.misses);
+    json_write_string(json, "error", cache->error);
+    json_write_string(json, "url", url);
+    json_write_object_end(json);
+}
+
+static void write_body(void *req, const struct cache_description *cache)
+{
+    write_cache(req, &(struct json_writer){.out = reply_body(req)}, cache);
+}
+
+struct listing {
+    struct page page;
+    uint64_t total, written;
+    struct view next;
+    char next_name[MAX_NAME_BYTES + 1];
+};
+
+static void write_item(void *state, const struct cache_description *cache)
+{
+    struct listing *listing = state;
+    struct view name = view_of(cache->settings.name);
+    if (!query_matches(listing->page.req, name))
+        return;
+    listing->total++;
+    if (listing->next.data || view_compare(name, listing->page.cursor) < 0)
+        return;
+    if (listing->written++ < listing->page.limit) {
+        write_cache(listing->page.req, &listing->page.json, cache);
+    } else {
+        snprintf(listing->next_name, sizeof listing->next_name, "%s", name.data);
+        listing->next = view_of(listing->next_name);
+    }
+}
+
+enum status list_caches(struct request *req, struct error *err)
+{
+    struct listing listing = {0};
+    TRY(page_begin(req, &listing.page, err));
+    TRY(caches_describe(api_of(req)->caches, NULL, write_item, &listing, err));
+    return page_send(&listing.page, listing.total, listing.next, err);
+}
+
+enum status get_cache(struct request *req, struct error *err)
+{
+    const char *name;
+    TRY(read_name(req, &name, err));
+    TRY(caches_describe(api_of(req)->caches, name, write_body, req, err));
+    return reply_send(req, 200, "application/json", err);
+}
+
+static enum status read_settings(struct request *req, struct cache_settings *settings,
+                                 struct error *err)
+{
+    enum { CONFIG, MAX_BYTES, EXPECTED, KEY_COUNT };
+    static const char *const KEYS[] = {"config", "max_bytes", "expected_samples"};
+    static const char EXAMPLE[] = "{\"config\": \"crop=224 v2\", \"expected_samples\": 50000}";
+    struct json_span values[KEY_COUNT];
+    *settings = (struct cache_settings){.max_bytes = DEFAULT_MAX_BYTES};
+    TRY(read_name(req, &settings->name, err));
+    TRY(body_read(req, EXAMPLE, KEYS, KEY_COUNT, values, err));
+    TRY(body_string(values[CONFIG], KEYS[CONFIG], request_arena(req), &settings->config, err));
+    if (!settings->config)
+        return error_set(err, STATUS_BAD_REQUEST,
+                         "\"config\" must say how the samples are made, as in %s", EXAMPLE);
+    if (strlen(settings->config) > MAX_CONFIG_BYTES)
+        return error_set(err, STATUS_TOO_LARGE, "a config has at most %d bytes; send its hash",
+                         MAX_CONFIG_BYTES);
+    TRY(body_u64(values[MAX_BYTES], KEYS[MAX_BYTES], &settings->max_bytes, err));
+    return body_u64(values[EXPECTED], KEYS[EXPECTED], &settings->expected_samples, err);
+}
+
+enum status put_cache(struct request *req, struct error *err)
+{
+    struct caches *caches = api_of(req)->caches;
+    struct cache_settings settings;
+    struct cache *cache;
+    bool created;
+    enum status status;
+    TRY(read_settings(req, &settings, err));
+    /* Another request may delete it between the two steps. */
+    do {
+        TRY(caches_create(caches, &settings, &created, err));
+        status = caches_lease(caches, settings.name, &cache, err);
+    } while (status == STATUS_NOT_FOUND);
+    TRY(status);
+    status = created ? STATUS_OK : cache_configure(cache, &settings, err);
+    cache_describe(cache, write_body, req);
+    caches_release(caches, cache);
+    TRY(status);
+    return reply_send(req, created ? 201 : 200, "application/json", err);
+}
+
+enum status delete_cache(struct request *req, struct error *err)
+{
+    const char *name;
+    TRY(read_name(req, &name, err));
+    TRY(caches_delete(api_of(req)->caches, name, err));
+    return reply_send(req, 204, NULL, err);
+}
+
+/* The lease must end before the reply is sent, which a client can make slow. */
+static enum status lease_named(struct request *req, struct cache **cache, struct error *err)
+{
+    const char *name;
+    TRY(read_name(req, &name, err));
+    return caches_lease(api_of(req)->caches, name, cache, err);
+}
+
+static enum status release(struct request *req, struct cache *cache, enum status status)
+{
+    caches_release(api_of(req)->caches, cache);
+    return status;
+}
+
+enum status flush_cache(struct request *req, struct error *err)
+{
+    struct cache *cache;
+    TRY(lease_named(req, &cache, err));
+    TRY(release(req, cache, cache_flush(cache, err)));
+    return reply_send(req, 204, NULL, err);
+}
+
+static enum status read_key(const struct request *req, uint64_t *key, struct error *err)
+{
+    struct view text = request_capture(req, "key");
+    if (!view_to_u64(text, key))
+        return error_set(err, STATUS_BAD_REQUEST,
+                         "\"%.*s\" is not a key; write a whole number from 0 to 2^64 - 1, and any "
+                         "\"/\" in the cache's name as %%2F",
+                         VIEW_ARGS(text));
+    return STATUS_OK;
+}
+
+enum status get_sample(struct request *req, struct error *err)
+{
+    const char *config = request_parameter(req, "config");
+    struct cache *cache;
+    uint64_t key;
+    TRY(read_key(req, &key, err));
+    TRY(lease_named(req, &cache, err));
+    TRY(release(req, cache, cache_get(cache, config, key, reply_body(req), err)));
+    return reply_send(req, 200, "application/octet-stream", err);
+}
+
+enum status put_sample(struct request *req, struct error *err)
+{
+#define REFUSED(reason) "{\"stored\":false,\"reason\":\"" reason "\"}"
+    static const char *const REPLIES[] = {
+        [CACHE_STORED] = "{\"stored\":true}",
+        [CACHE_NOT_ADMITTED] = REFUSED("not_admitted"),
+        [CACHE_FULL] = REFUSED("full"),
+        [CACHE_IO_ERROR] = REFUSED("io_error"),
+    };
+    const char *config = request_parameter(req, "config");
+    enum cache_outcome outcome = CACHE_IO_ERROR;
+    struct cache *cache;
+    uint64_t key;
+    TRY(read_key(req, &key, err));
+    TRY(lease_named(req, &cache, err));
+    TRY(release(req, cache, cache_put(cache, config, key, request_body(req), &outcome, err)));
+    return reply_constant(req, "application/json", view_of(REPLIES[outcome]), err);
+}
