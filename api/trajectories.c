@@ -145,7 +145,9 @@ static void close_download(void *download)
 static enum status read_download(void *download, uint64_t offset, char *out, size_t *size,
                                  struct error *err)
 {
-    return text_reader_read(&((struct download *)download)->text, offset, out, *size, err);
+    struct text_reader *text = &((struct download *)download)->text;
+    return text->trajectory.reading.coding ? text_reader_restore(text, out, size, err)
+                                           : text_reader_read(text, offset, out, *size, err);
 }
 
 enum status get_trajectory_file(struct request *req, struct error *err)
@@ -158,11 +160,11 @@ enum status get_trajectory_file(struct request *req, struct error *err)
     TRY(api_frame_reader(req, &text->frames, err));
     TRY(api_find_trajectory(req, text->frames->catalog, &text->trajectory, err));
     hash_to_hex(text->trajectory.version, download->etag);
-    struct stream stream = {.content_type =
-                                TEXT_FORMATS[text->trajectory.reading.format].media_type,
-                            .size = text->trajectory.bytes,
-                            .etag = download->etag,
-                            .read = read_download,
-                            .state = download};
+    struct stream stream = {
+        .content_type = TEXT_FORMATS[text->trajectory.reading.format].media_type,
+        .size = text->trajectory.reading.coding ? STREAM_SIZE_UNKNOWN : text->trajectory.bytes,
+        .etag = download->etag,
+        .read = read_download,
+        .state = download};
     return reply_stream(req, &stream, err);
 }

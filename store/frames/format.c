@@ -22,7 +22,7 @@ static const struct {
     struct view start;
     const char *verdict;
 } SIGNATURES[] = {
-    {SIGNATURE("\xFF\xFE"), "UTF-16 or UTF-32 text; convert it to UTF-8, as with iconv"},
+    {SIGNATURE("\xFF\xFE"), "UTF-32 or faulty UTF-16 text; convert it to UTF-8, as with iconv"},
     {SIGNATURE("\xFE\xFF"), "UTF-16 text; convert it to UTF-8, as with iconv"},
     {SIGNATURE("version https://git-lfs"), "a git-lfs pointer; fetch its data with git lfs pull"},
     {SIGNATURE("PK\x03\x04"), "a zip archive; unpack it first"},
@@ -72,7 +72,8 @@ static const char *judge(struct view start)
     if (verdict || memchr(text.data, '\n', text.size))
         return verdict;
     if (memchr(text.data, '\r', text.size))
-        return "text whose lines end in CR alone; convert them to LF, as with tr '\\r' '\\n'";
+        return "text whose lines end in CR alone but for the last; convert them to LF, as with tr "
+               "'\\r' '\\n'";
     if (memchr(start.data, '\n', start.size))
         return NULL;
     return "one line with no newlines; curl -d strips them, so upload with --data-binary";

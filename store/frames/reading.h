@@ -23,6 +23,7 @@ struct read_options {
 struct reading {
     enum frame_format format;
     struct read_options options;
+    unsigned coding; /* of the file; see coding.h */
 };
 
 /* The stored form. Equal options give equal bytes. */

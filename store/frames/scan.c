@@ -23,6 +23,7 @@ struct scanner {
     size_t group_frames;
     uint64_t group_bytes;
     char last_field[LAST_FIELD]; /* of the frame before */
+    size_t last_decimals;        /* of the last field of every frame so far; 0 if they differ */
     struct arena arena;
     struct words words;
     bool done;
@@ -78,10 +79,19 @@ static struct view last_field_of(struct view text)
     return view_after(text, start);
 }
 
+/* The characters after the point. */
+static size_t decimals_of(struct view field)
+{
+    const char *point = field.size ? memchr(field.data, '.', field.size) : NULL;
+    return point ? field.size - (size_t)(point + 1 - field.data) : 0;
+}
+
 static void accept_frame(struct scanner *scanner, const struct cursor *cursor)
 {
     size_t size = scanner->rest.size - cursor->rest.size;
     struct view field = last_field_of((struct view){scanner->rest.data, size});
+    bool is_steady = !scanner->outline->frames || decimals_of(field) == scanner->last_decimals;
+    scanner->last_decimals = is_steady ? decimals_of(field) : 0;
     memset(scanner->last_field, 0, LAST_FIELD);
     if (field.size && field.size < LAST_FIELD)
         memcpy(scanner->last_field, field.data, field.size);
@@ -116,13 +126,39 @@ static enum status read_frame(struct scanner *scanner, enum row_source source,
     return status;
 }
 
+/* Whether the last number has fewer decimals than every frame ended with, and than the other
+ * numbers that end the last rows. */
+static bool lacks_decimals(const struct scanner *scanner)
+{
+    enum { ROWS = 16, FIELDS = 3 };
+    struct view text = scanner->rest;
+    if (decimals_of(last_field_of(text)) >= scanner->last_decimals)
+        return false;
+    for (size_t row = 0; row < ROWS; row++) {
+        const char *newline = memrchr(text.data, '\n', text.size);
+        struct view line = view_after(text, newline ? (size_t)(newline - text.data) : text.size);
+        text.size -= line.size;
+        if (!text.size || !memchr(text.data, '\n', text.size))
+            break; /* the first two lines are no rows */
+        for (size_t i = 0; i < FIELDS && view_trim(line).size; i++) {
+            struct view field = last_field_of(line);
+            line.size = (size_t)(field.data - line.data);
+            if ((row || i) && decimals_of(field) && decimals_of(field) != scanner->last_decimals)
+                return false;
+        }
+    }
+    return true;
+}
+
 /* A file cut inside its last number still parses. The frame before can give that away, when the
- * number is one that repeats, such as an atom's id. */
+ * number is one that repeats, such as an atom's id, or that has a steady format. */
 static bool last_field_is_cut(const struct scanner *scanner)
 {
     struct view field = last_field_of(scanner->rest), earlier = view_of(scanner->last_field);
-    return !is_blank(scanner->rest.data[scanner->rest.size - 1]) && field.size < earlier.size &&
-           view_starts_with(earlier, field);
+    return !is_blank(scanner->rest.data[scanner->rest.size - 1]) &&
+           ((field.size < earlier.size && !decimals_of(earlier) &&
+             view_starts_with(earlier, field)) ||
+            lacks_decimals(scanner));
 }
 
 static void drop_partial_frame(struct scanner *scanner)

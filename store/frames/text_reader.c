@@ -5,6 +5,8 @@
 void text_reader_close(struct text_reader *reader)
 {
     bytes_close(&reader->text);
+    bytes_close(&reader->restored);
+    recoder_close(&reader->recoder);
 }
 
 static enum status take_next_frame(struct text_reader *reader, struct error *err)
@@ -67,5 +69,32 @@ enum status text_reader_read(struct text_reader *reader, uint64_t offset, char *
         memcpy(out + done, text.data, count);
         done += count;
     }
+    return STATUS_OK;
+}
+
+enum status text_reader_restore(struct text_reader *reader, char *out, size_t *size,
+                                struct error *err)
+{
+    struct bytes *restored = &reader->restored;
+    size_t done = 0;
+    reader->recoder.coding = reader->trajectory.reading.coding;
+    reader->recoder.restores = true;
+    while (done < *size) {
+        struct view text = view_after(bytes_view(restored), reader->restored_at);
+        if (text.size) {
+            size_t count = text.size < *size - done ? text.size : *size - done;
+            memcpy(out + done, text.data, count);
+            reader->restored_at += count;
+            done += count;
+            continue;
+        }
+        if (reader->recoded == reader->trajectory.bytes)
+            break;
+        TRY(text_at(reader, reader->recoded, &text, err));
+        reader->recoded += text.size;
+        restored->size = reader->restored_at = 0;
+        TRY(recoder_convert(&reader->recoder, text, restored, err));
+    }
+    *size = done;
     return STATUS_OK;
 }

@@ -25,6 +25,7 @@ static void encode(const struct trajectory *trajectory, struct bytes *out)
     bytes_put_varint(out, trajectory->id);
     bytes_put_view(out, hash_view(&trajectory->version));
     bytes_put_varint(out, trajectory->reading.format);
+    bytes_put_varint(out, trajectory->reading.coding);
     read_options_encode(&trajectory->reading.options, out);
     bytes_put_varint(out, trajectory->frames);
     bytes_put_varint(out, trajectory->bytes);
@@ -45,6 +46,7 @@ enum status trajectory_decode(struct view key, struct view value, struct traject
     trajectory->id = (uint32_t)reader_varint(&in);
     reader_copy(&in, &trajectory->version, sizeof trajectory->version);
     trajectory->reading.format = (enum frame_format)reader_varint(&in);
+    trajectory->reading.coding = (unsigned)reader_varint(&in);
     read_options_decode(&in, &trajectory->reading.options);
     trajectory->frames = reader_varint(&in);
     trajectory->bytes = reader_varint(&in);

@@ -102,11 +102,11 @@ static bool read_energy(struct view text, double *energy)
 /* A value such as "None" or "-3.2 eV" only leaves the frame without its label, and the scan warns
  * of it. One that was meant as a number is an error, unless it stands in prose. */
 static enum status check_odd_value(const struct xyz_header *header, const struct xyz_pair *pair,
-                                   enum label label, struct error *err)
+                                   struct error *err)
 {
     struct view text = view_trim(pair->value), token;
     double number;
-    if (header->pairs.comment.size || (label == LABEL_ENERGY && pair->spelling != XYZ_WORD))
+    if (header->pairs.comment.size || pair->spelling == XYZ_BRACKETED)
         return STATUS_OK;
     for (struct view rest = text; line_take_token(&rest, &token);)
         if (decimal_is_intended(token) && !xyz_numbers(token, &number, 1))
@@ -126,13 +126,29 @@ static enum status read_stress(const struct xyz_header *header, const char *key,
     }
     if (!pair)
         return STATUS_OK;
-    if (!xyz_tensor(pair->value, frame->stress))
-        return check_odd_value(header, pair, LABEL_STRESS, err);
+    if (!xyz_tensor(pair, frame->stress))
+        return check_odd_value(header, pair, err);
     double divisor = is_virial ? -frame_volume(frame) : length * length * length;
     frame->has_stress = divisor != 0;
     for (size_t i = 0; frame->has_stress && i < 9; i++)
         frame->stress[i] = frame->stress[i] * energy / divisor;
     return STATUS_OK;
+}
+
+/* "energy=-1 234.5" must not give -1. */
+static enum status check_unbroken(const struct xyz_header *header, const struct xyz_pair *pair,
+                                  struct error *err)
+{
+    const struct xyz_pair *next = pair + 1;
+    if (pair->spelling != XYZ_WORD || next == header->pairs.items + header->pairs.count ||
+        next->spelling != XYZ_BARE_KEY ||
+        next->key.data != pair->value.data + pair->value.size + 1 ||
+        !decimal_read(view_after(next->key, (next->key.data[0] | 0x20) == 'e'), &(double){0}) ||
+        ((next->key.data[0] | 0x20) == 'e' && next->key.data[1] > '-'))
+        return STATUS_OK;
+    return error_at_line(err, header->line,
+                         "%.*s is \"%.*s %.*s\"; write it as one number, with no blank inside",
+                         VIEW_ARGS(pair->key), VIEW_ARGS(pair->value), VIEW_ARGS(next->key));
 }
 
 enum status xyz_labels_read(const struct xyz_header *header, const struct read_options *options,
@@ -141,10 +157,9 @@ enum status xyz_labels_read(const struct xyz_header *header, const struct read_o
     const struct xyz_pair *pair = find_pair(header, options->energy_key, LABEL_ENERGY);
     double value;
     frame->has_energy = pair && read_energy(pair->value, &value) && isfinite(value * energy);
-    if (frame->has_energy)
-        frame->energy = value * energy;
-    else if (pair)
-        TRY(check_odd_value(header, pair, LABEL_ENERGY, err));
+    frame->energy = frame->has_energy ? value * energy : 0;
+    if (pair)
+        TRY((frame->has_energy ? check_unbroken : check_odd_value)(header, pair, err));
     return read_stress(header, options->stress_key, energy, length, frame, err);
 }
 
@@ -163,7 +178,7 @@ static bool is_usable(const struct sighting *sighting, enum label label)
         return holds_vectors(sighting->column);
     if (label == LABEL_ENERGY)
         return read_energy(sighting->pair->value, values);
-    return xyz_tensor(sighting->pair->value, values) &&
+    return xyz_tensor(sighting->pair, values) &&
            (label != LABEL_VIRIAL || sighting->header->has_cell);
 }
 

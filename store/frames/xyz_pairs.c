@@ -105,10 +105,23 @@ static const char *skip_unquoted_items(const char *at, const char *end)
         double number;
         bool truth;
         if ((after < end && *after == '=') ||
-            (!xyz_logical(item, &truth) && !decimal_read(item, &number)))
+            (!xyz_logicals(item, &truth, 1) && !xyz_numbers(item, &number, 1)))
             return at;
         at = stop;
     }
+}
+
+/* The end of a word, or of a number that starts it, as in "energy=-1.5,step=2" or "energy=-1.5;".
+ */
+static const char *end_value(const char *start, const char *stop)
+{
+    const char *at = start;
+    double number;
+    while (at < stop && *at != ',' && *at != ';')
+        at++;
+    bool ends =
+        at < stop && (at + 1 == stop || (at[1] > '9' && memchr(at, '=', (size_t)(stop - at))));
+    return ends && decimal_read(between(start, at), &number) ? at : stop;
 }
 
 /* Starts just after the equals sign. */
@@ -127,7 +140,8 @@ static void take_value(struct splitter *splitter, bool spaced, struct xyz_pair *
     const char *stop = skip_word(start, splitter->end);
     if (detached && !spaced && memchr(start, '=', (size_t)(stop - start)))
         return; /* "a= b=2" gives a no value */
-    splitter->at = takes_several(pair->key) ? skip_unquoted_items(stop, splitter->end) : stop;
+    splitter->at = takes_several(pair->key) ? skip_unquoted_items(stop, splitter->end)
+                                            : end_value(start, stop);
     pair->value = between(start, splitter->at);
 }
 
@@ -137,9 +151,10 @@ static struct xyz_pair take_pair(struct splitter *splitter)
     struct xyz_pair pair = {.value = view_of("")};
     if (!take_quoted(splitter, &pair.key)) {
         const char *at = start + 1;
-        while (at < end && !is_blank(*at) && *at != '=')
+        while (at < end && !is_blank(*at) && (*at != '=' || *start == '='))
             at++;
-        pair.key = between(start, splitter->at = *start == '=' ? skip_word(at, end) : at);
+        pair.key = unescape(splitter, between(start, at));
+        splitter->at = at;
     }
     const char *next = skip_blanks(splitter->at, end);
     if (next < end && *next == '=') {
@@ -147,7 +162,8 @@ static struct xyz_pair take_pair(struct splitter *splitter)
         splitter->at = next + 1;
         take_value(splitter, spaced, &pair);
     }
-    while (splitter->at < end && (is_blank(*splitter->at) || *splitter->at == ','))
+    while (splitter->at < end &&
+           (is_blank(*splitter->at) || *splitter->at == ',' || *splitter->at == ';'))
         splitter->at++;
     return pair;
 }

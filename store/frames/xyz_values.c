@@ -94,14 +94,15 @@ static bool is_nested(struct view text)
     return open && memchr(open + 1, '[', text.size - (size_t)(open + 1 - text.data));
 }
 
-bool xyz_tensor(struct view text, double tensor[9])
+bool xyz_tensor(const struct xyz_pair *pair, double tensor[9])
 {
     static const uint8_t VOIGT[9] = {0, 5, 4, 5, 1, 3, 4, 3, 2};
     double values[9];
-    size_t count = xyz_numbers(text, values, 9);
+    size_t count = xyz_numbers(pair->value, values, 9);
     if (count != 6 && count != 9)
         return false;
-    bool by_rows = is_nested(text);
+    bool by_rows =
+        (!view_is(pair->key, "stress") && !view_is(pair->key, "virial")) || is_nested(pair->value);
     for (size_t i = 0; i < 9; i++)
         tensor[i] = values[count == 6 ? VOIGT[i] : by_rows ? i : i % 3 * 3 + i / 3];
     return true;

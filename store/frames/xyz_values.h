@@ -12,8 +12,9 @@ bool xyz_logical(struct view token, bool *value);
 size_t xyz_numbers(struct view text, double *values, size_t most);
 size_t xyz_logicals(struct view text, bool *values, size_t most);
 
-/* Reads three rows in brackets, nine numbers column by column, or six in Voigt order. */
-bool xyz_tensor(struct view text, double tensor[9]);
+/* Reads nine numbers row by row, or six in Voigt order. As in ASE, a flat list under the very key
+ * `stress` or `virial` goes column by column. */
+bool xyz_tensor(const struct xyz_pair *pair, double tensor[9]);
 
 /* The comment, and the pairs that are not taken, as a JSON object in `arena`. */
 enum status xyz_metadata(const struct xyz_pairs *pairs, struct arena *arena,

@@ -10,6 +10,8 @@ static enum status compare_text(struct txn *txn, const struct trajectory *trajec
                                 enum likeness *likeness, struct error *err)
 {
     struct group_ref ref;
+    if (text_stream_coding(stream) != trajectory->reading.coding)
+        return STATUS_OK;
     TRY(text_stream_read(stream, trajectory->head.size, text, err));
     if (!view_equals(bytes_view(text), trajectory->head))
         return STATUS_OK;

@@ -106,7 +106,7 @@ enum status file_type_of_content(int fd, uint64_t size, struct file_type *type, 
     struct text_stream *stream;
     struct bytes start = {0};
     bool compressed;
-    TRY(text_is_compressed(fd, size, &compressed, err));
+    TRY(text_is_packed(fd, size, &compressed, err));
     TRY(text_stream_open(fd, size, &stream, err));
     enum status status = text_stream_read(stream, SNIFF_BYTES, &start, err);
     if (status == STATUS_OK)

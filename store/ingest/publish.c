@@ -75,6 +75,7 @@ static enum status version_of(struct hash content, const struct reading *reading
     struct bytes input = {0};
     bytes_put_view(&input, hash_view(&content));
     read_options_encode(&reading->options, &input);
+    bytes_put_varint(&input, reading->coding);
     *version = hash_of(bytes_view(&input));
     enum status status = bytes_status(&input, err);
     bytes_close(&input);

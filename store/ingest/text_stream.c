@@ -1,6 +1,7 @@
 #include "store/ingest/text_stream.h"
 
 #include "base/file.h"
+#include "store/frames/coding.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -20,6 +21,10 @@ struct text_stream {
     bool has_gzip;
     z_stream gzip;
     ZSTD_DCtx *zstd;
+    struct recoder recoder;
+    struct bytes raw;
+    struct bytes ahead; /* text that is not yet handed out, from `ahead_at` on */
+    size_t ahead_at;
     struct view input; /* the unused part of `buffer` */
     char buffer[INPUT_BYTES];
 };
@@ -35,12 +40,12 @@ static enum packing packing_of(struct view start)
     return magic == ZSTD_MAGICNUMBER || skippable ? ZSTD : PLAIN;
 }
 
-enum status text_is_compressed(int fd, uint64_t size, bool *compressed, struct error *err)
+enum status text_is_packed(int fd, uint64_t size, bool *packed, struct error *err)
 {
-    char magic[MAGIC_BYTES];
-    struct view start = {magic, size < MAGIC_BYTES ? size : MAGIC_BYTES};
-    TRY(file_read(fd, 0, magic, start.size, err));
-    *compressed = packing_of(start) != PLAIN;
+    char first[CODING_SNIFF_BYTES];
+    struct view start = {first, size < sizeof first ? size : sizeof first};
+    TRY(file_read(fd, 0, first, start.size, err));
+    *packed = packing_of(start) != PLAIN || coding_of(start);
     return STATUS_OK;
 }
 
@@ -54,33 +59,6 @@ static enum status refill(struct text_stream *stream, struct error *err)
     return STATUS_OK;
 }
 
-static enum status start(struct text_stream *stream, struct error *err)
-{
-    TRY(refill(stream, err));
-    stream->packing = packing_of(stream->input);
-    if (stream->packing == GZIP)
-        stream->has_gzip = inflateInit2(&stream->gzip, GZIP_WINDOW) == Z_OK;
-    if (stream->packing == ZSTD)
-        stream->zstd = ZSTD_createDCtx();
-    bool ready = stream->packing == PLAIN || stream->has_gzip || stream->zstd;
-    return ready ? STATUS_OK : error_no_memory(err);
-}
-
-enum status text_stream_open(int fd, uint64_t size, struct text_stream **stream, struct error *err)
-{
-    *stream = calloc(1, sizeof **stream);
-    if (!*stream)
-        return error_no_memory(err);
-    (*stream)->fd = fd;
-    (*stream)->size = size;
-    enum status status = start(*stream, err);
-    if (status != STATUS_OK) {
-        text_stream_close(*stream);
-        *stream = NULL;
-    }
-    return status;
-}
-
 void text_stream_close(struct text_stream *stream)
 {
     if (!stream)
@@ -88,6 +66,9 @@ void text_stream_close(struct text_stream *stream)
     if (stream->has_gzip)
         inflateEnd(&stream->gzip);
     ZSTD_freeDCtx(stream->zstd);
+    recoder_close(&stream->recoder);
+    bytes_close(&stream->raw);
+    bytes_close(&stream->ahead);
     free(stream);
 }
 
@@ -98,7 +79,12 @@ uint64_t text_stream_offset(const struct text_stream *stream)
 
 bool text_stream_was_cut(const struct text_stream *stream)
 {
-    return stream->in_member;
+    return stream->in_member || stream->recoder.pending.size;
+}
+
+unsigned text_stream_coding(const struct text_stream *stream)
+{
+    return stream->recoder.coding;
 }
 
 /* Each step makes at most `*size` bytes, and says in `*size` how many it made. */
@@ -157,10 +143,10 @@ static enum status step_zstd(struct text_stream *stream, char *out, size_t *size
     return STATUS_OK;
 }
 
-enum status text_stream_read(struct text_stream *stream, size_t size, struct bytes *text,
-                             struct error *err)
+/* Appends to `text` until it has `size` bytes, or the file ends. */
+static enum status unpack(struct text_stream *stream, size_t size, struct bytes *text,
+                          struct error *err)
 {
-    bytes_clear(text);
     if (!bytes_reserve(text, size))
         return error_no_memory(err);
     while (text->size < size) {
@@ -177,4 +163,57 @@ enum status text_stream_read(struct text_stream *stream, size_t size, struct byt
             break;
     }
     return STATUS_OK;
+}
+
+static enum status start(struct text_stream *stream, struct error *err)
+{
+    TRY(refill(stream, err));
+    stream->packing = packing_of(stream->input);
+    if (stream->packing == GZIP)
+        stream->has_gzip = inflateInit2(&stream->gzip, GZIP_WINDOW) == Z_OK;
+    if (stream->packing == ZSTD)
+        stream->zstd = ZSTD_createDCtx();
+    bool ready = stream->packing == PLAIN || stream->has_gzip || stream->zstd;
+    if (!ready)
+        return error_no_memory(err);
+    TRY(unpack(stream, CODING_SNIFF_BYTES, &stream->raw, err));
+    stream->recoder.coding = coding_of(bytes_view(&stream->raw));
+    return recoder_convert(&stream->recoder, bytes_view(&stream->raw), &stream->ahead, err);
+}
+
+enum status text_stream_open(int fd, uint64_t size, struct text_stream **stream, struct error *err)
+{
+    *stream = calloc(1, sizeof **stream);
+    if (!*stream)
+        return error_no_memory(err);
+    (*stream)->fd = fd;
+    (*stream)->size = size;
+    enum status status = start(*stream, err);
+    if (status != STATUS_OK) {
+        text_stream_close(*stream);
+        *stream = NULL;
+    }
+    return status;
+}
+
+enum status text_stream_read(struct text_stream *stream, size_t size, struct bytes *text,
+                             struct error *err)
+{
+    bytes_clear(text);
+    for (;;) {
+        struct view ahead = view_after(bytes_view(&stream->ahead), stream->ahead_at);
+        size_t count = ahead.size < size - text->size ? ahead.size : size - text->size;
+        bytes_put(text, ahead.data, count);
+        stream->ahead_at += count;
+        TRY(bytes_status(text, err));
+        if (!stream->recoder.coding)
+            return unpack(stream, size, text, err);
+        if (text->size == size)
+            return STATUS_OK;
+        stream->raw.size = stream->ahead.size = stream->ahead_at = 0;
+        TRY(unpack(stream, INPUT_BYTES, &stream->raw, err));
+        if (!stream->raw.size)
+            return STATUS_OK;
+        TRY(recoder_convert(&stream->recoder, bytes_view(&stream->raw), &stream->ahead, err));
+    }
 }

@@ -1,11 +1,13 @@
-/* Reads a file from its start as text, whether it is plain, gzip or zstd. */
+/* Reads a file from its start as text, whether it is plain, gzip or zstd, and in whatever
+ * coding (see store/frames/coding.h). */
 #pragma once
 
 #include "base/bytes.h"
 
 struct text_stream;
 
-enum status text_is_compressed(int fd, uint64_t size, bool *compressed, struct error *err);
+/* Whether the text can only be had through a stream, being compressed or in another coding. */
+enum status text_is_packed(int fd, uint64_t size, bool *packed, struct error *err);
 
 /* Reads the first `size` bytes of `fd`, which it borrows. */
 enum status text_stream_open(int fd, uint64_t size, struct text_stream **stream, struct error *err);
@@ -15,7 +17,10 @@ void text_stream_close(struct text_stream *stream);
 enum status text_stream_read(struct text_stream *stream, size_t size, struct bytes *text,
                              struct error *err);
 
-/* At the end: whether compressed data stopped in the middle. */
+/* Known once the stream is open. */
+unsigned text_stream_coding(const struct text_stream *stream);
+
+/* At the end: whether compressed data, or a UTF-16 character, stopped in the middle. */
 bool text_stream_was_cut(const struct text_stream *stream);
 
 /* How much of the file has been used. */

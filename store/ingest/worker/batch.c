@@ -11,11 +11,11 @@ void batch_close(struct batch *batch)
     *batch = (struct batch){0};
 }
 
-void batch_list(const struct task *task, bool is_compressed, struct bytes *listing)
+void batch_list(const struct task *task, bool is_packed, struct bytes *listing)
 {
     bytes_put_string(listing, view_of(task->place.path));
     bytes_put_varint(listing, task->stamp.size);
-    bytes_put_varint(listing, is_compressed);
+    bytes_put_varint(listing, is_packed);
     bytes_put_varint(listing, task->allow_partial_tail);
     bytes_put_varint(listing, task->type.frames);
     read_options_encode(&task->options->read, listing);
@@ -25,7 +25,7 @@ static void read_input(struct reader *in, struct input *input)
 {
     input->path = reader_string(in).data;
     input->size = reader_varint(in);
-    input->is_compressed = reader_varint(in);
+    input->is_packed = reader_varint(in);
     input->allow_partial_tail = reader_varint(in);
     input->reading.format = (enum frame_format)reader_varint(in);
     read_options_decode(in, &input->reading.options);
@@ -55,7 +55,7 @@ enum status batch_share(const struct worker *worker, const struct bytes *listing
 
 bool batch_is_local_only(const struct worker *worker, const struct input *input)
 {
-    return input->is_compressed || *worker->order.upload;
+    return input->is_packed || *worker->order.upload;
 }
 
 enum status batch_inflated_path(const struct worker *worker, size_t index, char path[PATH_MAX],

@@ -16,7 +16,7 @@ struct worker {
 struct input {
     const char *path;
     uint64_t size; /* of the file, when the job was planned */
-    bool is_compressed;
+    bool is_packed;
     bool allow_partial_tail;
     struct reading reading; /* as asked for, and after the scan as settled */
 
@@ -42,7 +42,7 @@ struct batch {
 void batch_close(struct batch *batch);
 
 /* Adds a task to the listing that the leader sends. */
-void batch_list(const struct task *task, bool is_compressed, struct bytes *listing);
+void batch_list(const struct task *task, bool is_packed, struct bytes *listing);
 
 /* Collective. Gives every rank the leader's listing; the others pass an empty one. */
 enum status batch_share(const struct worker *worker, const struct bytes *listing,

@@ -115,13 +115,13 @@ void leader_close(struct leader *leader)
     file_close(&leader->owner);
 }
 
-static enum status sniff(const struct plan *plan, const struct task *task, bool *is_compressed,
+static enum status sniff(const struct plan *plan, const struct task *task, bool *is_packed,
                          struct error *err)
 {
     struct stamp stamp;
     int fd;
     TRY(folders_open(plan_folders(plan), task->place.path, &fd, &stamp, err));
-    enum status status = text_is_compressed(fd, stamp.size, is_compressed, err);
+    enum status status = text_is_packed(fd, stamp.size, is_packed, err);
     file_close(&fd);
     return status;
 }
@@ -134,16 +134,16 @@ enum status leader_list_batch(struct leader *leader, struct bytes *listing, stru
     while (leader->next_task < count && listed < BATCH_FILES &&
            compressed < BATCH_COMPRESSED_BYTES) {
         struct task *task = &tasks[leader->next_task++];
-        bool is_compressed;
+        bool is_packed;
         if (!is_pending(task, KIND_TRAJECTORY))
             continue;
-        if (sniff(&leader->plan, task, &is_compressed, err) != STATUS_OK) {
+        if (sniff(&leader->plan, task, &is_packed, err) != STATUS_OK) {
             TRY(plan_fail(&leader->plan, task, err, err));
             continue;
         }
-        batch_list(task, is_compressed, listing);
+        batch_list(task, is_packed, listing);
         leader->members[listed++] = task;
-        compressed += is_compressed ? task->stamp.size : 0;
+        compressed += is_packed ? task->stamp.size : 0;
     }
     return bytes_status(listing, err);
 }

@@ -117,7 +117,7 @@ static enum status read_piece(struct share *share, const struct assignment *assi
         file_close(&share->fd);
         share->open_input = assignment->input;
         TRY(batch_open(share->worker, share->batch, assignment->input,
-                       share->batch->inputs[assignment->input].is_compressed, &share->fd, err));
+                       share->batch->inputs[assignment->input].is_packed, &share->fd, err));
     }
     bytes_clear(&share->text);
     if (!bytes_reserve(&share->text, size + GROUP_TEXT_PADDING))

@@ -1,5 +1,6 @@
 #include "store/ingest/worker/survey.h"
 
+#include "store/frames/coding.h"
 #include "store/ingest/text_stream.h"
 #include "store/warnings.h"
 
@@ -32,7 +33,8 @@ static enum status copy_text(struct text_stream *stream, int out, uint64_t *size
 
 /* Turns the request from the compressed file to its text. */
 static enum status inflate_input(const struct worker *worker, size_t index,
-                                 struct scan_request *request, bool *was_cut, struct error *err)
+                                 struct scan_request *request, bool *was_cut, unsigned *coding,
+                                 struct error *err)
 {
     char path[PATH_MAX];
     struct text_stream *stream;
@@ -43,6 +45,7 @@ static enum status inflate_input(const struct worker *worker, size_t index,
     enum status status = out < 0 ? error_errno(err, errno, "cannot create a file to inflate into")
                                  : copy_text(stream, out, &request->size, &whole_lines, err);
     *was_cut = text_stream_was_cut(stream);
+    *coding = text_stream_coding(stream);
     text_stream_close(stream);
     file_close(&request->fd);
     request->fd = out;
@@ -52,8 +55,9 @@ static enum status inflate_input(const struct worker *worker, size_t index,
     if (request->allow_partial_tail && whole_lines)
         return STATUS_OK;
     return error_set(err, STATUS_BAD_FILE,
-                     "the compressed data stops in the middle; was the file cut short? "
-                     "allow_partial_tail keeps the whole frames before the cut");
+                     "the %s data stops in the middle; was the file cut short? "
+                     "allow_partial_tail keeps the whole frames before the cut",
+                     *coding & ~CODING_CR ? "UTF-16" : "compressed");
 }
 
 static void put_outline(size_t index, uint64_t text_size, const struct outline *outline,
@@ -63,6 +67,7 @@ static void put_outline(size_t index, uint64_t text_size, const struct outline *
     bytes_put_varint(out, text_size);
     bytes_put_varint(out, outline->frames);
     bytes_put_varint(out, outline->reading.format);
+    bytes_put_varint(out, outline->reading.coding);
     read_options_encode(&outline->reading.options, out);
     bytes_put_string(out, bytes_view(&outline->head));
     bytes_put_string(out, bytes_view(&outline->tail));
@@ -79,6 +84,7 @@ static enum status read_outlines(struct batch *batch, struct error *err)
         input->text_size = reader_varint(&in);
         input->frames = reader_varint(&in);
         input->reading.format = (enum frame_format)reader_varint(&in);
+        input->reading.coding = (unsigned)reader_varint(&in);
         read_options_decode(&in, &input->reading.options);
         input->head = reader_string(&in);
         input->tail = reader_string(&in);
@@ -96,9 +102,10 @@ static enum status survey_input(const struct worker *worker, const struct batch 
                                    input->allow_partial_tail};
     struct outline outline = {0};
     bool was_cut = false;
+    unsigned coding = 0;
     enum status status = batch_open(worker, batch, index, false, &request.fd, err);
-    if (status == STATUS_OK && input->is_compressed)
-        status = inflate_input(worker, index, &request, &was_cut, err);
+    if (status == STATUS_OK && input->is_packed)
+        status = inflate_input(worker, index, &request, &was_cut, &coding, err);
     if (status == STATUS_OK)
         status = scan_frames(&request, &outline, err);
     if (status == STATUS_OK && outline.frames > TRAJECTORY_MAX_FRAMES)
@@ -107,6 +114,7 @@ static enum status survey_input(const struct worker *worker, const struct batch 
         warnings_add(
             &outline.warnings,
             "the compressed data stops in the middle; the whole frames before that are kept");
+    outline.reading.coding = coding;
     put_outline(index, request.size, &outline, outlines);
     outline_close(&outline);
     file_close(&request.fd);
@@ -123,7 +131,7 @@ static int choose_rank(const struct worker *worker, const struct input *input, u
         int rank = local_only ? team->locals[i] : i;
         chosen = loads[rank] < loads[chosen] ? rank : chosen;
     }
-    loads[chosen] += COST_OF_A_FILE + input->size * (input->is_compressed ? COST_OF_INFLATING : 1);
+    loads[chosen] += COST_OF_A_FILE + input->size * (input->is_packed ? COST_OF_INFLATING : 1);
     return chosen;
 }
 
