@@ -601,18 +601,20 @@ paths:
         - $ref: "#/components/parameters/If-None-Match"
       responses:
         "200":
-          description: The text, byte for byte.
+          description: The text, byte for byte. One in UTF-16, or with CR line ends, takes no `Range`.
           headers:
             Slabd-Version: {$ref: "#/components/headers/Slabd-Version"}
             ETag: {$ref: "#/components/headers/ETag"}
           content:
             chemical/x-con: {}
+            chemical/x-xyz: {}
         "206": &partOfText
           description: The range of the text that was asked for.
           headers:
             Content-Range: {$ref: "#/components/headers/Content-Range"}
           content:
             chemical/x-con: {}
+            chemical/x-xyz: {}
         "304": {$ref: "#/components/responses/NotModified"}
         "416": {$ref: "#/components/responses/RangeNotSatisfiable"}
         default: {$ref: "#/components/responses/Problem"}
@@ -632,19 +634,20 @@ paths:
           name: format
           in: query
           description: Without it, `Accept` chooses.
-          schema: {enum: [json, con], default: json}
+          schema: {enum: [json, con, extxyz], default: json}
         - $ref: "#/components/parameters/version"
       responses: &oneFrame
         "200":
           description: |
-            The frame as arrays, or its text byte for byte. The text has the frame's hash as its
-            `ETag`, and takes `Range`.
+            The frame as arrays, or as text, which takes `Range`. In the frame's own format that is
+            its original text, with the frame's hash as its `ETag`; in the other it is converted.
           headers:
             Slabd-Version: {$ref: "#/components/headers/Slabd-Version"}
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Frame"}
             chemical/x-con: {}
+            chemical/x-xyz: {}
         "206": *partOfText
         "304": {$ref: "#/components/responses/NotModified"}
         default: {$ref: "#/components/responses/Problem"}
@@ -1137,7 +1140,7 @@ components:
       properties:
         name: {type: string}
         version: {type: string}
-        format: {enum: [con]}
+        format: {enum: [con, extxyz]}
         frames: {type: integer}
         bytes: {type: integer, description: The length of the uncompressed text.}
         missing: {type: boolean, description: Its file is gone. Its frames are still served.}
