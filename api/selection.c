@@ -48,7 +48,7 @@ enum status selection_reply(struct request *req, const struct bundle *bundle, st
         TRY(bundle_check(bundle, err));
     download->bundle = *bundle;
     hash_to_hex(bundle_hash(bundle, version), download->etag);
-    struct stream stream = {media_type, bundle->size, download->etag, read_window,
-                            &download->bundle};
+    struct stream stream = {media_type,  bundle->size,      download->etag,
+                            read_window, &download->bundle, .is_quick = true};
     return reply_stream(req, &stream, err);
 }

@@ -66,6 +66,8 @@ enum status get_tensor(struct request *req, struct error *err)
     TRY(planner_find(&planner, request_capture(req, "tensor"), &tensor, err));
     TRY(selection_of_query(req, &selector, err));
     TRY(query_format(req, FORMATS, COUNT_OF(FORMATS), &format, err));
+    if (format == FORMAT_JSON)
+        TRY(request_may_block(req, err));
     TRY((format == FORMAT_JSON ? planner_plan_values : planner_plan)(&planner, tensor, &selector,
                                                                      plan, err));
     txn_close(planner.txn);

@@ -18,6 +18,7 @@ enum status {
     STATUS_DAMAGED, /* a stored value fails its checksum */
     STATUS_CANCELLED,
     STATUS_INTERNAL,
+    STATUS_WOULD_BLOCK, /* to be done again on a thread that may wait */
 };
 
 /* Plain data, so it can be copied and sent between ranks. Only meaningful after a failure. */

@@ -6,8 +6,17 @@
 #include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
+
+enum { IMPATIENT_BYTES = 2 << 20, COST_OF_A_READ = 16 << 10 };
+
+/* A setting of the thread, since the layers between a loop and its reads need not know of it. */
+static _Thread_local struct {
+    bool is_set;
+    size_t spent;
+} impatience;
 
 static uint64_t nanoseconds(struct timespec time)
 {
@@ -44,10 +53,32 @@ enum status file_stamp(int fd, struct stamp *stamp, struct error *err)
     return STATUS_OK;
 }
 
+void file_set_impatient(bool impatient)
+{
+    impatience.is_set = impatient;
+    impatience.spent = 0;
+}
+
+static ssize_t read_some(int fd, void *out, size_t size, off_t offset)
+{
+    if (!impatience.is_set)
+        return pread(fd, out, size, offset);
+    impatience.spent += size + COST_OF_A_READ;
+    if (impatience.spent > IMPATIENT_BYTES) {
+        errno = EAGAIN;
+        return -1;
+    }
+    ssize_t count = preadv2(fd, &(struct iovec){out, size}, 1, offset, RWF_NOWAIT);
+    /* Some file systems cannot tell, and some kernels give 0 where they would wait. */
+    return !count || (count < 0 && errno == EOPNOTSUPP) ? pread(fd, out, size, offset) : count;
+}
+
 enum status file_read(int fd, uint64_t offset, void *out, size_t size, struct error *err)
 {
     for (size_t done = 0; done < size;) {
-        ssize_t count = pread(fd, (char *)out + done, size - done, (off_t)(offset + done));
+        ssize_t count = read_some(fd, (char *)out + done, size - done, (off_t)(offset + done));
+        if (count < 0 && errno == EAGAIN && impatience.is_set)
+            return error_set(err, STATUS_WOULD_BLOCK, "the read would take long");
         if (count < 0 && errno != EINTR)
             return error_errno(err, errno, "cannot read at byte %" PRIu64, offset + done);
         if (count == 0)

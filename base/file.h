@@ -25,6 +25,11 @@ enum status file_stamp(int fd, struct stamp *stamp, struct error *err);
 
 /* Reads exactly `size` bytes. A file that ends sooner has changed: STATUS_CONFLICT. */
 enum status file_read(int fd, uint64_t offset, void *out, size_t size, struct error *err);
+
+/* While it is set, file_read() on this thread gives STATUS_WOULD_BLOCK in place of waiting for the
+ * disk, and once it has made more than a few small reads. For an event loop. */
+void file_set_impatient(bool impatient);
+
 enum status file_write(int fd, struct view data, struct error *err);
 
 /* Creates a folder and its parents, durably. One that exists is no error. */

@@ -1,12 +1,12 @@
 #include "api/context.h"
 #include "api/routes.h"
+#include "base/machine.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "server/listener.h"
 #include "server/server.h"
 
 #include <errno.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -66,12 +66,6 @@ struct service {
     struct server *server;
 };
 
-static unsigned count_cores(void)
-{
-    cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof allowed, &allowed) ? 1 : (unsigned)CPU_COUNT(&allowed);
-}
-
 /* What the table of flags cannot check. */
 static enum status read_options(struct service *service, struct error *err)
 {
@@ -102,7 +96,7 @@ static enum status start_queue(struct service *service, struct error *err)
     *config = (struct queue_config){.store = &service->store,
                                     .folders = &service->folders,
                                     .mpirun = options->mpirun,
-                                    .ranks = options->ranks ? options->ranks : count_cores(),
+                                    .ranks = options->ranks ? options->ranks : machine_cores(),
                                     .scan = !options->no_scan,
                                     .rescan_seconds = options->rescan,
                                     .log = stderr};

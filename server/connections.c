@@ -1,24 +1,20 @@
 #include "server/connections.h"
 
+#include "base/machine.h"
+
 #include <poll.h>
 #include <sys/socket.h>
 #include <time.h>
 
 enum { CHECKS_PER_PATIENCE = 8, IDLE_POLL_MS = 5, LINGER_MS = 30000, LINGER_SILENCE_MS = 5000 };
 
-static uint64_t now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
-}
-
 static void *watch(void *argument)
 {
     struct connections *all = argument;
     pthread_mutex_lock(&all->lock);
     while (all->watching) {
-        uint64_t now = now_ms(), next = now + all->patience_ms / CHECKS_PER_PATIENCE + IDLE_POLL_MS;
+        uint64_t now = machine_ms(),
+                 next = now + all->patience_ms / CHECKS_PER_PATIENCE + IDLE_POLL_MS;
         for (struct connection *at = all->first; at; at = at->next) {
             uint64_t deadline = atomic_load_explicit(&at->deadline_ms, memory_order_relaxed);
             if (deadline && deadline < now)
@@ -90,8 +86,8 @@ struct connection_counts connections_count(struct connections *all)
 /* Polls, so that requests need not signal anything as they end. */
 bool connections_wait_idle(struct connections *all, unsigned ms)
 {
-    for (uint64_t deadline = now_ms() + ms; connections_count(all).busy;) {
-        if (now_ms() >= deadline)
+    for (uint64_t deadline = machine_ms() + ms; connections_count(all).busy;) {
+        if (machine_ms() >= deadline)
             return false;
         poll(NULL, 0, IDLE_POLL_MS);
     }
@@ -108,7 +104,7 @@ void connections_cut(struct connections *all)
 
 void connection_await_client(const struct connections *all, struct connection *connection)
 {
-    atomic_store_explicit(&connection->deadline_ms, now_ms() + all->patience_ms,
+    atomic_store_explicit(&connection->deadline_ms, machine_ms() + all->patience_ms,
                           memory_order_relaxed);
 }
 
@@ -122,7 +118,7 @@ void connection_linger(struct connection *connection)
     struct pollfd input = {.fd = connection->fd, .events = POLLIN};
     char discarded[32 * 1024];
     shutdown(connection->fd, SHUT_WR);
-    for (uint64_t deadline = now_ms() + LINGER_MS; now_ms() < deadline;)
+    for (uint64_t deadline = machine_ms() + LINGER_MS; machine_ms() < deadline;)
         if (poll(&input, 1, LINGER_SILENCE_MS) <= 0 ||
             recv(connection->fd, discarded, sizeof discarded, 0) <= 0)
             return;

@@ -9,10 +9,11 @@
 
 enum { PROGRESS_BYTES = 64 * 1024 };
 
-void exchange_on_connection(void *server, struct MHD_Connection *http, void **state,
+void exchange_on_connection(void *loop, struct MHD_Connection *http, void **state,
                             enum MHD_ConnectionNotificationCode event)
 {
-    struct connections *all = &((struct server *)server)->connections;
+    struct server *server = ((struct loop *)loop)->server;
+    struct connections *all = &server->connections;
     struct request *req = *state;
     if (event == MHD_CONNECTION_NOTIFY_STARTED) {
         *state = req = calloc(1, sizeof *req);
@@ -23,7 +24,10 @@ void exchange_on_connection(void *server, struct MHD_Connection *http, void **st
         connections_add(
             all, &req->connection,
             MHD_get_connection_info(http, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
-    } else if (req) {
+        return;
+    }
+    ((struct loop *)loop)->connections--;
+    if (req) {
         request_end(req);
         connections_remove(all, &req->connection);
         arena_close(&req->arena);
@@ -31,7 +35,7 @@ void exchange_on_connection(void *server, struct MHD_Connection *http, void **st
     }
 }
 
-void *exchange_on_target(void *server, const char *target, struct MHD_Connection *http)
+void *exchange_on_target(void *loop, const char *target, struct MHD_Connection *http)
 {
     struct request *req =
         MHD_get_connection_info(http, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
@@ -41,7 +45,7 @@ void *exchange_on_target(void *server, const char *target, struct MHD_Connection
 }
 
 /* The router works on the URL as it was sent, where %2F is not a slash. */
-size_t exchange_keep_escapes(void *server, struct MHD_Connection *http, char *text)
+size_t exchange_keep_escapes(void *loop, struct MHD_Connection *http, char *text)
 {
     return strlen(text);
 }
@@ -82,14 +86,34 @@ static enum status replace_with_problem(struct request *req, struct error *err)
     return reply_problem(req, code, err->message, err);
 }
 
+static enum status run_handler(struct request *req, struct error *err)
+{
+    TRY(req->match.route->handler(req, err));
+    return req->reply.response ? STATUS_OK
+                               : error_set(err, STATUS_INTERNAL, "the handler made no reply");
+}
+
+/* False if a worker has the request, and will settle it. */
+static bool settle(struct request *req)
+{
+    enum status status = STATUS_WOULD_BLOCK;
+    if (req->match.route->is_quick)
+        status = handoff_try_in_loop(req, run_handler, &req->error);
+    if (status == STATUS_WOULD_BLOCK) {
+        reply_reset(req);
+        if (handoff_to_worker(req, run_handler, &req->error) == STATUS_OK)
+            return false;
+    }
+    req->failed = status != STATUS_OK;
+    return true;
+}
+
 static enum MHD_Result answer(struct request *req)
 {
     struct server *server = req->server;
     connection_stop_clock(&req->connection);
-    if (!is_settled(req))
-        req->failed = req->match.route->handler(req, &req->error) != STATUS_OK;
-    if (!is_settled(req))
-        req->failed = error_set(&req->error, STATUS_INTERNAL, "the handler made no reply");
+    if (!is_settled(req) && !settle(req))
+        return MHD_YES;
     if (req->failed && replace_with_problem(req, &req->error) != STATUS_OK)
         return MHD_NO;
     if (atomic_load_explicit(&server->draining, memory_order_relaxed))
@@ -140,7 +164,7 @@ static void take_body(struct request *req, struct view data)
         connection->deadline_ms = deadline;
 }
 
-enum MHD_Result exchange_on_request(void *server, struct MHD_Connection *http, const char *path,
+enum MHD_Result exchange_on_request(void *loop, struct MHD_Connection *http, const char *path,
                                     const char *method, const char *version, const char *data,
                                     size_t *size, void **state)
 {
@@ -156,7 +180,7 @@ enum MHD_Result exchange_on_request(void *server, struct MHD_Connection *http, c
     return MHD_YES;
 }
 
-void exchange_on_end(void *server, struct MHD_Connection *http, void **state,
+void exchange_on_end(void *loop, struct MHD_Connection *http, void **state,
                      enum MHD_RequestTerminationCode why)
 {
     struct request *req = *state;
@@ -166,5 +190,5 @@ void exchange_on_end(void *server, struct MHD_Connection *http, void **state,
     request_end(req);
     connection_await_client(&req->server->connections, &req->connection);
     if (lingers)
-        connection_linger(&req->connection);
+        handoff_linger(req);
 }

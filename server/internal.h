@@ -2,10 +2,12 @@
 #pragma once
 
 #include "server/connections.h"
+#include "server/loops.h"
 #include "server/pool.h"
 #include "server/range.h"
 #include "server/reply.h"
 #include "server/server.h"
+#include "server/workers.h"
 
 #include <microhttpd.h>
 
@@ -13,7 +15,9 @@ enum { HTTP_CODES = 600 };
 
 struct server {
     struct server_config config;
-    struct MHD_Daemon *daemon;
+    struct loops loops;
+    struct workers workers;
+    atomic_uint lingering;
     struct pool *pool;
     size_t window_bytes;
     struct connections connections;
@@ -46,9 +50,13 @@ struct intake {
 /* A stream on its way out. */
 struct outflow {
     struct stream stream;
-    uint64_t start;       /* of the reply, in the stream */
-    uint64_t next;        /* the first byte not yet read */
-    struct view unsent;   /* in the reply's body */
+    uint64_t next;      /* the first byte not yet read */
+    struct view unsent; /* in the reply's body */
+    uint64_t end;
+    size_t window_bytes;
+    char *offered; /* the library's window */
+    size_t offered_bytes;
+    bool on_worker;       /* windows are read by a worker, from now on */
     bool ended;           /* a stream of unknown size has no more */
     size_t charged_bytes; /* for the library's own window */
 };
@@ -62,8 +70,13 @@ struct reply {
     struct outflow outflow;
 };
 
-/* One for each connection, used again for each of its requests. */
+typedef enum status step_fn(struct request *req, struct error *err);
+
+/* One for each connection, used again for each of its requests. Its loop has it, except while a
+ * worker runs `step`. */
 struct request {
+    struct errand errand; /* first */
+    step_fn *step;
     struct server *server;
     struct MHD_Connection *http;
     struct connection connection;
@@ -75,6 +88,7 @@ struct request {
     struct view query;
     bool head_seen;
     bool is_head;
+    bool in_loop;         /* the step that is running must not block */
     bool failed;          /* `error` says why */
     size_t charged_bytes; /* to the pool, for the arena */
     uint64_t checks;      /* calls of request_may_continue() */
@@ -88,6 +102,15 @@ struct request {
 void request_begin(struct request *req, const char *target);
 enum status request_route(struct request *req, const char *method, struct error *err);
 void request_end(struct request *req);
+
+/* handoff.c */
+/* Runs `step` at once. STATUS_WOULD_BLOCK if it is to be run again by a worker. */
+enum status handoff_try_in_loop(struct request *req, step_fn *step, struct error *err);
+/* Suspends the connection until a worker has run `step` and set `failed` by its outcome. The
+ * library then repeats the callback that this was called from. */
+enum status handoff_to_worker(struct request *req, step_fn *step, struct error *err);
+/* Keeps the socket open past the connection's end; see connection_linger(). */
+void handoff_linger(struct request *req);
 
 /* intake.c */
 struct framing {

@@ -11,6 +11,9 @@ struct arena *request_arena(struct request *req);
 /* The pointer that the server was configured with. */
 void *request_context(const struct request *req);
 
+/* The handler of a quick route must try this before any long work. */
+enum status request_may_block(const struct request *req, struct error *err);
+
 bool request_is_head(const struct request *req);
 
 /* The path as it was sent, still escaped, without the query. */

@@ -4,10 +4,11 @@
 #include "base/bytes.h"
 #include "server/request.h"
 
-/* It has its connection's thread to itself, so it may block. */
+/* It has a thread to itself, so it may block, unless its route is quick. */
 typedef enum status handler_fn(struct request *req, struct error *err);
 
-/* Runs before the body arrives. If it leaves `sink` alone, the body is kept in memory. */
+/* Runs in the event loop, as the sink does, before the body arrives. If it leaves `sink` alone, the
+ * body is kept in memory. */
 typedef enum status open_sink_fn(struct request *req, struct body_sink *sink, struct error *err);
 
 struct route {
@@ -17,6 +18,9 @@ struct route {
     const char *parameters; /* the query's names, separated by spaces; NULL for none */
     size_t body_limit;      /* for a body kept in memory; with 0 a body is passed over */
     open_sink_fn *open_sink;
+    /* The handler is first tried in the event loop, which saves two thread switches. If it fails
+     * with STATUS_WOULD_BLOCK, as file_read() and request_may_block() make it, it is run again. */
+    bool is_quick;
 };
 
 /* A placeholder takes one segment that is not empty, unless a rule says otherwise. */

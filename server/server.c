@@ -1,4 +1,3 @@
-#include "server/exchange.h"
 #include "server/internal.h"
 
 #include <errno.h>
@@ -9,9 +8,6 @@
 #include <sys/resource.h>
 
 enum {
-    /* Holds a request's head and its reply's. The library clears all of it for each request. */
-    CONNECTION_BYTES = SERVER_MAX_URL_BYTES + 8 * 1024,
-    STACK_BYTES = 1024 * 1024,
     WINDOW_BYTES = 256 * 1024, /* stays in a core's cache between the read and the send */
     WINDOWS_IN_SMALL_POOL = 16,
     WANTED_DESCRIPTORS = 4 * SERVER_MAX_CONNECTIONS,
@@ -54,22 +50,7 @@ static enum status start(struct server *server, int listener, struct error *err)
     TRY(tune_listener(listener, config->patience_ms, err));
     TRY(connections_open(&server->connections, config->patience_ms, err));
     signal(SIGPIPE, SIG_IGN);
-    /* clang-format off */
-    server->daemon = MHD_start_daemon(
-        MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,
-        exchange_on_request, server,
-        MHD_OPTION_LISTEN_SOCKET, listener,
-        MHD_OPTION_NOTIFY_CONNECTION, exchange_on_connection, server,
-        MHD_OPTION_URI_LOG_CALLBACK, exchange_on_target, server,
-        MHD_OPTION_UNESCAPE_CALLBACK, exchange_keep_escapes, server,
-        MHD_OPTION_NOTIFY_COMPLETED, exchange_on_end, server,
-        MHD_OPTION_CONNECTION_LIMIT, raise_descriptor_limit(),
-        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES,
-        MHD_OPTION_THREAD_STACK_SIZE, (size_t)STACK_BYTES,
-        MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1,
-        MHD_OPTION_END);
-    /* clang-format on */
-    return server->daemon ? STATUS_OK : error_errno(err, errno, "cannot start the HTTP server");
+    return loops_open(server, listener, raise_descriptor_limit(), &server->loops, err);
 }
 
 enum status server_open(const struct server_config *config, int listener, struct server **server,
@@ -79,6 +60,7 @@ enum status server_open(const struct server_config *config, int listener, struct
     if (!*server)
         return error_no_memory(err);
     (*server)->config = *config;
+    workers_open(&(*server)->workers);
     enum status status = start(*server, listener, err);
     if (status != STATUS_OK) {
         server_close(*server);
@@ -87,17 +69,10 @@ enum status server_open(const struct server_config *config, int listener, struct
     return status;
 }
 
-/* Takes the socket back from the library. Shutting it down refuses clients at once, which would
- * otherwise wait in its backlog. */
-static void stop_listening(struct server *server)
-{
-    if (!atomic_exchange(&server->draining, true))
-        shutdown(MHD_quiesce_daemon(server->daemon), SHUT_RDWR);
-}
-
 bool server_drain(struct server *server, unsigned grace_ms)
 {
-    stop_listening(server);
+    server->draining = true;
+    loops_stop_accepting(&server->loops);
     if (connections_wait_idle(&server->connections, grace_ms))
         return true;
     connections_cut(&server->connections);
@@ -108,10 +83,11 @@ void server_close(struct server *server)
 {
     if (!server)
         return;
-    if (server->daemon) {
-        stop_listening(server);
-        MHD_stop_daemon(server->daemon);
-    }
+    loops_stop_accepting(&server->loops);
+    if (server->connections.watching)
+        connections_cut(&server->connections);
+    workers_close(&server->workers);
+    loops_close(&server->loops);
     connections_close(&server->connections);
     pool_close(server->pool);
     free(server);

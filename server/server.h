@@ -1,4 +1,5 @@
-/* An HTTP/1.1 server. Each connection has a thread, so a handler that blocks holds up no other. */
+/* An HTTP/1.1 server. Event loops serve the connections, and work that may block goes to a thread
+ * of its own, so it holds up no other request. */
 #pragma once
 
 #include "server/router.h"

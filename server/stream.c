@@ -4,18 +4,30 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* Reads the next `size` bytes into the pooled window. */
-static enum status fill_window(struct reply *reply, size_t size, struct error *err)
+static enum status read_next(struct outflow *flow, char *out, size_t room, struct error *err)
 {
-    struct outflow *flow = &reply->outflow;
-    size_t filled = size;
-    TRY(flow->stream.read(flow->stream.state, flow->next, reply->body.buffer->data, &filled, err));
+    size_t size = flow->end - flow->next < room ? flow->end - flow->next : room, filled = size;
+    TRY(flow->stream.read(flow->stream.state, flow->next, out, &filled, err));
     if (filled != size && flow->stream.size != STREAM_SIZE_UNKNOWN)
         return error_set(err, STATUS_INTERNAL, "the reply ended before its stated length");
-    flow->unsent = (struct view){reply->body.buffer->data, filled};
+    flow->unsent = (struct view){out, filled};
     flow->next += filled;
     flow->ended = filled < size;
     return STATUS_OK;
+}
+
+/* Reads into the pooled window. */
+static enum status fill_window(struct request *req, struct error *err)
+{
+    struct reply *reply = &req->reply;
+    return read_next(&reply->outflow, reply->body.buffer->data, reply->outflow.window_bytes, err);
+}
+
+/* Reads into the library's window, which saves copying. */
+static enum status fill_offered(struct request *req, struct error *err)
+{
+    struct outflow *flow = &req->reply.outflow;
+    return read_next(flow, flow->offered, flow->offered_bytes, err);
 }
 
 static ssize_t copy_unsent(struct outflow *flow, char *out, size_t room)
@@ -33,38 +45,35 @@ static ssize_t cut_short(const struct request *req)
     return MHD_CONTENT_READER_END_WITH_ERROR;
 }
 
-/* The library sends only from a window of its own. After the first, which was read before the
- * headers, bytes go straight into that one, which saves copying them all. */
-static ssize_t produce_sized(void *state, uint64_t position, char *out, size_t room)
-{
-    struct request *req = state;
-    struct outflow *flow = &req->reply.outflow;
-    if (flow->unsent.size)
-        return copy_unsent(flow, out, room);
-    pooled_bytes_close(&req->reply.body);
-    size_t size = room;
-    if (flow->stream.read(flow->stream.state, flow->start + position, out, &size, &req->error))
-        return cut_short(req);
-    return size == room ? (ssize_t)size : MHD_CONTENT_READER_END_WITH_ERROR;
-}
-
-/* The library asks for small pieces of a chunked reply, so the stream fills the pooled window. */
-static ssize_t produce_chunked(void *state, uint64_t position, char *out, size_t room)
+/* The library sends only from a window of its own, and asks for small pieces of a chunked reply. */
+static ssize_t produce(void *state, uint64_t position, char *out, size_t room)
 {
     struct request *req = state;
     struct outflow *flow = &req->reply.outflow;
     (void)position;
-    if (!flow->unsent.size && !flow->ended &&
-        fill_window(&req->reply, req->server->window_bytes, &req->error) != STATUS_OK)
+    if (req->failed)
         return cut_short(req);
-    return flow->unsent.size ? copy_unsent(flow, out, room) : MHD_CONTENT_READER_END_OF_STREAM;
+    if (flow->unsent.size)
+        return copy_unsent(flow, out, room);
+    if (flow->ended)
+        return MHD_CONTENT_READER_END_OF_STREAM;
+    if (!flow->on_worker) {
+        flow->offered = out;
+        flow->offered_bytes = room;
+        enum status status = handoff_try_in_loop(req, fill_offered, &req->error);
+        size_t size = flow->unsent.size;
+        flow->unsent.size = 0;
+        if (status != STATUS_WOULD_BLOCK)
+            return status == STATUS_OK ? (ssize_t)size : cut_short(req);
+        flow->on_worker = true;
+    }
+    return handoff_to_worker(req, fill_window, &req->error) == STATUS_OK ? 0 : cut_short(req);
 }
 
 /* For HEAD and 304, which state a length and send nothing. */
 static struct MHD_Response *response_without_body(struct request *req, uint64_t size)
 {
-    struct MHD_Response *response =
-        MHD_create_response_from_callback(size, 1, produce_chunked, req, NULL);
+    struct MHD_Response *response = MHD_create_response_from_callback(size, 1, produce, req, NULL);
     /* Chunking would put a last chunk after the headers, so the connection is closed instead. */
     if (response && size == MHD_SIZE_UNKNOWN)
         MHD_set_response_options(response, MHD_RF_HTTP_1_0_COMPATIBLE_STRICT, MHD_RO_END);
@@ -78,10 +87,14 @@ static enum status send_range(struct request *req, unsigned code, const struct s
     struct pool *pool = req->server->pool;
     uint64_t size = range.end - range.start;
     size_t window = size < req->server->window_bytes ? size : req->server->window_bytes;
-    reply->outflow = (struct outflow){*stream, .start = range.start, .next = range.start};
+    reply->outflow =
+        (struct outflow){*stream, .next = range.start, .end = range.end, .window_bytes = window,
+                         .on_worker = !stream->is_quick || size == STREAM_SIZE_UNKNOWN};
+    if (reply->outflow.on_worker)
+        TRY(request_may_block(req, err));
     if (window) {
         reply->body = (struct pooled_bytes){.pool = pool, .buffer = pool_take(pool, window)};
-        TRY(reply->body.buffer ? fill_window(reply, window, err) : error_pool_full(err));
+        TRY(reply->body.buffer ? fill_window(req, err) : error_pool_full(err));
     }
     /* From one buffer, the headers and the body leave in one system call. */
     if (size == window || reply->outflow.ended)
@@ -91,7 +104,6 @@ static enum status send_range(struct request *req, unsigned code, const struct s
     if (!pool_charge(pool, window))
         return error_pool_full(err);
     reply->outflow.charged_bytes = window;
-    MHD_ContentReaderCallback produce = size == MHD_SIZE_UNKNOWN ? produce_chunked : produce_sized;
     return reply_set(req, code, stream->content_type,
                      MHD_create_response_from_callback(size, window, produce, req, NULL), err);
 }

@@ -13,6 +13,7 @@
 struct transfer {
     struct site *site;
     uint64_t size, fail_at, block_at, done;
+    struct request *req;
 };
 
 static uint64_t number(const struct request *req, const char *name, uint64_t otherwise)
@@ -39,6 +40,7 @@ static enum status open_transfer(struct request *req, struct transfer **out, str
     *transfer =
         (struct transfer){request_context(req), number(req, "size", 0),
                           number(req, "fail_at", UINT64_MAX), number(req, "block_at", UINT64_MAX)};
+    transfer->req = req;
     transfer->site->unclosed++;
     return arena_defer(request_arena(req), close_transfer, transfer, err);
 }
@@ -51,10 +53,13 @@ static enum status read_pattern(void *state, uint64_t offset, char *out, size_t 
         return error_set(err, STATUS_INTERNAL, "the offset went back");
     if (*size > transfer->size - offset)
         *size = transfer->size - offset;
+    bool blocks = transfer->block_at >= offset && transfer->block_at < offset + *size;
+    if (blocks)
+        TRY(request_may_block(transfer->req, err));
     transfer->done = offset + *size;
     if (transfer->fail_at < transfer->done)
         return error_set(err, STATUS_CONFLICT, "the source changed");
-    if (transfer->block_at >= offset && transfer->block_at < transfer->done)
+    if (blocks)
         wait_at_gate(transfer->site);
     for (size_t i = 0; i < *size; i++)
         out[i] = site_byte(offset + i);
@@ -68,8 +73,11 @@ static enum status get_stream(struct request *req, struct error *err)
     TRY(query_bool(req, "unsized", &unsized, err));
     TRY(open_transfer(req, &transfer, err));
     struct stream stream = {"application/octet-stream",
-                            unsized ? STREAM_SIZE_UNKNOWN : transfer->size, "tag", read_pattern,
-                            transfer};
+                            unsized ? STREAM_SIZE_UNKNOWN : transfer->size,
+                            "tag",
+                            read_pattern,
+                            transfer,
+                            .is_quick = !strcmp(request_path(req), "/quick")};
     return reply_stream(req, &stream, err);
 }
 
@@ -176,6 +184,7 @@ static enum status get_site_metrics(struct request *req, struct error *err)
 
 static const struct route ROUTES[] = {
     {"GET", "/stream", get_stream, "size unsized fail_at block_at"},
+    {"GET", "/quick", get_stream, "size fail_at block_at", .is_quick = true},
     {"GET", "/buffer", get_buffer, "size"},
     {"GET", "/block", get_block},
     {"GET", "/fail", get_failure, "status"},

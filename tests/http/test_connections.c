@@ -21,10 +21,14 @@ static bool is_closed(int fd)
 static void blocked_handlers_and_reads_hold_up_nobody(void **state)
 {
     struct site *site = *state;
-    int fds[64];
+    static const char *const REQUESTS[] = {
+        "GET /stream?size=300000&block_at=299999 HTTP/1.1\r\n\r\n", BLOCK,
+        "GET /quick?size=300000&block_at=299999 HTTP/1.1\r\n\r\n",  BLOCK,
+        "GET /quick?size=100&block_at=0 HTTP/1.1\r\n\r\n",          BLOCK,
+    };
+    int fds[60];
     for (size_t i = 0; i < COUNT_OF(fds); i++)
-        fds[i] = wire_start(
-            site, i % 2 ? BLOCK : "GET /stream?size=300000&block_at=299999 HTTP/1.1\r\n\r\n");
+        fds[i] = wire_start(site, REQUESTS[i % COUNT_OF(REQUESTS)]);
     WAIT_UNTIL(site->blocked == COUNT_OF(fds));
     assert_int_equal(metric(site, "slabd_http_connections"), COUNT_OF(fds) + 1);
     for (size_t i = 0; i < COUNT_OF(fds); i++)

@@ -1,5 +1,6 @@
 """Tensor reads, against NumPy and the safetensors package."""
 
+import os
 import random
 
 import numpy as np
@@ -157,3 +158,14 @@ def test_unknown_names_are_not_found(server):
     server.get(tensor_url("m", "x" * 2000)).problem(404)
     server.get(tensor_url("m" * 2000, "matrix")).problem(404)
     server.request("DELETE", "/v1/models/m%00x").problem(404)
+
+
+@pytest.mark.parametrize("cold_from", [0, 3 << 20])
+def test_a_file_that_is_not_in_the_page_cache_reads_the_same(serve, data, cold_from):
+    tensor = Tensor.random("U8", (8 << 20,))
+    path = write_model(data / "m", {"w": tensor})
+    server = serve()
+    with open(path, "rb") as file:
+        os.fsync(file.fileno())
+        os.posix_fadvise(file.fileno(), cold_from, 0, os.POSIX_FADV_DONTNEED)
+    assert server.read("/v1/models/m/tensors/w") == tensor.data

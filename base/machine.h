@@ -1,0 +1,10 @@
+/* What the machine has, and what time it is. */
+#pragma once
+
+#include <stdint.h>
+
+/* Those that this process may run on. */
+unsigned machine_cores(void);
+
+/* Milliseconds from some fixed moment, to within a few. It makes no system call. */
+uint64_t machine_ms(void);

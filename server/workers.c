@@ -1,0 +1,95 @@
+#include "server/workers.h"
+
+#include <time.h>
+
+enum { STACK_BYTES = 1024 * 1024, IDLE_SECONDS = 5 };
+
+void workers_open(struct workers *workers)
+{
+    *workers = (struct workers){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
+                                PTHREAD_COND_INITIALIZER};
+}
+
+/* With the lock held. NULL if this thread is no longer needed. */
+static struct errand *await_errand(struct workers *workers)
+{
+    for (bool timed_out = false; !workers->first;) {
+        struct timespec until;
+        if ((timed_out || workers->closing) && workers->threads > workers->promised)
+            return NULL;
+        clock_gettime(CLOCK_MONOTONIC, &until);
+        until.tv_sec += IDLE_SECONDS;
+        timed_out = pthread_cond_clockwait(&workers->wake, &workers->lock, CLOCK_MONOTONIC, &until);
+    }
+    struct errand *errand = workers->first;
+    workers->first = errand->next;
+    return errand;
+}
+
+static void *work(void *argument)
+{
+    struct workers *workers = argument;
+    pthread_mutex_lock(&workers->lock);
+    for (struct errand *errand; (errand = await_errand(workers));) {
+        pthread_mutex_unlock(&workers->lock);
+        errand->run(errand);
+        pthread_mutex_lock(&workers->lock);
+        workers->promised--;
+    }
+    /* Each thread joins the one that left before it, so joining the last waits for them all. */
+    pthread_t earlier = workers->leaver;
+    bool has_earlier = workers->has_leaver;
+    workers->leaver = pthread_self();
+    workers->has_leaver = true;
+    if (!--workers->threads)
+        pthread_cond_signal(&workers->all_gone);
+    pthread_mutex_unlock(&workers->lock);
+    if (has_earlier)
+        pthread_join(earlier, NULL);
+    return NULL;
+}
+
+static bool start_thread(struct workers *workers)
+{
+    pthread_attr_t attributes;
+    pthread_t thread;
+    if (pthread_attr_init(&attributes))
+        return false;
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    bool started = !pthread_create(&thread, &attributes, work, workers);
+    pthread_attr_destroy(&attributes);
+    workers->threads += started;
+    return started;
+}
+
+bool workers_reserve(struct workers *workers)
+{
+    pthread_mutex_lock(&workers->lock);
+    bool reserved =
+        !workers->closing && (workers->threads > workers->promised || start_thread(workers));
+    workers->promised += reserved;
+    pthread_mutex_unlock(&workers->lock);
+    return reserved;
+}
+
+void workers_run(struct workers *workers, struct errand *errand)
+{
+    pthread_mutex_lock(&workers->lock);
+    errand->next = workers->first;
+    workers->first = errand;
+    pthread_mutex_unlock(&workers->lock);
+    pthread_cond_signal(&workers->wake);
+}
+
+void workers_close(struct workers *workers)
+{
+    pthread_mutex_lock(&workers->lock);
+    workers->closing = true;
+    pthread_cond_broadcast(&workers->wake);
+    while (workers->threads)
+        pthread_cond_wait(&workers->all_gone, &workers->lock);
+    pthread_mutex_unlock(&workers->lock);
+    if (workers->has_leaver)
+        pthread_join(workers->leaver, NULL);
+    workers->has_leaver = false;
+}
