@@ -363,7 +363,7 @@ static bool admits(const struct cache *cache, uint64_t key)
     double limit = (double)limit_of(cache, &cache->settings);
     double mean = (double)cache->counts.offered_bytes / (double)cache->counts.offers;
     double needed = mean * (double)cache->settings.expected_samples;
-    return !limit || needed <= limit || (double)sample_rank(key) * 0x1p-64 < limit / needed;
+    return limit == 0 || needed <= limit || (double)sample_rank(key) * 0x1p-64 < limit / needed;
 }
 
 /* The cost of what the key holds, damaged or not; 0 if nothing. */

@@ -18,7 +18,7 @@ struct cache;
 
 /* Makes a detached cache from what its file holds. */
 enum status cache_open(struct cache_home *home, const struct cache_settings *settings,
-                       const struct cache_counts *counts, struct cache **cache, struct error *err);
+                       const struct cache_counts *counts, struct cache **opened, struct error *err);
 
 /* Accepts NULL. Samples that still wait are lost. */
 void cache_close(struct cache *cache);
