@@ -7,8 +7,12 @@
 
 size_t axis_find_run(const struct axis *axis, uint64_t index)
 {
-    size_t low = 0;
-    for (size_t high = axis->run_count; high - low > 1;) {
+    if (!axis->runs)
+        return 0;
+    /* Each run holds an index or more, so scattered rows leave next to nothing to search. */
+    uint64_t spare = axis->count - axis->run_count;
+    size_t low = index > spare ? index - spare : 0;
+    for (size_t high = index < axis->run_count ? index + 1 : axis->run_count; high - low > 1;) {
         size_t middle = low + (high - low) / 2;
         *(axis->runs[middle].at <= index ? &low : &high) = middle;
     }

@@ -26,6 +26,6 @@ function done(summary)
     for _, count in pairs(summary.errors) do
         errors = errors + count
     end
-    print(string.format('{"replies": %d, "seconds": %f, "errors": %d}', summary.requests,
-                        summary.duration / 1e6, errors))
+    print(string.format('{"replies": %d, "bytes": %.0f, "seconds": %f, "errors": %d}',
+                        summary.requests, summary.bytes, summary.duration / 1e6, errors))
 end

@@ -26,7 +26,17 @@ class Load:
                 yield connection.getresponse().read()
 
     def rate(self, connections, seconds):
-        """Replies a second. Any error stops the benchmark."""
+        """Replies a second."""
+        result = self.run(connections, seconds)
+        return result["replies"] / result["seconds"]
+
+    def bytes_rate(self, connections, seconds):
+        """Bytes a second, which also counts the large reply that the end of a run cuts short."""
+        result = self.run(connections, seconds)
+        return result["bytes"] / result["seconds"]
+
+    def run(self, connections, seconds):
+        """Any error stops the benchmark."""
         threads = min(connections, max(1, len(os.sched_getaffinity(0)) // 2))
         with scratch() as folder:
             listing = folder / "requests"
@@ -36,4 +46,4 @@ class Load:
             output = subprocess.check_output([*command, "--", listing], text=True)
         result = json.loads(output.splitlines()[-1])
         require(result["replies"] and not result["errors"], f"requests failed:\n{output}")
-        return result["replies"] / result["seconds"]
+        return result
