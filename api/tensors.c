@@ -36,7 +36,7 @@ static enum status describe_array(struct request *req, const struct dtype *dtype
 }
 
 /* JSON is all head: its length is known only once it is written. */
-static enum status encode(struct request *req, enum format format, const struct read_plan *plan,
+static enum status encode(struct request *req, size_t format, const struct read_plan *plan,
                           const struct dtype *dtype, struct bundle *bundle, struct error *err)
 {
     struct arena *arena = request_arena(req);
