@@ -45,7 +45,8 @@ function(add_layer name)
 endfunction()
 
 add_layer(base FOLDERS base USES PkgConfig::libxxhash Threads::Threads m)
-add_layer(store FOLDERS store store/tensors store/frames store/ingest store/upkeep store/hub store/cache
+add_layer(store FOLDERS store store/tensors store/frames store/frames/select store/ingest
+          store/upkeep store/hub store/cache
           USES base PkgConfig::lmdb PkgConfig::libzstd PkgConfig::zlib)
 add_layer(worker FOLDERS store/ingest/worker USES store MPI::MPI_C)
 add_layer(server FOLDERS server USES base PkgConfig::libmicrohttpd)

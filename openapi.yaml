@@ -618,6 +618,157 @@ paths:
         "304": {$ref: "#/components/responses/NotModified"}
         "416": {$ref: "#/components/responses/RangeNotSatisfiable"}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/frames:
+    parameters:
+      - &where
+        name: where
+        in: query
+        description: |
+          Terms such as `Cu>2,H,energy<-10`, with `= != < <= > >=`. A comma is AND, a bar is OR and
+          binds less tightly, and a bare key means "has". Repeated parameters must all hold. A key
+          is an element, `natoms`, `formula`, `energy`, `energy_per_atom`, `fmax`, `volume`, `mass`,
+          `pbc`, `frame`, `trajectory`, `hash`, `forces`, `velocities`, `stress` or a metadata key.
+        schema: {type: array, items: {type: string}}
+      - &only
+        name: only
+        in: query
+        description: Keeps the frames that have no other elements.
+        schema: {type: string, examples: ["C,H,O"]}
+      - &unique
+        name: unique
+        in: query
+        description: Keeps the earliest ingested match for each hash, or for each structure.
+        schema: {enum: ["true", structure, "false"]}
+      - &split
+        name: split
+        in: query
+        description: Keeps the frames whose structure hashes into this share of 0 to 1.
+        schema: {type: string, examples: ["0:0.9"]}
+      - &splitBy
+        name: split_by
+        in: query
+        description: A key, such as `trajectory`, to hash in place of the structure.
+        schema: {type: string, default: structure}
+      - &framePart
+        name: part
+        in: query
+        description: "`1/4` is every fourth match in order of ingest, from the second on."
+        schema: {type: string, pattern: "^[0-9]+/[0-9]+$"}
+      - &sort
+        name: sort
+        in: query
+        description: One key; a minus reverses it. Ties go by trajectory name, then frame.
+        schema: {type: string, examples: [-energy]}
+      - &shuffle
+        name: shuffle
+        in: query
+        description: Orders by a hash of this seed, the trajectory and the frame. Excludes `sort`.
+        schema: {type: integer}
+      - &offset
+        name: offset
+        in: query
+        description: Matches to pass over, counted from the cursor if there is one.
+        schema: {type: integer, minimum: 0}
+      - $ref: "#/components/parameters/limit"
+      - $ref: "#/components/parameters/cursor"
+      - &frameFormat
+        name: format
+        in: query
+        description: Without it, `Accept` chooses.
+        schema: {enum: [json, safetensors, con, extxyz]}
+      - &fields
+        name: fields
+        in: query
+        description: The arrays of a batch, or further selection keys for the items of a list.
+        schema: {type: string, examples: ["positions,energy,charges"]}
+      - &frameDtype
+        name: dtype
+        in: query
+        description: F32 narrows `positions`, `forces`, `velocities`, `cell` and `stress`.
+        schema: {type: string, default: F64, examples: [F32, float32]}
+    get:
+      tags: [frames]
+      operationId: listFrames
+      summary: Select frames from the whole store
+      responses: &manyFrames
+        "200":
+          description: |
+            A list, or the frames themselves. A selection as `con` or `extxyz` is sent whole unless
+            it has a `limit`.
+          headers:
+            Total-Count:
+              description: The matches before paging, unless the reply is JSON.
+              schema: {type: integer}
+            Link:
+              description: The next page, as `<URL>; rel="next"`, unless the reply is JSON.
+              schema: {type: string}
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/Page"
+                  - properties:
+                      items: {type: array, items: {$ref: "#/components/schemas/FrameItem"}}
+            application/x-safetensors: {}
+            chemical/x-con: {}
+            chemical/x-xyz: {}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/trajectories/{trajectory}/frames:
+    get:
+      tags: [frames]
+      operationId: listTrajectoryFrames
+      summary: Select frames from one trajectory
+      parameters:
+        - *trajectory
+        - name: slice
+          in: query
+          description: Python's `start:stop:step`, or one index. It applies first.
+          schema: {type: string, examples: ["0:100:5"]}
+        - *where
+        - *only
+        - *unique
+        - *split
+        - *splitBy
+        - *framePart
+        - *sort
+        - *shuffle
+        - *offset
+        - *frameFormat
+        - *fields
+        - *frameDtype
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/version"
+      responses: *manyFrames
+  /v1/frames/batch:
+    post:
+      tags: [frames]
+      operationId: postFrameBatch
+      summary: Get a list of frames, in its order and with its repeats
+      parameters: [*frameFormat, *fields, *frameDtype]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [frames]
+              additionalProperties: false
+              properties:
+                frames:
+                  type: array
+                  maxItems: 100000
+                  items:
+                    oneOf:
+                      - {type: string, description: A frame's hash.}
+                      - type: object
+                        required: [trajectory, frame]
+                        additionalProperties: false
+                        properties: {trajectory: {type: string}, frame: {type: integer}}
+                format: {enum: [safetensors, json, con, extxyz], default: safetensors}
+                fields: {type: [string, array], items: {type: string}}
+                dtype: {type: string}
+      responses: *manyFrames
   /v1/trajectories/{trajectory}/frames/{frame}:
     get:
       tags: [frames]
@@ -630,22 +781,21 @@ paths:
           required: true
           description: From 0, or from the end if negative. An index out of range is 404.
           schema: {type: integer}
-        - &frameFormat
-          name: format
-          in: query
-          description: Without it, `Accept` chooses.
-          schema: {enum: [json, con, extxyz], default: json}
+        - *frameFormat
+        - *fields
+        - *frameDtype
         - $ref: "#/components/parameters/version"
       responses: &oneFrame
         "200":
           description: |
-            The frame as arrays, or as text, which takes `Range`. In the frame's own format that is
-            its original text, with the frame's hash as its `ETag`; in the other it is converted.
+            The frame as JSON, as a batch of one, or as text: byte for byte in its own format. Text
+            has its hash as its `ETag`, and takes `Range`.
           headers:
             Slabd-Version: {$ref: "#/components/headers/Slabd-Version"}
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Frame"}
+            application/x-safetensors: {}
             chemical/x-con: {}
             chemical/x-xyz: {}
         "206": *partOfText
@@ -663,6 +813,8 @@ paths:
           description: What `xxhsum -H2` prints for the frame's text.
           schema: {type: string, pattern: "^[0-9a-fA-F]{32}$"}
         - *frameFormat
+        - *fields
+        - *frameDtype
         - $ref: "#/components/parameters/version"
       responses: *oneFrame
 
@@ -1167,6 +1319,19 @@ components:
     Vectors:
       type: array
       items: {type: array, minItems: 3, maxItems: 3, items: {type: number}}
+    FrameItem:
+      description: Each key in `fields` is added, as null where the frame lacks it.
+      type: object
+      required: [trajectory, frame, hash, natoms, formula, energy, fmax, url]
+      properties:
+        trajectory: {type: string}
+        frame: {type: integer}
+        hash: {type: string}
+        natoms: {type: integer}
+        formula: {type: string}
+        energy: {type: [number, "null"]}
+        fmax: {type: [number, "null"]}
+        url: {type: string}
     Frame:
       description: Atoms are in file order. Values are in eV, ångström and ASE's unit of time.
       type: object

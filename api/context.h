@@ -3,6 +3,7 @@
 
 #include "server/request.h"
 #include "store/cache/caches.h"
+#include "store/frames/select/pager.h"
 #include "store/ingest/queue.h"
 #include "store/tensors/file_cache.h"
 
@@ -14,6 +15,7 @@ struct api {
     struct file_cache *files;
     struct caches *caches;
     enum kernels kernels;
+    struct pager pager;
 };
 
 static inline const struct api *api_of(const struct request *req)

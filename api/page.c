@@ -5,7 +5,10 @@
 #include "server/escape.h"
 #include "server/reply.h"
 
-enum { DEFAULT_LIMIT = 1000, MAX_LIMIT = 100000 };
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { DEFAULT_LIMIT = 1000 };
 
 /* A cursor is the hex of its bytes and of a check, so one that was cut or made up is refused. */
 typedef uint32_t cursor_check_t;
@@ -52,24 +55,30 @@ static enum status read_cursor(struct request *req, struct view *cursor, struct 
     return STATUS_OK;
 }
 
+enum status page_read(struct request *req, struct page *page, struct error *err)
+{
+    *page = (struct page){.req = req, .limit = DEFAULT_LIMIT};
+    TRY(query_u64(req, "limit", PAGE_MAX_LIMIT, &page->limit, err));
+    return read_cursor(req, &page->cursor, err);
+}
+
 enum status page_begin(struct request *req, struct page *page, struct error *err)
 {
-    *page = (struct page){.req = req, .json.out = reply_body(req), .limit = DEFAULT_LIMIT};
-    TRY(query_u64(req, "limit", MAX_LIMIT, &page->limit, err));
-    TRY(read_cursor(req, &page->cursor, err));
+    TRY(page_read(req, page, err));
+    page->json.out = reply_body(req);
     json_write_object(&page->json, NULL);
     json_write_array(&page->json, "items");
     return STATUS_OK;
 }
 
-/* The request's own URL, with another cursor. */
+/* The request's own URL, with another cursor, which has passed any offset already. */
 static void put_next_url(struct bytes *url, const struct request *req, struct view cursor)
 {
     size_t count;
     const struct parameter *parameters = request_parameters(req, &count);
     bytes_printf(url, "%s?", request_path(req));
     for (size_t i = 0; i < count; i++) {
-        if (!strcmp(parameters[i].name, "cursor"))
+        if (!strcmp(parameters[i].name, "cursor") || !strcmp(parameters[i].name, "offset"))
             continue;
         bytes_printf(url, "%s=", parameters[i].name);
         escape_encode(view_of(parameters[i].value), url);
@@ -96,6 +105,26 @@ enum status page_send(struct page *page, uint64_t total, struct view next, struc
     bytes_close(&url);
     TRY(status);
     return reply_send(page->req, 200, "application/json", err);
+}
+
+enum status page_add_headers(struct request *req, uint64_t total, struct view next,
+                             struct error *err)
+{
+    struct bytes link = {0};
+    char count[24];
+    snprintf(count, sizeof count, "%" PRIu64, total);
+    reply_header(req, "Total-Count", count);
+    if (!next.data)
+        return STATUS_OK;
+    bytes_put_char(&link, '<');
+    put_next_url(&link, req, next);
+    bytes_put_text(&link, ">; rel=\"next\"");
+    bytes_put_char(&link, '\0');
+    enum status status = bytes_status(&link, err);
+    if (status == STATUS_OK)
+        reply_header(req, "Link", link.data);
+    bytes_close(&link);
+    return status;
 }
 
 static enum status count_matches(struct request *req, struct txn *txn, unsigned table,

@@ -12,12 +12,19 @@ struct page {
     struct view cursor; /* decoded; data is NULL on the first page */
 };
 
-/* Reads `limit` and `cursor`, and starts the reply. */
+enum { PAGE_MAX_LIMIT = 100000 };
+
+/* Both read `limit` and `cursor`. The second also starts the reply. */
+enum status page_read(struct request *req, struct page *page, struct error *err);
 enum status page_begin(struct request *req, struct page *page, struct error *err);
 
 /* Ends the reply and sends it. `next` is any bytes, which come back as the next page's `cursor`;
  * data of NULL means that this is the last page. */
 enum status page_send(struct page *page, uint64_t total, struct view next, struct error *err);
+
+/* For a page that is not JSON: sends the same two as Total-Count and Link. */
+enum status page_add_headers(struct request *req, uint64_t total, struct view next,
+                             struct error *err);
 
 /* Writes one item from an entry of a table. */
 typedef enum status page_item_fn(struct page *page, struct view key, struct view value,

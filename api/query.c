@@ -101,8 +101,8 @@ static void choose_accepted(const char *accept, const struct reply_format *forma
     }
 }
 
-static enum status choose_named(const char *name, const struct reply_format *formats, size_t count,
-                                size_t *chosen, struct error *err)
+enum status query_format_named(const char *name, const struct reply_format *formats, size_t count,
+                               size_t *chosen, struct error *err)
 {
     char known[256] = "";
     for (size_t i = 0; i < count; i++)
@@ -123,7 +123,7 @@ enum status query_format(struct request *req, const struct reply_format *formats
 {
     const char *name = request_parameter(req, "format");
     if (name)
-        return choose_named(name, formats, count, chosen, err);
+        return query_format_named(name, formats, count, chosen, err);
     const char *accept = request_header(req, "Accept");
     reply_header(req, "Vary", "Accept");
     if (accept && strcmp(accept, "*/*"))

@@ -20,3 +20,7 @@ struct reply_format {
  * without that, it is left alone. */
 enum status query_format(struct request *req, const struct reply_format *formats, size_t count,
                          size_t *chosen, struct error *err);
+
+/* The same for a name that came some other way. */
+enum status query_format_named(const char *name, const struct reply_format *formats, size_t count,
+                               size_t *chosen, struct error *err);

@@ -1,6 +1,8 @@
 #include "api/routes.h"
 
 #include "api/caches.h"
+#include "api/frame_batch.h"
+#include "api/frame_list.h"
 #include "api/frames.h"
 #include "api/hub.h"
 #include "api/ingest.h"
@@ -16,6 +18,8 @@ enum { JSON_BODY = 16 * 1024 * 1024 };
 #define PAGED "limit cursor"
 #define SELECTION "rows part uneven sections axis slice dtype scale"
 #define HUB_DETAILS "expand blobs securityStatus"
+#define FRAME_FORM "format fields dtype"
+#define FRAME_LIST PAGED " offset where only unique split split_by part sort shuffle " FRAME_FORM
 #define INGEST                                                                                     \
     "name wait ranks if_exists prune atomic allow_partial_tail angle_order energy_key forces_key " \
     "stress_key energy_unit length_unit"
@@ -54,8 +58,12 @@ static const struct route ROUTES[] = {
     {"GET", "/v1/trajectories/{trajectory}", get_trajectory, "version"},
     {"DELETE", "/v1/trajectories/{trajectory}", delete_trajectory, "version"},
     {"GET", "/v1/trajectories/{trajectory}/file", get_trajectory_file, "version"},
-    {"GET", "/v1/trajectories/{trajectory}/frames/{frame}", get_frame, "format version"},
-    {"GET", "/v1/frames/{hash}", get_frame_by_hash, "format version"},
+    {"GET", "/v1/trajectories/{trajectory}/frames", list_trajectory_frames,
+     FRAME_LIST " slice version"},
+    {"GET", "/v1/trajectories/{trajectory}/frames/{frame}", get_frame, FRAME_FORM " version"},
+    {"GET", "/v1/frames", list_frames, FRAME_LIST},
+    {"POST", "/v1/frames/batch", post_frame_batch, FRAME_FORM, JSON_BODY},
+    {"GET", "/v1/frames/{hash}", get_frame_by_hash, FRAME_FORM " version"},
 
     /* Sample caches */
     {"GET", "/v1/caches", list_caches, PAGED " match"},

@@ -76,7 +76,12 @@ enum status get_readiness(struct request *req, struct error *err)
 enum status get_metrics(struct request *req, struct error *err)
 {
     struct bytes text = {0};
+    struct window_cache_stats orders = window_cache_stats(api_of(req)->pager.windows);
     metrics_put_server(req, &text);
+    metrics_put(&text, "slabd_selection_sorts_total", "Scans that put a selection in order.",
+                orders.windows_made);
+    metrics_put(&text, "slabd_selection_kept_bytes", "Memory that holds the order of selections.",
+                orders.kept_bytes);
     enum status status = bytes_status(&text, err);
     struct view copy = {arena_copy(request_arena(req), bytes_view(&text)), text.size};
     bytes_close(&text);

@@ -18,7 +18,7 @@ struct options {
     struct words data, excludes;
     const char *store, *listen, *mpirun;
     unsigned shards, rescan, ranks;
-    uint64_t pool_bytes, max_upload, cache_max_bytes;
+    uint64_t pool_bytes, selection_bytes, max_upload, cache_max_bytes;
     bool no_scan, follow_symlinks, portable_kernels;
 };
 
@@ -37,6 +37,8 @@ static const struct flag FLAGS[] = {
      "follow links that lead out of the folders"},
     {"pool-bytes", FLAG_SIZE, AT(pool_bytes), "SIZE", "memory for requests and replies", "1G",
      .least = 64 * 1024},
+    {"selection-bytes", FLAG_SIZE, AT(selection_bytes), "SIZE",
+     "memory for ordering selections of frames", "512M", .least = PAGER_LEAST_BYTES},
     {"max-upload", FLAG_SIZE, AT(max_upload), "SIZE", "the largest upload", "64G"},
     {"cache-max-bytes", FLAG_SIZE, AT(cache_max_bytes), "SIZE",
      "a cap on every sample cache; 0 is none", "0"},
@@ -120,6 +122,7 @@ static enum status start(struct service *service, struct error *err)
     service->api.kernels = options->portable_kernels ? KERNELS_PORTABLE : kernels_best();
     TRY(file_cache_open(&service->api.files, err));
     TRY(caches_open(&service->store, options->cache_max_bytes, stderr, &service->api.caches, err));
+    TRY(pager_open(options->selection_bytes, &service->api.pager, err));
     TRY(start_queue(service, err));
     return server_open(&config, service->listener.fd, &service->server, err);
 }
@@ -160,6 +163,7 @@ int serve_main(int argc, char **argv)
     server_close(service.server);
     caches_close(service.api.caches);
     file_cache_close(service.api.files);
+    pager_close(&service.api.pager);
     queue_close(service.api.queue);
     store_close(&service.store);
     file_close(&service.listener.fd);

@@ -38,8 +38,9 @@ enum column_kind {
     COLUMN_NUMBER,  /* these four are named by metadata key; frames may differ in a key's kind */
     COLUMN_BOOL,
     COLUMN_STRING,
-    COLUMN_COMPOUND, /* an array or an object, without its value. A null has no column */
-    COLUMN_ARRAY,    /* named: a further per-atom array; the value is its width */
+    COLUMN_COMPOUND, /* a list or an object; the value is metadata_numbers(). A null has none */
+    COLUMN_ARRAY,    /* these two are named: a further per-atom array; the value is its width */
+    COLUMN_TEXT_ARRAY,
 };
 
 /* One group's columns. It and its columns view the packed bytes. */
@@ -52,6 +53,19 @@ struct columns {
 
 /* Reading trusts the contents, so `packed` must have passed its checksum. */
 enum status columns_unpack(struct view packed, struct columns *columns, struct error *err);
+
+/* A mask with a bit for each frame. */
+static inline uint64_t columns_all(const struct columns *columns)
+{
+    return columns->frames < GROUP_MAX_FRAMES ? ((uint64_t)1 << columns->frames) - 1 : UINT64_MAX;
+}
+
+/* A group's columns, and where it stands. */
+struct column_group {
+    struct view trajectory;
+    uint64_t first_frame;
+    struct columns columns;
+};
 
 struct hash columns_hash(const struct columns *columns, size_t frame);
 

@@ -123,6 +123,8 @@ static bool add_member(struct columns_builder *builder, struct json_span key,
         cell.kind = COLUMN_STRING;
         if (!json_span_string(value, &builder->texts, &cell.string))
             return false;
+    } else {
+        cell.number = (double)metadata_numbers(value, NULL, 0);
     }
     return json_span_string(key, &builder->texts, &cell.name) && add_cell(builder, cell);
 }
@@ -141,7 +143,8 @@ enum status columns_add(struct columns_builder *builder, const struct frame *fra
             return error_no_memory(err);
     for (size_t i = 0; i < frame->array_count; i++) {
         const struct atom_array *array = &frame->arrays[i];
-        struct cell cell = {COLUMN_ARRAY, array->name, .number = (double)array->width};
+        enum column_kind kind = array->type == ARRAY_STRING ? COLUMN_TEXT_ARRAY : COLUMN_ARRAY;
+        struct cell cell = {kind, array->name, .number = (double)array->width};
         if (!add_cell(builder, cell))
             return error_no_memory(err);
     }

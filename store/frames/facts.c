@@ -68,6 +68,30 @@ uint64_t frame_structure_hash(const struct frame *frame)
     return sum;
 }
 
+static bool add_numbers(struct json_span value, double *out, size_t room, size_t *count)
+{
+    struct json_span item;
+    bool truth;
+    if (value.kind == SPAN_ARRAY) {
+        for (struct view rest = value.text; json_scan_item(&rest, &item);)
+            if (!add_numbers(item, out, room, count))
+                return false;
+        return true;
+    }
+    if (*count < room && json_span_bool(value, &truth))
+        out[*count] = truth;
+    else if (*count < room && !json_span_double(value, &out[*count]))
+        out[*count] = NAN;
+    ++*count;
+    return value.kind == SPAN_NUMBER || value.kind == SPAN_BOOL;
+}
+
+size_t metadata_numbers(struct json_span list, double *out, size_t room)
+{
+    size_t count = 0;
+    return list.kind == SPAN_ARRAY && add_numbers(list, out, room, &count) ? count : 0;
+}
+
 void composition_add(struct composition *composition, int number, uint64_t atoms)
 {
     if (atoms && !composition->atoms[number])

@@ -1,7 +1,6 @@
 #include "store/frames/frame_reader.h"
 
-#include "store/frames/columns.h"
-#include "store/frames/hash_index.h"
+#include "store/frames/convert.h"
 
 #include <inttypes.h>
 
@@ -44,8 +43,8 @@ static enum status turn_to(struct frame_reader *reader, const struct trajectory 
     return STATUS_OK;
 }
 
-static enum status name_frame(enum status status, const struct trajectory *trajectory,
-                              uint64_t index, struct error *err)
+enum status frame_blame(const struct trajectory *trajectory, uint64_t index, enum status status,
+                        struct error *err)
 {
     if (status == STATUS_OK)
         return status;
@@ -58,7 +57,7 @@ enum status frame_reader_text(struct frame_reader *reader, const struct trajecto
     enum status status = turn_to(reader, trajectory, index, err);
     if (status == STATUS_OK)
         status = group_frame_text(reader->decoder, index - reader->group.first_frame, text, err);
-    return name_frame(status, trajectory, index, err);
+    return frame_blame(trajectory, index, status, err);
 }
 
 enum status frame_reader_arrays(struct frame_reader *reader, const struct trajectory *trajectory,
@@ -69,26 +68,79 @@ enum status frame_reader_arrays(struct frame_reader *reader, const struct trajec
     if (status == STATUS_OK)
         status = group_frame(reader->decoder, &trajectory->reading,
                              index - reader->group.first_frame, arena, frame, err);
-    return name_frame(status, trajectory, index, err);
+    return frame_blame(trajectory, index, status, err);
+}
+
+enum status frame_reader_trajectory(struct frame_reader *reader, uint32_t id,
+                                    const struct trajectory **trajectory, struct error *err)
+{
+    *trajectory = &reader->trajectory;
+    if (reader->trajectory.id == id)
+        return STATUS_OK;
+    enum status status = trajectory_find_id(reader->catalog, id, &reader->trajectory, err);
+    if (status != STATUS_OK)
+        reader->trajectory.id = 0;
+    return status;
+}
+
+enum status column_group_read(struct txn *catalog, uint32_t id, struct view name,
+                              uint64_t first_frame, struct column_group *group, struct error *err)
+{
+    struct view packed;
+    *group = (struct column_group){name, first_frame};
+    enum status status = trajectory_columns(catalog, id, first_frame, &packed, err);
+    if (status == STATUS_OK)
+        status = columns_unpack(packed, &group->columns, err);
+    return status == STATUS_OK ? status : error_context(err, "\"%.*s\"", VIEW_ARGS(name));
+}
+
+enum status frame_reader_columns(struct frame_reader *reader, struct frame_place place,
+                                 const struct column_group **group, struct error *err)
+{
+    const struct trajectory *trajectory;
+    struct group_ref ref;
+    *group = &reader->columns;
+    if (reader->columns_id == place.id &&
+        place.frame - reader->columns.first_frame < reader->columns.columns.frames)
+        return STATUS_OK;
+    reader->columns_id = 0;
+    TRY(frame_reader_trajectory(reader, place.id, &trajectory, err));
+    TRY(trajectory_group_of_frame(reader->catalog, trajectory, place.frame, &ref, err));
+    TRY(column_group_read(reader->catalog, place.id, trajectory->name, ref.first_frame,
+                          &reader->columns, err));
+    reader->columns_id = place.id;
+    return STATUS_OK;
+}
+
+enum status frame_reader_write(struct frame_reader *reader, struct frame_place place,
+                               enum frame_format format, struct arena *scratch, struct bytes *text,
+                               struct error *err)
+{
+    const struct trajectory *trajectory;
+    struct frame frame;
+    TRY(frame_reader_trajectory(reader, place.id, &trajectory, err));
+    if (trajectory->reading.format == format)
+        return frame_reader_text(reader, trajectory, place.frame, text, err);
+    TRY(frame_reader_arrays(reader, trajectory, place.frame, scratch, &frame, err));
+    enum status status = frame_convert(&frame, &trajectory->reading, format, scratch, text, err);
+    return frame_blame(trajectory, place.frame, status, err);
 }
 
 enum status frame_find_index(struct txn *catalog, int64_t index, struct frame_address *address,
                              struct error *err)
 {
     const struct trajectory *trajectory = &address->trajectory;
-    struct group_ref group;
-    struct view packed;
-    struct columns columns;
+    struct group_ref ref;
+    struct column_group group;
     address->index = (uint64_t)index + (index < 0 ? trajectory->frames : 0);
     if (address->index >= trajectory->frames)
         return error_set(err, STATUS_NOT_FOUND,
                          "\"%.*s\" has no such frame; give an index from 0 to %" PRIu64
                          ", or from -%" PRIu64 " to -1",
                          VIEW_ARGS(trajectory->name), trajectory->frames - 1, trajectory->frames);
-    TRY(trajectory_group_of_frame(catalog, trajectory, address->index, &group, err));
-    TRY(trajectory_columns(catalog, trajectory->id, group.first_frame, &packed, err));
-    TRY(columns_unpack(packed, &columns, err));
-    address->hash = columns_hash(&columns, address->index - group.first_frame);
+    TRY(trajectory_group_of_frame(catalog, trajectory, address->index, &ref, err));
+    TRY(column_group_read(catalog, trajectory->id, trajectory->name, ref.first_frame, &group, err));
+    address->hash = columns_hash(&group.columns, address->index - group.first_frame);
     return STATUS_OK;
 }
 

@@ -2,7 +2,8 @@
  * or arrays. */
 #pragma once
 
-#include "store/frames/group.h"
+#include "store/frames/columns.h"
+#include "store/frames/hash_index.h"
 #include "store/frames/trajectory.h"
 
 /* Start one as `{.store = store, .catalog = snapshot}`; both must outlive it. It may read from any
@@ -16,6 +17,9 @@ struct frame_reader {
     struct group_decoder *decoder;
     uint32_t id; /* of the trajectory whose `group` is loaded, or 0 */
     struct group_ref group;
+    struct trajectory trajectory; /* the last that was found by its id */
+    uint32_t columns_id;          /* of the trajectory that `columns` belongs to, or 0 */
+    struct column_group columns;
 };
 
 void frame_reader_close(struct frame_reader *reader);
@@ -26,6 +30,25 @@ enum status frame_reader_text(struct frame_reader *reader, const struct trajecto
 enum status frame_reader_arrays(struct frame_reader *reader, const struct trajectory *trajectory,
                                 uint64_t index, struct arena *arena, struct frame *frame,
                                 struct error *err);
+
+/* These two take a place that exists. What they give lasts until the same one is called again. */
+enum status frame_reader_trajectory(struct frame_reader *reader, uint32_t id,
+                                    const struct trajectory **trajectory, struct error *err);
+enum status frame_reader_columns(struct frame_reader *reader, struct frame_place place,
+                                 const struct column_group **group, struct error *err);
+
+/* Appends a frame as text of this format: its own, or else converted. It uses `scratch`. */
+enum status frame_reader_write(struct frame_reader *reader, struct frame_place place,
+                               enum frame_format format, struct arena *scratch, struct bytes *text,
+                               struct error *err);
+
+/* The columns of the group that starts at `first_frame`. The next starts where they end. */
+enum status column_group_read(struct txn *catalog, uint32_t id, struct view name,
+                              uint64_t first_frame, struct column_group *group, struct error *err);
+
+/* Returns `status`, and if it is a failure, names the frame in its message. */
+enum status frame_blame(const struct trajectory *trajectory, uint64_t index, enum status status,
+                        struct error *err);
 
 /* A frame's place and its hash, which the catalog alone can give. */
 struct frame_address {

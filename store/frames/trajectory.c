@@ -73,12 +73,17 @@ enum status trajectory_find(struct txn *txn, struct view name, struct trajectory
     return trajectory_decode(name, value, trajectory, err);
 }
 
+enum status trajectory_name_of(struct txn *txn, uint32_t id, struct view *name, struct error *err)
+{
+    struct group_key key;
+    return table_get(txn, TABLE_TRAJECTORY_IDS, key_of_id(&key, id), name, err);
+}
+
 enum status trajectory_find_id(struct txn *txn, uint32_t id, struct trajectory *trajectory,
                                struct error *err)
 {
-    struct group_key key;
     struct view name;
-    TRY(table_get(txn, TABLE_TRAJECTORY_IDS, key_of_id(&key, id), &name, err));
+    TRY(trajectory_name_of(txn, id, &name, err));
     TRY(trajectory_find(txn, name, trajectory, err));
     return trajectory->id == id ? STATUS_OK
                                 : error_set(err, STATUS_NOT_FOUND, "the id is not in use");
@@ -105,6 +110,16 @@ static enum status release(struct txn *txn, struct view name, uint32_t kept, str
         return STATUS_OK;
     TRY(table_delete(txn, TABLE_TRAJECTORY_IDS, key_of_id(&key, trajectory.id), err));
     return store_add_garbage(txn, 1, err);
+}
+
+enum status trajectory_newest_id(struct txn *txn, uint32_t *id, struct error *err)
+{
+    struct group_key key;
+    struct view found, name;
+    enum status status =
+        table_floor(txn, TABLE_TRAJECTORY_IDS, key_of_id(&key, UINT32_MAX), 0, &found, &name, err);
+    *id = status == STATUS_OK ? (uint32_t)big_endian_load(found.data, ID_BYTES) : 0;
+    return status == STATUS_NOT_FOUND ? STATUS_OK : status;
 }
 
 enum status trajectory_remove(struct txn *txn, struct view name, struct error *err)

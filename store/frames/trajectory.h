@@ -28,6 +28,10 @@ enum status trajectory_find(struct txn *txn, struct view name, struct trajectory
                             struct error *err);
 enum status trajectory_find_id(struct txn *txn, uint32_t id, struct trajectory *trajectory,
                                struct error *err);
+enum status trajectory_name_of(struct txn *txn, uint32_t id, struct view *name, struct error *err);
+
+/* The highest id that a name points to, or 0. */
+enum status trajectory_newest_id(struct txn *txn, uint32_t *id, struct error *err);
 
 /* Reads an entry of TABLE_TRAJECTORIES, whose keys are the names. */
 enum status trajectory_decode(struct view key, struct view value, struct trajectory *trajectory,

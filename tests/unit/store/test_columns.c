@@ -96,7 +96,7 @@ static void frames_may_differ_in_their_keys_and_elements(void **state)
         {COLUMN_ENERGY, "", 0},          {COLUMN_FMAX, "", 0},
         {COLUMN_ELEMENT, "H", 5, 2},     {COLUMN_ELEMENT, "C", 0},
         {COLUMN_NUMBER, "step", 5, 4},   {COLUMN_BOOL, "ok", 1, 0},
-        {COLUMN_COMPOUND, "list", 2},    {COLUMN_COMPOUND, "none", 0},
+        {COLUMN_COMPOUND, "list", 2, 1}, {COLUMN_COMPOUND, "none", 0},
         {COLUMN_ARRAY, "dipoles", 2, 3},
     };
     struct columns columns = pack(state, frames, 3);

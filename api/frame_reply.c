@@ -1,0 +1,174 @@
+#include "api/frame_reply.h"
+
+#include "api/context.h"
+#include "api/pieces.h"
+#include "api/query.h"
+#include "api/trajectories.h"
+#include "server/reply.h"
+#include "store/frames/select/frame_arrays.h"
+
+/* A larger batch is streamed, which is slower but leaves the pool to others. */
+enum { MOST_BYTES_UNSTREAMED = 64 << 20 };
+
+#define BATCH_MEDIA_TYPE "application/x-safetensors"
+
+static const struct reply_format FORMATS[] = {
+    [AS_JSON] = {"json", "application/json"},
+    [AS_SAFETENSORS] = {"safetensors", BATCH_MEDIA_TYPE},
+    [AS_CON] = {"con", MEDIA_TYPE_CON},
+    [AS_EXTXYZ] = {"extxyz", MEDIA_TYPE_XYZ},
+};
+
+enum status frame_form_parse(struct request *req, struct frame_form_text text,
+                             struct frame_form *form, struct error *err)
+{
+    struct key *names;
+    text.fields = text.fields ? text.fields : request_parameter(req, "fields");
+    text.dtype = text.dtype ? text.dtype : request_parameter(req, "dtype");
+    TRY(text.format
+            ? query_format_named(text.format, FORMATS, COUNT_OF(FORMATS), &form->format, err)
+            : query_format(req, FORMATS, COUNT_OF(FORMATS), &form->format, err));
+    if ((text.dtype && form->format != AS_SAFETENSORS) || (text.fields && form->format >= AS_CON))
+        return error_set(err, STATUS_BAD_REQUEST,
+                         "%s does not apply to format=%s; leave it out, or ask for "
+                         "format=safetensors",
+                         text.dtype ? "dtype" : "fields", FORMATS[form->format].name);
+    if (text.dtype)
+        TRY(field_parse_dtype(text.dtype, &form->fields.narrow, err));
+    if (!text.fields)
+        return STATUS_OK;
+    if (key_parse_list(view_of(text.fields), request_arena(req), &names, &form->fields.count, err))
+        return error_context(err, "fields");
+    form->fields.names = names;
+    return STATUS_OK;
+}
+
+enum status frame_form_read(struct request *req, struct frame_form *form, struct error *err)
+{
+    return frame_form_parse(req, (struct frame_form_text){0}, form, err);
+}
+
+static void close_feed(void *feed)
+{
+    bytes_close(&((struct frame_feed *)feed)->places);
+}
+
+enum status frame_feed_open(struct request *req, struct frame_reader *reader,
+                            struct frame_feed **feed, struct error *err)
+{
+    if (!(*feed = arena_alloc(request_arena(req), sizeof **feed)))
+        return error_no_memory(err);
+    **feed = (struct frame_feed){reader};
+    return arena_defer(request_arena(req), close_feed, *feed, err);
+}
+
+static enum status next_rows(void *arrays, struct bytes *out, bool *ended, struct error *err)
+{
+    return frame_arrays_next(arrays, out, ended, err);
+}
+
+static enum status reply_arrays(struct request *req, const struct frame_form *form,
+                                struct frame_feed *feed, struct error *err)
+{
+    struct frame_arrays *arrays;
+    TRY(frame_arrays_plan(feed->reader, frame_feed_places(feed), frame_feed_count(feed),
+                          &form->fields, api_of(req)->pager.glossary, request_arena(req), &arrays,
+                          err));
+    uint64_t size = frame_arrays_size(arrays);
+    struct bytes *body = reply_body(req);
+    if (size > MOST_BYTES_UNSTREAMED || !bytes_reserve(body, size))
+        return reply_pieces(req, BATCH_MEDIA_TYPE, size, next_rows, arrays, err);
+    TRY(frame_arrays_write(arrays, body->data, err));
+    body->size = size;
+    /* The client may be slow, and the snapshots are no longer needed. */
+    frame_reader_close(feed->reader);
+    txn_close(feed->reader->catalog);
+    return reply_send(req, 200, BATCH_MEDIA_TYPE, err);
+}
+
+struct text_reply {
+    struct frame_feed *feed;
+    enum frame_format format;
+    size_t next;
+    bool lacks_newline;
+    struct arena scratch;
+    struct bytes whole; /* of one frame */
+    char etag[HASH_HEX_SIZE];
+};
+
+static void close_text(void *state)
+{
+    struct text_reply *text = state;
+    arena_close(&text->scratch);
+    bytes_close(&text->whole);
+}
+
+static enum status open_text(struct request *req, const struct frame_form *form,
+                             struct frame_feed *feed, struct text_reply **text, struct error *err)
+{
+    if (!(*text = arena_alloc(request_arena(req), sizeof **text)))
+        return error_no_memory(err);
+    **text = (struct text_reply){feed, form->format == AS_CON ? FORMAT_CON : FORMAT_XYZ};
+    return arena_defer(request_arena(req), close_text, *text, err);
+}
+
+static enum status next_text(void *state, struct bytes *out, bool *ended, struct error *err)
+{
+    struct text_reply *text = state;
+    struct frame_feed *feed = text->feed;
+    if (text->next == frame_feed_count(feed)) {
+        text->next = feed->places.size = 0;
+        if (feed->refill)
+            TRY(feed->refill(feed, err));
+        if ((*ended = !frame_feed_count(feed)))
+            return STATUS_OK;
+    }
+    if (text->lacks_newline)
+        bytes_put_char(out, '\n');
+    arena_reset(&text->scratch);
+    TRY(frame_reader_write(feed->reader, frame_feed_places(feed)[text->next++], text->format,
+                           &text->scratch, out, err));
+    text->lacks_newline = out->size && out->data[out->size - 1] != '\n';
+    return STATUS_OK;
+}
+
+enum status reply_frames(struct request *req, const struct frame_form *form,
+                         struct frame_feed *feed, struct error *err)
+{
+    struct text_reply *text;
+    TRY(bytes_status(&feed->places, err));
+    if (form->format == AS_SAFETENSORS)
+        return reply_arrays(req, form, feed, err);
+    TRY(open_text(req, form, feed, &text, err));
+    return reply_pieces(req, FORMATS[form->format].media_type, STREAM_SIZE_UNKNOWN, next_text, text,
+                        err);
+}
+
+static enum status read_whole(void *state, uint64_t offset, char *out, size_t *size,
+                              struct error *err)
+{
+    (void)err;
+    memcpy(out, ((struct text_reply *)state)->whole.data + offset, *size);
+    return STATUS_OK;
+}
+
+enum status reply_one_frame(struct request *req, const struct frame_form *form,
+                            struct frame_reader *reader, const struct frame_address *address,
+                            struct error *err)
+{
+    struct frame_place place = {address->trajectory.id, address->index};
+    struct frame_feed *feed;
+    struct text_reply *text;
+    if (form->format == AS_SAFETENSORS) {
+        TRY(frame_feed_open(req, reader, &feed, err));
+        bytes_put(&feed->places, &place, sizeof place);
+        return reply_frames(req, form, feed, err);
+    }
+    TRY(open_text(req, form, NULL, &text, err));
+    TRY(frame_reader_write(reader, place, text->format, &text->scratch, &text->whole, err));
+    hash_to_hex(hash_of(bytes_view(&text->whole)), text->etag);
+    /* A stream, so that a frame may be larger than the pool. */
+    struct stream stream = {FORMATS[form->format].media_type, text->whole.size, text->etag,
+                            read_whole, text};
+    return reply_stream(req, &stream, err);
+}

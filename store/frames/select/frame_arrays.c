@@ -1,0 +1,227 @@
+#include "store/frames/select/frame_arrays.h"
+
+#include "store/tensors/safetensors.h"
+
+struct slot {
+    uint64_t atoms_before;
+    int32_t trajectory;
+};
+
+struct frame_arrays {
+    struct frame_reader *reader;
+    const struct frame_place *places;
+    size_t count;
+    struct slot *slots; /* one more than the frames */
+    struct field *fields;
+    size_t field_count;
+    uint64_t *starts; /* of each field in the file, and then the file's size */
+    struct bytes head;
+    struct arena scratch;
+    struct frame frame;
+    size_t next_field, next_frame; /* of a file that is read in pieces */
+};
+
+static void close_arrays(void *state)
+{
+    struct frame_arrays *arrays = state;
+    bytes_close(&arrays->head);
+    arena_close(&arrays->scratch);
+}
+
+/* Numbers the batch's trajectories as they first appear, and lists their names. */
+struct numbering {
+    struct numbered {
+        uint32_t id;
+        int32_t number;
+    } * table;
+    size_t capacity;
+    int32_t count;
+    struct json_writer names;
+};
+
+static int32_t number_of(struct numbering *numbering, uint32_t id, struct view name)
+{
+    size_t at = (uint64_t)(id * 0x9E3779B1U) * numbering->capacity >> 32;
+    while (numbering->table[at].id && numbering->table[at].id != id)
+        at = (at + 1) % numbering->capacity;
+    if (!numbering->table[at].id) {
+        numbering->table[at] = (struct numbered){id, numbering->count++};
+        json_write_view(&numbering->names, NULL, name);
+    }
+    return numbering->table[at].number;
+}
+
+static enum status survey(struct frame_arrays *arrays, struct bytes *names, unsigned *present,
+                          struct error *err)
+{
+    struct numbering numbering = {.capacity = 2 * arrays->count + 1, .names.out = names};
+    numbering.table = arena_array(&arrays->scratch, numbering.capacity, sizeof *numbering.table);
+    if (!numbering.table)
+        return error_no_memory(err);
+    json_write_array(&numbering.names, NULL);
+    for (size_t i = 0; i < arrays->count; i++) {
+        const struct column_group *group;
+        struct column column;
+        struct slot *slot = &arrays->slots[i];
+        TRY(frame_reader_columns(arrays->reader, arrays->places[i], &group, err));
+        size_t at = arrays->places[i].frame - group->first_frame;
+        for (struct view rest = group->columns.entries;
+             columns_next(&group->columns, &rest, &column) && column.kind < COLUMN_ELEMENT;) {
+            *present |= (unsigned)column_has(&column, at) << column.kind;
+            if (column.kind == COLUMN_NATOMS)
+                slot[1].atoms_before = slot->atoms_before + (uint64_t)column_number(&column, at);
+        }
+        slot->trajectory = number_of(&numbering, arrays->places[i].id, group->trajectory);
+    }
+    json_write_array_end(&numbering.names);
+    return bytes_status(names, err);
+}
+
+static struct tensor tensor_of(const struct frame_arrays *arrays, const struct field *field,
+                               uint64_t dims[3])
+{
+    uint64_t rows = field->per_atom ? arrays->slots[arrays->count].atoms_before : arrays->count;
+    dims[0] = rows + (field_lead_bytes(field) > 0);
+    memcpy(dims + 1, field->dims, sizeof field->dims);
+    return (struct tensor){field->name,
+                           field->dtype,
+                           {1 + !!dims[1] + !!dims[2], dims},
+                           .bytes = dims[0] * field_row_bytes(field)};
+}
+
+static enum status lay_out(struct frame_arrays *arrays, struct view names, struct arena *arena,
+                           struct error *err)
+{
+    size_t count = arrays->field_count;
+    struct tensor *tensors = arena_alloc(&arrays->scratch, count * sizeof *tensors);
+    uint64_t(*dims)[3] = arena_alloc(&arrays->scratch, count * sizeof *dims);
+    arrays->starts = arena_alloc(arena, (count + 1) * sizeof *arrays->starts);
+    if (!tensors || !dims || !arrays->starts)
+        return error_no_memory(err);
+    for (size_t i = 0; i < count; i++)
+        tensors[i] = tensor_of(arrays, &arrays->fields[i], dims[i]);
+
+    struct bytes metadata = {0};
+    struct json_writer json = {.out = &metadata};
+    json_write_object(&json, NULL);
+    json_write_view(&json, "trajectories", names);
+    json_write_object_end(&json);
+    safetensors_write(&arrays->head, tensors, count, bytes_view(&metadata));
+    arrays->head.failed |= metadata.failed;
+    bytes_close(&metadata);
+
+    arrays->starts[0] = arrays->head.size;
+    for (size_t i = 0; i < count; i++)
+        arrays->starts[i + 1] = arrays->starts[i] + tensors[i].bytes;
+    return bytes_status(&arrays->head, err);
+}
+
+enum status frame_arrays_plan(struct frame_reader *reader, const struct frame_place *places,
+                              size_t count, const struct field_choice *choice,
+                              struct glossary *glossary, struct arena *arena,
+                              struct frame_arrays **arrays, struct error *err)
+{
+    struct frame_arrays *plan = *arrays = arena_alloc(arena, sizeof *plan);
+    struct slot *slots = arena_array(arena, count + 1, sizeof *slots);
+    if (!plan || !slots)
+        return error_no_memory(err);
+    *plan = (struct frame_arrays){reader, places, count, slots};
+    TRY(arena_defer(arena, close_arrays, plan, err));
+    struct bytes names = {0};
+    unsigned present = 0;
+    enum status status = survey(plan, &names, &present, err);
+    if (status == STATUS_OK)
+        status = fields_resolve(choice, present, glossary, reader->catalog, arena, &plan->fields,
+                                &plan->field_count, err);
+    if (status == STATUS_OK)
+        status = lay_out(plan, bytes_view(&names), arena, err);
+    bytes_close(&names);
+    return status;
+}
+
+uint64_t frame_arrays_size(const struct frame_arrays *arrays)
+{
+    return arrays->starts[arrays->field_count];
+}
+
+static struct field_source source_of(const struct frame_arrays *arrays, size_t frame)
+{
+    const struct slot *slot = &arrays->slots[frame];
+    return (struct field_source){.index = arrays->places[frame].frame,
+                                 .natoms = slot[1].atoms_before - slot->atoms_before,
+                                 .atoms_before = slot->atoms_before,
+                                 .trajectory = slot->trajectory};
+}
+
+static enum status decode(struct frame_arrays *arrays, const struct trajectory *trajectory,
+                          struct field_source *source, struct error *err)
+{
+    arena_reset(&arrays->scratch);
+    TRY(frame_reader_arrays(arrays->reader, trajectory, source->index, &arrays->scratch,
+                            &arrays->frame, err));
+    source->frame = &arrays->frame;
+    if (arrays->frame.natoms == source->natoms)
+        return STATUS_OK;
+    return frame_blame(trajectory, source->index,
+                       error_set(err, STATUS_DAMAGED,
+                                 "the catalog has another number of atoms; ingest the file again"),
+                       err);
+}
+
+/* Fetches what the field needs and `source` still lacks. */
+static enum status write_rows(struct frame_arrays *arrays, const struct field *field, size_t frame,
+                              struct field_source *source, char *out, struct error *err)
+{
+    const struct trajectory *trajectory;
+    if (field->kind < FIELD_KEY)
+        return field_write(field, source, out, err);
+    TRY(frame_reader_trajectory(arrays->reader, arrays->places[frame].id, &trajectory, err));
+    if (field->kind == FIELD_KEY && !source->group)
+        TRY(frame_reader_columns(arrays->reader, arrays->places[frame], &source->group, err));
+    if (field->kind > FIELD_KEY && !source->frame)
+        TRY(decode(arrays, trajectory, source, err));
+    return frame_blame(trajectory, source->index, field_write(field, source, out, err), err);
+}
+
+enum status frame_arrays_write(struct frame_arrays *arrays, char *out, struct error *err)
+{
+    memcpy(out, arrays->head.data, arrays->head.size);
+    for (size_t i = 0; i < arrays->field_count; i++)
+        memset(out + arrays->starts[i], 0, field_lead_bytes(&arrays->fields[i]));
+    for (size_t frame = 0; frame < arrays->count; frame++) {
+        struct field_source source = source_of(arrays, frame);
+        for (size_t i = 0; i < arrays->field_count; i++) {
+            const struct field *field = &arrays->fields[i];
+            uint64_t row = field->per_atom ? source.atoms_before : frame;
+            uint64_t at =
+                arrays->starts[i] + field_lead_bytes(field) + row * field_row_bytes(field);
+            TRY(write_rows(arrays, field, frame, &source, out + at, err));
+        }
+    }
+    return STATUS_OK;
+}
+
+enum status frame_arrays_next(struct frame_arrays *arrays, struct bytes *out, bool *ended,
+                              struct error *err)
+{
+    const struct field *field = &arrays->fields[arrays->next_field];
+    /* Before each array's frames comes a piece with its lead, and the first has the header too. */
+    if (!arrays->next_frame) {
+        if (!arrays->next_field)
+            bytes_put_view(out, bytes_view(&arrays->head));
+        bytes_put(out, &(int64_t){0}, field_lead_bytes(field));
+    } else {
+        struct field_source source = source_of(arrays, arrays->next_frame - 1);
+        size_t size = (field->per_atom ? source.natoms : 1) * field_row_bytes(field);
+        char *room = bytes_reserve(out, size);
+        if (!room)
+            return error_no_memory(err);
+        TRY(write_rows(arrays, field, arrays->next_frame - 1, &source, room, err));
+        out->size += size;
+    }
+    if (arrays->next_frame++ == arrays->count) {
+        arrays->next_frame = 0;
+        *ended = ++arrays->next_field == arrays->field_count;
+    }
+    return bytes_status(out, err);
+}

@@ -1,0 +1,207 @@
+#include "store/frames/select/frame_query.h"
+
+#include "base/number.h"
+
+typedef enum status parse_fn(struct frame_query *query, struct view text, struct arena *arena,
+                             struct error *err);
+
+static enum status refuse(struct view text, const char *wanted, struct error *err)
+{
+    return error_set(err, STATUS_BAD_REQUEST, "give %s, not \"%.*s\"", wanted, VIEW_ARGS(text));
+}
+
+static enum status parse_slice(struct frame_query *query, struct view text, struct arena *arena,
+                               struct error *err)
+{
+    (void)arena;
+    int64_t index;
+    if (!slice_parse_index(text, &index))
+        return slice_parse(text, &query->slice, err);
+    int64_t frames = query->trajectory ? (int64_t)query->trajectory->frames : 0;
+    index += index < 0 ? frames : 0;
+    if (index < 0 || index >= frames)
+        return refuse(text, "start:stop:step, or the index of a frame that exists", err);
+    query->slice = (struct slice){index, index + 1, 1};
+    return STATUS_OK;
+}
+
+static enum status parse_where(struct frame_query *query, struct view text, struct arena *arena,
+                               struct error *err)
+{
+    return where_add(&query->where, text, arena, err);
+}
+
+static enum status parse_only(struct frame_query *query, struct view text, struct arena *arena,
+                              struct error *err)
+{
+    (void)arena;
+    query->has_only = true;
+    for (struct view symbol; view_split(&text, ',', &symbol);) {
+        int number = element_find(view_trim(symbol));
+        if (number < 0)
+            return refuse(symbol, "element symbols with commas between, such as C,H,Cu", err);
+        query->only[number] = true;
+    }
+    return STATUS_OK;
+}
+
+static enum status parse_unique(struct frame_query *query, struct view text, struct arena *arena,
+                                struct error *err)
+{
+    (void)arena;
+    if (view_is_any_case(text, "true") || view_is(text, "1"))
+        query->unique = UNIQUE_HASH;
+    else if (view_is(text, "structure"))
+        query->unique = UNIQUE_STRUCTURE;
+    else if (!view_is_any_case(text, "false") && !view_is(text, "0"))
+        return refuse(text, "true, structure or false", err);
+    return STATUS_OK;
+}
+
+static bool parse_bound(struct view text, double fallback, double *bound)
+{
+    *bound = fallback;
+    text = view_trim(text);
+    return !text.size || (number_parse_double(text, bound) && *bound >= 0 && *bound <= 1);
+}
+
+static enum status parse_split(struct frame_query *query, struct view text, struct arena *arena,
+                               struct error *err)
+{
+    (void)arena;
+    struct view rest = text, from;
+    query->has_split = true;
+    view_split(&rest, ':', &from);
+    if (!rest.data || !parse_bound(from, 0, &query->split_from) ||
+        !parse_bound(rest, 1, &query->split_to) || query->split_from > query->split_to)
+        return refuse(text, "a share FROM:TO between 0 and 1, such as 0:0.9 or 0.9:1", err);
+    return STATUS_OK;
+}
+
+static enum status parse_one_key(struct view text, struct arena *arena, struct key *key,
+                                 struct error *err)
+{
+    struct key *keys;
+    size_t count;
+    TRY(key_parse_list(text, arena, &keys, &count, err));
+    if (count != 1)
+        return refuse(text, "one key", err);
+    *key = keys[0];
+    return key_type(key) == KEY_IS_FLAG
+               ? refuse(text, "a key that has one value, such as fmax", err)
+               : STATUS_OK;
+}
+
+static enum status parse_split_by(struct frame_query *query, struct view text, struct arena *arena,
+                                  struct error *err)
+{
+    query->has_split_key = !view_is(text, "structure");
+    return parse_one_key(text, arena, &query->split_key, err);
+}
+
+static enum status parse_part(struct frame_query *query, struct view text, struct arena *arena,
+                              struct error *err)
+{
+    (void)arena;
+    struct view rest = text, part;
+    view_split(&rest, '/', &part);
+    if (!view_to_u64(part, &query->part) || !view_to_u64(rest, &query->parts) ||
+        query->part >= query->parts)
+        return refuse(text, "INDEX/COUNT, counting from 0, such as 0/4 to 3/4", err);
+    return STATUS_OK;
+}
+
+static enum status set_ordering(struct frame_query *query, enum ordering ordering,
+                                struct error *err)
+{
+    if (query->ordering != ORDER_BY_NAME)
+        return error_set(err, STATUS_BAD_REQUEST, "give either sort or shuffle, not both");
+    query->ordering = ordering;
+    return STATUS_OK;
+}
+
+static enum status parse_sort(struct frame_query *query, struct view text, struct arena *arena,
+                              struct error *err)
+{
+    text = view_trim(text);
+    query->descending = view_starts_with(text, view_of("-"));
+    text = view_after(text, query->descending || view_starts_with(text, view_of("+")));
+    TRY(parse_one_key(text, arena, &query->sort_key, err));
+    return set_ordering(query, ORDER_BY_KEY, err);
+}
+
+static enum status parse_shuffle(struct frame_query *query, struct view text, struct arena *arena,
+                                 struct error *err)
+{
+    (void)arena;
+    int64_t negative;
+    if (view_to_i64(text, &negative))
+        query->seed = (uint64_t)negative;
+    else if (!view_to_u64(text, &query->seed))
+        return refuse(text, "a seed, which is a whole number of at most 64 bits", err);
+    return set_ordering(query, ORDER_SHUFFLED, err);
+}
+
+static const struct {
+    const char *name;
+    parse_fn *parse;
+} STEPS[] = {
+    {"slice", parse_slice},   {"where", parse_where}, {"only", parse_only},
+    {"unique", parse_unique}, {"split", parse_split}, {"split_by", parse_split_by},
+    {"part", parse_part},     {"sort", parse_sort},   {"shuffle", parse_shuffle},
+};
+
+void frame_query_begin(struct frame_query *query, const struct trajectory *trajectory)
+{
+    *query = (struct frame_query){trajectory, .slice = {0, INT64_MAX, 1}, .parts = 1};
+    if (trajectory)
+        query->identity = hash_of(trajectory->name);
+}
+
+/* A sum, since a client may send the parameters in another order. */
+static void add_to_identity(struct hash *identity, const char *name, struct view value)
+{
+    struct hash hash = hash_join(hash_of(view_of(name)), hash_of(value));
+    for (size_t at = 0; at < sizeof hash.bytes; at += 8)
+        big_endian_store(
+            identity->bytes + at,
+            big_endian_load(identity->bytes + at, 8) + big_endian_load(hash.bytes + at, 8), 8);
+}
+
+enum status frame_query_set(struct frame_query *query, const char *name, struct view value,
+                            struct arena *arena, struct error *err)
+{
+    for (size_t i = 0; i < COUNT_OF(STEPS); i++) {
+        if (strcmp(name, STEPS[i].name))
+            continue;
+        add_to_identity(&query->identity, name, value);
+        if (STEPS[i].parse(query, value, arena, err) != STATUS_OK)
+            return STEPS[i].parse == parse_where ? error_status(err)
+                                                 : error_context(err, "%s", name);
+    }
+    return STATUS_OK;
+}
+
+static unsigned kinds_for(const struct term *term)
+{
+    if (!term->outcomes)
+        return KINDS_METADATA;
+    return term_orders(term) && !term->is_number ? 1 << COLUMN_STRING : KINDS_SCALAR;
+}
+
+enum status frame_query_check(const struct frame_query *query, struct glossary *glossary,
+                              struct txn *catalog, struct error *err)
+{
+    if (query->split_key.spelling.data && !query->has_split)
+        return error_set(err, STATUS_BAD_REQUEST, "split_by needs a split, such as split=0:0.9");
+    for (const struct term *term = query->where.first; term; term = term->next)
+        if (glossary_check(glossary, catalog, &term->key, kinds_for(term), err))
+            return where_blame(term, err);
+    if (query->has_split_key &&
+        glossary_check(glossary, catalog, &query->split_key, KINDS_SCALAR, err))
+        return error_context(err, "split_by");
+    if (query->ordering == ORDER_BY_KEY &&
+        glossary_check(glossary, catalog, &query->sort_key, KINDS_SCALAR, err))
+        return error_context(err, "sort");
+    return STATUS_OK;
+}

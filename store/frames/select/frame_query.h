@@ -1,0 +1,48 @@
+/* Which frames a request wants, and in what order. */
+#pragma once
+
+#include "base/slice.h"
+#include "store/frames/select/glossary.h"
+#include "store/frames/select/where.h"
+
+enum uniqueness { UNIQUE_NONE, UNIQUE_HASH, UNIQUE_STRUCTURE };
+enum ordering { ORDER_BY_NAME, ORDER_BY_KEY, ORDER_SHUFFLED };
+
+/* Views its parameters, and lies in the arena that they were parsed with. */
+struct frame_query {
+    const struct trajectory *trajectory; /* the only one to look in, or NULL */
+    struct hash identity;                /* the same for the same parameters */
+    struct slice slice;
+    struct where where;
+    bool has_only;
+    bool only[ELEMENT_COUNT];
+    enum uniqueness unique;
+    bool has_split, has_split_key;
+    double split_from, split_to;
+    struct key split_key;
+    uint64_t part, parts;
+    enum ordering ordering;
+    struct key sort_key;
+    bool descending;
+    uint64_t seed;
+};
+
+/* Selects every frame of the store or, if it is given, of one trajectory, which it borrows. */
+void frame_query_begin(struct frame_query *query, const struct trajectory *trajectory);
+
+/* Applies one parameter, and passes over a name that is no step of a selection. Only `where` may
+ * be given twice. */
+enum status frame_query_set(struct frame_query *query, const char *name, struct view value,
+                            struct arena *arena, struct error *err);
+
+/* After the last parameter: checks that they fit together, and that their keys exist. */
+enum status frame_query_check(const struct frame_query *query, struct glossary *glossary,
+                              struct txn *catalog, struct error *err);
+
+/* Spreads the bits of a number. It decides splits and shuffles, so it must never change. */
+static inline uint64_t frame_query_mix(uint64_t value)
+{
+    value = (value ^ value >> 33) * 0xFF51AFD7ED558CCD;
+    value = (value ^ value >> 33) * 0xC4CEB9FE1A85EC53;
+    return value ^ value >> 33;
+}

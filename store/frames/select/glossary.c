@@ -1,0 +1,166 @@
+#include "store/frames/select/glossary.h"
+
+#include "base/near.h"
+#include "store/frames/frame_reader.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+enum { SLOTS = 4 * KEY_LIST_MOST, SLOTS_TRIED = 4 };
+
+struct sighting {
+    struct hash question; /* of the name and the kinds */
+    uint32_t id;          /* of the trajectory; 0 if there is none */
+    struct glossary_entry entry;
+};
+
+struct glossary {
+    pthread_mutex_t lock;
+    unsigned turn;
+    struct sighting slots[SLOTS + SLOTS_TRIED];
+};
+
+enum status glossary_open(struct glossary **glossary, struct error *err)
+{
+    if (!(*glossary = calloc(1, sizeof **glossary)))
+        return error_no_memory(err);
+    pthread_mutex_init(&(*glossary)->lock, NULL);
+    return STATUS_OK;
+}
+
+void glossary_close(struct glossary *glossary)
+{
+    if (glossary)
+        pthread_mutex_destroy(&glossary->lock);
+    free(glossary);
+}
+
+/* Reads the slot of a question into `sighting` or, if that has an id, writes it there. */
+static void exchange(struct glossary *glossary, struct sighting *sighting)
+{
+    struct sighting *slots = &glossary->slots[big_endian_load(sighting->question.bytes, 4) % SLOTS];
+    size_t at = 0;
+    pthread_mutex_lock(&glossary->lock);
+    while (at < SLOTS_TRIED && slots[at].id && !hash_equals(slots[at].question, sighting->question))
+        at++;
+    if (sighting->id)
+        slots[at < SLOTS_TRIED ? at : glossary->turn++ % SLOTS_TRIED] = *sighting;
+    else if (at < SLOTS_TRIED && slots[at].id)
+        *sighting = slots[at];
+    pthread_mutex_unlock(&glossary->lock);
+}
+
+/* A walk over the stored columns of some kinds. It offers their names to `near`, if that is set,
+ * and otherwise ends at the first that has `name`. */
+struct search {
+    struct view name;
+    unsigned kinds;
+    struct near *near;
+    struct sighting found;
+};
+
+static void search_group(struct search *search, uint32_t id, const struct columns *columns)
+{
+    struct column column;
+    for (struct view rest = columns->entries; columns_next(columns, &rest, &column);) {
+        if (!(search->kinds >> column.kind & 1))
+            continue;
+        if (search->near) {
+            near_offer(search->near, column.name);
+        } else if (view_equals(column.name, search->name)) {
+            /* The last kind wins, so a per-atom array hides a metadata key. */
+            search->found.id = id;
+            search->found.entry = (struct glossary_entry){column.kind};
+            if (column.kind == COLUMN_ARRAY || column.kind == COLUMN_COMPOUND)
+                search->found.entry.width =
+                    (uint64_t)column_number(&column, __builtin_ctzll(column.present));
+        }
+    }
+}
+
+static enum status search_trajectory(struct search *search, const struct cursor *at,
+                                     struct error *err)
+{
+    struct trajectory trajectory;
+    struct column_group group;
+    TRY(trajectory_decode(at->key, at->value, &trajectory, err));
+    for (uint64_t first = 0; first < trajectory.frames && !search->found.id;
+         first += group.columns.frames) {
+        TRY(column_group_read(at->txn, trajectory.id, trajectory.name, first, &group, err));
+        search_group(search, trajectory.id, &group.columns);
+    }
+    return STATUS_OK;
+}
+
+static enum status search_store(struct search *search, struct txn *catalog, struct error *err)
+{
+    struct cursor cursor = {.txn = catalog, .table = TABLE_TRAJECTORIES};
+    enum status status = STATUS_OK;
+    while (status == STATUS_OK && !search->found.id && cursor_next(&cursor))
+        status = search_trajectory(search, &cursor, err);
+    return cursor_finish(&cursor, status, err);
+}
+
+enum status glossary_find(struct glossary *glossary, struct txn *catalog, struct view name,
+                          unsigned kinds, struct glossary_entry *entry, struct error *err)
+{
+    struct search search = {name, kinds};
+    struct trajectory witness;
+    search.found.question =
+        hash_join(hash_of(name), hash_of((struct view){(const char *)&kinds, sizeof kinds}));
+    exchange(glossary, &search.found);
+    if (!search.found.id || trajectory_find_id(catalog, search.found.id, &witness, err)) {
+        search.found.id = 0;
+        TRY(search_store(&search, catalog, err));
+        if (!search.found.id)
+            return error_set(err, STATUS_NOT_FOUND, "no stored frame has \"%.*s\"",
+                             VIEW_ARGS(name));
+        exchange(glossary, &search.found);
+    }
+    *entry = search.found.entry;
+    return STATUS_OK;
+}
+
+static void offer_keys(struct near *near)
+{
+    for (enum key_kind kind = 0; kind < KEY_ELEMENT; kind++)
+        near_offer(near, view_of(key_kind_name(kind)));
+    for (int number = 0; number < ELEMENT_COUNT; number++)
+        if (view_is_any_case(near->wanted, element_symbol(number)))
+            near_offer(near, view_of(element_symbol(number)));
+}
+
+enum status glossary_refuse(struct txn *catalog, struct view name, unsigned kinds,
+                            const char *const *others, size_t other_count, struct error *err)
+{
+    struct near near = {.wanted = name};
+    char list[NEAR_LIST_SIZE];
+    offer_keys(&near);
+    for (size_t i = 0; i < other_count; i++)
+        near_offer(&near, view_of(others[i]));
+    TRY(search_store(&(struct search){name, kinds, &near}, catalog, err));
+    return error_set(err, STATUS_BAD_REQUEST, "no stored frame has \"%.*s\"; the nearest are %s",
+                     VIEW_ARGS(name), near_list(&near, list));
+}
+
+enum status glossary_check(struct glossary *glossary, struct txn *catalog, const struct key *key,
+                           unsigned kinds, struct error *err)
+{
+    struct glossary_entry entry;
+    if (key->kind != KEY_METADATA)
+        return STATUS_OK;
+    enum status status = glossary_find(glossary, catalog, key->name, kinds, &entry, err);
+    if (status != STATUS_NOT_FOUND)
+        return status;
+    status =
+        glossary_find(glossary, catalog, key->name, KINDS_METADATA | KINDS_PER_ATOM, &entry, err);
+    if (status != STATUS_OK)
+        return status == STATUS_NOT_FOUND
+                   ? glossary_refuse(catalog, key->name, KINDS_METADATA, NULL, 0, err)
+                   : status;
+    return error_set(err, STATUS_BAD_REQUEST, "\"%.*s\" %s", VIEW_ARGS(key->name),
+                     KINDS_NUMERIC >> entry.kind & 1 ? "holds numbers, so compare it with a number"
+                     : entry.kind == COLUMN_COMPOUND
+                         ? "holds a list or an object, and only a single value can be used here"
+                         : "is a per-atom array, and only a value of the frame can be used here");
+}

@@ -1,0 +1,187 @@
+#include "store/frames/select/matches.h"
+
+#include "store/frames/frame_reader.h"
+#include "store/frames/select/distinct.h"
+
+#include <stdlib.h>
+
+static void enrol(struct roster *roster, const struct frame_query *query, uint32_t horizon,
+                  const struct trajectory *trajectory)
+{
+    if (trajectory->id > horizon)
+        return;
+    roster->published++;
+    if (!where_admits(&query->where, trajectory->name))
+        return;
+    struct roster_member member = {trajectory->id, roster->count++, trajectory->frames,
+                                   trajectory->name};
+    bytes_put(&roster->members, &member, sizeof member);
+}
+
+static int compare_ids(const void *left, const void *right)
+{
+    const struct roster_member *a = left, *b = right;
+    return (a->id > b->id) - (a->id < b->id);
+}
+
+enum status roster_read(struct txn *catalog, const struct frame_query *query, uint32_t horizon,
+                        struct roster *roster, struct error *err)
+{
+    if (query->trajectory) {
+        enrol(roster, query, horizon, query->trajectory);
+        return bytes_status(&roster->members, err);
+    }
+    struct trajectory trajectory;
+    struct cursor cursor = {.txn = catalog, .table = TABLE_TRAJECTORIES};
+    enum status status = STATUS_OK;
+    while (cursor_next(&cursor) &&
+           (status = trajectory_decode(cursor.key, cursor.value, &trajectory, err)) == STATUS_OK)
+        enrol(roster, query, horizon, &trajectory);
+    TRY(cursor_finish(&cursor, status, err));
+    TRY(bytes_status(&roster->members, err));
+    if (roster->count)
+        qsort(roster->members.data, roster->count, sizeof(struct roster_member), compare_ids);
+    return STATUS_OK;
+}
+
+void roster_close(struct roster *roster)
+{
+    bytes_close(&roster->members);
+}
+
+/* The frames of a slice, from the lowest up. */
+struct span {
+    uint64_t low, end, step;
+};
+
+static struct span span_of(struct slice slice, uint64_t frames)
+{
+    struct sliced sliced = slice_apply(slice, frames);
+    if (!sliced.count)
+        return (struct span){.step = 1};
+    uint64_t step = (uint64_t)llabs(sliced.step), reach = (sliced.count - 1) * step;
+    uint64_t low = sliced.step < 0 ? sliced.first - reach : sliced.first;
+    return (struct span){low, low + reach + 1, step};
+}
+
+static uint64_t keep_span(struct span span, const struct column_group *group)
+{
+    uint64_t first = group->first_frame, end = first + group->columns.frames, mask = 0;
+    if (span.step == 1 && span.low <= first && end <= span.end)
+        return columns_all(&group->columns);
+    uint64_t steps = first > span.low ? (first - span.low + span.step - 1) / span.step : 0;
+    for (uint64_t at = span.low + steps * span.step; at < end && at < span.end; at += span.step)
+        mask |= (uint64_t)1 << (at - first);
+    return mask;
+}
+
+static uint64_t keep_only(const bool *allowed, const struct columns *columns, uint64_t mask)
+{
+    struct column column;
+    for (struct view rest = columns->entries;
+         columns_next(columns, &rest, &column) && column.kind <= COLUMN_ELEMENT;)
+        if (column.kind == COLUMN_ELEMENT && !allowed[element_find(column.name)])
+            mask &= ~column.present;
+    return mask;
+}
+
+/* What a frame's side of a split follows. One that lacks the key goes by its structure. */
+static uint64_t split_hash(const struct frame_query *query, const struct column_group *group,
+                           const struct key_values *values, size_t frame)
+{
+    char buffer[FORMULA_SIZE];
+    if (values->texts >> frame & 1)
+        return hash_64(key_text(&query->split_key, group, values, frame, buffer), 0);
+    if (!((values->numbers | values->bools) >> frame & 1))
+        return columns_structure_hash(&group->columns, frame);
+    double number = values->number[frame] + 0.0; /* makes -0 into 0 */
+    return hash_64((struct view){(const char *)&number, sizeof number}, 0);
+}
+
+static uint64_t keep_split(const struct frame_query *query, const struct column_group *group,
+                           uint64_t mask)
+{
+    struct key_values values = {0};
+    uint64_t kept = 0;
+    if (query->has_split_key)
+        key_load(&query->split_key, group, &values);
+    for (; mask; mask &= mask - 1) {
+        int frame = __builtin_ctzll(mask);
+        uint64_t hash = frame_query_mix(split_hash(query, group, &values, frame));
+        double share = (double)(hash >> 11) * 0x1p-53;
+        kept |= (uint64_t)(share >= query->split_from && share < query->split_to) << frame;
+    }
+    return kept;
+}
+
+/* `turn` is the part that the next match belongs to. */
+static uint64_t keep_part(const struct frame_query *query, uint64_t *turn, uint64_t mask)
+{
+    uint64_t kept = 0;
+    for (; mask; mask &= mask - 1) {
+        kept |= *turn == query->part ? mask & -mask : 0;
+        *turn = *turn + 1 == query->parts ? 0 : *turn + 1;
+    }
+    return kept;
+}
+
+struct progress {
+    struct match_scan *scan;
+    struct distinct seen;
+    uint64_t turn;
+};
+
+static enum status scan_group(struct progress *progress, const struct roster_member *member,
+                              const struct column_group *group, uint64_t mask, struct error *err)
+{
+    struct match_scan *scan = progress->scan;
+    const struct frame_query *query = scan->query;
+    mask = where_match(&query->where, group, mask);
+    if (mask && query->has_only)
+        mask = keep_only(query->only, &group->columns, mask);
+    if (!mask)
+        return STATUS_OK;
+    scan->fingerprint = frame_query_mix(scan->fingerprint + member->id);
+    if (query->unique != UNIQUE_NONE)
+        TRY(distinct_keep(&progress->seen, &group->columns, &mask, err));
+    if (query->has_split)
+        mask = keep_split(query, group, mask);
+    if (query->parts > 1)
+        mask = keep_part(query, &progress->turn, mask);
+    scan->total += (uint64_t)__builtin_popcountll(mask);
+    return mask && scan->take ? scan->take(scan->state, member, group, mask, err) : STATUS_OK;
+}
+
+static enum status scan_member(struct progress *progress, struct txn *catalog,
+                               const struct roster_member *member, struct error *err)
+{
+    const struct frame_query *query = progress->scan->query;
+    struct span span = span_of(query->slice, member->frames);
+    struct group_ref start = {0};
+    struct column_group group;
+    if (span.low)
+        TRY(trajectory_group_of_frame(catalog, query->trajectory, span.low, &start, err));
+    for (uint64_t first = start.first_frame; first < span.end; first += group.columns.frames) {
+        TRY(column_group_read(catalog, member->id, member->name, first, &group, err));
+        TRY(scan_group(progress, member, &group, keep_span(span, &group), err));
+    }
+    return STATUS_OK;
+}
+
+enum status match_scan_run(struct match_scan *scan, struct txn *catalog,
+                           const struct roster *roster, struct error *err)
+{
+    struct progress progress = {scan};
+    enum status status = STATUS_OK;
+    if (scan->query->unique != UNIQUE_NONE) {
+        uint64_t frames = 0;
+        for (size_t i = 0; i < roster->count; i++)
+            frames += slice_apply(scan->query->slice, roster_at(roster, i)->frames).count;
+        status = distinct_open(&progress.seen, scan->query->unique == UNIQUE_STRUCTURE, frames,
+                               scan->unique_bytes, err);
+    }
+    for (size_t i = 0; status == STATUS_OK && i < roster->count; i++)
+        status = scan_member(&progress, catalog, roster_at(roster, i), err);
+    distinct_close(&progress.seen);
+    return status;
+}

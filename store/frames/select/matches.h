@@ -1,0 +1,46 @@
+/* The scan that finds a selection's frames. It reads their columns, and never opens a group. */
+#pragma once
+
+#include "store/frames/select/frame_query.h"
+
+struct roster_member {
+    uint32_t id;
+    uint32_t rank; /* by name */
+    uint64_t frames;
+    struct view name;
+};
+
+/* The trajectories to look in, in order of ingest. It views the catalog. A zeroed one is empty. */
+struct roster {
+    struct bytes members;
+    uint32_t count;
+    uint32_t published; /* these, and the ones that the query rules out by name */
+};
+
+/* Takes those with ids up to `horizon`. */
+enum status roster_read(struct txn *catalog, const struct frame_query *query, uint32_t horizon,
+                        struct roster *roster, struct error *err);
+void roster_close(struct roster *roster);
+
+static inline const struct roster_member *roster_at(const struct roster *roster, size_t index)
+{
+    return (const struct roster_member *)roster->members.data + index;
+}
+
+/* Is given the matches of a group, as a mask. */
+typedef enum status matches_fn(void *state, const struct roster_member *member,
+                               const struct column_group *group, uint64_t mask, struct error *err);
+
+struct match_scan {
+    const struct frame_query *query;
+    size_t unique_bytes; /* the most that `unique` may take; past it, STATUS_TOO_LARGE */
+    matches_fn *take;    /* NULL only counts */
+    void *state;
+    /* The scan sets these. */
+    uint64_t total;
+    uint64_t fingerprint; /* of the trajectories that had frames left after `where` and `only` */
+};
+
+/* Applies the query's steps up to `part`, in order of ingest. */
+enum status match_scan_run(struct match_scan *scan, struct txn *catalog,
+                           const struct roster *roster, struct error *err);

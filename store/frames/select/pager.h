@@ -1,0 +1,29 @@
+/* Selections, a page at a time. docs/selection.md says what a reader can rely on. */
+#pragma once
+
+#include "store/frames/select/window_cache.h"
+
+/* Any thread may use it. A zeroed one can be closed. */
+struct pager {
+    size_t bytes;
+    struct window_cache *windows;
+    struct glossary *glossary;
+};
+
+enum { PAGER_LEAST_BYTES = 64 * 1024 };
+
+/* `bytes` bounds the orders that it keeps and those that it is making. */
+enum status pager_open(size_t bytes, struct pager *pager, struct error *err);
+void pager_close(struct pager *pager);
+
+/* Sets the bookmark's total, unless it has one, and does not move it. */
+enum status pager_count(const struct pager *pager, struct txn *catalog,
+                        const struct frame_query *query, struct bookmark *bookmark,
+                        struct error *err);
+
+/* Fills the order with the frames after the bookmark, or with all that are left, and moves the
+ * bookmark past them. Every frame that it gives is in `catalog`: those of a trajectory that is gone
+ * are passed over. STATUS_CONFLICT if the rest could not be told from what was given already. */
+enum status pager_take(const struct pager *pager, struct txn *catalog,
+                       const struct frame_query *query, struct bookmark *bookmark,
+                       struct window_order order, struct error *err);

@@ -1,0 +1,51 @@
+/* `where`: terms joined by AND and OR, tried on a group's frames at once. */
+#pragma once
+
+#include "store/frames/select/key.h"
+
+/* A comparison is the set of outcomes that it accepts. With none, the term is a bare key. */
+enum outcome {
+    OUTCOME_LESS = 1,
+    OUTCOME_EQUAL = 2,
+    OUTCOME_GREATER = 4,
+    OUTCOME_APART = 8, /* neither: a NaN, or values of two types */
+    OUTCOMES_UNEQUAL = OUTCOME_LESS | OUTCOME_GREATER | OUTCOME_APART,
+};
+
+enum joint { JOINT_AND, JOINT_OR, JOINT_END };
+
+struct term {
+    struct term *next;
+    struct view source; /* the whole term, for messages */
+    struct key key;
+    unsigned outcomes;
+    enum joint joint; /* to the next. One JOINT_END ends each `where` parameter */
+    struct view text;
+    bool is_number; /* the value is `number`: a boolean is 0 or 1, and pbc is its bits */
+    double number;
+    struct hash hash;
+    const struct composition *formula;
+};
+
+/* A zeroed one accepts every frame. It views its texts, and lies in the arena. */
+struct where {
+    struct term *first, *last;
+};
+
+/* Adds a condition that must also hold. A failure quotes the term. */
+enum status where_add(struct where *where, struct view text, struct arena *arena,
+                      struct error *err);
+
+/* Puts the term before the message of an error that is set. */
+enum status where_blame(const struct term *term, struct error *err);
+
+static inline bool term_orders(const struct term *term)
+{
+    return term->outcomes && term->outcomes != OUTCOME_EQUAL && term->outcomes != OUTCOMES_UNEQUAL;
+}
+
+/* Those of the frames in `mask` that match. */
+uint64_t where_match(const struct where *where, const struct column_group *group, uint64_t mask);
+
+/* False if its name alone rules out every frame of a trajectory. */
+bool where_admits(const struct where *where, struct view trajectory);

@@ -1,0 +1,124 @@
+#include "store/frames/select/where.h"
+
+/* It compares every frame, present or not, so that the loop has no branch. */
+static uint64_t compare_numbers(const double *values, size_t count, double with, unsigned outcomes)
+{
+    uint64_t less = 0, equal = 0, greater = 0;
+    for (size_t i = count; i--;) {
+        less = 2 * less + (values[i] < with);
+        equal = 2 * equal + (values[i] == with);
+        greater = 2 * greater + (values[i] > with);
+    }
+    if (outcomes == OUTCOMES_UNEQUAL)
+        return ~equal;
+    return (outcomes & OUTCOME_LESS ? less : 0) | (outcomes & OUTCOME_EQUAL ? equal : 0) |
+           (outcomes & OUTCOME_GREATER ? greater : 0);
+}
+
+static uint64_t frames_with(const struct columns *columns, enum column_kind kind, struct view name,
+                            double value)
+{
+    double values[GROUP_MAX_FRAMES];
+    struct column column = columns_find(columns, kind, name);
+    if (!column.present)
+        return 0;
+    column_numbers(&column, values);
+    return column.present & compare_numbers(values, columns->frames, value, OUTCOME_EQUAL);
+}
+
+static uint64_t frames_of_formula(const struct columns *columns, const struct composition *formula)
+{
+    uint64_t mask = UINT64_MAX, total = 0;
+    for (size_t i = 0; mask && i < formula->count; i++) {
+        int number = formula->numbers[i];
+        total += formula->atoms[number];
+        mask &= frames_with(columns, COLUMN_ELEMENT, view_of(element_symbol(number)),
+                            (double)formula->atoms[number]);
+    }
+    return mask & frames_with(columns, COLUMN_NATOMS, (struct view){0}, (double)total);
+}
+
+/* The frames whose formula, pbc, trajectory or hash is the term's. */
+static uint64_t frames_of_text(const struct term *term, const struct column_group *group)
+{
+    uint64_t mask = 0;
+    switch (term->key.kind) {
+    case KEY_FORMULA:
+        return frames_of_formula(&group->columns, term->formula);
+    case KEY_PBC:
+        return frames_with(&group->columns, COLUMN_PBC, (struct view){0}, term->number);
+    case KEY_TRAJECTORY:
+        return view_matches_glob(group->trajectory, term->text) ? UINT64_MAX : 0;
+    default:
+        for (size_t i = 0; i < group->columns.frames; i++)
+            mask |= (uint64_t)hash_equals(columns_hash(&group->columns, i), term->hash) << i;
+        return mask;
+    }
+}
+
+static uint64_t match_strings(const struct term *term, const struct column *strings, uint64_t mask)
+{
+    uint64_t matches = 0;
+    if (term->is_number && term_orders(term))
+        return 0;
+    for (; mask; mask &= mask - 1) {
+        int order = view_compare(column_string(strings, __builtin_ctzll(mask)), term->text);
+        if (term->outcomes & (order < 0 ? OUTCOME_LESS : order ? OUTCOME_GREATER : OUTCOME_EQUAL))
+            matches |= mask & -mask;
+    }
+    return matches;
+}
+
+static uint64_t match_term(const struct term *term, const struct column_group *group, uint64_t mask)
+{
+    if (term->outcomes && key_type(&term->key) == KEY_IS_TEXT) {
+        uint64_t same = frames_of_text(term, group);
+        return term->outcomes == OUTCOME_EQUAL ? same : ~same;
+    }
+    if (!term->outcomes && term->key.kind == KEY_ELEMENT)
+        return columns_find(&group->columns, COLUMN_ELEMENT, term->key.name).present;
+    struct key_values values;
+    if (term->key.kind == KEY_METADATA)
+        memset(values.number, 0, sizeof values.number); /* booleans fill only their own places */
+    key_load(&term->key, group, &values);
+    uint64_t numeric = values.numbers | values.bools;
+    if (!term->outcomes)
+        return numeric | values.texts | values.others;
+    uint64_t matches = match_strings(term, &values.strings, values.texts & mask);
+    if (term->is_number && numeric)
+        matches |= numeric & compare_numbers(values.number, group->columns.frames, term->number,
+                                             term->outcomes);
+    if (term->outcomes & OUTCOME_APART)
+        matches |= values.others | (term->is_number ? 0 : numeric);
+    return matches;
+}
+
+/* With `by_name`, every term but those on the trajectory is taken to hold. */
+static uint64_t evaluate(const struct where *where, const struct column_group *group, uint64_t mask,
+                         bool by_name)
+{
+    uint64_t any = 0, all = mask;
+    for (const struct term *term = where->first; term && mask; term = term->next) {
+        if (all && (!by_name || (term->key.kind == KEY_TRAJECTORY && term->outcomes)))
+            all &= match_term(term, group, all);
+        if (term->joint == JOINT_AND)
+            continue;
+        any |= all;
+        if (term->joint == JOINT_END) {
+            mask = any;
+            any = 0;
+        }
+        all = mask & ~any;
+    }
+    return mask;
+}
+
+uint64_t where_match(const struct where *where, const struct column_group *group, uint64_t mask)
+{
+    return evaluate(where, group, mask, false);
+}
+
+bool where_admits(const struct where *where, struct view trajectory)
+{
+    return evaluate(where, &(struct column_group){.trajectory = trajectory}, 1, true);
+}

@@ -1,0 +1,146 @@
+"""Cursors while the store changes, across restarts, and with little memory."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+from urllib.request import urlopen
+
+import pytest
+
+from tests.support.selection import batch_places, next_link, places, read_batch, xyz_frames
+from tests.support.server import wait_until
+
+COUNT = 200
+SCANT = ["--selection-bytes", "64K"]
+
+
+def write_files(data, names, count=COUNT):
+    for name in names:
+        (data / f"{name}.xyz").write_bytes(b"".join(xyz_frames(count, name)))
+    return {(name, frame) for name in names for frame in range(count)}
+
+
+def metric(server, name):
+    text = server.read("/metrics").decode()
+    return int(re.search(rf"^slabd_selection_{name} (\d+)$", text, re.MULTILINE)[1])
+
+
+@pytest.mark.parametrize("flags", [[], SCANT], ids=["ample", "scant"])
+def test_four_parts_give_each_frame_once_while_files_are_ingested(data, serve, flags):
+    before = write_files(data, "bdf")
+    server = serve(*flags)
+
+    def read(url):
+        with urlopen(server.url + url) as reply:
+            return batch_places(reply.read()), next_link(reply)
+
+    urls = [f"/v1/frames?shuffle=3&part={n}/4&limit=10&format=safetensors" for n in range(4)]
+    delivered, jobs = [], ["a", "ce", "g"]
+    with ThreadPoolExecutor(4) as workers:
+        for turn in range(3 * COUNT // 40):
+            if turn % 5 == 1:
+                names = jobs.pop()
+                write_files(data, names)
+                job = server.request("POST", "/v1/ingest", {"paths": ["."]}).json()["url"]
+            if turn % 5 == 4:
+                wait_until(lambda job=job: server.json(job)["state"] == "done", "the job")
+            pages, urls = zip(*workers.map(read, urls), strict=True)
+            delivered += sum(pages, [])
+    assert urls == (None,) * 4
+    assert sorted(delivered) == sorted(before)
+    assert (metric(server, "sorts_total") == 4) == (not flags)
+    assert server.json("/v1/frames", limit=0)["total"] == 7 * COUNT
+
+
+def test_parts_that_start_on_either_side_of_an_ingest_do_not_overlap(data, serve):
+    before = write_files(data, "m", 33)
+    server = serve()
+    early = places(server.items("/v1/frames", part="0/2", shuffle=1))
+    write_files(data, "a", 5)
+    server.ingest("a.xyz")
+    late = places(server.items("/v1/frames", part="1/2", shuffle=1))
+    assert sorted(place for place in early + late if place[0] == "m") == sorted(before)
+
+
+QUERIES = [{}, {"shuffle": 5}, {"sort": "-tag"}, {"sort": "energy"}]
+RANKED = [{"part": "1/3", "shuffle": 5}, {"unique": "true"}]
+
+
+def begin(server, queries):
+    """For each query: all its frames, those of its first page, and the URL of its second."""
+    for query in queries:
+        page = server.json("/v1/frames", limit=70, **query)
+        yield places(server.items("/v1/frames", **query)), places(page["items"]), page["next"]
+
+
+def test_cursor_outlasts_a_restart_and_ignores_later_files(data, serve):
+    write_files(data, "bd")
+    with serve() as server:
+        begun = list(begin(server, QUERIES + RANKED))
+    write_files(data, "ac")
+    server = serve(*SCANT)
+    for whole, first, url in begun:
+        assert first + places(server.items(url)) == whole
+    assert "another selection" in server.get(begun[1][2].replace("=5", "=6")).problem(400)
+
+
+def test_frames_of_a_replaced_or_deleted_trajectory_are_passed_over(data, serve):
+    write_files(data, "abcd")
+
+    def assert_rest(server, begun):
+        for whole, first, url in begun:
+            rest = [place for place in whole[len(first) :] if place[0] in "bd"]
+            assert places(server.items(url)) == rest
+            assert len(server.json(url)["items"]) == 70
+
+    with serve() as server:
+        plain, ranked = list(begin(server, QUERIES)), list(begin(server, RANKED))
+        apart = list(begin(server, [{**RANKED[0], "where": "trajectory=b|trajectory=d"}]))[0]
+        within = server.json("/v1/trajectories/c/frames", limit=5)["next"]
+        assert server.request("DELETE", "/v1/trajectories/a").status == 204
+        write_files(data, "c", COUNT + 1)
+        server.ingest("c.xyz")
+        assert_rest(server, plain + ranked)
+        assert "replaced" in server.get(within).problem(409)
+    server = serve("--no-scan")
+    assert_rest(server, plain)
+    assert apart[1] + places(server.items(apart[2])) == apart[0]
+    for *_, url in ranked:
+        assert "start again" in server.get(url).problem(409)
+
+
+def test_large_selection_stays_within_its_memory(data, serve):
+    texts = xyz_frames(6000, 0)
+    (data / "a.xyz").write_bytes(b"".join(texts).removesuffix(b"\n"))
+    server = serve(*SCANT, "--pool-bytes", "256K")
+    streamed = server.read("/v1/trajectories/a/frames", slice="::-1", format="extxyz")
+    assert streamed == b"".join(reversed(texts))
+    assert server.read("/v1/frames", offset=5998, format="extxyz") == b"".join(texts[-2:])[:-1]
+    order = batch_places(server.read("/v1/frames", shuffle=1, limit=6000, format="safetensors"))
+    assert sorted(order) == [("a", frame) for frame in range(6000)]
+    assert 0 < metric(server, "kept_bytes") <= 32 * 1024
+    assert "--selection-bytes" in server.get("/v1/frames", unique="true").problem(413)
+    assert server.json("/v1/frames", unique="true", where="frame<500", limit=0)["total"] == 500
+
+
+def test_key_may_have_another_type_or_width_in_each_file(data, serve):
+    def frame(pairs, column, values):
+        return f"1\nProperties=species:S:1:pos:R:3:{column} {pairs}\nH 0 0 0 {values}\n"
+
+    frames = [frame("k=two", "q:I:2", "1 2"), frame("k=10", "q:L:2", "T F")]
+    frames += [frame("j=1", "name:S:1", "x"), frame("k=9", "q:R:1", "0.5")]
+    (data / "a.xyz").write_text("".join(frames[:3]))
+    (data / "b.xyz").write_text(frames[3])
+    server = serve()
+
+    def values(**query):
+        return [item["k"] for item in server.items("/v1/frames", fields="k", **query)]
+
+    assert values(sort="k") == [9, 10, "two", None]
+    assert values(sort="-k") == [10, 9, "two", None]
+    assert (values(where="k>9"), values(where="k!=9")) == ([10], ["two", 10])
+    arrays, _ = read_batch(server.read("/v1/frames", format="safetensors", fields="q", limit=2))
+    assert arrays["q"].tolist() == [[1, 2], [1, 0]]
+    assert 'of "b"' in server.get("/v1/frames", format="safetensors", fields="q").problem(409)
+    assert "numbers" in server.get("/v1/frames", format="safetensors", fields="name").problem(400)
+    server.request("DELETE", "/v1/trajectories/a")
+    assert "no stored frame" in server.get("/v1/frames", where="j").problem(400)

@@ -1,0 +1,388 @@
+"""Selections and batches, against a brute-force filter over the parsed files."""
+
+import io
+import random
+
+import ase.io
+import numpy as np
+import pytest
+
+from examples.loader import batches
+from tests.support.con import read_con
+from tests.support.selection import (
+    ELEMENTS,
+    SIGNS,
+    TAGS,
+    batch_places,
+    first_of_each,
+    holds,
+    in_order,
+    ingest_mixed_set,
+    next_link,
+    places,
+    read_batch,
+    spell,
+)
+from tests.support.server import ROOT, Server
+
+# With so little memory an order takes several scans, and a batch of every frame is streamed.
+MEMORY = {"ample": [], "scant": ["--selection-bytes", "64K", "--pool-bytes", "128K"]}
+
+
+@pytest.fixture(scope="module")
+def stocked(tmp_path_factory):
+    store = tmp_path_factory.mktemp("store")
+    with Server(tmp_path_factory.mktemp("data"), store, "--no-scan") as server:
+        yield server, ingest_mixed_set(server)
+
+
+@pytest.fixture(scope="module")
+def server(stocked):
+    return stocked[0]
+
+
+@pytest.fixture(scope="module")
+def frames(stocked):
+    return stocked[1]
+
+
+@pytest.fixture(scope="module", params=MEMORY)
+def either(request, server):
+    with Server(None, server.store, *MEMORY[request.param]) as second:
+        yield second
+
+
+def selected(server, path="/v1/frames", **query):
+    return places(server.items(path, **{"limit": 90, **query}))
+
+
+def random_term(rng, frames):
+    sample, sign = rng.choice(frames).keys, rng.choice(list(SIGNS))
+    equality = rng.choice(["=", "!="])
+    exact = rng.choice(["natoms", "energy", "energy_per_atom", "volume", "frame", "step", "meta.H"])
+    text = rng.choice(["formula", "pbc", "hash"])
+    return rng.choice(
+        [
+            (rng.choice([*ELEMENTS, "energy", "forces", "stress", "volume", "tag", "shift"]),),
+            (rng.choice(ELEMENTS), sign, rng.randint(0, 2)),
+            (exact, sign, sample.get(exact, 1)),
+            (exact, sign, sample.get(exact, 1)),
+            ("fmax", sign, rng.uniform(1, 4)),
+            ("mass", sign, rng.uniform(1, 150)),
+            (text, equality, sample[text]),
+            ("tag", sign, rng.choice(TAGS)),
+            ("done", equality, rng.choice([True, False])),
+            ("trajectory", equality, rng.choice(["m/*", "a b", "?", "*e*"])),
+        ]
+    )
+
+
+SORTS = "energy energy_per_atom natoms Cu formula pbc trajectory hash frame step tag done volume"
+IDENTITIES = {"true": lambda frame: frame.text, "structure": lambda frame: frame.structure}
+
+
+def random_selection(rng, frames, training):
+    """A query, and the frames that it must give."""
+
+    def some(make, most, least=1):
+        return [make() for _ in range(rng.randint(least, most))]
+
+    wheres = some(lambda: some(lambda: some(lambda: random_term(rng, frames), 2), 3), 2, 0)
+    query = {"where": ["|".join(",".join(spell(*t) for t in a) for a in w) for w in wheres]}
+    for where in wheres:
+        frames = [f for f in frames if any(all(holds(f.keys, *t) for t in a) for a in where)]
+    if rng.random() < 0.2:
+        banned = rng.choice(ELEMENTS)
+        query["only"] = ",".join(element for element in ELEMENTS if element != banned)
+        frames = [frame for frame in frames if not frame.keys[banned]]
+    if rng.random() < 0.4:
+        query["unique"] = rng.choice(list(IDENTITIES))
+        frames = first_of_each(frames, IDENTITIES[query["unique"]])
+    if rng.random() < 0.3:
+        query["split"] = "0:0.7"
+        frames = [frame for frame in frames if frame.place in training]
+    if rng.random() < 0.3:
+        parts = rng.randint(1, 4)
+        part = rng.randrange(parts)
+        query["part"], frames = f"{part}/{parts}", frames[part::parts]
+    if rng.random() < 0.7:
+        query["sort"] = rng.choice(["", "-"]) + rng.choice(SORTS.split())
+    return query, in_order(frames, query.get("sort"))
+
+
+def test_random_selections_equal_a_brute_force_filter(either, frames):
+    rng, training, sizes = random.Random(0), set(selected(either, split="0:0.7")), set()
+    for _ in range(300):
+        query, expected = random_selection(rng, frames, training)
+        offset = rng.choice([0, 0, rng.randint(0, len(expected) + 2)])
+        assert either.json("/v1/frames", limit=0, **query) == dict(
+            items=[], total=len(expected), next=None
+        ), query
+        got = selected(either, **query, offset=offset, limit=rng.randint(20, 90))
+        assert got == [frame.place for frame in expected[offset:]], query
+        sizes.add(len(expected))
+    assert len(sizes) > 100
+
+
+def test_items_hold_the_keys_of_their_frames(server, frames):
+    added = ["Cu", "pbc", "volume", "mass", "energy_per_atom", "tag", "step", "done", "meta.H"]
+    always = ["trajectory", "frame", "hash", "natoms", "formula", "energy", "fmax"]
+    items = server.items("/v1/frames", fields=",".join([*added, "forces", "energy"]))
+    for item, frame in zip(items, in_order(frames), strict=True):
+        own_format = "con" if "m/run" in frame.place else "extxyz"
+        assert server.read(item.pop("url"), format=own_format) == frame.text
+        expected = {key: frame.keys.get(key) for key in always + added}
+        assert item.pop("mass") == pytest.approx(expected.pop("mass"), rel=1e-4)
+        assert item == pytest.approx({**expected, "forces": "forces" in frame.keys})
+        assert [type(item[key]) for key in ("step", "done")] == [
+            type(expected[key]) for key in ("step", "done")
+        ]
+
+
+@pytest.mark.parametrize(
+    "where, term",
+    [
+        (" energy <= -10 ", ("energy", "<=", -10)),
+        ('"energy"<"-1e+1"', ("energy", "<", -10)),
+        ("formula=HOH", ("formula", "=", "H2O")),
+        ("pbc=ttf", ("pbc", "=", "TTF")),
+        ('meta."H"=2', ("meta.H", "=", 2)),
+        ("done=T", ("done", "=", True)),
+        ("step!=many", ("step",)),
+        ("Au=0", ("natoms",)),
+    ],
+)
+def test_terms_may_be_spelled_in_several_ways(server, frames, where, term):
+    expected = [frame.place for frame in in_order(frames) if holds(frame.keys, *term)]
+    assert expected and selected(server, where=where) == expected
+
+
+@pytest.mark.parametrize("text", ["5:140:7", "-3:", "::-1", "130:3:-9", "64:128", "9:9", "::1000"])
+def test_slice_is_pythons_and_comes_before_the_other_steps(either, frames, text):
+    path, own = "/v1/trajectories/m/set/frames", [f for f in frames if f.place[0] == "m/set"]
+    cut = own[slice(*(int(n) if n else None for n in text.split(":")))]
+    assert selected(either, path, slice=text) == [frame.place for frame in cut]
+    part = in_order(frame for frame in cut if frame.keys["H"])[1::2]
+    got = selected(either, path, slice=text, where="H", part="1/2", sort="frame")
+    assert got == [frame.place for frame in part]
+
+
+def test_shuffle_is_a_permutation_that_filters_do_not_disturb(either, server, frames):
+    order, copper = selected(either, shuffle=7), set(selected(either, where="Cu"))
+    assert sorted(order) == sorted(frame.place for frame in frames)
+    assert order == selected(server, shuffle=7) != selected(either, shuffle=8)
+    assert selected(either, shuffle=7, where="Cu") == [place for place in order if place in copper]
+    ranks = {place: rank for rank, place in enumerate(sorted(order))}
+    assert abs(np.corrcoef(range(len(order)), [ranks[place] for place in order])[0, 1]) < 0.2
+
+
+@pytest.mark.parametrize("by", [None, "trajectory", "step", "tag", "formula"])
+def test_split_keeps_copies_and_groups_on_one_side(server, frames, by):
+    bounds = ["", "0.25", "0.5", "0.75", ""]
+    query = {"split_by": by} if by else {}
+    shares = [selected(server, split=f"{bounds[n]}:{bounds[n + 1]}", **query) for n in range(4)]
+    assert sorted(sum(shares, [])) == sorted(frame.place for frame in frames)
+    side, groups = {place: n for n, share in enumerate(shares) for place in share}, {}
+    for frame in frames:
+        groups.setdefault(frame.keys.get(by, frame.structure), set()).add(side[frame.place])
+    assert all(len(sides) == 1 for sides in groups.values())
+    assert len(set(side.values())) > 1
+    if not by:
+        assert len(groups) == len(frames) - 120
+        assert all(0.15 < len(share) / len(frames) < 0.35 for share in shares)
+
+
+@pytest.mark.parametrize(
+    "query, mentions",
+    [
+        ({"where": "H,energy<low"}, ['"energy<low"', "not a number"]),
+        ({"where": "energy<1e 5"}, ['"energy<1e 5"', "%2B"]),
+        ({"where": "Cu|energy=>1"}, ['"energy=>1"', "no comparison"]),
+        ({"where": "energy<"}, ['"energy<"', "no value"]),
+        ({"where": "<3"}, ['"<3"', "no key"]),
+        ({"where": "1<natoms<3"}, ['"1<natoms<3"']),
+        ({"where": "H,,O"}, ["empty term at character 3"]),
+        ({"where": ""}, ["empty term"]),
+        ({"where": 'H,tag="bulk'}, ['tag="bulk', "not closed"]),
+        ({"where": 'tag="bulk\\'}, ["not closed"]),
+        ({"where": "H and O"}, ['"H and O"', "comma"]),
+        ({"where": "enrgy<0"}, ['"enrgy<0"', 'nearest are "energy"']),
+        ({"where": "stpe>1"}, ['"step"']),
+        ({"where": "cu"}, ['nearest are "Cu"']),
+        ({"where": "step>many"}, ["holds numbers"]),
+        ({"where": "shift=1"}, ["list"]),
+        ({"where": "spin>0"}, ["per-atom"]),
+        ({"where": "forces>0"}, ["no value to compare"]),
+        ({"where": "formula=h2o"}, ["H2O"]),
+        ({"where": "formula<H"}, ["only = and !="]),
+        ({"where": "pbc=TT"}, ["TTF"]),
+        ({"where": "hash=12"}, ["32 hex"]),
+        ({"only": "C,Xy"}, ["only", '"Xy"']),
+        ({"unique": "yes"}, ["structure"]),
+        ({"split": "0.9"}, ["0:0.9"]),
+        ({"split": "0.9:0.1"}, ["split"]),
+        ({"split": "0:90"}, ["split"]),
+        ({"split_by": "tag"}, ["needs a split"]),
+        ({"split": "0:1", "split_by": "tags"}, ["split_by", '"tag"']),
+        ({"part": "4/4"}, ["from 0"]),
+        ({"part": "1"}, ["part"]),
+        ({"sort": "energy,fmax"}, ["one key"]),
+        ({"sort": "-enrgy"}, ["sort", '"energy"']),
+        ({"sort": "forces"}, ["fmax"]),
+        ({"sort": "energy", "shuffle": 1}, ["not both"]),
+        ({"shuffle": "true"}, ["seed"]),
+        ({"offset": -1}, ["offset"]),
+        ({"slice": "0:2"}, ["slice"]),
+        ({"cursor": "00"}, ["cursor"]),
+        ({"fields": "positions"}, ["format=safetensors"]),
+        ({"dtype": "F32"}, ["format=safetensors"]),
+        ({"format": "con", "fields": "energy"}, ["fields"]),
+        ({"format": "safetensors", "dtype": "F16"}, ["F32"]),
+        ({"format": "safetensors", "fields": "position"}, ['nearest are "positions"']),
+        ({"format": "safetensors", "fields": "energy,"}, ["missing"]),
+        ({"format": "safetensors", "fields": "tag"}, ["does not hold numbers"]),
+    ],
+    ids=str,
+)
+def test_bad_selection_is_refused_with_its_cause(server, query, mentions):
+    detail = server.get("/v1/frames", **query).problem(400)
+    assert all(mention in detail for mention in mentions), detail
+
+
+PER_ATOM = {"positions": (3,), "forces": (3,), "velocities": (3,), "spin": ()}
+PER_FRAME = {"cell": (3, 3), "stress": (3, 3), "energy": (), "shift": (3,), "step": (), "done": ()}
+
+
+def expected_arrays(frames, real=np.float64):
+    def value(frame, name, shape):
+        return frame.arrays.get(name, frame.keys.get(name, np.full(shape, np.nan)))
+
+    names = list(dict.fromkeys(frame.place[0] for frame in frames))
+    arrays = {
+        "ptr": np.cumsum([0] + [frame.keys["natoms"] for frame in frames]),
+        "frame": np.array([frame.place[1] for frame in frames]),
+        "trajectory": np.array([names.index(frame.place[0]) for frame in frames], np.int32),
+        "numbers": np.concatenate([frame.arrays["numbers"] for frame in frames]).astype(np.int32),
+        "fixed": np.concatenate([frame.arrays["fixed"] for frame in frames]),
+        "pbc": np.array([frame.arrays["pbc"] for frame in frames]),
+        "atom_ids": np.concatenate([np.arange(f.keys["natoms"], dtype=np.uint64) for f in frames]),
+        "Cu": np.array([frame.keys["Cu"] for frame in frames]),
+    }
+    for name, row in PER_ATOM.items():
+        arrays[name] = np.concatenate([value(f, name, (f.keys["natoms"], *row)) for f in frames])
+    for name, shape in PER_FRAME.items():
+        arrays[name] = np.array([value(frame, name, shape) for frame in frames], float)
+    for name in "positions", "forces", "velocities", "cell", "stress":
+        arrays[name] = arrays[name].astype(real)
+    return arrays, names
+
+
+def assert_batch(body, frames, fields=None, real=np.float64):
+    (arrays, names), (expected, expected_names) = read_batch(body), expected_arrays(frames, real)
+    if not fields:
+        fields = ["positions", "numbers", "fixed", "cell", "pbc", "frame", "trajectory"]
+        fields += [n for n in ("energy", "forces", "stress") if any(n in f.arrays for f in frames)]
+    assert (set(arrays), names) == ({"ptr", *fields}, expected_names)
+    for name, array in arrays.items():
+        np.testing.assert_array_equal(array, expected[name], name, strict=True)
+
+
+@pytest.mark.parametrize("dtype, real", [("F64", np.float64), ("float32", np.float32)])
+@pytest.mark.parametrize("limit", [3, 1000])
+@pytest.mark.parametrize("fields", [None, [*PER_ATOM, *PER_FRAME, "atom_ids", "Cu", "ptr"]])
+def test_pages_of_arrays_equal_the_parsed_files(either, frames, fields, limit, dtype, real):
+    query = {"fields": ",".join(fields)} if fields else {}
+    reply = either.get(
+        "/v1/frames", format="safetensors", sort="hash", limit=limit, dtype=dtype, **query
+    )
+    expected = in_order(frames, "hash")
+    for start in range(0, len(expected), limit):
+        assert (reply.status, reply.headers["Total-Count"]) == (200, str(len(frames)))
+        assert_batch(reply.body, expected[start : start + limit], fields, real)
+        reply = next_link(reply) and either.get(next_link(reply))
+    assert reply is None
+
+
+def test_empty_selection_is_an_empty_batch(server):
+    arrays, names = read_batch(server.read("/v1/frames", where="Au", format="safetensors"))
+    assert (arrays["ptr"].tolist(), arrays["positions"].shape, names) == ([0], (0, 3), [])
+    assert server.read("/v1/frames", where="Au", format="extxyz") == b""
+
+
+def test_one_frame_comes_as_a_batch_of_one(server, frames):
+    frame = frames[80]
+    for url in f"/v1/frames/{frame.keys['hash']}", "/v1/trajectories/m/set/frames/10":
+        assert_batch(server.read(url, format="safetensors"), [frame])
+        body = server.read(url, format="safetensors", fields="cell", dtype="F32")
+        assert_batch(body, [frame], ["cell"], np.float32)
+
+
+def test_text_holds_the_whole_selection_or_a_page_of_it(either, frames):
+    expected = in_order(frames, "-natoms")
+    own = [frame.text for frame in expected if frame.place[0] != "m/run"]
+    query = {"where": "trajectory!=m/run", "sort": "-natoms", "format": "extxyz"}
+    whole, page = either.get("/v1/frames", **query), either.get("/v1/frames", limit=5, **query)
+    assert (whole.body, next_link(whole)) == (b"".join(own), None)
+    assert whole.headers["Total-Count"] == page.headers["Total-Count"] == str(len(own))
+    assert page.body + either.read(next_link(page)) == b"".join(own[:10])
+    as_xyz = either.read("/v1/frames", sort="-natoms", format="extxyz").decode()
+    as_con = read_con(either.read("/v1/frames", sort="-natoms", format="con"))
+    both = zip(ase.io.read(io.StringIO(as_xyz), ":", "extxyz"), as_con, expected, strict=True)
+    for atoms, con, frame in both:
+        np.testing.assert_array_equal(atoms.positions, frame.arrays["positions"])
+        np.testing.assert_array_equal(con.positions, frame.arrays["positions"][con.atom_ids])
+
+
+def test_posted_list_keeps_its_order_and_its_repeats(server, frames):
+    wanted = [frames[n] for n in (200, 3, 200, 75, 69)]
+    entries = [dict(zip(("trajectory", "frame"), f.place, strict=True)) for f in wanted]
+    entries[3:] = [wanted[3].keys["hash"], {"trajectory": "m/run", "frame": -1}]
+
+    def post(**body):
+        reply = server.request("POST", "/v1/frames/batch", {"frames": entries, **body})
+        assert reply.status == 200, reply.body
+        return reply
+
+    assert_batch(post().body, wanted)
+    for fields in "forces,step", ["forces", "step"]:
+        assert_batch(post(fields=fields, dtype="F32").body, wanted, ["forces", "step"], np.float32)
+    assert places(post(format="json").json()["items"]) == [frame.place for frame in wanted]
+    assert post(format="con", frames=entries[1::3]).body == wanted[1].text + wanted[4].text
+    assert batch_places(post(frames=[]).body) == []
+
+
+@pytest.mark.parametrize(
+    "body, status, mention",
+    [
+        ({}, 400, "frames"),
+        ({"frames": [], "limit": 1}, 400, "limit"),
+        ({"frames": [], "format": "npy"}, 400, "safetensors"),
+        ({"frames": [], "fields": [1]}, 400, "fields"),
+        ({"frames": [7]}, 400, "frames[0]"),
+        ({"frames": ["abc"]}, 400, "32 hex"),
+        ({"frames": [{"trajectory": "z"}]}, 400, "whole number"),
+        ({"frames": [{"trajectory": "z", "frame": 0.5}]}, 400, "whole number"),
+        ({"frames": [{"trajectory": "z", "frame": 0}, "0" * 32]}, 404, "frames[1]"),
+        ({"frames": [{"trajectory": "z", "frame": 70}]}, 404, "0 to 69"),
+        ({"frames": [{"trajectory": "y", "frame": 0}]}, 404, '"y"'),
+        ({"frames": [0] * 100_001}, 413, "100000"),
+    ],
+)
+def test_bad_posted_list_is_refused(server, body, status, mention):
+    assert mention in server.request("POST", "/v1/frames/batch", body).problem(status)
+
+
+def test_example_loader_gives_each_frame_to_one_worker_and_one_split(server, frames):
+    def energies(split, epoch):
+        parts = [
+            batches(server.url, split, epoch, n, 3, where="energy", limit=16) for n in range(3)
+        ]
+        return [energy for part in parts for batch in part for energy in batch["energy"]]
+
+    train, validation = energies("train", 0), energies("validation", 0)
+    labelled = sorted(frame.keys["energy"] for frame in frames if "energy" in frame.keys)
+    assert sorted(train + validation) == labelled
+    assert 0.03 < len(validation) / len(labelled) < 0.2
+    assert energies("train", 1) != train and sorted(energies("train", 1)) == sorted(train)
+    assert list(batches(server.url, "train", 0, where="Au")) == []
+    assert len((ROOT / "examples/loader.py").read_text().splitlines()) < 30
