@@ -92,6 +92,12 @@ static enum status send_range(struct request *req, unsigned code, const struct s
                          .on_worker = !stream->is_quick || size == STREAM_SIZE_UNKNOWN};
     if (reply->outflow.on_worker)
         TRY(request_may_block(req, err));
+    /* The library's window comes first, since an idle buffer may be as large as the whole pool. */
+    if (size > window && !req->is_head) {
+        if (!pool_charge(pool, window))
+            return error_pool_full(err);
+        reply->outflow.charged_bytes = window;
+    }
     if (window) {
         reply->body = (struct pooled_bytes){.pool = pool, .buffer = pool_take(pool, window)};
         TRY(reply->body.buffer ? fill_window(req, err) : error_pool_full(err));
@@ -101,9 +107,6 @@ static enum status send_range(struct request *req, unsigned code, const struct s
         return reply_set(req, code, stream->content_type, response_of(reply->outflow.unsent), err);
     if (req->is_head)
         return reply_set(req, code, stream->content_type, response_without_body(req, size), err);
-    if (!pool_charge(pool, window))
-        return error_pool_full(err);
-    reply->outflow.charged_bytes = window;
     return reply_set(req, code, stream->content_type,
                      MHD_create_response_from_callback(size, window, produce, req, NULL), err);
 }
