@@ -97,7 +97,8 @@ enum status recoder_convert(struct recoder *recoder, struct view text, struct by
     if (!text.size)
         return STATUS_OK;
     bytes_put_view(&recoder->pending, text);
-    TRY(bytes_status(&recoder->pending, err));
+    if (recoder->pending.failed || !recoder->pending.data)
+        return error_no_memory(err);
     if (has_cr && recoder->restores)
         replace(&recoder->pending, 0, '\n', '\r');
     TRY(convert_pending(recoder, out, err));

@@ -14,7 +14,9 @@ bool con_recognise(struct view start)
 {
     struct cursor cursor = {.rest = start};
     struct view lines[4];
-    if (cursor_peek(&cursor, lines, COUNT_OF(lines)) < 2 || contains(lines[1], "Properties="))
+    if (cursor_peek(&cursor, lines, COUNT_OF(lines)) < 2 ||
+        (!view_starts_with(lines[1], view_of("{")) &&
+         view_contains_any_case(lines[1], "properties=")))
         return false;
     return con_count_numbers(lines[2], 4) == 3 || con_count_numbers(lines[3], 4) == 3 ||
            view_starts_with(lines[1], view_of("{\"con_spec_")) ||

@@ -234,6 +234,10 @@ READ_AS = {
             | {"inchi": "InChI=1S/C\tInChI=1S/C"},
         },
     ),
+    "blank-lines-in-many-pieces": (
+        (molecules_text(1) + b"\n" * 300) * 4000 + xyz_frame(["H 1 2 3"]),
+        {"frame": 4000, "positions": [[1, 2, 3]]},
+    ),
     "clashing-name": (atom("", "cell"), {"arrays.cell": [[1, 2, 3]], "cell": [[0, 0, 0]] * 3}),
 }
 
@@ -355,6 +359,11 @@ def test_absent_key_is_refused_with_the_names_that_there_are(server, option, hin
 def test_bad_unit_is_refused_at_once(server, option, unit):
     reply = server.request("POST", "/v1/ingest", {"paths": ["ase"], option: unit})
     assert f'{option}: "{unit}"' in reply.problem(400)
+
+
+def test_upload_whose_rows_start_as_a_cell_would_is_still_xyz(server):
+    server.upload("pos-first", xyz_frame(["1 2 3 Fe"], "properties=pos:R:3:species:S:1"))
+    assert frame_of(server, "pos-first")["symbols"] == ["Fe"]
 
 
 def test_growing_file_never_gives_a_cut_number(data, serve):
