@@ -49,6 +49,10 @@ static enum status check(const struct db *db, int code, struct error *err)
         return error_set(err, STATUS_BUSY, "the store has too many readers; try again");
     case MDB_MAP_FULL:
         return error_set(err, STATUS_DISK_FULL, "the store's %s has reached its size limit", file);
+    case MDB_PANIC:
+        return error_set(
+            err, STATUS_IO,
+            "a write to the store's %s failed earlier; check the disk, and restart slabd", file);
     case BAD_CHECKSUM:
         return error_set(err, STATUS_DAMAGED, "a record in the store's %s fails its checksum",
                          file);
@@ -100,7 +104,7 @@ static enum status open_tables(struct db *db, size_t count, bool create, struct 
 
 static enum status set_up(struct db *db, size_t count, struct error *err)
 {
-    db_file_prepare(db->path, MAX_READERS);
+    TRY(db_file_prepare(db->path, MAX_READERS, err));
     TRY(open_environment(db, err));
     TRY(db_file_check(db->env, db->path, err));
     db_forget_dead_readers(db);
@@ -163,6 +167,14 @@ void db_close(struct db *db)
 void db_forget_dead_readers(struct db *db)
 {
     mdb_reader_check(db->env, NULL);
+}
+
+enum status db_catch_up(struct db *db, struct error *err)
+{
+    struct txn txn;
+    TRY(txn_write(db, &txn, err));
+    txn_close(&txn);
+    return STATUS_OK;
 }
 
 /* A line ends with its reader's transaction, or with "-" if the slot is idle. */

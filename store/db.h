@@ -22,6 +22,11 @@ enum status db_remove(const char *path, struct error *err);
 /* Frees the reader slots of processes that died. */
 void db_forget_dead_readers(struct db *db);
 
+/* A process that is killed inside a commit can leave it on disk, but missing from new snapshots
+ * until the next writer comes. Call this before acting on what a snapshot lacks or still holds.
+ * It waits for any writer. */
+enum status db_catch_up(struct db *db, struct error *err);
+
 /* Whether any process has a snapshot whose txn_number() is below `number`. */
 bool db_has_reader_before(struct db *db, uint64_t number);
 

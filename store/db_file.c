@@ -12,17 +12,20 @@
 
 enum { READER_SLOT_BYTES = 64, LOCK_HEADER_BYTES = 4096, FREE_LIST = 0 };
 
-void db_file_prepare(const char *path, unsigned readers)
+enum status db_file_prepare(const char *path, unsigned readers, struct error *err)
 {
     char lock_path[PATH_MAX];
+    struct stat info;
+    off_t bytes = LOCK_HEADER_BYTES + (off_t)readers * READER_SLOT_BYTES;
     snprintf(lock_path, sizeof lock_path, "%s-lock", path);
-    /* Only when it is new: closing a descriptor drops any lock that this process has on the file.
-     */
-    int fd = open(lock_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (fd >= 0)
-        fallocate(fd, FALLOC_FL_KEEP_SIZE, 0,
-                  LOCK_HEADER_BYTES + (off_t)readers * READER_SLOT_BYTES);
+    /* Some file systems refuse even a needless fallocate() when they are full. */
+    if (!stat(lock_path, &info) && info.st_blocks * S_BLKSIZE >= bytes)
+        return STATUS_OK;
+    int fd = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    bool failed = fd < 0 || (fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, bytes) && errno != EOPNOTSUPP);
+    enum status status = failed ? error_errno(err, errno, "cannot write %s", lock_path) : STATUS_OK;
     file_close(&fd);
+    return status;
 }
 
 /* Each record of the free list is a count, and then that many page numbers. */
@@ -78,6 +81,9 @@ static enum status check_length(MDB_env *env, int fd, const char *path, bool *se
         sound = !*settled || are_all_free(txn, present, needed);
         mdb_txn_abort(txn);
     }
+    /* The commit may be one whose writer died, which only another writer brings into view. */
+    if (!*settled && !mdb_txn_begin(env, NULL, 0, &txn))
+        mdb_txn_abort(txn);
     if (sound)
         return STATUS_OK;
     return error_set(err, STATUS_DAMAGED,

@@ -7,7 +7,7 @@
 
 /* Gives the lock file its blocks before LMDB maps it: on a full disk, touching a page of a sparse
  * one would be a SIGBUS. */
-void db_file_prepare(const char *path, unsigned readers);
+enum status db_file_prepare(const char *path, unsigned readers, struct error *err);
 
 /* Reading past the end of a mapped file would be a SIGBUS too, so a file that lacks a page in use
  * is STATUS_DAMAGED. */

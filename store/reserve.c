@@ -29,6 +29,17 @@ enum status reserve_restore(const struct store *store, struct error *err)
     return status;
 }
 
+enum status reserve_lend(const struct store *store, struct error *err)
+{
+    char path[PATH_MAX];
+    struct stat info;
+    TRY(reserve_restore(store, err));
+    TRY(store_path(store, RESERVE_FILE, path, err));
+    if (stat(path, &info) || truncate(path, info.st_size - STEP_BYTES))
+        return error_errno(err, errno, "cannot add to the store");
+    return STATUS_OK;
+}
+
 static enum status attempt(struct db *db, change_fn *change, void *context, struct error *err)
 {
     struct txn txn;

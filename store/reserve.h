@@ -7,6 +7,9 @@
  * of use, and then nothing should be added to the store. */
 enum status reserve_restore(const struct store *store, struct error *err);
 
+/* Gives up a little of it, for a file that a job cannot start without. Fails as the above does. */
+enum status reserve_lend(const struct store *store, struct error *err);
+
 typedef enum status change_fn(struct txn *txn, void *context, struct error *err);
 
 /* Makes a change that frees space, or ends a job, in a transaction of its own. On a full disk it

@@ -101,10 +101,12 @@ static enum status open_db(const struct store *store, const char *name, bool mus
                            struct error *err)
 {
     char path[PATH_MAX];
-    struct stat info;
+    struct stat info = {0};
     TRY(store_path(store, name, path, err));
+    if (stat(path, &info) && errno != ENOENT)
+        return error_errno(err, errno, "cannot examine %s", path);
     /* LMDB would take a lost or emptied file for a new one. */
-    if (must_exist && (stat(path, &info) || !info.st_size))
+    if (must_exist && !info.st_size)
         return error_set(err, STATUS_DAMAGED, "%s is missing or empty; restore it from a backup",
                          path);
     return db_open(path, tables, count, db, err);
@@ -206,7 +208,15 @@ static enum status take_lock(const struct store *store, int how, int *fd, struct
     char path[PATH_MAX];
     *fd = -1;
     TRY(store_path(store, "ingest.lock", path, err));
-    return lock_path(path, O_RDWR | O_CREAT, how, fd, err);
+    TRY(lock_path(path, O_RDWR | O_CREAT, how, fd, err));
+    /* The last holder may have been killed, and this one decides from snapshots what to free and
+     * what need not be written. */
+    enum status status = db_catch_up(store->catalog, err);
+    for (unsigned i = 0; i < store->shard_count && status == STATUS_OK; i++)
+        status = db_catch_up(store->shards[i], err);
+    if (status != STATUS_OK)
+        file_close(fd);
+    return status;
 }
 
 enum status store_lock(const struct store *store, int *fd, struct error *err)

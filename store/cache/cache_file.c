@@ -117,7 +117,8 @@ enum status cache_file_open(const struct store *store, const char *file, struct 
     TRY(lock_folder(store, LOCK_SH, &folder, err));
     /* LMDB would take a lost or emptied file for a new one. */
     if (stat(path, &info))
-        status = error_set(err, STATUS_NOT_FOUND, "the store's %s is gone", file);
+        status = errno == ENOENT ? error_set(err, STATUS_NOT_FOUND, "the store's %s is gone", file)
+                                 : error_errno(err, errno, "cannot examine the store's %s", file);
     else if (!info.st_size)
         status = error_set(err, STATUS_DAMAGED, "the store's %s is empty", file);
     else

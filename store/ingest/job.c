@@ -11,6 +11,9 @@
 
 enum { ID_BYTES = 4, INDEX_BYTES = 4, JOBS_KEPT = 100000 };
 
+static const char INTERRUPTED[] = "the job was interrupted before it ended; ingest its files again";
+static const char DAMAGED[] = "the record of this job is damaged";
+
 struct job_key {
     char bytes[ID_BYTES + INDEX_BYTES];
 };
@@ -65,6 +68,13 @@ static enum status put(struct txn *txn, struct job *job, struct error *err)
     return table_put_built(txn, TABLE_JOBS, key_of_job(&key, job->id), &value, err);
 }
 
+static struct job damaged_job(uint32_t id)
+{
+    struct job job = {id, JOB_FAILED};
+    memcpy(job.error, DAMAGED, sizeof DAMAGED);
+    return job;
+}
+
 static enum status get(struct txn *txn, uint32_t id, struct job *job, struct error *err)
 {
     struct job_key key;
@@ -73,7 +83,7 @@ static enum status get(struct txn *txn, uint32_t id, struct job *job, struct err
     if (status == STATUS_NOT_FOUND)
         return error_set(err, status, "there is no job %" PRIu32, id);
     if (status == STATUS_DAMAGED) {
-        *job = (struct job){id, JOB_FAILED, .error = "the record of this job is damaged"};
+        *job = damaged_job(id);
         return STATUS_OK;
     }
     TRY(status);
@@ -114,6 +124,13 @@ static enum status has_owner(const struct store *store, uint32_t id, bool *owned
     *owned = fcntl(fd, F_OFD_GETLK, &lock) || lock.l_type != F_UNLCK;
     file_close(&fd);
     return STATUS_OK;
+}
+
+enum status job_check_owner(const struct store *store, uint32_t id, struct error *err)
+{
+    bool owned;
+    TRY(has_owner(store, id, &owned, err));
+    return owned ? STATUS_OK : error_set(err, STATUS_CANCELLED, "%s", INTERRUPTED);
 }
 
 static enum status put_new(struct txn *txn, int owner, struct job *job, struct error *err)
@@ -195,18 +212,40 @@ static enum status get_latest(const struct store *store, uint32_t id, struct job
 
 enum status job_load(const struct store *store, uint32_t id, struct job *job, struct error *err)
 {
-    static const char REASON[] = "the job was interrupted before it ended; ingest its files again";
     bool owned = true;
     TRY(get_latest(store, id, job, err));
     if (!job_has_ended(job))
         TRY(has_owner(store, id, &owned, err));
-    if (owned || job_abort(store, id, JOB_FAILED, REASON, job, err) == STATUS_OK)
+    if (owned || job_abort(store, id, JOB_FAILED, INTERRUPTED, job, err) == STATUS_OK)
         return STATUS_OK;
     /* The disk may be too full to record it, but the job is over all the same. */
     TRY(get_latest(store, id, job, err));
     if (!job_has_ended(job))
-        mark_aborted(job, JOB_FAILED, REASON);
+        mark_aborted(job, JOB_FAILED, INTERRUPTED);
     return STATUS_OK;
+}
+
+static enum status drop_if_damaged(struct txn *txn, void *context, struct error *err)
+{
+    struct job *job = context;
+    struct job_key buffer;
+    struct view key = key_of_job(&buffer, job->id), value;
+    struct cursor files = {.txn = txn, .table = TABLE_JOB_FILES, .prefix = key};
+    enum status status = table_get(txn, TABLE_JOBS, key, &value, err);
+    while (status == STATUS_OK && cursor_next(&files))
+        continue;
+    status = cursor_finish(&files, status, err);
+    if (status != STATUS_DAMAGED)
+        return status;
+    *job = damaged_job(job->id);
+    job->state = JOB_CANCELLED;
+    TRY(table_delete_prefix(txn, TABLE_JOB_FILES, key, err));
+    return put(txn, job, err);
+}
+
+enum status job_drop_damage(const struct store *store, struct job *job, struct error *err)
+{
+    return reserve_write(store, store->catalog, drop_if_damaged, job, err);
 }
 
 enum status job_newest(struct txn *txn, uint32_t most, uint32_t *id, struct error *err)

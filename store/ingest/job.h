@@ -38,6 +38,9 @@ enum status job_create(const struct store *store, int owner, uint64_t ranks, str
                        struct error *err);
 void job_disown(int owner, uint32_t id);
 
+/* STATUS_CANCELLED if the job's owner has died, as when a worker outlives its server. */
+enum status job_check_owner(const struct store *store, uint32_t id, struct error *err);
+
 /* The job as it is now, failed first if its owner has died. STATUS_NOT_FOUND if there is none. A
  * damaged one is given as failed, with that as its error. */
 enum status job_load(const struct store *store, uint32_t id, struct job *job, struct error *err);
@@ -48,6 +51,9 @@ enum status job_save(struct txn *txn, struct job *job, struct error *err);
 /* Ends a job as failed or cancelled, unless it has ended already. `job` is how it then stands. */
 enum status job_abort(const struct store *store, uint32_t id, enum job_state state,
                       const char *reason, struct job *job, struct error *err);
+
+/* If any record of the job is damaged, puts a cancelled job without files in their place. */
+enum status job_drop_damage(const struct store *store, struct job *job, struct error *err);
 
 /* The id of the newest job whose id is at most `most`; STATUS_NOT_FOUND if there is none. */
 enum status job_newest(struct txn *txn, uint32_t most, uint32_t *id, struct error *err);

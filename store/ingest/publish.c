@@ -280,5 +280,7 @@ enum status publish_plan(const struct store *store, struct plan *plan, struct jo
             check_steady(store, plan, task, err) != STATUS_OK)
             TRY(plan_fail(plan, task, err, err));
     TRY(txn_write(store->catalog, &txn, err));
-    return txn_finish(&txn, commit(&txn, plan, job, err), err);
+    /* Without its owner, nothing keeps an upload's file from being collected. */
+    enum status status = job_check_owner(store, job->id, err);
+    return txn_finish(&txn, status == STATUS_OK ? commit(&txn, plan, job, err) : status, err);
 }

@@ -3,6 +3,7 @@
 #include "store/ingest/job_report.h"
 #include "store/ingest/launcher.h"
 #include "store/ingest/publish.h"
+#include "store/reserve.h"
 #include "store/upkeep/relocate.h"
 #include "store/upkeep/sweep.h"
 
@@ -143,6 +144,7 @@ enum status queue_wait(struct queue *queue, struct job *job, struct error *err)
 enum status queue_cancel(struct queue *queue, uint32_t id, struct job *job, struct error *err)
 {
     TRY(job_load(queue->config.store, id, job, err));
+    TRY(job_drop_damage(queue->config.store, job, err));
     TRY(job_abort(queue->config.store, id, JOB_CANCELLED, "", job, err));
     announce(queue);
     if (job->state != JOB_CANCELLED)
@@ -161,14 +163,25 @@ static bool should_stop(void *context)
             job.state == JOB_CANCELLED);
 }
 
+/* Kept as an upload is, so that one left by a crash is collected. */
+static enum status write_job_file(const struct store *store, const struct entry *entry,
+                                  struct upload *file, struct error *err)
+{
+    upload_close(store, file);
+    TRY(upload_open(store, file, err));
+    return file_write(file->fd, bytes_view(&entry->order), err) == STATUS_OK
+               ? STATUS_OK
+               : error_context(err, "the job's file");
+}
+
 static enum status launch(struct queue *queue, const struct entry *entry, struct error *err)
 {
     const struct queue_config *config = &queue->config;
-    /* Kept as an upload is, so that one left by a crash is collected. */
-    struct upload file;
-    enum status status = upload_open(config->store, &file, err);
-    if (status == STATUS_OK && file_write(file.fd, bytes_view(&entry->order), err) != STATUS_OK)
-        status = error_context(err, "the job's file");
+    struct upload file = {.fd = -1};
+    enum status status = write_job_file(config->store, entry, &file, err);
+    /* On a full disk the job may still fit into room that a sweep has freed. */
+    if (status == STATUS_DISK_FULL && (status = reserve_lend(config->store, err)) == STATUS_OK)
+        status = write_job_file(config->store, entry, &file, err);
     struct launch how = {config->mpirun, config->worker, file.path,
                          entry->ranks,   should_stop,    queue};
     if (status == STATUS_OK)

@@ -115,14 +115,15 @@ static enum status forget(struct txn *txn, void *path, struct error *err)
     return source_remove(txn, path, "", err);
 }
 
-/* When in doubt, the file stays. */
+/* When in doubt, the file stays. It looks as a writer, so that it sees the last commit even of a
+ * killed process, and so that any later job's commit finds that its owner has gone. */
 static void remove_if_unused(const struct store *store, const char *path)
 {
     struct error ignored;
     struct source source;
     struct txn txn;
     bool used = false;
-    enum status status = txn_read(store->catalog, &txn, &ignored);
+    enum status status = txn_write(store->catalog, &txn, &ignored);
     if (status == STATUS_OK)
         status = source_find(&txn, path, "", &source, &ignored);
     bool is_known = status == STATUS_OK;

@@ -1,6 +1,7 @@
 #include "store/upkeep/backup.h"
 
 #include "base/file.h"
+#include "store/cache/cache_file.h"
 #include "store/folders.h"
 #include "store/ingest/upload.h"
 #include "store/upkeep/relocate.h"
@@ -8,15 +9,22 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
+
+enum { FOLDER_LEVELS = 2 };
+
+static const char LOST_AND_FOUND[] = "lost+found";
 
 struct backup {
     const struct store *store;
     struct store copy; /* only its path, and then its catalog */
     struct arena arena;
+    int folder; /* the destination, locked */
 };
 
 static enum status require_empty(const char *path, struct error *err)
@@ -27,7 +35,7 @@ static enum status require_empty(const char *path, struct error *err)
         return error_errno(err, errno, "cannot list %s", path);
     for (const struct dirent *entry; (entry = readdir(entries));)
         is_empty &= !strcmp(entry->d_name, ".") || !strcmp(entry->d_name, "..") ||
-                    !strcmp(entry->d_name, "lost+found");
+                    !strcmp(entry->d_name, LOST_AND_FOUND);
     closedir(entries);
     return is_empty ? STATUS_OK
                     : error_set(err, STATUS_CONFLICT, "%s is not empty; name a new folder", path);
@@ -108,22 +116,45 @@ static enum status copy_uploads(struct backup *backup, struct arena *arena, stru
     return folder_sync(path, err);
 }
 
-static enum status copy_all(struct backup *backup, const char *destination, struct error *err)
+/* The lock keeps out another backup, whose files a failure of this one would remove. */
+static enum status claim(struct backup *backup, const char *destination, struct error *err)
 {
     TRY(folder_create(destination, err));
-    if (!realpath(destination, backup->copy.path))
+    if (!realpath(destination, backup->copy.path) ||
+        (backup->folder = open(destination, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0 ||
+        flock(backup->folder, LOCK_EX))
         return error_errno(err, errno, "cannot use %s", destination);
-    TRY(require_empty(backup->copy.path, err));
+    return require_empty(backup->copy.path, err);
+}
+
+static enum status copy_all(struct backup *backup, struct error *err)
+{
     TRY(copy_environments(backup, err));
     TRY(copy_uploads(backup, &backup->arena, err));
+    TRY(cache_file_copy_all(backup->store, &backup->copy, err));
     return store_write_format(backup->copy.path, backup->store->shard_count, err);
+}
+
+static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *place)
+{
+    (void)info, (void)kind;
+    struct view parent = path_parent(path);
+    bool is_foreign = place->level == 1 ? !strcmp(path + place->base, LOST_AND_FOUND)
+                                        : view_ends_with_any_case(parent, LOST_AND_FOUND);
+    if (place->level > 0 && place->level <= FOLDER_LEVELS && !is_foreign)
+        remove(path);
+    return 0;
 }
 
 enum status backup_store(const struct store *store, const char *destination, struct error *err)
 {
-    struct backup backup = {.store = store};
-    enum status status = copy_all(&backup, destination, err);
+    struct backup backup = {.store = store, .folder = -1};
+    enum status status = claim(&backup, destination, err);
+    /* The folder is left empty, so that the same command can be tried again. */
+    if (status == STATUS_OK && (status = copy_all(&backup, err)) != STATUS_OK)
+        nftw(backup.copy.path, remove_entry, FOLDER_LEVELS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
     db_close(backup.copy.catalog);
     arena_close(&backup.arena);
+    file_close(&backup.folder);
     return status;
 }

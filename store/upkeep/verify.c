@@ -1,6 +1,9 @@
 #include "store/upkeep/verify.h"
 
+#include "store/cache/cache_file.h"
+#include "store/ingest/source.h"
 #include "store/tensors/registry.h"
+#include "store/upkeep/relocate.h"
 #include "store/upkeep/soundness.h"
 
 #include <errno.h>
@@ -19,6 +22,7 @@ struct findings {
     uint64_t groups;
     uint64_t trajectories;
     uint64_t models;
+    uint64_t caches;
     uint64_t names_begun; /* of the list being checked */
     bool can_open;
     unsigned shard_count;
@@ -44,9 +48,15 @@ static void report(struct verifier *verifier, const char *problem)
 #define NOW_READING(verifier, ...)                                                                 \
     snprintf((verifier)->findings->reading, sizeof(verifier)->findings->reading, __VA_ARGS__)
 
-static void report_key(struct verifier *verifier, struct view key)
+static void report_key(struct verifier *verifier, const struct cursor *cursor)
 {
+    struct view key = cursor->key;
     char problem[128] = "a record fails its checksum; its key starts ";
+    if (cursor->txn->db == verifier->store.catalog && key.size >= sizeof(uint32_t) &&
+        (cursor->table == TABLE_JOBS || cursor->table == TABLE_JOB_FILES))
+        snprintf(problem, sizeof problem,
+                 "a record of job %" PRIu64 " fails its checksum; its key starts ",
+                 big_endian_load(key.data, sizeof(uint32_t)));
     for (size_t i = 0, used = strlen(problem); i < key.size && i < KEY_BYTES_SHOWN; i++, used += 2)
         snprintf(problem + used, sizeof problem - used, "%02x", (unsigned char)key.data[i]);
     report(verifier, problem);
@@ -62,7 +72,7 @@ static enum status check_entries(struct verifier *verifier, struct txn *txn, uns
     TRY(table_count(txn, table, &stated, err));
     for (; seen <= stated && cursor_next(&cursor); seen++) {
         if (!cursor_check(&cursor) && bad++ < KEYS_SHOWN)
-            report_key(verifier, cursor.key);
+            report_key(verifier, &cursor);
         lost += table_get_unchecked(txn, table, cursor.key, &found, err) != STATUS_OK;
     }
     *checked += seen;
@@ -116,15 +126,38 @@ static enum status check_trajectory(struct verifier *verifier, struct txn *txn, 
     return soundness_of_trajectory(&verifier->store, txn, &trajectory, CHECK_TEXT, err);
 }
 
+/* A file that has gone with its model since the snapshot was taken is no fault. */
+static enum status check_upload(const struct store *store, const struct source *upload,
+                                struct error *err)
+{
+    char path[PATH_MAX];
+    const char *current;
+    struct stat info;
+    struct txn now;
+    TRY(relocate_path(store, upload->path, path, err));
+    if (!stat(path, &info) && (uint64_t)info.st_size == upload->size)
+        return STATUS_OK;
+    TRY(txn_read(store->catalog, &now, err));
+    bool is_needed = model_source_path(&now, upload->name, &current, err) == STATUS_OK &&
+                     !strcmp(current, upload->path);
+    txn_close(&now);
+    return is_needed ? error_set(err, STATUS_DAMAGED, "its uploaded file is missing or cut short")
+                     : STATUS_OK;
+}
+
 static enum status check_model(struct verifier *verifier, struct txn *txn, struct view name,
                                struct error *err)
 {
     char copy[DB_MAX_KEY + 1];
-    const char *source;
+    const char *path;
+    struct source upload;
     verifier->findings->models++;
     snprintf(copy, sizeof copy, "%.*s", (int)name.size, name.data);
     TRY(soundness_of_model(txn, name, err));
-    return model_source_path(txn, copy, &source, err);
+    TRY(model_source_path(txn, copy, &path, err));
+    return source_find(txn, path, "", &upload, err) == STATUS_OK
+               ? check_upload(&verifier->store, &upload, err)
+               : STATUS_OK;
 }
 
 /* Passes over the names that an earlier child began. */
@@ -148,6 +181,48 @@ static enum status check_names(struct verifier *verifier, unsigned table, struct
     NOW_READING(verifier, "catalog.mdb, table %s", CATALOG_NAMES[table]);
     enum status status = cursor_finish(&cursor, STATUS_OK, err);
     txn_close(&txn);
+    return status;
+}
+
+/* Its name, which is what a user needs to delete it, is shown if that can be read. */
+static enum status check_cache_tables(struct verifier *verifier, struct txn *txn, const char *file,
+                                      struct error *err)
+{
+    struct cache_settings settings = {0};
+    struct cache_counts counts;
+    TRY(cache_file_read(txn, &settings, &counts, err));
+    NOW_READING(verifier, "cache \"%s\" in %s", settings.name, file);
+    return check_entries(verifier, txn, CACHE_TABLE_SAMPLES, &verifier->findings->records, err);
+}
+
+static enum status check_cache(struct verifier *verifier, const char *file, struct error *err)
+{
+    struct db *db;
+    struct txn txn = {0};
+    NOW_READING(verifier, "%s", file);
+    enum status status = cache_file_open(&verifier->store, file, &db, err);
+    if (status == STATUS_NOT_FOUND)
+        return STATUS_OK;
+    verifier->findings->caches++;
+    if (status == STATUS_OK && (status = txn_read(db, &txn, err)) == STATUS_OK)
+        status = check_cache_tables(verifier, &txn, file, err);
+    txn_close(&txn);
+    db_close(db);
+    return status;
+}
+
+/* Passes over the files that an earlier child began. */
+static enum status check_caches(struct verifier *verifier, unsigned unused, struct error *err)
+{
+    (void)unused;
+    struct arena arena = {0};
+    const char **files;
+    size_t count;
+    enum status status = cache_file_list(&verifier->store, &arena, &files, &count, err);
+    while (status == STATUS_OK && verifier->findings->names_begun < count)
+        if (check_cache(verifier, files[verifier->findings->names_begun++], err) != STATUS_OK)
+            report(verifier, err->message);
+    arena_close(&arena);
     return status;
 }
 
@@ -178,14 +253,15 @@ static enum status run_apart(struct verifier *verifier, check_fn *check, unsigne
     return STATUS_OK;
 }
 
-static enum status run_list(struct verifier *verifier, unsigned table, struct error *err)
+static enum status run_list(struct verifier *verifier, check_fn *check, unsigned table,
+                            struct error *err)
 {
     bool crashed;
     uint64_t before;
     verifier->findings->names_begun = 0;
     do {
         before = verifier->findings->names_begun;
-        TRY(run_apart(verifier, check_names, table, &crashed, err));
+        TRY(run_apart(verifier, check, table, &crashed, err));
     } while (crashed && verifier->findings->names_begun > before);
     return STATUS_OK;
 }
@@ -201,17 +277,18 @@ static enum status run_all(struct verifier *verifier, struct error *err)
         TRY(run_apart(verifier, check_table, table, &crashed, err));
     for (unsigned shard = 0; shard < findings->shard_count; shard++)
         TRY(run_apart(verifier, check_shard, shard, &crashed, err));
-    TRY(run_list(verifier, TABLE_MODELS, err));
-    TRY(run_list(verifier, TABLE_TRAJECTORIES, err));
+    TRY(run_list(verifier, check_names, TABLE_MODELS, err));
+    TRY(run_list(verifier, check_names, TABLE_TRAJECTORIES, err));
+    TRY(run_list(verifier, check_caches, 0, err));
     fprintf(verifier->out,
-            "checked %" PRIu64 " models, %" PRIu64 " trajectories, %" PRIu64 " groups and %" PRIu64
-            " records: %" PRIu64 " faults\n",
-            findings->models, findings->trajectories, findings->groups, findings->records,
-            findings->faults);
+            "checked %" PRIu64 " models, %" PRIu64 " trajectories, %" PRIu64 " caches, %" PRIu64
+            " groups and %" PRIu64 " records: %" PRIu64 " faults\n",
+            findings->models, findings->trajectories, findings->caches, findings->groups,
+            findings->records, findings->faults);
     if (findings->faults)
         return error_set(err, STATUS_DAMAGED,
-                         "the store is damaged; ingest the files named above again, or restore a "
-                         "backup");
+                         "the store is damaged; ingest the files named above again and delete "
+                         "any such cache or job, or restore a backup");
     return STATUS_OK;
 }
 
