@@ -1,7 +1,7 @@
 """Sweeps, damage and its repair, backups, and stores that are moved."""
 
 import http.client
-import re
+import random
 import shutil
 import subprocess
 
@@ -11,14 +11,10 @@ import pytest
 from tests.support.con import con_text
 from tests.support.ingest import fill, names, tiny_model
 from tests.support.server import BIN, wait_until
-from tests.support.store import assert_verifies, shard_bytes, slabd
+from tests.support.store import assert_verifies, count_groups, shard_bytes, slabd
 
 TEXTS = {"a": con_text(frames=150, atoms=30, seed=1), "b": con_text(frames=70, seed=2)}
 FILES = {f"{name}.con": text for name, text in TEXTS.items()} | {"m.safetensors": tiny_model()}
-
-
-def count_groups(store):
-    return int(re.search(r"(\d+) groups", assert_verifies(store))[1])
 
 
 def test_the_room_of_replaced_deleted_and_failed_files_is_used_again(serve, data):
@@ -116,6 +112,82 @@ def test_damage_is_reported_never_served_and_mended_by_ingest(serve, store, file
     assert all(answers(server).values())
     server.stop()
     assert_verifies(store)
+
+
+def flip_in_place(path, value):
+    """Flips a bit of this value in the file itself, and of any stale copy on a free page."""
+    whole, middle = path.read_bytes(), len(value) // 2
+    assert value in whole
+    flipped = value[:middle] + bytes([value[middle] ^ 1]) + value[middle + 1 :]
+    path.write_bytes(whole.replace(value, flipped))
+
+
+def values_of(path, table):
+    with lmdb.open(str(path), subdir=False, max_dbs=32, readonly=True, lock=False) as env:
+        handle = env.open_db(table.encode(), create=False)
+        with env.begin(handle) as txn:
+            return [value for _, value in txn.cursor()]
+
+
+def test_a_byte_flipped_on_disk_fails_only_the_trajectories_that_use_its_group(serve, store):
+    shard, failures = store / "shard-0.mdb", []
+    whole, groups = shard.read_bytes(), values_of(shard, "groups")
+    for group in groups:
+        shard.write_bytes(whole)
+        flip_in_place(shard, group)
+        with serve("--no-scan") as server:
+            [broken] = [name for name, works in answers(server).items() if not works]
+        assert f'trajectory "{broken}"' in slabd("verify", "--store", store).stdout
+        failures.append(broken)
+    assert sorted(failures) == ["a"] * 3 + ["b"] * 2
+    assert serve("--no-scan").ingest(".")["groups_new"] == 1
+    assert_verifies(store)
+
+
+@pytest.mark.parametrize("table", ["jobs", "job_files"])
+def test_a_damaged_job_harms_nothing_else_and_can_be_cleared(serve, store, table):
+    flip_in_place(store / "catalog.mdb", values_of(store / "catalog.mdb", table)[0])
+    result = slabd("verify", "--store", store)
+    assert result.returncode == 1 and "job 1 " in result.stdout
+    server = serve("--no-scan")
+    reply = server.get("/v1/jobs/1")
+    assert "damaged" in reply.json()["error"] if table == "jobs" else reply.problem(500)
+    assert len(server.items("/v1/jobs")) == 1 and all(answers(server).values())
+    assert server.request("DELETE", "/v1/jobs/1").json()["files"] == []
+    assert_verifies(store)
+
+
+def test_an_uploaded_model_whose_file_is_cut_is_reported_and_mended(serve):
+    server = serve()
+    server.upload("m", tiny_model())
+    [file] = server.store.glob("uploads/*")
+    file.write_bytes(tiny_model()[:-1])
+    assert 'model "m"' in slabd("verify", "--store", server.store).stdout
+    server.upload("m", tiny_model(), if_exists="replace")
+    assert_verifies(server.store)
+
+
+def test_caches_are_verified_and_backed_up(serve, tmp_path):
+    server, sample = serve(), random.Random(1).randbytes(3000)
+    for name in ("one", "two"):
+        server.request("PUT", f"/v1/caches/{name}", {"config": "c"})
+        server.request("PUT", f"/v1/caches/{name}/7", sample + name.encode())
+        assert server.request("POST", f"/v1/caches/{name}/flush").status == 204
+    assert "2 caches" in assert_verifies(server.store)
+    copy = tmp_path / "copy"
+    assert slabd("backup", "--store", server.store, copy).returncode == 0
+
+    [file] = [path for path in copy.glob("caches/*.mdb") if sample + b"two" in path.read_bytes()]
+    flip_in_place(file, sample)
+    result = slabd("verify", "--store", copy)
+    assert (
+        result.returncode == 1 and 'cache "two"' in result.stdout and '"one"' not in result.stdout
+    )
+    restored = serve(store="copy")
+    assert restored.read("/v1/caches/one/7") == sample + b"one"
+    restored.get("/v1/caches/two/7").problem(500)
+    assert restored.request("DELETE", "/v1/caches/two").status == 204
+    assert "1 caches" in assert_verifies(copy)
 
 
 def test_verify_survives_pages_of_nonsense(store):

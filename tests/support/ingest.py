@@ -49,6 +49,17 @@ def run_worker(store, *arguments, ranks=1, **options):
     return result
 
 
+def start_worker(store, *arguments, ranks=1, env):
+    """The running mpirun, whose output must be small."""
+    command = [*MPIRUN, "-n", ranks, BIN / "slabd-ingest", "--store", store, *arguments]
+    return subprocess.Popen(
+        [str(word) for word in command],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        env=clean_environment(**env),
+    )
+
+
 def worker_job(store, *arguments, **options):
     """The job that slabd-ingest prints."""
     result = run_worker(store, *arguments, **options)

@@ -52,9 +52,9 @@ class Reply:
 class Server:
     """`slabd serve`, ready for requests unless `ready` is false. A context manager."""
 
-    def __init__(self, data, store, *flags, ranks=1, env=None, ready=True):
+    def __init__(self, data, store, *flags, ranks=1, env=None, ready=True, prefix=()):
         self.data, self.store = data and Path(data), Path(store)
-        command = [BIN / "slabd", "serve", "--store", store, "--listen", "127.0.0.1:0"]
+        command = [*prefix, BIN / "slabd", "serve", "--store", store, "--listen", "127.0.0.1:0"]
         command += ["--ranks", ranks, *(["--data", data] if data else []), *flags]
         self.connection = None
         self._log = tempfile.NamedTemporaryFile("ab", prefix="slabd-log-")  # noqa: SIM115

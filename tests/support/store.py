@@ -1,22 +1,31 @@
 """Runs slabd's commands on a store."""
 
+import re
 import subprocess
 
 from tests.support.server import BIN, clean_environment
 
 
-def slabd(*arguments):
+def slabd(*arguments, prefix=(), env=None):
     """The finished process, with its output as text."""
-    command = [str(word) for word in (BIN / "slabd", *arguments)]
+    command = [str(word) for word in (*prefix, BIN / "slabd", *arguments)]
     return subprocess.run(
-        command, capture_output=True, text=True, errors="replace", env=clean_environment()
+        command,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        env=clean_environment(**(env or {})),
     )
 
 
-def assert_verifies(store):
-    result = slabd("verify", "--store", store)
+def assert_verifies(store, **options):
+    result = slabd("verify", "--store", store, **options)
     assert result.returncode == 0 and not result.stderr, result.stdout + result.stderr
     return result.stdout
+
+
+def count_groups(store, **options):
+    return int(re.search(r"(\d+) groups", assert_verifies(store, **options))[1])
 
 
 def shard_bytes(store):

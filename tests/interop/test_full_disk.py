@@ -1,0 +1,112 @@
+"""A store on a disk that fills up."""
+
+import subprocess
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from tests.support.con import con_text
+from tests.support.ingest import fill, names, tiny_model
+from tests.support.server import wait_until
+from tests.support.store import assert_verifies, count_groups, slabd
+
+LARGE = [con_text(frames=640, atoms=60, seed=seed) for seed in (1, 2)]
+SMALL = con_text(frames=70)
+
+
+@dataclass
+class Disk:
+    path: Path  # for commands that start with `enter`
+    outside: Path  # the same folder, for this process
+    enter: list
+
+    def fill(self, leaving=0):
+        with open(self.outside / "filler", "ab", buffering=0) as filler:
+            with suppress(OSError):
+                while True:
+                    filler.write(bytes(1 << 16))
+            filler.truncate(filler.tell() - leaving)
+
+
+@pytest.fixture
+def disk(tmp_path):
+    """A small tmpfs, in a mount namespace that lasts as long as the test."""
+    path = tmp_path / "disk"
+    path.mkdir()
+    script = 'mount -t tmpfs -o size=12m tmpfs "$0" && echo mounted && exec cat'
+    command = ["unshare", "--user", "--map-root-user", "--mount", "sh", "-c", script, path]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        if not holder.stdout.readline():
+            pytest.skip("this user cannot mount a tmpfs in a namespace of its own")
+        enter = ["nsenter", "--target", holder.pid, "--user", "--mount", "--preserve-credentials"]
+        yield Disk(path, Path(f"/proc/{holder.pid}/root{path}"), enter)
+
+
+def assert_no_room(reply):
+    """A 507, or a job that failed for that reason."""
+    cause = reply.json()["error"] if reply.status == 422 else reply.problem(507)
+    assert "No space left" in cause
+
+
+@pytest.mark.parametrize("leaving", [0, 200_000], ids=["full", "fills during the job"])
+def test_a_full_disk_refuses_additions_and_deleting_makes_room(disk, serve, data, leaving):
+    def start():
+        return serve("--no-scan", "--shards", "2", store="disk/store", prefix=disk.enter, ranks=2)
+
+    fill(data, {"old.con": LARGE[0], "new.con": LARGE[1], "small.con": SMALL})
+    fill(data, {"m.safetensors": tiny_model(), "half.con": con_text(320, 60, seed=3)})
+    server = start()
+    server.ingest("old.con", "small.con", "m.safetensors")
+    server.upload("up", tiny_model())
+    disk.fill(leaving)
+
+    assert "No space left" in server.request("POST", "/v1/ingest", LARGE[1], name="x").problem(507)
+    for _ in range(2):
+        assert_no_room(server.request("POST", "/v1/ingest", {"paths": ["new.con"]}, wait="true"))
+        disk.fill()
+    server.kill()
+    server = start()
+    assert {job["state"] for job in server.items("/v1/jobs")} <= {"done", "failed"}
+    assert names(server) == ["old", "small"]
+    assert server.read("/v1/trajectories/old/file") == LARGE[0]
+    assert server.read("/v1/models/up/tensors/w") == tiny_model()[-24:]
+    assert_verifies(server.store, prefix=disk.enter)
+
+    for url in ("models/m", "models/up", "trajectories/old"):
+        disk.fill()
+        assert server.request("DELETE", f"/v1/{url}").status == 204
+    wait_until(lambda: count_groups(server.store, prefix=disk.enter) == 2, "the sweep")
+    disk.fill()
+    assert server.ingest("half.con")["state"] == "done"
+    assert server.read("/v1/trajectories/half/file") == (data / "half.con").read_bytes()
+    assert server.read("/v1/trajectories/small/file") == SMALL
+    server.stop()
+    assert_verifies(server.store, prefix=disk.enter)
+
+
+def test_a_backup_that_does_not_fit_says_so_and_leaves_nothing(disk, serve):
+    server = serve()
+    server.upload("a", SMALL)
+    server.upload("m", tiny_model())
+    for room in range(0, 1 << 20, 1 << 15):
+        disk.fill(room)
+        result = slabd("backup", "--store", server.store, disk.path / "copy", prefix=disk.enter)
+        if result.returncode == 0:
+            break
+        assert result.returncode == 1 and "No space left" in result.stderr
+        assert not list(disk.outside.glob("copy/*"))
+    (disk.outside / "filler").unlink()
+    assert room and "1 models, 1 trajectories" in assert_verifies(
+        disk.path / "copy", prefix=disk.enter
+    )
+
+
+def test_a_store_cannot_be_made_on_a_full_disk_and_can_once_there_is_room(disk, serve):
+    disk.fill()
+    store = disk.path / "store"
+    result = slabd("serve", "--store", store, "--listen", "127.0.0.1:0", prefix=disk.enter)
+    assert result.returncode == 1 and "No space left" in result.stderr
+    (disk.outside / "filler").unlink()
+    assert serve(store="disk/store", prefix=disk.enter).upload("a", SMALL)["state"] == "done"
