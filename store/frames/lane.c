@@ -2,8 +2,9 @@
 
 #define INLINED inline __attribute__((always_inline))
 
-/* The loops over a block are compiled for two widths of vector, and chosen at run time. */
-#ifdef __x86_64__
+/* The loops over a block are compiled for two widths of vector, and chosen at run time.
+ * Clang 14 gives such a function no symbol that another file can call. */
+#if defined(__x86_64__) && !defined(__clang__)
 #define VECTORISED __attribute__((target_clones("avx2", "default")))
 #else
 #define VECTORISED
