@@ -1,0 +1,18 @@
+# Each fuzz_NAME.c is a program: a libFuzzer one, or else a test that replays corpus/NAME.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+add_library(fuzz_support STATIC fuzz.c tensor_checks.c text_checks.c)
+target_link_libraries(fuzz_support PUBLIC store server)
+add_library(fuzz_driver OBJECT $<IF:$<BOOL:${SLABD_FUZZ}>,libfuzzer.c,replay.c>)
+
+file(GLOB sources CONFIGURE_DEPENDS fuzz_*.c)
+foreach(source ${sources})
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE fuzz_driver fuzz_support)
+  if(SLABD_FUZZ)
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    string(REPLACE fuzz_ corpus/ corpus ${name})
+    add_test(NAME ${name} COMMAND ${name} ${CMAKE_CURRENT_SOURCE_DIR}/${corpus})
+  endif()
+endforeach()

@@ -1,0 +1,28 @@
+/* A safetensors file. Its tensors must have distinct names, and cover its data. */
+#include "store/tensors/metadata.h"
+#include "store/tensors/safetensors.h"
+#include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/tensor_checks.h"
+
+bool fuzz_one(struct view input, struct arena *arena)
+{
+    struct error err;
+    struct safetensors header;
+    struct view merged;
+    if (!fuzz_accepted(safetensors_read(fuzz_file(arena, input), input.size, arena, &header, &err),
+                       STATUS_BAD_FILE, &err))
+        return false;
+    uint64_t covered;
+    memcpy(&covered, input.data, sizeof covered);
+    covered += sizeof covered;
+    for (size_t i = 0; i < header.count; i++) {
+        check_tensor(&header.tensors[i], input.size);
+        FUZZ_CHECK(!i || view_compare(header.tensors[i - 1].name, header.tensors[i].name) < 0);
+        covered += header.tensors[i].bytes;
+    }
+    FUZZ_CHECK(covered == input.size);
+    check_metadata(header.metadata);
+    FUZZ_MUST(metadata_merge(&header.metadata, 1, arena, &merged, &err));
+    check_metadata(merged);
+    return true;
+}

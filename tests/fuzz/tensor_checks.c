@@ -1,0 +1,25 @@
+#include "tests/fuzz/tensor_checks.h"
+
+#include "base/json_scan.h"
+#include "tests/fuzz/fuzz.h"
+
+void check_tensor(const struct tensor *tensor, uint64_t file_size)
+{
+    uint64_t bits = tensor->dtype->bits;
+    FUZZ_CHECK(tensor->shape.rank <= MAX_RANK);
+    for (size_t axis = 0; axis < tensor->shape.rank; axis++)
+        FUZZ_CHECK(!__builtin_mul_overflow(bits, tensor->shape.dims[axis], &bits));
+    FUZZ_CHECK(bits % 8 == 0 && bits / 8 == tensor->bytes);
+    FUZZ_CHECK(tensor->start <= file_size && tensor->bytes <= file_size - tensor->start);
+    FUZZ_CHECK(view_is_utf8(tensor->name));
+}
+
+void check_metadata(struct view metadata)
+{
+    struct error err;
+    struct json_span span;
+    if (!metadata.size)
+        return;
+    FUZZ_MUST(json_scan(metadata, STATUS_BAD_FILE, &span, &err));
+    FUZZ_CHECK(span.kind == SPAN_OBJECT);
+}
