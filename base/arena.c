@@ -1,17 +1,22 @@
 #include "base/arena.h"
 
+#include "base/file.h"
+
+#include <fcntl.h>
 #include <sanitizer/asan_interface.h>
 #include <stdalign.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
-enum { BLOCK_BYTES = 16 * 1024, ALIGNMENT = alignof(max_align_t) };
+enum { BLOCK_BYTES = 16 * 1024, SPILL_BYTES = 1 << 20, ALIGNMENT = alignof(max_align_t) };
 
 struct arena_block {
     struct arena_block *next;
     size_t used;
     size_t capacity;
+    bool is_mapped;
     alignas(max_align_t) char data[];
 };
 
@@ -21,6 +26,27 @@ struct arena_cleanup {
     void *object;
 };
 
+/* The room is taken first, since a write to a hole on a full disk would be a SIGBUS. */
+static struct arena_block *map_block(const char *folder, size_t bytes)
+{
+    int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    void *memory = fd >= 0 && !fallocate(fd, 0, 0, (off_t)bytes)
+                       ? mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
+                       : MAP_FAILED;
+    file_close(&fd);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+static void free_block(struct arena_block *block)
+{
+    if (block->is_mapped) {
+        ASAN_UNPOISON_MEMORY_REGION(block->data, block->capacity);
+        munmap(block, sizeof *block + block->capacity);
+    } else {
+        free(block);
+    }
+}
+
 void arena_reset(struct arena *arena)
 {
     for (; arena->cleanups; arena->cleanups = arena->cleanups->next)
@@ -29,7 +55,7 @@ void arena_reset(struct arena *arena)
     for (struct arena_block *block = arena->blocks, *next; block; block = next) {
         next = block->next;
         if (kept || block->capacity > BLOCK_BYTES) {
-            free(block);
+            free_block(block);
             continue;
         }
         kept = block;
@@ -49,14 +75,17 @@ void arena_close(struct arena *arena)
 
 static struct arena_block *add_block(struct arena *arena, size_t size)
 {
-    bool large = size > BLOCK_BYTES;
-    size_t capacity = large ? size : BLOCK_BYTES;
-    struct arena_block *block = malloc(sizeof *block + capacity);
+    bool spills = arena->spill && arena->bytes + size > SPILL_BYTES;
+    size_t usual = spills ? SPILL_BYTES : BLOCK_BYTES;
+    bool large = size > usual;
+    size_t capacity = large ? size : usual, bytes = sizeof(struct arena_block) + capacity;
+    struct arena_block *mapped = spills ? map_block(arena->spill, bytes) : NULL;
+    struct arena_block *block = mapped ? mapped : malloc(bytes);
     if (!block)
         return NULL;
     /* A large block is full at once, so it goes behind the one that still has room. */
     struct arena_block **link = large && arena->blocks ? &arena->blocks->next : &arena->blocks;
-    *block = (struct arena_block){.next = *link, .capacity = capacity};
+    *block = (struct arena_block){.next = *link, .capacity = capacity, .is_mapped = mapped};
     *link = block;
     arena->bytes += capacity;
     ASAN_POISON_MEMORY_REGION(block->data, capacity);

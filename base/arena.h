@@ -8,6 +8,9 @@
 struct arena {
     struct arena_block *blocks;
     struct arena_cleanup *cleanups;
+    /* If set, a folder. Past its first MiB the arena then lives in nameless files there, which the
+     * kernel can page out; or on the heap after all, where the folder has no room. */
+    const char *spill;
     size_t bytes; /* that its blocks can hold */
 };
 

@@ -35,13 +35,21 @@ static enum status add_failure(struct plan *plan, const struct place *place, str
     return task ? plan_fail(plan, task, err, err) : error_no_memory(err);
 }
 
-static enum status add_file(struct plan *plan, const struct place *place, struct error *err)
+/* `is_inside` says that the file is no link and lies in a folder that has been checked. */
+static enum status add_file(struct plan *plan, const struct place *place, bool is_inside,
+                            struct error *err)
 {
     struct task *task = add_task(plan, place, file_type_of_path(place->path));
-    int fd;
+    struct stat info;
+    int fd = -1;
     if (!task)
         return error_no_memory(err);
-    enum status status = folders_open(plan_folders(plan), place->path, &fd, &task->stamp, err);
+    enum status status = STATUS_OK;
+    /* Whoever reads a trajectory opens it within bounds, so here a cheaper look is enough. */
+    if (is_inside && task->type.kind == KIND_TRAJECTORY && !lstat(place->path, &info))
+        task->stamp = stamp_of(&info);
+    else
+        status = folders_open(plan_folders(plan), place->path, &fd, &task->stamp, err);
     if (status == STATUS_OK)
         task->fingerprint = hash_64((struct view){(char *)&task->stamp, sizeof task->stamp}, 0);
     if (status == STATUS_OK && task->type.kind == KIND_UNKNOWN)
@@ -63,7 +71,8 @@ static enum status visit(struct plan *plan, const struct place *place, unsigned 
     if ((type == DT_LNK || type == DT_UNKNOWN) && !stat(place->path, &info))
         is_folder = S_ISDIR(info.st_mode);
     if (!is_folder)
-        return file_type_of_path(place->path).kind ? add_file(plan, place, err) : STATUS_OK;
+        return file_type_of_path(place->path).kind ? add_file(plan, place, type == DT_REG, err)
+                                                   : STATUS_OK;
     bool is_old_snapshot = view_ends_with_any_case(path_parent(place->path), "/snapshots") &&
                            hub_cache_is_stale(place->path);
     if (is_old_snapshot || !strcmp(path_last(place->path), "lost+found"))
@@ -164,7 +173,8 @@ static enum status visit_sibling(struct plan *plan, const struct place *place, u
     for (task += count - 1; file_type_is_index(task->type);)
         task--;
     TRY(list_shards(plan, place, &plan->arena, &shards, &shard_count, err));
-    return is_among(task->place.path, shards, shard_count) ? add_file(plan, place, err) : STATUS_OK;
+    return is_among(task->place.path, shards, shard_count) ? add_file(plan, place, false, err)
+                                                           : STATUS_OK;
 }
 
 static enum status add_place(struct plan *plan, const struct place *place, struct error *err)
@@ -173,7 +183,7 @@ static enum status add_place(struct plan *plan, const struct place *place, struc
     struct place parent;
     if (!stat(place->path, &info) && S_ISDIR(info.st_mode))
         return walk(plan, place, NULL, err);
-    TRY(add_file(plan, place, err));
+    TRY(add_file(plan, place, false, err));
     struct file_type type = file_type_of_path(place->path);
     if (type.kind != KIND_MODEL || type.model != MODEL_SAFETENSORS)
         return STATUS_OK;
@@ -269,7 +279,7 @@ enum status discover_files(struct plan *plan, struct error *err)
 {
     const struct order *order = plan->order;
     if (*order->upload)
-        return add_file(plan, &(struct place){NULL, order->upload, ""}, err);
+        return add_file(plan, &(struct place){NULL, order->upload, ""}, false, err);
     for (size_t i = 0; i < order->place_count; i++)
         TRY(add_place(plan, &order->places[i], err));
     return tidy(plan, err);

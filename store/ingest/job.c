@@ -172,7 +172,6 @@ enum status job_save(struct txn *txn, struct job *job, struct error *err)
 static void mark_aborted(struct job *job, enum job_state state, const char *reason)
 {
     job->state = state;
-    job->frames = job->groups = job->groups_new = 0;
     snprintf(job->error, sizeof job->error, "%s", reason);
 }
 

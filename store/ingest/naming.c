@@ -2,15 +2,25 @@
 
 #include "store/ingest/source.h"
 
-#include <search.h>
-
 enum { MAX_NAME_BYTES = 500 };
 
 struct namer {
     struct plan *plan;
     struct txn *txn;
-    struct hsearch_data claimed[2]; /* by this plan: trajectories, then models */
+    const struct task **claims; /* by this plan; a hash table that is never half full */
+    size_t slots;
 };
+
+/* The slot of the task that has claimed the name, or else a free one for it. */
+static const struct task **find_claim(const struct namer *namer, enum file_kind kind,
+                                      const char *name)
+{
+    size_t at = hash_64(view_of(name), 0) % namer->slots;
+    for (const struct task *task; (task = namer->claims[at]); at = (at + 1) % namer->slots)
+        if (task->type.kind == kind && !strcmp(task->name, name))
+            break;
+    return &namer->claims[at];
+}
 
 enum status naming_check(const char *name, struct error *err)
 {
@@ -39,11 +49,10 @@ static bool has_moved_from(struct txn *txn, const struct task *task, const char 
 static enum status try_claim(struct namer *namer, struct task *task, const char *name,
                              bool *claimed, struct error *err)
 {
-    struct hsearch_data *claims = &namer->claimed[task->type.kind == KIND_MODEL];
-    ENTRY *found, entry = {.key = (char *)name};
+    const struct task **claim = find_claim(namer, task->type.kind, name);
     const char *holder;
     *claimed = false;
-    if (!*name || hsearch_r(entry, FIND, &found, claims))
+    if (!*name || *claim)
         return STATUS_OK;
     TRY(source_path_of_name(namer->txn, task->type.kind, name, &holder, err));
     /* A model is nothing without its file, but a trajectory outlives it and keeps its name. */
@@ -53,7 +62,8 @@ static enum status try_claim(struct namer *namer, struct task *task, const char 
     if (!*claimed)
         return STATUS_OK;
     task->name = name;
-    return hsearch_r(entry, ENTER, &found, claims) ? STATUS_OK : error_no_memory(err);
+    *claim = task;
+    return STATUS_OK;
 }
 
 static enum status name_file(struct namer *namer, struct task *task, struct error *err)
@@ -82,15 +92,13 @@ enum status naming_assign(struct plan *plan, struct txn *txn, struct error *err)
 {
     size_t count;
     struct task *tasks = plan_tasks(plan, &count);
-    struct namer namer = {plan, txn};
-    bool ready = hcreate_r(2 * count, &namer.claimed[0]) && hcreate_r(2 * count, &namer.claimed[1]);
-    enum status status = ready ? STATUS_OK : error_no_memory(err);
+    struct namer namer = {plan, txn, .slots = 2 * count + 1};
+    namer.claims = arena_array(&plan->arena, namer.slots, sizeof(void *));
+    enum status status = namer.claims ? STATUS_OK : error_no_memory(err);
     for (size_t i = 0; i < count && status == STATUS_OK; i++)
         if (*plan->order->upload)
             tasks[i].name = plan->order->upload_name;
         else if (tasks[i].status == FILE_INGESTED && name_file(&namer, &tasks[i], err) != STATUS_OK)
             status = plan_fail(plan, &tasks[i], err, err);
-    hdestroy_r(&namer.claimed[0]);
-    hdestroy_r(&namer.claimed[1]);
     return status;
 }

@@ -153,11 +153,26 @@ static enum status consult_catalog(struct plan *plan, struct txn *txn, struct er
     return naming_assign(plan, txn, err);
 }
 
+/* There is a task for each file, so they go where the arena spills. */
+static bool grow_tasks(struct bytes *array, size_t capacity)
+{
+    struct plan *plan = (struct plan *)((char *)array - offsetof(struct plan, task_array));
+    char *data = arena_alloc(&plan->arena, capacity);
+    if (!data)
+        return false;
+    if (array->size)
+        memcpy(data, array->data, array->size);
+    array->data = data;
+    array->capacity = capacity;
+    return true;
+}
+
 enum status plan_build(const struct store *store, const struct order *order, struct plan *plan,
                        struct error *err)
 {
     struct txn txn;
-    *plan = (struct plan){.store = store, .order = order};
+    *plan = (struct plan){
+        .arena.spill = store->path, .store = store, .order = order, .task_array.grow = grow_tasks};
     TRY(discover_files(plan, err));
     TRY(txn_read(store->catalog, &txn, err));
     enum status status = consult_catalog(plan, &txn, err);
@@ -167,7 +182,6 @@ enum status plan_build(const struct store *store, const struct order *order, str
 
 void plan_close(struct plan *plan)
 {
-    bytes_close(&plan->task_array);
     bytes_close(&plan->departure_array);
     bytes_close(&plan->shard_array);
     arena_close(&plan->arena);

@@ -5,13 +5,19 @@
 #include "store/ingest/upload.h"
 #include "store/warnings.h"
 
+/* A transaction holds the pages that it changes in memory, and each file may change one or two. */
+enum { FILES_PER_COMMIT = 2048 };
+
 static enum status check_steady(const struct store *store, const struct plan *plan,
                                 const struct task *task, struct error *err)
 {
     struct stamp now;
     struct txn txn = {0};
     enum likeness likeness = LIKENESS_NONE;
+    struct stat info;
     int fd;
+    if (!stat(task->place.path, &info) && stamp_equals(stamp_of(&info), task->stamp))
+        return STATUS_OK;
     enum status status = folders_open(plan_folders(plan), task->place.path, &fd, &now, err);
     if (status == STATUS_OK && stamp_equals(now, task->stamp))
         likeness = LIKENESS_SAME;
@@ -245,28 +251,44 @@ static enum status record(struct txn *txn, const struct task *task, struct job *
     return STATUS_OK;
 }
 
-static enum status commit(struct txn *txn, struct plan *plan, struct job *job, struct error *err)
+static enum status conclude(struct txn *txn, const struct plan *plan, struct job *job,
+                            struct error *err)
 {
     size_t count;
     const struct task *tasks = plan_tasks(plan, &count);
-    TRY(settle(txn, plan, err));
     bool left_garbage = false;
-    for (size_t i = 0; i < count; i++) {
-        TRY(apply(txn, &tasks[i], err));
+    for (size_t i = 0; i < count; i++)
         left_garbage |= tasks[i].trajectory && tasks[i].status != FILE_INGESTED;
-    }
     if (!left_garbage)
         TRY(store_add_garbage(txn, -1, err));
-    for (int urgency = 0; urgency <= 2; urgency++)
-        for (size_t i = 0; i < count; i++)
-            if (urgency_of(&tasks[i]) == urgency)
-                TRY(record(txn, &tasks[i], job, err));
     uint64_t failed = job->counts[FILE_FAILED];
     job->state = !failed                                          ? JOB_DONE
                  : failed == count || plan->order->options.atomic ? JOB_FAILED
                                                                   : JOB_PARTIAL;
     job->bytes_done = job->bytes_total;
     return job_save(txn, job, err);
+}
+
+/* Publishes the next files. `*step` counts through the tasks once for each urgency. */
+static enum status commit(struct txn *txn, struct plan *plan, struct job *job, size_t *step,
+                          struct error *err)
+{
+    size_t count, room = plan->order->options.atomic ? SIZE_MAX : FILES_PER_COMMIT;
+    const struct task *tasks = plan_tasks(plan, &count);
+    /* Without its owner, nothing keeps an upload's file from being collected. */
+    TRY(job_check_owner(plan->store, job->id, err));
+    if (!*step)
+        TRY(settle(txn, plan, err));
+    for (; job_file_count(job) < count; ++*step) {
+        const struct task *task = &tasks[*step % count];
+        if ((size_t)urgency_of(task) != *step / count)
+            continue;
+        if (!room--)
+            return job_save(txn, job, err);
+        TRY(apply(txn, task, err));
+        TRY(record(txn, task, job, err));
+    }
+    return conclude(txn, plan, job, err);
 }
 
 enum status publish_plan(const struct store *store, struct plan *plan, struct job *job,
@@ -279,8 +301,9 @@ enum status publish_plan(const struct store *store, struct plan *plan, struct jo
         if (task->status == FILE_INGESTED && task->trajectory &&
             check_steady(store, plan, task, err) != STATUS_OK)
             TRY(plan_fail(plan, task, err, err));
-    TRY(txn_write(store->catalog, &txn, err));
-    /* Without its owner, nothing keeps an upload's file from being collected. */
-    enum status status = job_check_owner(store, job->id, err);
-    return txn_finish(&txn, status == STATUS_OK ? commit(&txn, plan, job, err) : status, err);
+    for (size_t step = 0; !job_has_ended(job);) {
+        TRY(txn_write(store->catalog, &txn, err));
+        TRY(txn_finish(&txn, commit(&txn, plan, job, &step, err), err));
+    }
+    return STATUS_OK;
 }
