@@ -1,13 +1,13 @@
 #include "store/frames/scan.h"
 
 #include "base/file.h"
-#include "store/frames/group_layout.h"
+#include "store/frames/format.h"
 #include "store/warnings.h"
 
 #include <inttypes.h>
 
 /* The window starts small enough to stay in the processor's cache, and grows to hold a frame. */
-enum { FIRST_WINDOW = 256 << 10, PIECE_FULL_BYTES = 2 << 20, MAX_TAIL = 1 << 20, LAST_FIELD = 32 };
+enum { FIRST_WINDOW = 256 << 10, MAX_SEEK = 1 << 20, MAX_TAIL = 1 << 20, LAST_FIELD = 32 };
 
 struct scanner {
     const struct scan_request *request;
@@ -19,9 +19,9 @@ struct scanner {
     struct view rest; /* of the window, from the start of the next frame */
     uint64_t offset;  /* of `rest` in the file */
     uint64_t line;    /* the lines before `rest` */
-    struct piece piece;
-    size_t group_frames;
-    uint64_t group_bytes;
+    struct cutter cutter;
+    struct stretch *stretch;     /* NULL for a whole file */
+    uint64_t stop;               /* no frame that starts here or later is taken */
     char last_field[LAST_FIELD]; /* of the frame before */
     size_t last_decimals;        /* of the last field of every frame so far; 0 if they differ */
     struct arena arena;
@@ -61,15 +61,6 @@ static void advance(struct scanner *scanner, size_t size)
     scanner->offset += size;
 }
 
-static void end_piece(struct scanner *scanner)
-{
-    if (scanner->piece.bytes)
-        bytes_put(&scanner->outline->pieces, &scanner->piece, sizeof scanner->piece);
-    scanner->piece = (struct piece){.offset = scanner->offset,
-                                    .first_frame = scanner->outline->frames,
-                                    .first_line = scanner->line + 1};
-}
-
 static struct view last_field_of(struct view text)
 {
     text = view_trim(text);
@@ -96,16 +87,15 @@ static void accept_frame(struct scanner *scanner, const struct cursor *cursor)
     if (field.size && field.size < LAST_FIELD)
         memcpy(scanner->last_field, field.data, field.size);
 
+    if (scanner->stretch) {
+        bytes_put_varint(&scanner->stretch->frames, size);
+        bytes_put_varint(&scanner->stretch->frames, cursor->line - scanner->line);
+        scanner->outline->frames++;
+    } else {
+        cutter_add_frame(&scanner->cutter, size, cursor->line - scanner->line);
+    }
     advance(scanner, size);
     scanner->line = cursor->line;
-    scanner->outline->frames++;
-    scanner->piece.bytes += size;
-    scanner->group_bytes += size;
-    if (!group_is_full(++scanner->group_frames, scanner->group_bytes))
-        return;
-    scanner->group_frames = scanner->group_bytes = 0;
-    if (scanner->piece.bytes >= PIECE_FULL_BYTES)
-        end_piece(scanner);
 }
 
 static enum status read_frame(struct scanner *scanner, enum row_source source,
@@ -237,19 +227,48 @@ static enum status step(struct scanner *scanner, struct error *err)
     return take_doubtful_frame(scanner, err);
 }
 
+/* Moves to the first line after the window's first byte at which a frame can be read. */
+static enum status seek_frame(struct scanner *scanner, struct error *err)
+{
+    struct outline *outline = scanner->outline;
+    uint64_t limit = scanner->offset + MAX_SEEK;
+    struct cursor cursor;
+    for (enum status status = STATUS_BAD_FILE; status != STATUS_OK;) {
+        const char *newline = memchr(scanner->rest.data, '\n', scanner->rest.size);
+        if (!newline || scanner->offset > limit)
+            return error_set(err, STATUS_NOT_FOUND, "no frame starts nearby");
+        advance(scanner, (size_t)(newline + 1 - scanner->rest.data));
+        for (;;) {
+            status = read_frame(scanner, ROWS_SKIPPED, &cursor, err);
+            if (!cursor.touched_end || sees_end(scanner) || scanner->rest.size > MAX_SEEK)
+                break;
+            TRY(read_more(scanner, err));
+        }
+    }
+    /* What the false starts seemed to show is forgotten. */
+    outline->reading.options = scanner->request->options;
+    outline->warnings.size = 0;
+    scanner->survey = (struct survey){&outline->reading, &outline->warnings};
+    return STATUS_OK;
+}
+
 static enum status scan(struct scanner *scanner, struct error *err)
 {
     TRY(format_find(scanner->request->format, &scanner->format, err));
     TRY(read_more(scanner, err));
-    if (view_starts_with(scanner->rest, view_of(BYTE_ORDER_MARK))) {
+    if (scanner->offset) {
+        TRY(seek_frame(scanner, err));
+    } else if (view_starts_with(scanner->rest, view_of(BYTE_ORDER_MARK))) {
         bytes_put_text(&scanner->outline->head, BYTE_ORDER_MARK);
         advance(scanner, strlen(BYTE_ORDER_MARK));
     }
-    end_piece(scanner);
+    scanner->cutter = (struct cutter){scanner->outline, scanner->offset};
+    if (scanner->stretch)
+        scanner->stretch->start = scanner->offset;
     enum status status = STATUS_OK;
-    while (status == STATUS_OK && !scanner->done)
+    while (status == STATUS_OK && !scanner->done && scanner->offset < scanner->stop)
         status = step(scanner, err);
-    end_piece(scanner);
+    cutter_end_piece(&scanner->cutter);
     if (status == STATUS_BAD_FILE && !scanner->outline->frames)
         TRY(format_check_text(scanner->rest, err));
     if (status == STATUS_OK && scanner->format->settle)
@@ -261,19 +280,46 @@ static enum status scan(struct scanner *scanner, struct error *err)
     return status;
 }
 
+/* `scanner` has its request, its outline and its bounds. */
+static enum status run(struct scanner *scanner, struct error *err)
+{
+    struct outline *outline = scanner->outline;
+    *outline = (struct outline){.reading = {scanner->request->format, scanner->request->options}};
+    scanner->survey = (struct survey){&outline->reading, &outline->warnings};
+    scanner->window_limit = FIRST_WINDOW;
+    enum status status = scan(scanner, err);
+    bytes_close(&scanner->window);
+    arena_close(&scanner->arena);
+    words_close(&scanner->words);
+    return status;
+}
+
 enum status scan_frames(const struct scan_request *request, struct outline *outline,
                         struct error *err)
 {
-    *outline = (struct outline){.reading = {request->format, request->options}};
+    return run(&(struct scanner){.request = request, .outline = outline, .stop = UINT64_MAX}, err);
+}
+
+enum status scan_stretch(const struct scan_request *request, uint64_t from, uint64_t to,
+                         struct stretch *stretch, struct error *err)
+{
     struct scanner scanner = {.request = request,
-                              .outline = outline,
-                              .survey = {&outline->reading, &outline->warnings},
-                              .window_limit = FIRST_WINDOW};
-    enum status status = scan(&scanner, err);
-    bytes_close(&scanner.window);
-    arena_close(&scanner.arena);
-    words_close(&scanner.words);
-    return status;
+                              .outline = &stretch->outline,
+                              .offset = from ? from - 1 : 0,
+                              .stretch = stretch,
+                              .stop = to};
+    *stretch = (struct stretch){0};
+    TRY(run(&scanner, err));
+    /* It takes the frame before to tell whether the last one is cut short. */
+    if (scanner.done && stretch->outline.frames < 2)
+        return error_set(err, STATUS_NOT_FOUND, "the last frame stands alone");
+    return bytes_status(&stretch->frames, err);
+}
+
+void stretch_close(struct stretch *stretch)
+{
+    outline_close(&stretch->outline);
+    bytes_close(&stretch->frames);
 }
 
 void outline_close(struct outline *outline)

@@ -38,6 +38,32 @@ enum status scan_frames(const struct scan_request *request, struct outline *outl
                         struct error *err);
 void outline_close(struct outline *outline);
 
+/* The frames that start in [from, to) of a file, so that several ranks can share its scan. */
+struct stretch {
+    uint64_t start;         /* of its first frame: a guess, unless `from` is 0 */
+    struct outline outline; /* as if the stretch were the whole file, but without pieces */
+    struct bytes frames;    /* the bytes and the lines of each, as varints */
+};
+
+/* The result counts only if the stretch before ends at `start`. An error says nothing about the
+ * file: leave that to scan_frames(). Close it either way. */
+enum status scan_stretch(const struct scan_request *request, uint64_t from, uint64_t to,
+                         struct stretch *stretch, struct error *err);
+void stretch_close(struct stretch *stretch);
+
+/* Cuts a file's frames into pieces as they come. Set `outline` and `offset` in a zeroed one. */
+struct cutter {
+    struct outline *outline;
+    uint64_t offset; /* of the next frame */
+    uint64_t line;   /* the lines before it */
+    struct piece piece;
+    size_t group_frames;
+    uint64_t group_bytes;
+};
+
+void cutter_add_frame(struct cutter *cutter, uint64_t bytes, uint64_t lines);
+void cutter_end_piece(struct cutter *cutter);
+
 /* Tells the format of an upload from its first bytes (64 KiB is plenty). STATUS_BAD_FILE says what
  * they look like instead, with a hint to use --data-binary if the newlines are gone. */
 enum status scan_guess_format(struct view start, enum frame_format *format, struct error *err);

@@ -35,6 +35,14 @@ static bool strip(struct view *text, const char *suffix)
     return found;
 }
 
+bool file_is_named_as_compressed(const char *path)
+{
+    for (size_t i = 0; i < COUNT_OF(COMPRESSION_SUFFIXES); i++)
+        if (view_ends_with_any_case(view_of(path), COMPRESSION_SUFFIXES[i]))
+            return true;
+    return false;
+}
+
 /* X.safetensors.index.json, with a variant such as ".fp16" before or after ".index". */
 static bool parse_index_name(struct view path, struct parsed_name *name)
 {

@@ -15,6 +15,8 @@ struct file_type {
 /* By suffix, in any letter case. KIND_UNKNOWN for a file that a scan passes over. */
 struct file_type file_type_of_path(const char *path);
 
+bool file_is_named_as_compressed(const char *path);
+
 /* By content. STATUS_BAD_FILE says what the file looks like instead. */
 enum status file_type_of_content(int fd, uint64_t size, struct file_type *type, struct error *err);
 

@@ -58,6 +58,12 @@ bool batch_is_local_only(const struct worker *worker, const struct input *input)
     return input->is_packed || *worker->order.upload;
 }
 
+struct scan_request batch_scan_request(const struct input *input)
+{
+    return (struct scan_request){-1, input->size, input->reading.format, input->reading.options,
+                                 input->allow_partial_tail};
+}
+
 enum status batch_inflated_path(const struct worker *worker, size_t index, char path[PATH_MAX],
                                 struct error *err)
 {

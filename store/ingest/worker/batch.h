@@ -15,11 +15,12 @@ struct worker {
 
 struct input {
     const char *path;
-    uint64_t size; /* of the file, when the job was planned */
-    bool is_packed;
+    uint64_t size;  /* of the file, when the job was planned */
+    bool is_packed; /* by its name, and after the scan by its bytes */
     bool allow_partial_tail;
     struct reading reading; /* as asked for, and after the scan as settled */
 
+    bool is_scanned;
     uint64_t text_size;
     struct view head;
     struct view tail;
@@ -50,6 +51,9 @@ enum status batch_share(const struct worker *worker, const struct bytes *listing
 
 /* Whether only ranks on the store's host can read the text, since it lies in the store. */
 bool batch_is_local_only(const struct worker *worker, const struct input *input);
+
+/* Without its descriptor. */
+struct scan_request batch_scan_request(const struct input *input);
 
 /* Where the inflated text of a compressed input lies. */
 enum status batch_inflated_path(const struct worker *worker, size_t index, char path[PATH_MAX],

@@ -1,7 +1,6 @@
 #include "store/ingest/worker/leader.h"
 
 #include "store/ingest/publish.h"
-#include "store/ingest/text_stream.h"
 #include "store/reserve.h"
 #include "store/upkeep/sweep.h"
 
@@ -115,17 +114,6 @@ void leader_close(struct leader *leader)
     file_close(&leader->owner);
 }
 
-static enum status sniff(const struct plan *plan, const struct task *task, bool *is_packed,
-                         struct error *err)
-{
-    struct stamp stamp;
-    int fd;
-    TRY(folders_open(plan_folders(plan), task->place.path, &fd, &stamp, err));
-    enum status status = text_is_packed(fd, stamp.size, is_packed, err);
-    file_close(&fd);
-    return status;
-}
-
 enum status leader_list_batch(struct leader *leader, struct bytes *listing, struct error *err)
 {
     size_t count, listed = 0;
@@ -134,13 +122,9 @@ enum status leader_list_batch(struct leader *leader, struct bytes *listing, stru
     while (leader->next_task < count && listed < BATCH_FILES &&
            compressed < BATCH_COMPRESSED_BYTES) {
         struct task *task = &tasks[leader->next_task++];
-        bool is_packed;
         if (!is_pending(task, KIND_TRAJECTORY))
             continue;
-        if (sniff(&leader->plan, task, &is_packed, err) != STATUS_OK) {
-            TRY(plan_fail(&leader->plan, task, err, err));
-            continue;
-        }
+        bool is_packed = file_is_named_as_compressed(task->place.path);
         batch_list(task, is_packed, listing);
         leader->members[listed++] = task;
         compressed += is_packed ? task->stamp.size : 0;

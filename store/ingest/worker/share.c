@@ -67,9 +67,7 @@ static double bound(int locals, double each_local, int remotes, double each_remo
 static void partition(struct share *share)
 {
     const struct team *team = &share->worker->team;
-    int locals = 0, remote_count = team->size - team->local_count;
-    while (locals < team->local_count && team->locals[locals] < team->rank)
-        locals++;
+    int locals = team_locals_before(team), remote_count = team->size - team->local_count;
     int remotes = team->rank - locals;
 
     double confined = total_cost(share, true), free = total_cost(share, false);

@@ -2,6 +2,7 @@
 
 #include "store/frames/coding.h"
 #include "store/ingest/text_stream.h"
+#include "store/ingest/worker/joint_scan.h"
 #include "store/warnings.h"
 
 #include <errno.h>
@@ -60,10 +61,11 @@ static enum status inflate_input(const struct worker *worker, size_t index,
                      *coding & ~CODING_CR ? "UTF-16" : "compressed");
 }
 
-static void put_outline(size_t index, uint64_t text_size, const struct outline *outline,
-                        struct bytes *out)
+static void put_outline(size_t index, bool is_packed, uint64_t text_size,
+                        const struct outline *outline, struct bytes *out)
 {
     bytes_put_varint(out, index);
+    bytes_put_varint(out, is_packed);
     bytes_put_varint(out, text_size);
     bytes_put_varint(out, outline->frames);
     bytes_put_varint(out, outline->reading.format);
@@ -73,7 +75,8 @@ static void put_outline(size_t index, uint64_t text_size, const struct outline *
     bytes_put_string(out, bytes_view(&outline->tail));
     bytes_put_string(out, bytes_view(&outline->warnings));
     bytes_put_string(out, bytes_view(&outline->pieces));
-    out->failed |= outline->warnings.failed;
+    out->failed |= outline->warnings.failed || outline->head.failed || outline->tail.failed ||
+                   outline->pieces.failed;
 }
 
 static enum status read_outlines(struct batch *batch, struct error *err)
@@ -81,6 +84,7 @@ static enum status read_outlines(struct batch *batch, struct error *err)
     struct reader in = {.rest = bytes_view(&batch->outlines)};
     while (in.rest.size && !in.failed) {
         struct input *input = &batch->inputs[reader_varint(&in)];
+        input->is_packed = reader_varint(&in);
         input->text_size = reader_varint(&in);
         input->frames = reader_varint(&in);
         input->reading.format = (enum frame_format)reader_varint(&in);
@@ -94,17 +98,29 @@ static enum status read_outlines(struct batch *batch, struct error *err)
     return reader_status(&in, "the outline of a file", err);
 }
 
+/* What one rank has found. */
+struct findings {
+    struct bytes outlines;
+    struct bytes faults;
+    char *handed_back; /* for each input: it proved packed, on a host that has no store */
+};
+
 static enum status survey_input(const struct worker *worker, const struct batch *batch,
-                                size_t index, struct bytes *outlines, struct error *err)
+                                size_t index, struct findings *findings, struct error *err)
 {
-    const struct input *input = &batch->inputs[index];
-    struct scan_request request = {-1, input->size, input->reading.format, input->reading.options,
-                                   input->allow_partial_tail};
+    struct scan_request request = batch_scan_request(&batch->inputs[index]);
     struct outline outline = {0};
-    bool was_cut = false;
+    bool was_cut = false, is_packed = false;
     unsigned coding = 0;
     enum status status = batch_open(worker, batch, index, false, &request.fd, err);
-    if (status == STATUS_OK && input->is_packed)
+    if (status == STATUS_OK)
+        status = text_is_packed(request.fd, request.size, &is_packed, err);
+    if (is_packed && !worker->team.is_local) {
+        findings->handed_back[index] = true;
+        file_close(&request.fd);
+        return STATUS_OK;
+    }
+    if (is_packed)
         status = inflate_input(worker, index, &request, &was_cut, &coding, err);
     if (status == STATUS_OK)
         status = scan_frames(&request, &outline, err);
@@ -115,7 +131,7 @@ static enum status survey_input(const struct worker *worker, const struct batch 
             &outline.warnings,
             "the compressed data stops in the middle; the whole frames before that are kept");
     outline.reading.coding = coding;
-    put_outline(index, request.size, &outline, outlines);
+    put_outline(index, is_packed, request.size, &outline, &findings->outlines);
     outline_close(&outline);
     file_close(&request.fd);
     return status;
@@ -135,22 +151,67 @@ static int choose_rank(const struct worker *worker, const struct input *input, u
     return chosen;
 }
 
-enum status survey_batch(const struct worker *worker, struct batch *batch, struct error *err)
+/* Gives each input that is left to one rank. */
+static void survey_singly(const struct worker *worker, struct batch *batch, uint64_t *loads,
+                          struct findings *findings)
+{
+    struct error fault;
+    for (size_t i = 0; i < batch->count; i++) {
+        struct input *input = &batch->inputs[i];
+        if (!input->is_scanned && choose_rank(worker, input, loads) == worker->team.rank &&
+            survey_input(worker, batch, i, findings, &fault) != STATUS_OK)
+            batch_note_fault(i, &fault, &findings->faults);
+        input->is_scanned = true;
+    }
+}
+
+static enum status survey_jointly(const struct worker *worker, struct batch *batch,
+                                  struct findings *findings, struct error *err)
+{
+    uint64_t total = 0;
+    for (size_t i = 0; i < batch->count; i++)
+        total += batch->inputs[i].size;
+    for (size_t i = 0; i < batch->count; i++) {
+        struct input *input = &batch->inputs[i];
+        struct outline outline;
+        if (!joint_scan_suits(worker, input, total))
+            continue;
+        enum status status = joint_scan(worker, batch, i, &outline, &input->is_scanned, err);
+        if (input->is_scanned && team_leads(&worker->team))
+            put_outline(i, false, input->size, &outline, &findings->outlines);
+        outline_close(&outline);
+        TRY(status);
+    }
+    return STATUS_OK;
+}
+
+static enum status survey(const struct worker *worker, struct batch *batch,
+                          struct findings *findings, struct error *err)
 {
     const struct team *team = &worker->team;
-    struct bytes outlines = {0}, faults = {0};
     uint64_t *loads = arena_array(&batch->arena, (size_t)team->size, sizeof *loads);
-    outlines.failed = !loads;
-    for (size_t i = 0; loads && i < batch->count; i++)
-        if (choose_rank(worker, &batch->inputs[i], loads) == team->rank &&
-            survey_input(worker, batch, i, &outlines, err) != STATUS_OK)
-            batch_note_fault(i, err, &faults);
-    enum status status = team_send_to_all(team, &outlines, &batch->outlines, err);
-    if (status == STATUS_OK)
-        status = team_agree(team, read_outlines(batch, err), err);
-    if (status == STATUS_OK)
-        status = batch_share_faults(worker, &faults, batch, err);
-    bytes_close(&outlines);
-    bytes_close(&faults);
+    findings->handed_back = arena_array(&batch->arena, batch->count, 1);
+    TRY(team_agree(team, loads && findings->handed_back ? STATUS_OK : error_no_memory(err), err));
+    TRY(survey_jointly(worker, batch, findings, err));
+    survey_singly(worker, batch, loads, findings);
+    /* The ranks that are done should sleep, and merging would spin. */
+    TRY(team_agree(team, STATUS_OK, err));
+    team_merge_flags(team, findings->handed_back, batch->count);
+    for (size_t i = 0; i < batch->count; i++) {
+        batch->inputs[i].is_packed |= findings->handed_back[i];
+        batch->inputs[i].is_scanned = !findings->handed_back[i];
+    }
+    survey_singly(worker, batch, loads, findings);
+    TRY(team_send_to_all(team, &findings->outlines, &batch->outlines, err));
+    TRY(team_agree(team, read_outlines(batch, err), err));
+    return batch_share_faults(worker, &findings->faults, batch, err);
+}
+
+enum status survey_batch(const struct worker *worker, struct batch *batch, struct error *err)
+{
+    struct findings findings = {0};
+    enum status status = survey(worker, batch, &findings, err);
+    bytes_close(&findings.outlines);
+    bytes_close(&findings.faults);
     return status;
 }

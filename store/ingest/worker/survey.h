@@ -1,4 +1,4 @@
-/* The first step for a batch: ranks inflate and scan its files, a whole file each. */
+/* The first step for a batch: ranks inflate and scan its files. */
 #pragma once
 
 #include "store/ingest/worker/batch.h"

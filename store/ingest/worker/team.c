@@ -68,6 +68,14 @@ void team_close(struct team *team)
     *team = (struct team){0};
 }
 
+int team_locals_before(const struct team *team)
+{
+    int count = 0;
+    while (count < team->local_count && team->locals[count] < team->rank)
+        count++;
+    return count;
+}
+
 static enum status check_size(size_t size, struct error *err)
 {
     if (size > INT_MAX)

@@ -26,6 +26,9 @@ static inline bool team_leads(const struct team *team)
     return team->rank == 0;
 }
 
+/* How many ranks on the leader's host come before this one. */
+int team_locals_before(const struct team *team);
+
 /* If `status` is a failure on any rank, gives all ranks the error of the lowest such rank. A rank
  * that waits here sleeps, where MPI would spin. */
 enum status team_agree(const struct team *team, enum status status, struct error *err);

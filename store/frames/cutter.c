@@ -1,0 +1,30 @@
+#include "store/frames/scan.h"
+
+#include "store/frames/group_layout.h"
+
+enum { PIECE_FULL_BYTES = 2 << 20 };
+
+void cutter_end_piece(struct cutter *cutter)
+{
+    if (cutter->piece.bytes)
+        bytes_put(&cutter->outline->pieces, &cutter->piece, sizeof cutter->piece);
+    cutter->piece.bytes = 0;
+}
+
+void cutter_add_frame(struct cutter *cutter, uint64_t bytes, uint64_t lines)
+{
+    if (!cutter->piece.bytes)
+        cutter->piece = (struct piece){.offset = cutter->offset,
+                                       .first_frame = cutter->outline->frames,
+                                       .first_line = cutter->line + 1};
+    cutter->offset += bytes;
+    cutter->line += lines;
+    cutter->outline->frames++;
+    cutter->piece.bytes += bytes;
+    cutter->group_bytes += bytes;
+    if (!group_is_full(++cutter->group_frames, cutter->group_bytes))
+        return;
+    cutter->group_frames = cutter->group_bytes = 0;
+    if (cutter->piece.bytes >= PIECE_FULL_BYTES)
+        cutter_end_piece(cutter);
+}

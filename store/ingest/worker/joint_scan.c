@@ -1,0 +1,128 @@
+#include "store/ingest/worker/joint_scan.h"
+
+#include "store/frames/trajectory.h"
+#include "store/ingest/text_stream.h"
+
+/* A wave is a stretch for each rank. The leader gets a few bytes for each frame in it. */
+enum { LEAST_STRETCH = 4 << 20, MOST_STRETCH = 32 << 20, MOST_WAVE = 512 << 20 };
+
+struct joint {
+    const struct team *team;
+    struct scan_request request;
+    uint64_t stretches;
+    struct bytes sent;
+    struct bytes received;
+    struct cutter cutter;  /* the leader's */
+    struct bytes findings; /* of the first stretch */
+};
+
+bool joint_scan_suits(const struct worker *worker, const struct input *input, uint64_t batch_bytes)
+{
+    uint64_t ranks = (uint64_t)worker->team.size;
+    return !input->is_packed && input->size >= 2 * (uint64_t)LEAST_STRETCH &&
+           input->size > batch_bytes / ranks;
+}
+
+static uint64_t count_stretches(uint64_t size, uint64_t ranks)
+{
+    uint64_t most = MOST_WAVE / ranks < MOST_STRETCH ? MOST_WAVE / ranks : MOST_STRETCH;
+    uint64_t count = (size / (most * ranks) + 1) * ranks;
+    return count < size / LEAST_STRETCH ? count : size / LEAST_STRETCH;
+}
+
+static void put_stretch(const struct stretch *stretch, bool is_sound, struct bytes *out)
+{
+    struct bytes findings = {0};
+    read_options_encode(&stretch->outline.reading.options, &findings);
+    bytes_put_view(&findings, bytes_view(&stretch->outline.warnings));
+    bytes_put_varint(out, is_sound);
+    bytes_put_varint(out, stretch->start);
+    bytes_put_string(out, bytes_view(&findings));
+    bytes_put_string(out, bytes_view(&stretch->outline.head));
+    bytes_put_string(out, bytes_view(&stretch->outline.tail));
+    bytes_put_string(out, bytes_view(&stretch->frames));
+    out->failed |= findings.failed;
+    bytes_close(&findings);
+}
+
+static void scan_own(struct joint *joint, uint64_t number)
+{
+    uint64_t length = joint->request.size / joint->stretches;
+    uint64_t to = number + 1 < joint->stretches ? (number + 1) * length : UINT64_MAX;
+    struct stretch stretch = {0};
+    struct error ignored;
+    bool is_sound = joint->request.fd >= 0 && scan_stretch(&joint->request, number * length, to,
+                                                           &stretch, &ignored) == STATUS_OK;
+    put_stretch(&stretch, is_sound, &joint->sent);
+    stretch_close(&stretch);
+}
+
+static bool join_stretch(struct joint *joint, struct reader *in)
+{
+    struct outline *outline = joint->cutter.outline;
+    bool is_sound = reader_varint(in);
+    uint64_t start = reader_varint(in);
+    struct view findings = reader_string(in), head = reader_string(in), tail = reader_string(in);
+    struct reader frames = {.rest = reader_string(in)};
+    if (!outline->frames) {
+        struct reader first = {.rest = findings};
+        read_options_decode(&first, &outline->reading.options);
+        bytes_put_view(&outline->warnings, first.rest);
+        bytes_put_view(&outline->head, head);
+        bytes_put_view(&joint->findings, findings);
+        joint->cutter.offset = head.size;
+    }
+    if (!is_sound || start != joint->cutter.offset ||
+        !view_equals(findings, bytes_view(&joint->findings)))
+        return false;
+    while (frames.rest.size && !frames.failed) {
+        uint64_t bytes = reader_varint(&frames);
+        cutter_add_frame(&joint->cutter, bytes, reader_varint(&frames));
+    }
+    bytes_put_view(&outline->tail, tail);
+    return outline->frames <= TRAJECTORY_MAX_FRAMES;
+}
+
+/* `place` is this rank's among the `ranks` that take part, or negative. */
+static enum status scan_waves(struct joint *joint, int place, int ranks, bool *done,
+                              struct error *err)
+{
+    char gave_up = false;
+    for (uint64_t first = 0; first < joint->stretches && !gave_up; first += (uint64_t)ranks) {
+        bytes_clear(&joint->sent);
+        if (place >= 0 && first + (uint64_t)place < joint->stretches)
+            scan_own(joint, first + (uint64_t)place);
+        TRY(team_send_to_leader(joint->team, &joint->sent, &joint->received, err));
+        for (struct reader in = {.rest = bytes_view(&joint->received)}; in.rest.size && !gave_up;)
+            gave_up = (char)!join_stretch(joint, &in);
+        team_merge_flags(joint->team, &gave_up, 1);
+    }
+    cutter_end_piece(&joint->cutter);
+    *done = !gave_up;
+    return STATUS_OK;
+}
+
+enum status joint_scan(const struct worker *worker, const struct batch *batch, size_t index,
+                       struct outline *outline, bool *done, struct error *err)
+{
+    const struct team *team = &worker->team;
+    const struct input *input = &batch->inputs[index];
+    bool local_only = batch_is_local_only(worker, input);
+    int ranks = local_only ? team->local_count : team->size;
+    int place = !local_only ? team->rank : team->is_local ? team_locals_before(team) : -1;
+    struct joint joint = {team, batch_scan_request(input),
+                          count_stretches(input->size, (uint64_t)ranks), .cutter = {outline}};
+    *outline = (struct outline){.reading = input->reading};
+    bool is_packed;
+    /* If the file does not open, that is told when it is scanned alone or read. */
+    if (place >= 0 &&
+        batch_open(worker, batch, index, false, &joint.request.fd, err) == STATUS_OK &&
+        (text_is_packed(joint.request.fd, input->size, &is_packed, err) != STATUS_OK || is_packed))
+        file_close(&joint.request.fd);
+    enum status status = scan_waves(&joint, place, ranks, done, err);
+    file_close(&joint.request.fd);
+    bytes_close(&joint.sent);
+    bytes_close(&joint.received);
+    bytes_close(&joint.findings);
+    return status;
+}

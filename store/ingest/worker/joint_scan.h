@@ -1,0 +1,13 @@
+/* The scan of one large plain file, shared among ranks. Each guesses where a frame starts in its
+ * stretch, and the leader checks that the stretches meet and agree on how the file is read. */
+#pragma once
+
+#include "store/ingest/worker/batch.h"
+
+/* Whether a rank that scanned this input alone would keep the others waiting. */
+bool joint_scan_suits(const struct worker *worker, const struct input *input, uint64_t batch_bytes);
+
+/* Collective. If it sets `*done`, which is the same on all ranks, the leader's outline is what
+ * scan_frames() would give. A file with anything amiss is left undone. Close the outline. */
+enum status joint_scan(const struct worker *worker, const struct batch *batch, size_t index,
+                       struct outline *outline, bool *done, struct error *err);
