@@ -59,6 +59,8 @@ set_source_files_properties(api/service.c PROPERTIES
                             COMPILE_DEFINITIONS OPENAPI_PATH="${PROJECT_SOURCE_DIR}/openapi.yaml"
                             OBJECT_DEPENDS ${PROJECT_SOURCE_DIR}/openapi.yaml)
 add_subdirectory(cli)
+add_subdirectory(library)
+include(cmake/Install.cmake)
 
 include(CheckFunctionExists)
 set(CMAKE_REQUIRED_LIBRARIES PkgConfig::libxxhash)

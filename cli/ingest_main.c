@@ -1,9 +1,9 @@
 /* slabd-ingest: the MPI program that the server launches, and that users may launch themselves. */
 #include "cli/flags.h"
+#include "cli/progress.h"
+#include "store/ingest/order_paths.h"
 #include "store/ingest/worker/ingest.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,7 +16,7 @@ struct options {
     const char *store, *job;
     unsigned shards;
     struct words excludes;
-    bool follow_symlinks;
+    bool follow_symlinks, progress;
     /* For each ingest option, whichever suits its kind. */
     const char *texts[INGEST_OPTION_COUNT];
     bool switches[INGEST_OPTION_COUNT];
@@ -31,6 +31,7 @@ static const struct flag OWN_FLAGS[] = {
     {"exclude", FLAG_LIST, AT(excludes), "GLOB", "pass over the paths that match"},
     {"follow-symlinks", FLAG_SWITCH, AT(follow_symlinks), NULL,
      "follow links that lead out of the folders"},
+    {"progress", FLAG_SWITCH, AT(progress), NULL, "show progress even without a terminal"},
     {"job", FLAG_TEXT, AT(job), "FILE"}, /* from the server */
 };
 
@@ -42,6 +43,7 @@ struct program {
     struct options options;
     struct words paths;
     struct order order;
+    struct progress progress;
 };
 
 static void describe_command(struct program *program)
@@ -68,53 +70,21 @@ static void describe_command(struct program *program)
     };
 }
 
-/* A folder stands as a data folder. A lone file is named as if its own folder were one, and its
- * target counts as in bounds, since the user asked for it. */
-static enum status add_path(const char *argument, struct arena *arena, struct order *order,
-                            struct error *err)
-{
-    struct folder *folder = &order->folders.items[order->folders.count++];
-    struct place *place = &order->places[order->place_count++];
-    struct stat info;
-    char parent[PATH_MAX];
-    TRY(folder_parse(argument, arena, folder, err));
-    if (!stat(folder->path, &info) && S_ISDIR(info.st_mode))
-        return folder_place(folder, folder->path, arena, place, err);
-    const char *written = arena_printf(
-        arena, "%.*s.", (int)(path_last(folder->given) - folder->given), folder->given);
-    if (!written || !realpath(written, parent))
-        return error_errno(err, errno, "cannot find the folder of \"%s\"", folder->given);
-    order->folders.items[order->folders.count++] = *folder;
-    folder->path = arena_copy(arena, view_of(parent));
-    const char *path = path_join(arena, view_of(parent), path_last(folder->given));
-    return folder->path && path ? folder_place(folder, path, arena, place, err)
-                                : error_no_memory(err);
-}
-
 static enum status order_from_arguments(struct program *program, struct error *err)
 {
     const struct options *options = &program->options;
     struct order *order = &program->order;
-    size_t count = program->paths.count;
-    if (!count)
-        return error_set(err, STATUS_BAD_REQUEST, "name a file or a folder to ingest");
     *order = (struct order){
         .store = options->store,
-        .folders = {.items = arena_array(&program->arena, 2 * count, sizeof(struct folder)),
-                    .excludes = options->excludes.items,
+        .folders = {.excludes = options->excludes.items,
                     .exclude_count = options->excludes.count,
                     .follow_symlinks = options->follow_symlinks},
-        .places = arena_array(&program->arena, count, sizeof(struct place)),
     };
-    if (!order->folders.items || !order->places)
-        return error_no_memory(err);
     for (size_t i = 0; i < INGEST_OPTION_COUNT; i++)
         if (options->switches[i] || options->texts[i])
             TRY(ingest_option_set(&order->options, &INGEST_OPTIONS[i],
                                   options->switches[i] ? "true" : options->texts[i], err));
-    for (size_t i = 0; i < count; i++)
-        TRY(add_path(program->paths.items[i], &program->arena, order, err));
-    return STATUS_OK;
+    return order_set_paths(order, program->paths.items, program->paths.count, &program->arena, err);
 }
 
 static enum status order_from_file(struct program *program, struct error *err)
@@ -148,7 +118,9 @@ static int prepare(struct program *program)
 
 static int run(struct program *program)
 {
-    struct ingest_request request = {&program->order, program->options.shards};
+    struct progress *progress = &program->progress;
+    struct ingest_request request = {&program->order, program->options.shards, progress_update,
+                                     progress};
     struct bytes report = {0};
     struct error err;
     struct job job;
@@ -160,8 +132,12 @@ static int run(struct program *program)
         return code;
     /* The server reads the result from the catalog, and mpirun is slow to end after a failure. */
     bool for_server = program->options.job;
+    progress->is_shown =
+        rank == 0 && !for_server && (progress->on_terminal || program->options.progress);
+    progress_start(progress);
     enum status status =
         ingest_run(MPI_COMM_WORLD, &request, &job, for_server ? NULL : &report, &err);
+    progress_end(progress, status == STATUS_OK ? &job : NULL);
     if (rank == 0 && status != STATUS_OK)
         fprintf(stderr, "slabd-ingest: %s\n", err.message);
     else if (report.size)
@@ -213,6 +189,7 @@ int main(int argc, char **argv)
                     &code)) {
         if (program.options.job)
             prctl(PR_SET_PDEATHSIG, SIGKILL);
+        program.progress.on_terminal = progress_has_terminal();
         start_mpi();
         code = run(&program);
         stop_mpi();

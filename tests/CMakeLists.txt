@@ -31,3 +31,8 @@ foreach(layer base store server)
 endforeach()
 add_suite(http api PkgConfig::libcurl PkgConfig::jansson)
 add_subdirectory(faults)
+
+# The tests build this against the installed library. It is listed here for the linter.
+add_library(simulation OBJECT EXCLUDE_FROM_ALL library/simulation.c)
+target_include_directories(simulation PRIVATE ${PROJECT_SOURCE_DIR}/library)
+target_link_libraries(simulation PRIVATE MPI::MPI_C)

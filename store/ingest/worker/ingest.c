@@ -2,6 +2,7 @@
 
 #include "store/ingest/job_report.h"
 #include "store/ingest/worker/leader.h"
+#include "store/ingest/worker/placement.h"
 #include "store/ingest/worker/survey.h"
 
 /* All that a rank holds for one ingest. A zeroed one is empty. */
@@ -51,7 +52,7 @@ static enum status record_round(struct run *run, const struct batch *batch, stru
 {
     TRY(leader_record_round(&run->leader, batch, &run->exchange, bytes_view(&run->message), err));
     if (run->request->on_progress)
-        run->request->on_progress(&run->leader.job);
+        run->request->on_progress(run->request->context, &run->leader.job);
     return STATUS_OK;
 }
 
@@ -92,6 +93,7 @@ static enum status run_batch(struct run *run, struct batch *batch, struct share 
 static enum status run_job(struct run *run, struct error *err)
 {
     const struct team *team = &run->worker.team;
+    TRY(placement_check(team, leads(run) ? run->request->order->store : NULL, err));
     TRY(team_agree(team, leads(run) ? open_as_leader(run, err) : STATUS_OK, err));
     TRY(team_send_to_all(team, &run->message, &run->order, err));
     TRY(team_agree(team, join(run, err), err));

@@ -9,8 +9,10 @@
 /* Only rank 0's is looked at. That rank must be on the store's host. */
 struct ingest_request {
     const struct order *order;
-    unsigned shards;                            /* as for store_open() */
-    void (*on_progress)(const struct job *job); /* called on rank 0 after each round; may be NULL */
+    unsigned shards; /* as for store_open() */
+    /* Called on rank 0 after each round; may be NULL. */
+    void (*on_progress)(void *context, const struct job *job);
+    void *context;
 };
 
 /* Collective, and gives the same status and job on all ranks. STATUS_OK means that a job was

@@ -1,0 +1,32 @@
+/* What is behind a handle of the library. A collective gives one status on all ranks. */
+#pragma once
+
+#include "base/arena.h"
+#include "library/spool.h"
+#include "store/ingest/job.h"
+#include "store/ingest/options.h"
+
+/* A zeroed one is closed. */
+struct session {
+    struct team team;
+    char store[PATH_MAX]; /* absolute, on the leader */
+    struct arena arena;
+    struct ingest_options options;
+    struct bytes excludes; /* pointers into the arena */
+    bool follow_symlinks;
+    struct spool spool;
+    struct bytes report; /* of the latest job, with a NUL; empty if none was recorded */
+};
+
+/* Collective. Close it either way. */
+enum status session_open(MPI_Comm comm, const char *store, struct session *session,
+                         struct error *err);
+void session_close(struct session *session);
+
+enum status session_set(struct session *session, const char *option, const char *value,
+                        struct error *err);
+
+/* Collective. A job that is not done is a failure. */
+enum status session_ingest(struct session *session, const char *const *paths, size_t count,
+                           struct error *err);
+enum status session_commit(struct session *session, const char *name, struct error *err);

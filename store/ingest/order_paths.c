@@ -1,0 +1,42 @@
+#include "store/ingest/order_paths.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+
+/* A folder stands as a data folder. A lone file is named as if its own folder were one, and its
+ * target counts as in bounds, since the user asked for it. */
+static enum status add_path(const char *argument, struct arena *arena, struct order *order,
+                            struct error *err)
+{
+    struct folder *folder = &order->folders.items[order->folders.count++];
+    struct place *place = &order->places[order->place_count++];
+    struct stat info;
+    char parent[PATH_MAX];
+    TRY(folder_parse(argument, arena, folder, err));
+    if (!stat(folder->path, &info) && S_ISDIR(info.st_mode))
+        return folder_place(folder, folder->path, arena, place, err);
+    const char *written = arena_printf(
+        arena, "%.*s.", (int)(path_last(folder->given) - folder->given), folder->given);
+    if (!written || !realpath(written, parent))
+        return error_errno(err, errno, "cannot find the folder of \"%s\"", folder->given);
+    order->folders.items[order->folders.count++] = *folder;
+    folder->path = arena_copy(arena, view_of(parent));
+    const char *path = path_join(arena, view_of(parent), path_last(folder->given));
+    return folder->path && path ? folder_place(folder, path, arena, place, err)
+                                : error_no_memory(err);
+}
+
+enum status order_set_paths(struct order *order, const char *const *arguments, size_t count,
+                            struct arena *arena, struct error *err)
+{
+    if (!count)
+        return error_set(err, STATUS_BAD_REQUEST, "name a file or a folder to ingest");
+    order->folders.items = arena_array(arena, count, 2 * sizeof(struct folder));
+    order->places = arena_array(arena, count, sizeof(struct place));
+    if (!order->folders.items || !order->places)
+        return error_no_memory(err);
+    for (size_t i = 0; i < count; i++)
+        TRY(add_path(arguments[i] ? arguments[i] : "", arena, order, err));
+    return STATUS_OK;
+}

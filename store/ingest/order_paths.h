@@ -1,0 +1,8 @@
+/* Orders from paths that a user names directly, without data folders. */
+#pragma once
+
+#include "store/ingest/order.h"
+
+/* Sets the order's folders and places from "[NAME=]PATH" arguments, which it borrows. */
+enum status order_set_paths(struct order *order, const char *const *arguments, size_t count,
+                            struct arena *arena, struct error *err);
