@@ -1,13 +1,26 @@
 """Each measure is a module whose `measure(settings)` yields rows. `--list` prints the first line of
 its docstring."""
 
-from tests.bench.measures import ingest, memory, registration, selections, store_size, tensor_reads
+from tests.bench.measures import (
+    ingest,
+    memory,
+    rank_memory,
+    registration,
+    scaling,
+    selections,
+    small_addition,
+    store_size,
+    tensor_reads,
+)
 
 MEASURES = {
     "tensor-reads": tensor_reads,
     "selections": selections,
     "registration": registration,
     "ingest": ingest,
+    "scaling": scaling,
+    "small-addition": small_addition,
+    "rank-memory": rank_memory,
     "store-size": store_size,
     "memory": memory,
 }

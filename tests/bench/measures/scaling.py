@@ -1,0 +1,36 @@
+"""Ingest with two ranks against one, and against a tenth of the input.
+
+The inputs are 4 GB each, as one file and as files of 150 kB, which takes one rank about ten
+seconds. A time is a whole job's, from starting mpirun on an empty store to its exit.
+"""
+
+from functools import partial
+
+from tests.bench.bulk import campaign_files, ingest_afresh, warm
+from tests.bench.report import Row, interleave
+
+# Files, and frames in each: of the whole, and of a tenth.
+SHAPES = {"one file": [(1, 200_000), (1, 20_000)], "many files": [(25_000, 8), (2_500, 8)]}
+MOST_REPEATS = 3
+
+
+def compare(shape, whole, tenth, repeats):
+    warm(whole)
+    warm(tenth)
+    sides = {
+        "one": partial(ingest_afresh, whole, 1),
+        "two": partial(ingest_afresh, whole, 2),
+        "tenth": partial(ingest_afresh, tenth, 1),
+    }
+    runs = interleave(sides, repeats)
+    one, two, part = ([run.seconds for run in runs[side]] for side in sides)
+    yield Row(f"{shape}, one rank", "s", one, "two ranks", two, at_least=1.6)
+    yield Row(f"{shape}, time", "s", one, "a tenth of it", part, at_most=12)
+    one, _, part = ([run.mib for run in runs[side]] for side in sides)
+    yield Row(f"{shape}, memory", "MiB", one, "a tenth of it", part, at_most=1.5)
+
+
+def measure(settings):
+    for shape, sizes in SHAPES.items():
+        whole, tenth = (campaign_files(*size) for size in sizes)
+        yield from compare(shape, whole, tenth, min(settings.repeats, MOST_REPEATS))
