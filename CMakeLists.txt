@@ -53,7 +53,7 @@ add_layer(store FOLDERS store store/tensors store/frames store/frames/select sto
           store/upkeep store/hub store/cache
           USES base PkgConfig::lmdb PkgConfig::libzstd PkgConfig::zlib)
 add_layer(worker FOLDERS store/ingest/worker USES store MPI::MPI_C)
-add_layer(server FOLDERS server USES base PkgConfig::libmicrohttpd)
+add_layer(server FOLDERS server USES base PkgConfig::libmicrohttpd PkgConfig::libzstd PkgConfig::zlib)
 add_layer(api FOLDERS api USES server store PkgConfig::jansson)
 set_source_files_properties(api/service.c PROPERTIES
                             COMPILE_DEFINITIONS OPENAPI_PATH="${PROJECT_SOURCE_DIR}/openapi.yaml"

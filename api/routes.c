@@ -26,10 +26,10 @@ enum { JSON_BODY = 16 * 1024 * 1024 };
 
 /* Method, pattern, handler and query parameters. A test holds openapi.yaml to this table. */
 static const struct route ROUTES[] = {
-    {"GET", "/", get_index},
+    {"GET", "/", get_index, .audience = FOR_BROWSERS},
     {"GET", "/openapi.yaml", get_openapi},
-    {"GET", "/healthz", get_health},
-    {"GET", "/readyz", get_readiness},
+    {"GET", "/healthz", get_health, .audience = FOR_PROBES},
+    {"GET", "/readyz", get_readiness, .audience = FOR_PROBES},
     {"GET", "/metrics", get_metrics},
 
     /* Models */
@@ -44,7 +44,8 @@ static const struct route ROUTES[] = {
     {"GET", "/v1/models/{model}/stats", list_stats, PAGED " match version"},
     {"GET", "/v1/models/{model}/diff", list_differences, PAGED " with match version"},
     {"GET", "/v1/models/{model}/batch", get_batch, "match dtype scale format version"},
-    {"POST", "/v1/models/{model}/batch", post_batch, "format version", JSON_BODY},
+    {"POST", "/v1/models/{model}/batch", post_batch, "format version", JSON_BODY,
+     .audience = FOR_READERS},
 
     /* Hub */
     {"GET", "/hub/{repo}/resolve/{revision}/{path}", get_hub_file, "download"},
@@ -62,7 +63,7 @@ static const struct route ROUTES[] = {
      FRAME_LIST " slice version"},
     {"GET", "/v1/trajectories/{trajectory}/frames/{frame}", get_frame, FRAME_FORM " version"},
     {"GET", "/v1/frames", list_frames, FRAME_LIST},
-    {"POST", "/v1/frames/batch", post_frame_batch, FRAME_FORM, JSON_BODY},
+    {"POST", "/v1/frames/batch", post_frame_batch, FRAME_FORM, JSON_BODY, .audience = FOR_READERS},
     {"GET", "/v1/frames/{hash}", get_frame_by_hash, FRAME_FORM " version"},
 
     /* Sample caches */

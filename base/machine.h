@@ -8,3 +8,6 @@ unsigned machine_cores(void);
 
 /* Milliseconds from some fixed moment, to within a few. It makes no system call. */
 uint64_t machine_ms(void);
+
+/* Microseconds, for timing what is short. */
+uint64_t machine_us(void);

@@ -1,8 +1,10 @@
 #include "api/context.h"
 #include "api/routes.h"
+#include "base/log.h"
 #include "base/machine.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "cli/secrets.h"
 #include "server/listener.h"
 #include "server/server.h"
 
@@ -12,12 +14,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { GRACE_MS = 10 * 1000, PATIENCE_MS = 5 * 60 * 1000, MAX_RANKS = 4096 };
+enum { GRACE_MS = 10 * 1000, MAX_TIMEOUT_SECONDS = 24 * 60 * 60, MAX_RANKS = 4096 };
 
 struct options {
-    struct words data, excludes;
-    const char *store, *listen, *mpirun;
-    unsigned shards, rescan, ranks;
+    struct words data, excludes, hosts, origins;
+    const char *store, *listen, *mpirun, *tls_cert, *tls_key, *access_log, *log_format;
+    unsigned shards, rescan, ranks, max_connections, client_timeout;
     uint64_t pool_bytes, selection_bytes, max_upload, cache_max_bytes;
     bool no_scan, follow_symlinks, portable_kernels;
 };
@@ -40,18 +42,30 @@ static const struct flag FLAGS[] = {
     {"selection-bytes", FLAG_SIZE, AT(selection_bytes), "SIZE",
      "memory for ordering selections of frames", "512M", .least = PAGER_LEAST_BYTES},
     {"max-upload", FLAG_SIZE, AT(max_upload), "SIZE", "the largest upload", "64G"},
+    {"max-connections", FLAG_NUMBER, AT(max_connections), "N", "the most open connections", "4096",
+     .least = 1, .most = SERVER_MAX_CONNECTIONS},
+    {"client-timeout", FLAG_NUMBER, AT(client_timeout), "SECONDS",
+     "drop a client that is idle or stalled for this long", "300", .least = 1,
+     .most = MAX_TIMEOUT_SECONDS},
     {"cache-max-bytes", FLAG_SIZE, AT(cache_max_bytes), "SIZE",
      "a cap on every sample cache; 0 is none", "0"},
     {"ranks", FLAG_NUMBER, AT(ranks), "N", "MPI processes for an ingest (default one per core)",
      .least = 1, .most = MAX_RANKS},
     {"mpirun", FLAG_TEXT, AT(mpirun), "CMD", "the MPI launcher and its flags"},
+    {"tls-cert", FLAG_TEXT, AT(tls_cert), "FILE", "serve HTTPS with this PEM certificate chain"},
+    {"tls-key", FLAG_TEXT, AT(tls_key), "FILE", "the certificate's PEM key"},
+    {"allow-host", FLAG_LIST, AT(hosts), "NAME", "a Host to take on loopback without a token"},
+    {"cors", FLAG_LIST, AT(origins), "ORIGIN", "a site whose pages may call; * lets any read"},
+    {"access-log", FLAG_TEXT, AT(access_log), "FILE", "log each request; - is standard output"},
+    {"access-log-format", FLAG_TEXT, AT(log_format), "FORMAT", "plain or json", "plain"},
     {"portable-kernels", FLAG_SWITCH, AT(portable_kernels), NULL,
      "cast and sum tensors without AVX2"},
 };
 
 static const struct command SERVE = {
     "slabd serve",
-    "Serves the models and trajectories in the data folders. A SIZE is such as 512M or 4G.",
+    "Serves the models and trajectories in the data folders. A SIZE is such as 512M or 4G.\n"
+    "Tokens come from SLABD_READ_TOKEN and SLABD_WRITE_TOKEN, or their _FILE forms.",
     FLAGS,
     COUNT_OF(FLAGS),
 };
@@ -65,8 +79,45 @@ struct service {
     struct store store;
     struct queue_config queue_config;
     struct api api;
+    struct server_config config;
     struct server *server;
 };
+
+/* The name that it listens under is allowed too, so that the URL it prints works. */
+static enum status read_access(struct service *service, struct access *access, struct error *err)
+{
+    const struct options *options = &service->options;
+    *access = (struct access){.hosts = options->hosts.items,
+                              .host_count = options->hosts.count,
+                              .origins = options->origins.items,
+                              .origin_count = options->origins.count};
+    TRY(access_validate(access, err));
+    const char **hosts = arena_array(&service->arena, access->host_count + 1, sizeof *hosts);
+    if (!hosts)
+        return error_no_memory(err);
+    for (size_t i = 0; i < access->host_count; i++)
+        hosts[i] = access->hosts[i];
+    hosts[access->host_count++] = service->address.host;
+    access->hosts = hosts;
+    TRY(secret_take_token("SLABD_READ_TOKEN", &service->arena, &access->read_token, err));
+    return secret_take_token("SLABD_WRITE_TOKEN", &service->arena, &access->write_token, err);
+}
+
+static enum status read_tls(struct service *service, struct error *err)
+{
+    const struct options *options = &service->options;
+    struct server_config *config = &service->config;
+    if (!options->tls_cert != !options->tls_key)
+        return error_set(err, STATUS_BAD_REQUEST, "give both --tls-cert and --tls-key, or neither");
+    service->address.is_tls = options->tls_cert;
+    if (!options->tls_cert)
+        return STATUS_OK;
+    if (secret_read_file(options->tls_cert, &service->arena, &config->tls_certificate, err))
+        return error_context(err, "--tls-cert %s", options->tls_cert);
+    if (secret_read_file(options->tls_key, &service->arena, &config->tls_key, err))
+        return error_context(err, "--tls-key %s", options->tls_key);
+    return STATUS_OK;
+}
 
 /* What the table of flags cannot check. */
 static enum status read_options(struct service *service, struct error *err)
@@ -74,6 +125,17 @@ static enum status read_options(struct service *service, struct error *err)
     const struct options *options = &service->options;
     if (address_parse(options->listen, &service->address, err) != STATUS_OK)
         return error_context(err, "--listen");
+    if (strcmp(options->log_format, "plain") != 0 && strcmp(options->log_format, "json") != 0)
+        return error_set(err, STATUS_BAD_REQUEST, "--access-log-format must be plain or json");
+    service->config = (struct server_config){.router = &API_ROUTER,
+                                             .context = &service->api,
+                                             .code_of = api_code_of,
+                                             .pool_bytes = options->pool_bytes,
+                                             .max_upload = options->max_upload,
+                                             .patience_ms = options->client_timeout * 1000,
+                                             .max_connections = options->max_connections};
+    TRY(read_access(service, &service->config.access, err));
+    TRY(read_tls(service, err));
     service->folders = (struct folders){.excludes = options->excludes.items,
                                         .exclude_count = options->excludes.count,
                                         .store = service->store.path,
@@ -110,13 +172,12 @@ static enum status start_queue(struct service *service, struct error *err)
 static enum status start(struct service *service, struct error *err)
 {
     const struct options *options = &service->options;
-    const struct server_config config = {.router = &API_ROUTER,
-                                         .context = &service->api,
-                                         .code_of = api_code_of,
-                                         .pool_bytes = options->pool_bytes,
-                                         .max_upload = options->max_upload,
-                                         .patience_ms = PATIENCE_MS};
+    struct server_config *config = &service->config;
     TRY(listener_open(&service->address, &service->listener, err));
+    config->access.is_exposed = service->listener.is_exposed;
+    if (options->access_log)
+        TRY(access_log_open(options->access_log, !strcmp(options->log_format, "json"), &config->log,
+                            err));
     TRY(store_open(options->store, options->shards, &service->store, err));
     service->api = (struct api){.store = &service->store, .folders = &service->folders};
     service->api.kernels = options->portable_kernels ? KERNELS_PORTABLE : kernels_best();
@@ -124,7 +185,18 @@ static enum status start(struct service *service, struct error *err)
     TRY(caches_open(&service->store, options->cache_max_bytes, stderr, &service->api.caches, err));
     TRY(pager_open(options->selection_bytes, &service->api.pager, err));
     TRY(start_queue(service, err));
-    return server_open(&config, service->listener.fd, &service->server, err);
+    return server_open(config, service->listener.fd, &service->server, err);
+}
+
+static void announce(const struct service *service)
+{
+    const struct access *access = &service->config.access;
+    log_line(stdout, "listening on %s", service->listener.url);
+    log_line(stderr, "access: %s", access_summary(access));
+    if (access->is_exposed && !service->address.is_tls &&
+        (access->read_token.size || access->write_token.size))
+        log_line(stderr,
+                 "warning: without --tls-cert or a proxy, tokens cross the network as they are");
 }
 
 static int run(struct service *service)
@@ -144,8 +216,7 @@ static int run(struct service *service)
         fprintf(stderr, "slabd: %s\n", err.message);
         return EXIT_FAILURE;
     }
-    printf("listening on %s\n", service->listener.url);
-    fflush(stdout);
+    announce(service);
     sigwait(&stop, &received);
     queue_stop(service->api.queue);
     /* A handler that is stuck, as on a dead disk, must not hold up the exit. */
@@ -161,6 +232,7 @@ int serve_main(int argc, char **argv)
     if (flags_parse(&SERVE, argc, argv, &service.arena, &service.options, NULL, &code))
         code = run(&service);
     server_close(service.server);
+    access_log_close(service.config.log);
     caches_close(service.api.caches);
     file_cache_close(service.api.files);
     pager_close(&service.api.pager);

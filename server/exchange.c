@@ -1,5 +1,7 @@
 #include "server/exchange.h"
 
+#include "base/log.h"
+#include "base/machine.h"
 #include "server/internal.h"
 
 #include <stdio.h>
@@ -8,6 +10,14 @@
 #pragma GCC diagnostic ignored "-Wunused-parameter" /* the library sets the signatures */
 
 enum { PROGRESS_BYTES = 64 * 1024 };
+
+static void note_peer(struct request *req)
+{
+    const struct sockaddr *peer =
+        MHD_get_connection_info(req->http, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
+    memcpy(&req->peer, peer,
+           peer->sa_family == AF_INET6 ? sizeof(struct sockaddr_in6) : sizeof(struct sockaddr_in));
+}
 
 void exchange_on_connection(void *loop, struct MHD_Connection *http, void **state,
                             enum MHD_ConnectionNotificationCode event)
@@ -21,6 +31,8 @@ void exchange_on_connection(void *loop, struct MHD_Connection *http, void **stat
             return;
         req->server = server;
         req->http = http;
+        if (server->config.log)
+            note_peer(req);
         connections_add(
             all, &req->connection,
             MHD_get_connection_info(http, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
@@ -53,6 +65,8 @@ size_t exchange_keep_escapes(void *loop, struct MHD_Connection *http, char *text
 struct head {
     struct framing framing;
     struct conditions *conditions;
+    struct caller *caller;
+    size_t bytes;
 };
 
 static enum MHD_Result note_header(void *state, enum MHD_ValueKind kind, const char *key,
@@ -60,7 +74,14 @@ static enum MHD_Result note_header(void *state, enum MHD_ValueKind kind, const c
 {
     struct head *head = state;
     struct view name = {key, key_size};
-    if (view_is_any_case(name, "Range"))
+    head->bytes += key_size + value_size + strlen(": \r\n");
+    if (view_is_any_case(name, "Host"))
+        head->caller->host = value;
+    else if (view_is_any_case(name, "Authorization"))
+        head->caller->authorization = value;
+    else if (view_is_any_case(name, "Origin"))
+        head->caller->origin = value;
+    else if (view_is_any_case(name, "Range"))
         head->conditions->range = value;
     else if (view_is_any_case(name, "If-Range"))
         head->conditions->if_range = value;
@@ -80,8 +101,8 @@ static enum status replace_with_problem(struct request *req, struct error *err)
 {
     unsigned code = req->server->config.code_of(err->status);
     if (code == MHD_HTTP_INTERNAL_SERVER_ERROR)
-        fprintf(stderr, "slabd: %s failed: %s\n",
-                req->match.route ? req->match.route->pattern : "a request", err->message);
+        log_line(stderr, "slabd: %s failed: %s",
+                 req->match.route ? req->match.route->pattern : "a request", err->message);
     reply_reset(req);
     return reply_problem(req, code, err->message, err);
 }
@@ -118,27 +139,35 @@ static enum MHD_Result answer(struct request *req)
         return MHD_NO;
     if (atomic_load_explicit(&server->draining, memory_order_relaxed))
         MHD_add_response_header(req->reply.response, "Connection", "close");
-    atomic_fetch_add_explicit(&server->replies[req->reply.code], 1, memory_order_relaxed);
+    req->answered = true;
     return MHD_queue_response(req->http, req->reply.code, req->reply.response);
 }
 
-static enum status admit(struct request *req, const char *method, const struct framing *framing,
+static enum status admit(struct request *req, const char *method, const struct head *head,
                          struct error *err)
 {
+    const struct framing *framing = &head->framing;
     TRY(framing_check(framing, err));
+    if (head->bytes > SERVER_MAX_HEADER_BYTES) {
+        error_format(err, STATUS_TOO_LARGE, 0, "the headers are longer than %d bytes; send fewer",
+                     SERVER_MAX_HEADER_BYTES);
+        return reply_problem(req, MHD_HTTP_REQUEST_HEADER_FIELDS_TOO_LARGE, err->message, err);
+    }
     TRY(request_route(req, method, err));
     return is_settled(req) ? STATUS_OK : intake_open(req, framing, err);
 }
 
 static enum MHD_Result take_head(struct request *req, const char *method)
 {
-    struct head head = {.conditions = &req->conditions};
+    struct head head = {.conditions = &req->conditions, .caller = &req->caller};
+    req->started_us = machine_us();
+    memcpy(req->method, method, strnlen(method, sizeof req->method - 1));
     req->head_seen = true;
     req->is_head = !strcmp(method, "HEAD");
     atomic_store_explicit(&req->connection.busy, true, memory_order_relaxed);
     connection_stop_clock(&req->connection);
     MHD_get_connection_values_n(req->http, MHD_HEADER_KIND, note_header, &head);
-    req->failed = admit(req, method, &head.framing, &req->error) != STATUS_OK;
+    req->failed = admit(req, method, &head, &req->error) != STATUS_OK;
     /* Replying now closes the connection, so a refusal waits for a small body to pass. */
     if (is_settled(req) && !framing_is_cheap_to_drain(&head.framing)) {
         req->intake.left_unread = true;

@@ -10,6 +10,7 @@
 #include "server/workers.h"
 
 #include <microhttpd.h>
+#include <netinet/in.h>
 
 enum { HTTP_CODES = 600 };
 
@@ -22,7 +23,8 @@ struct server {
     size_t window_bytes;
     struct connections connections;
     atomic_bool draining;
-    atomic_uint_fast64_t replies[HTTP_CODES];
+    atomic_bool is_overdrawn; /* one request holds memory that the pool does not count */
+    struct tally *tallies;
 };
 
 /* A growing buffer whose memory is the pool's. */
@@ -66,6 +68,7 @@ struct reply {
     struct MHD_Response *response;
     struct header *headers; /* latest first */
     bool header_failed;
+    uint64_t sent; /* bytes of the body that the library has been given */
     struct pooled_bytes body;
     struct outflow outflow;
 };
@@ -80,18 +83,25 @@ struct request {
     struct server *server;
     struct MHD_Connection *http;
     struct connection connection;
+    struct sockaddr_in6 peer; /* or one of IPv4, which is smaller; set only for the log */
     struct arena arena;
     struct error error;
 
     /* From here on it is zeroed for each request. */
     const char *path;
     struct view query;
+    bool query_is_known; /* the route takes all of its parameters */
+    char method[16];
+    struct caller caller;
+    uint64_t started_us;
     bool head_seen;
+    bool answered; /* the library has the reply */
     bool is_head;
-    bool in_loop;         /* the step that is running must not block */
-    bool failed;          /* `error` says why */
-    size_t charged_bytes; /* to the pool, for the arena */
-    uint64_t checks;      /* calls of request_may_continue() */
+    bool in_loop;           /* the step that is running must not block */
+    bool failed;            /* `error` says why */
+    size_t charged_bytes;   /* to the pool, for the arena and what was reserved */
+    size_t overdraft_bytes; /* held beyond the pool; see request_reserve() */
+    uint64_t checks;        /* calls of request_may_continue() */
     struct match match;
     struct conditions conditions;
     struct intake intake;
@@ -102,6 +112,24 @@ struct request {
 void request_begin(struct request *req, const char *target);
 enum status request_route(struct request *req, const char *method, struct error *err);
 void request_end(struct request *req);
+
+/* budget.c */
+void budget_release(struct request *req);
+
+/* gate.c */
+/* May settle the request, with a refusal or the answer to a preflight. */
+enum status gate_check(struct request *req, struct error *err);
+void gate_add_headers(struct request *req);
+
+/* tally.c */
+struct tally *tallies_open(const struct router *router); /* for free() */
+void tally_request(const struct request *req);
+void tallies_put(const struct server *server, struct bytes *out);
+
+/* squeeze.c: each gives what to send, and sets the headers that go with it. */
+struct view squeeze_body(struct request *req, const char *content_type);
+struct view squeeze_constant(struct request *req, const char *content_type, struct view body);
+enum status squeeze_stream(struct request *req, struct stream *stream, struct error *err);
 
 /* handoff.c */
 /* Runs `step` at once. STATUS_WOULD_BLOCK if it is to be run again by a worker. */
@@ -128,7 +156,9 @@ enum status intake_write(struct request *req, struct view data, struct error *er
 struct bytes *pooled_bytes_open(struct pooled_bytes *pooled, struct pool *pool);
 void pooled_bytes_close(struct pooled_bytes *pooled);
 enum status error_pool_full(struct error *err);
-struct MHD_Response *response_of(struct view body);
+enum status error_ended_early(struct error *err);
+struct header *reply_find_header(struct request *req, const char *name);
+struct MHD_Response *response_of(struct request *req, struct view body);
 enum status reply_set(struct request *req, unsigned code, const char *content_type,
                       struct MHD_Response *response, struct error *err);
 /* Drops whatever has been made of the reply. */

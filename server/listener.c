@@ -51,16 +51,28 @@ static int listen_on_first(const struct addrinfo *found, int *fd)
     return code;
 }
 
+static bool is_loopback(const struct sockaddr_storage *bound)
+{
+    const struct in6_addr *six = &((const struct sockaddr_in6 *)bound)->sin6_addr;
+    if (bound->ss_family == AF_INET)
+        return ntohl(((const struct sockaddr_in *)bound)->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
+    return bound->ss_family == AF_INET6 &&
+           (IN6_IS_ADDR_LOOPBACK(six) ||
+            (IN6_IS_ADDR_V4MAPPED(six) && six->s6_addr[12] == IN_LOOPBACKNET));
+}
+
 static void describe(const struct address *address, struct listener *listener)
 {
-    struct sockaddr_storage bound;
+    struct sockaddr_storage bound = {0};
     socklen_t size = sizeof bound;
     struct address real = *address;
     if (listener->fd >= 0 && !getsockname(listener->fd, (struct sockaddr *)&bound, &size))
         getnameinfo((struct sockaddr *)&bound, size, NULL, 0, real.port, sizeof real.port,
                     NI_NUMERICSERV);
+    listener->is_exposed = !is_loopback(&bound);
     snprintf(listener->url, sizeof listener->url,
-             strchr(real.host, ':') ? "http://[%s]:%s" : "http://%s:%s", real.host, real.port);
+             strchr(real.host, ':') ? "%s://[%s]:%s" : "%s://%s:%s", real.is_tls ? "https" : "http",
+             real.host, real.port);
 }
 
 enum status listener_open(const struct address *address, struct listener *listener,

@@ -3,9 +3,12 @@
 
 #include "base/error.h"
 
+#include <stdbool.h>
+
 struct address {
     char host[256];
     char port[6];
+    bool is_tls; /* only for the URL */
 };
 
 /* Reads HOST:PORT, where HOST is a name, an IPv4 address, or an IPv6 address in brackets. */
@@ -13,7 +16,8 @@ enum status address_parse(const char *text, struct address *address, struct erro
 
 struct listener {
     int fd;
-    char url[300]; /* with the port that the system chose, if it was 0 */
+    char url[300];   /* with the port that the system chose, if it was 0 */
+    bool is_exposed; /* other machines can reach it */
 };
 
 /* Leaves `fd` at -1 on failure. */

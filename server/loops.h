@@ -21,6 +21,7 @@ struct loops {
     struct server *server;
     int listener;
     unsigned most_connections;
+    atomic_uint_fast64_t refusals; /* connections past that limit */
     unsigned count;
     struct loop items[MAX_LOOPS];
     pthread_t acceptor;

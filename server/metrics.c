@@ -4,15 +4,15 @@
 
 #include <inttypes.h>
 
-static void put_heading(struct bytes *out, const char *name, const char *help)
+void metrics_put_heading(struct bytes *out, const char *name, const char *type, const char *help)
 {
-    bytes_printf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name,
-                 view_ends_with_any_case(view_of(name), "_total") ? "counter" : "gauge");
+    bytes_printf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
 }
 
 void metrics_put(struct bytes *out, const char *name, const char *help, uint64_t value)
 {
-    put_heading(out, name, help);
+    bool counts = view_ends_with_any_case(view_of(name), "_total");
+    metrics_put_heading(out, name, counts ? "counter" : "gauge", help);
     bytes_printf(out, "%s %" PRIu64 "\n", name, value);
 }
 
@@ -27,12 +27,13 @@ void metrics_put_server(const struct request *req, struct bytes *out)
     metrics_put(out, "slabd_pool_idle_bytes", "Bytes in idle buffers.", pool.idle_bytes);
     metrics_put(out, "slabd_pool_used_bytes", "Bytes that requests hold.", pool.used_bytes);
     metrics_put(out, "slabd_pool_cap_bytes", "The most that the pool may hold.", pool.cap_bytes);
+    metrics_put(out, "slabd_pool_overdrawn", "1 while a request holds memory beyond the pool.",
+                req->server->is_overdrawn);
     metrics_put(out, "slabd_http_connections", "Open connections.", connections.open);
     metrics_put(out, "slabd_http_requests_in_flight", "Requests under way.", connections.busy);
-    put_heading(out, "slabd_http_requests_total", "Requests answered, by status code.");
-    for (unsigned code = 0; code < HTTP_CODES; code++) {
-        uint64_t count = atomic_load_explicit(&req->server->replies[code], memory_order_relaxed);
-        if (count)
-            bytes_printf(out, "slabd_http_requests_total{code=\"%u\"} %" PRIu64 "\n", code, count);
-    }
+    metrics_put(out, "slabd_http_refused_connections_total", "Connections past the limit.",
+                req->server->loops.refusals);
+    metrics_put(out, "slabd_access_log_lost_lines_total", "Lines that could not be written.",
+                access_log_losses(req->server->config.log));
+    tallies_put(req->server, out);
 }

@@ -40,6 +40,11 @@ enum status error_pool_full(struct error *err)
                      "once, or raise the server's --pool-bytes");
 }
 
+enum status error_ended_early(struct error *err)
+{
+    return error_set(err, STATUS_INTERNAL, "the reply ended before its stated length");
+}
+
 static bool is_control(char c)
 {
     return (unsigned char)c < 0x20 || c == 0x7F;
@@ -75,13 +80,32 @@ void reply_header(struct request *req, const char *name, const char *value)
     req->reply.headers = header;
 }
 
+struct header *reply_find_header(struct request *req, const char *name)
+{
+    struct header *header = req->reply.headers;
+    while (header && strcmp(header->name, name) != 0)
+        header = header->next;
+    return header;
+}
+
+void reply_vary(struct request *req, const char *name)
+{
+    struct header *vary = reply_find_header(req, "Vary");
+    const char *both = vary ? arena_printf(&req->arena, "%s, %s", vary->value, name) : NULL;
+    if (both)
+        vary->value = both;
+    else
+        reply_header(req, "Vary", name);
+}
+
 struct bytes *reply_body(struct request *req)
 {
     return pooled_bytes_open(&req->reply.body, req->server->pool);
 }
 
-struct MHD_Response *response_of(struct view body)
+struct MHD_Response *response_of(struct request *req, struct view body)
 {
+    req->reply.sent = body.size;
     return MHD_create_response_from_buffer(body.size, (void *)body.data, MHD_RESPMEM_PERSISTENT);
 }
 
@@ -98,6 +122,7 @@ enum status reply_set(struct request *req, unsigned code, const char *content_ty
     assert(!reply->response && code < HTTP_CODES);
     reply->response = response;
     reply->code = code;
+    gate_add_headers(req);
     if (!response || reply->header_failed ||
         (content_type && !MHD_add_response_header(response, "Content-Type", content_type)) ||
         !add_headers(response, reply->headers))
@@ -108,16 +133,17 @@ enum status reply_set(struct request *req, unsigned code, const char *content_ty
 enum status reply_send(struct request *req, unsigned code, const char *content_type,
                        struct error *err)
 {
-    const struct bytes *body = &req->reply.body.bytes;
-    if (body->failed)
+    if (req->reply.body.bytes.failed)
         return error_pool_full(err);
-    return reply_set(req, code, content_type, response_of(bytes_view(body)), err);
+    struct view body = squeeze_body(req, content_type);
+    return reply_set(req, code, content_type, response_of(req, body), err);
 }
 
 enum status reply_constant(struct request *req, const char *content_type, struct view body,
                            struct error *err)
 {
-    return reply_set(req, MHD_HTTP_OK, content_type, response_of(body), err);
+    body = squeeze_constant(req, content_type, body);
+    return reply_set(req, MHD_HTTP_OK, content_type, response_of(req, body), err);
 }
 
 /* This body is not the pool's: it is small, and must go out when the pool is full. */
@@ -134,6 +160,7 @@ enum status reply_problem(struct request *req, unsigned code, const char *detail
     struct MHD_Response *response =
         text.failed ? NULL
                     : MHD_create_response_from_buffer(text.size, text.data, MHD_RESPMEM_MUST_COPY);
+    req->reply.sent = text.size;
     bytes_close(&text);
     if (code == MHD_HTTP_SERVICE_UNAVAILABLE)
         reply_header(req, "Retry-After", "1");

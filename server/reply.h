@@ -1,6 +1,6 @@
 /* How a handler answers. It calls one of the functions that return a status, or returns an error,
- * which drops the body and headers made so far. Bodies come from the buffer pool, and HEAD needs
- * no care from the handler. */
+ * which drops the body and headers made so far. Bodies come from the buffer pool, and HEAD and
+ * compression need no care from the handler. */
 #pragma once
 
 #include "base/bytes.h"
@@ -9,6 +9,9 @@
 /* Copies both. Control characters in the value are escaped. A failure shows in the reply's status.
  */
 void reply_header(struct request *req, const char *name, const char *value);
+
+/* Adds the name of a request's header to Vary. */
+void reply_vary(struct request *req, const char *name);
 
 /* A pooled buffer to write the body into. The request owns it. */
 struct bytes *reply_body(struct request *req);
@@ -32,8 +35,8 @@ enum status reply_problem(struct request *req, unsigned code, const char *detail
 struct stream {
     const char *content_type;
     uint64_t size;
-    /* Strong, without its quotes, or NULL. With it and a known size, the server answers Range,
-     * If-Range and If-None-Match. */
+    /* Strong, without its quotes, or NULL. With it the server answers If-None-Match, and if the
+     * size is known Range and If-Range too. */
     const char *etag;
     /* Fills all `*size` bytes with the body from `offset` on. Offsets only move forward. A stream
      * of unknown size lowers `*size` when it reaches its end. The first window is read before the

@@ -1,9 +1,6 @@
 #include "server/internal.h"
 
 #include <assert.h>
-#include <poll.h>
-
-enum { UNCHARGED_BYTES = 256 * 1024, UNPOLLED_CHECKS = 64 };
 
 /* A proxy sends "http://host/path". */
 static const char *skip_authority(const char *target)
@@ -50,17 +47,24 @@ enum status request_route(struct request *req, const char *method, struct error 
                      SERVER_MAX_URL_BYTES);
         return reply_problem(req, MHD_HTTP_URI_TOO_LONG, err->message, err);
     }
-    if (!router_find(router, method, path, &req->match))
+    bool found = router_find(router, method, path, &req->match);
+    TRY(gate_check(req, err));
+    if (req->reply.response)
+        return STATUS_OK;
+    if (!found)
         return refuse_path(req, method, err);
-    return router_decode(router, req->query, &req->arena, &req->match, err);
+    TRY(router_decode(router, req->query, &req->arena, &req->match, err));
+    req->query_is_known = true;
+    return STATUS_OK;
 }
 
 void request_end(struct request *req)
 {
+    if (req->head_seen)
+        tally_request(req);
     /* Clean-ups may still look at the bodies. */
     arena_reset(&req->arena);
-    if (req->charged_bytes)
-        pool_refund(req->server->pool, req->charged_bytes);
+    budget_release(req);
     reply_reset(req);
     pooled_bytes_close(&req->intake.memory);
     memset(&req->path, 0, sizeof *req - offsetof(struct request, path));
@@ -130,21 +134,6 @@ struct view request_body(const struct request *req)
 {
     const struct bytes *body = &req->intake.memory.bytes;
     return body->size ? bytes_view(body) : view_of("");
-}
-
-enum status request_may_continue(struct request *req, struct error *err)
-{
-    struct pollfd client = {.fd = req->connection.fd, .events = POLLRDHUP};
-    /* A client that only closed its sending side looks the same, so short work is always finished.
-     */
-    if (++req->checks > UNPOLLED_CHECKS && poll(&client, 1, 0) > 0)
-        return error_set(err, STATUS_CANCELLED, "the client closed its side of the connection");
-    if (req->arena.bytes <= req->charged_bytes + UNCHARGED_BYTES)
-        return STATUS_OK;
-    if (!pool_charge(req->server->pool, req->arena.bytes - req->charged_bytes))
-        return error_pool_full(err);
-    req->charged_bytes = req->arena.bytes;
-    return STATUS_OK;
 }
 
 void *request_sink_state(const struct request *req)

@@ -47,6 +47,12 @@ struct view request_body(const struct request *req);
  * STATUS_BUSY if the pool has no room for it. */
 enum status request_may_continue(struct request *req, struct error *err);
 
+/* Call it before allocating much for something that cannot be split, such as one frame. `bytes` is
+ * the most that the request will hold at once, and counts against the pool until it ends. What the
+ * pool has no room for is allowed to one request at a time; another waits a little for its turn,
+ * and is then STATUS_BUSY. A stream's read may call it too. */
+enum status request_reserve(struct request *req, size_t bytes, struct error *err);
+
 /* Where a large body goes as it arrives. Its owner cleans up through the request's arena, since
  * the handler is not called if the client leaves or a write fails. */
 struct body_sink {

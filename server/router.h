@@ -11,6 +11,15 @@ typedef enum status handler_fn(struct request *req, struct error *err);
  * body is kept in memory. */
 typedef enum status open_sink_fn(struct request *req, struct body_sink *sink, struct error *err);
 
+/* Who may use a route. */
+enum audience {
+    FOR_METHOD,   /* readers for a GET, and writers for anything else */
+    FOR_READERS,  /* although it is no GET */
+    FOR_ANYONE,   /* without a token */
+    FOR_BROWSERS, /* anyone who asks for HTML, and else readers */
+    FOR_PROBES,   /* without a token, and under any Host */
+};
+
 struct route {
     const char *method;  /* "GET" also answers HEAD */
     const char *pattern; /* such as "/v1/jobs/{id}/files" */
@@ -21,6 +30,7 @@ struct route {
     /* The handler is first tried in the event loop, which saves two thread switches. If it fails
      * with STATUS_WOULD_BLOCK, as file_read() and request_may_block() make it, it is run again. */
     bool is_quick;
+    enum audience audience;
 };
 
 /* A placeholder takes one segment that is not empty, unless a rule says otherwise. */

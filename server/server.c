@@ -45,12 +45,16 @@ static enum status start(struct server *server, int listener, struct error *err)
     if (server->window_bytes > WINDOW_BYTES)
         server->window_bytes = WINDOW_BYTES;
     server->pool = pool_open(config->pool_bytes);
-    if (!server->pool)
+    server->tallies = tallies_open(config->router);
+    if (!server->pool || !server->tallies)
         return error_no_memory(err);
     TRY(tune_listener(listener, config->patience_ms, err));
     TRY(connections_open(&server->connections, config->patience_ms, err));
     signal(SIGPIPE, SIG_IGN);
-    return loops_open(server, listener, raise_descriptor_limit(), &server->loops, err);
+    unsigned most = raise_descriptor_limit();
+    if (config->max_connections && config->max_connections < most)
+        most = config->max_connections;
+    return loops_open(server, listener, most, &server->loops, err);
 }
 
 enum status server_open(const struct server_config *config, int listener, struct server **server,
@@ -90,5 +94,6 @@ void server_close(struct server *server)
     loops_close(&server->loops);
     connections_close(&server->connections);
     pool_close(server->pool);
+    free(server->tallies);
     free(server);
 }

@@ -2,10 +2,13 @@
  * of its own, so it holds up no other request. */
 #pragma once
 
+#include "server/access.h"
+#include "server/access_log.h"
 #include "server/router.h"
 
 enum {
     SERVER_MAX_URL_BYTES = 56 * 1024,
+    SERVER_MAX_HEADER_BYTES = 32 * 1024,
     SERVER_MAX_CONNECTIONS = 4096,
 };
 
@@ -19,6 +22,10 @@ struct server_config {
     /* How long a client may take to send a request's head, to send each 64 KiB of its body, or to
      * accept any more of a reply. A handler's own time does not count. */
     unsigned patience_ms;
+    unsigned max_connections; /* 0 for as many as it can */
+    struct access access;
+    const char *tls_certificate, *tls_key; /* as PEM text; NULL for plain HTTP */
+    struct access_log *log;                /* may be NULL */
 };
 
 struct server;

@@ -1,4 +1,5 @@
 /* Replies that are read as they are sent. */
+#include "base/log.h"
 #include "server/internal.h"
 
 #include <inttypes.h>
@@ -9,7 +10,7 @@ static enum status read_next(struct outflow *flow, char *out, size_t room, struc
     size_t size = flow->end - flow->next < room ? flow->end - flow->next : room, filled = size;
     TRY(flow->stream.read(flow->stream.state, flow->next, out, &filled, err));
     if (filled != size && flow->stream.size != STREAM_SIZE_UNKNOWN)
-        return error_set(err, STATUS_INTERNAL, "the reply ended before its stated length");
+        return error_ended_early(err);
     flow->unsent = (struct view){out, filled};
     flow->next += filled;
     flow->ended = filled < size;
@@ -40,17 +41,15 @@ static ssize_t copy_unsent(struct outflow *flow, char *out, size_t room)
 
 static ssize_t cut_short(const struct request *req)
 {
-    fprintf(stderr, "slabd: a reply of %s was cut short: %s\n", req->match.route->pattern,
-            req->error.message);
+    log_line(stderr, "slabd: a reply of %s was cut short: %s", req->match.route->pattern,
+             req->error.message);
     return MHD_CONTENT_READER_END_WITH_ERROR;
 }
 
 /* The library sends only from a window of its own, and asks for small pieces of a chunked reply. */
-static ssize_t produce(void *state, uint64_t position, char *out, size_t room)
+static ssize_t next_piece(struct request *req, char *out, size_t room)
 {
-    struct request *req = state;
     struct outflow *flow = &req->reply.outflow;
-    (void)position;
     if (req->failed)
         return cut_short(req);
     if (flow->unsent.size)
@@ -68,6 +67,15 @@ static ssize_t produce(void *state, uint64_t position, char *out, size_t room)
         flow->on_worker = true;
     }
     return handoff_to_worker(req, fill_window, &req->error) == STATUS_OK ? 0 : cut_short(req);
+}
+
+static ssize_t produce(void *state, uint64_t position, char *out, size_t room)
+{
+    struct request *req = state;
+    ssize_t size = next_piece(req, out, room);
+    if (size > 0)
+        req->reply.sent = position + (uint64_t)size;
+    return size;
 }
 
 /* For HEAD and 304, which state a length and send nothing. */
@@ -104,7 +112,8 @@ static enum status send_range(struct request *req, unsigned code, const struct s
     }
     /* From one buffer, the headers and the body leave in one system call. */
     if (size == window || reply->outflow.ended)
-        return reply_set(req, code, stream->content_type, response_of(reply->outflow.unsent), err);
+        return reply_set(req, code, stream->content_type, response_of(req, reply->outflow.unsent),
+                         err);
     if (req->is_head)
         return reply_set(req, code, stream->content_type, response_without_body(req, size), err);
     return reply_set(req, code, stream->content_type,
@@ -136,7 +145,7 @@ static void add_etag(struct request *req, const char *etag)
     reply_header(req, "ETag", quoted);
 }
 
-enum status reply_stream(struct request *req, const struct stream *stream, struct error *err)
+static enum status send_stream(struct request *req, const struct stream *stream, struct error *err)
 {
     _Static_assert(STREAM_SIZE_UNKNOWN == MHD_SIZE_UNKNOWN,
                    "sizes pass to the library as they are");
@@ -148,6 +157,9 @@ enum status reply_stream(struct request *req, const struct stream *stream, struc
     if (stream->etag && stream->size != STREAM_SIZE_UNKNOWN) {
         reply_header(req, "Accept-Ranges", "bytes");
         range = range_choose(&req->conditions, stream->etag, stream->size);
+    } else if (stream->etag) {
+        struct conditions unranged = {.if_none_match = req->conditions.if_none_match};
+        range = range_choose(&unranged, stream->etag, stream->size);
     }
     switch (range.kind) {
     case RANGE_NOT_MODIFIED:
@@ -163,4 +175,11 @@ enum status reply_stream(struct request *req, const struct stream *stream, struc
     default:
         return send_range(req, MHD_HTTP_OK, stream, range, err);
     }
+}
+
+enum status reply_stream(struct request *req, const struct stream *stream, struct error *err)
+{
+    struct stream chosen = *stream;
+    TRY(squeeze_stream(req, &chosen, err));
+    return send_stream(req, &chosen, err);
 }

@@ -104,7 +104,9 @@ static void a_failure_becomes_a_problem_without_the_half_made_reply(void **state
         assert_null(strstr(answer.head.data, "X-Text"));
         assert_int_equal(!!strstr(answer.head.data, "Retry-After: "), CODES[i][1] == 503);
     }
-    assert_int_equal(metric(*state, "slabd_http_requests_total{code=\"500\"}"), 2);
+    WAIT_UNTIL(
+        metric(*state, "slabd_http_requests_total{method=\"GET\",route=\"/fail\",code=\"500\"}") ==
+        2);
     answer_close(&answer);
 }
 

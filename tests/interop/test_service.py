@@ -62,9 +62,9 @@ def test_every_link_answers_get_and_head(server):
 def read_metrics(server):
     text = server.read("/metrics").decode()
     samples = dict(line.split(" ") for line in text.splitlines() if not line.startswith("#"))
-    typed = re.findall(r"^# TYPE (\w+) (?:counter|gauge)$", text, re.MULTILINE)
-    assert {name.partition("{")[0] for name in samples} <= set(typed)
-    return {name: int(value) for name, value in samples.items()}
+    typed = re.findall(r"^# TYPE (\w+) (?:counter|gauge|histogram)$", text, re.MULTILINE)
+    assert {re.sub(r"(_bucket|_sum|_count)?{.*", "", name) for name in samples} <= set(typed)
+    return {name: float(value) for name, value in samples.items()}
 
 
 def test_metrics_show_buffers_being_used_again(server):

@@ -1,0 +1,77 @@
+/* Counts what handlers allocate, beside bodies, against the pool's cap. */
+#include "base/machine.h"
+#include "server/internal.h"
+
+#include <poll.h>
+
+enum { UNCHARGED_BYTES = 256 * 1024, UNPOLLED_CHECKS = 64, RETRY_MS = 10, TURN_MS = 2000 };
+
+static enum status check_client(const struct request *req, int wait_ms, struct error *err)
+{
+    struct pollfd client = {.fd = req->connection.fd, .events = POLLRDHUP};
+    if (poll(&client, 1, wait_ms) > 0)
+        return error_set(err, STATUS_CANCELLED, "the client closed its side of the connection");
+    return STATUS_OK;
+}
+
+static bool charge_up_to(struct request *req, size_t bytes)
+{
+    if (bytes <= req->charged_bytes + UNCHARGED_BYTES)
+        return true;
+    if (!pool_charge(req->server->pool, bytes - req->charged_bytes))
+        return false;
+    req->charged_bytes = bytes;
+    return true;
+}
+
+enum status request_may_continue(struct request *req, struct error *err)
+{
+    /* A client that only closed its sending side looks the same, so short work is always finished.
+     */
+    if (++req->checks > UNPOLLED_CHECKS)
+        TRY(check_client(req, 0, err));
+    size_t bytes = req->arena.bytes;
+    bytes -= bytes < req->overdraft_bytes ? bytes : req->overdraft_bytes;
+    return charge_up_to(req, bytes) ? STATUS_OK : error_pool_full(err);
+}
+
+/* Half the pool at most, so that the request's own window still fits. */
+static bool try_reserve(struct request *req, size_t bytes)
+{
+    struct server *server = req->server;
+    if (!req->overdraft_bytes) {
+        if (bytes <= server->config.pool_bytes / 2 && charge_up_to(req, bytes))
+            return true;
+        if (atomic_exchange(&server->is_overdrawn, true))
+            return false;
+    }
+    if (bytes > req->overdraft_bytes)
+        req->overdraft_bytes = bytes;
+    return true;
+}
+
+enum status request_reserve(struct request *req, size_t bytes, struct error *err)
+{
+    if (bytes <= req->charged_bytes + UNCHARGED_BYTES)
+        return STATUS_OK;
+    TRY(request_may_block(req, err));
+    /* A reply that has begun can only be cut short, so it waits much longer. */
+    uint64_t deadline = machine_ms() + (req->answered ? req->server->config.patience_ms : TURN_MS);
+    while (!try_reserve(req, bytes)) {
+        if (machine_ms() > deadline)
+            return error_set(err, STATUS_BUSY,
+                             "this needs %zu MiB, which the pool does not have, and such requests "
+                             "take turns; try again, or raise the server's --pool-bytes",
+                             (bytes >> 20) + 1);
+        TRY(check_client(req, RETRY_MS, err));
+    }
+    return STATUS_OK;
+}
+
+void budget_release(struct request *req)
+{
+    if (req->charged_bytes)
+        pool_refund(req->server->pool, req->charged_bytes);
+    if (req->overdraft_bytes)
+        req->server->is_overdrawn = false;
+}

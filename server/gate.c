@@ -1,0 +1,77 @@
+/* Holds each request to the rules of access.h, and tells browsers what other sites may see. */
+#include "server/internal.h"
+
+static enum need need_of(const struct request *req)
+{
+    const struct route *route = req->match.route;
+    if (!route)
+        return NEED_READ;
+    switch (route->audience) {
+    case FOR_ANYONE:
+        return NEED_NO_TOKEN;
+    case FOR_BROWSERS: {
+        const char *accept = request_header(req, "Accept");
+        return accept && strstr(accept, "text/html") ? NEED_NO_TOKEN : NEED_READ;
+    }
+    case FOR_READERS:
+        return NEED_READ;
+    default:
+        return strcmp(route->method, "GET") ? NEED_WRITE : NEED_READ;
+    }
+}
+
+static enum status refuse(struct request *req, const struct refusal *refusal, struct error *err)
+{
+    if (refusal->challenge)
+        reply_header(req, "WWW-Authenticate", refusal->challenge);
+    return reply_problem(req, refusal->code, refusal->detail, err);
+}
+
+/* It grants nothing: the request that follows is checked as any other, and its page can then read
+ * why it was refused. */
+static enum status answer_preflight(struct request *req, struct error *err)
+{
+    const struct server_config *config = &req->server->config;
+    const char *headers = request_header(req, "Access-Control-Request-Headers");
+    const char *methods = router_methods(config->router, view_of(req->path), &req->arena);
+    if (!methods)
+        return error_no_memory(err);
+    if (!access_shares_with(&config->access, req->caller.origin))
+        return error_set(err, STATUS_FORBIDDEN,
+                         "pages from this Origin may not call the server; --cors ORIGIN lets them");
+    reply_header(req, "Access-Control-Allow-Methods", *methods ? methods : "GET");
+    if (headers)
+        reply_header(req, "Access-Control-Allow-Headers", headers);
+    if (request_header(req, "Access-Control-Request-Private-Network"))
+        reply_header(req, "Access-Control-Allow-Private-Network", "true");
+    reply_header(req, "Access-Control-Max-Age", "3600");
+    return reply_send(req, MHD_HTTP_NO_CONTENT, NULL, err);
+}
+
+enum status gate_check(struct request *req, struct error *err)
+{
+    if (req->match.route && req->match.route->audience == FOR_PROBES)
+        return STATUS_OK;
+    bool is_preflight = req->caller.origin && !strcmp(req->method, "OPTIONS") &&
+                        request_header(req, "Access-Control-Request-Method");
+    const struct refusal *refusal = access_check(&req->server->config.access, &req->caller,
+                                                 is_preflight ? NEED_NO_TOKEN : need_of(req));
+    if (refusal)
+        return refuse(req, refusal, err);
+    return is_preflight ? answer_preflight(req, err) : STATUS_OK;
+}
+
+void gate_add_headers(struct request *req)
+{
+    const struct access *access = &req->server->config.access;
+    if (!access->origin_count)
+        return;
+    reply_vary(req, "Origin");
+    if (!access_shares_with(access, req->caller.origin))
+        return;
+    const char *names = "Content-Length";
+    for (const struct header *header = req->reply.headers; header && names; header = header->next)
+        names = arena_printf(&req->arena, "%s, %s", header->name, names);
+    reply_header(req, "Access-Control-Allow-Origin", req->caller.origin);
+    reply_header(req, "Access-Control-Expose-Headers", names ? names : "*");
+}
