@@ -5,9 +5,11 @@ are noise, as they are in a real run.
 """
 
 import itertools
+import json
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
+from ase.data import atomic_numbers
 
 from tests.bench.inputs import digest, kept
 from tests.bench.report import require
@@ -58,6 +60,16 @@ def write_run(path, seed, decimals, frames=FRAMES):
             energy = round(SPRING / 2 * float(np.square(offset).sum()) - 700, 8)
             values = np.concatenate([rest + offset, FORCE_NOISE * noise - SPRING * offset], None)
             out.write(template % (energy, index, *values.tolist()))
+
+
+def read_run(path):
+    """The numbers, positions, forces and energy of each frame of a file that write_run() made."""
+    numbers = np.array([atomic_numbers[symbol] for symbol, atoms in TYPES.items() for _ in atoms])
+    is_row = [line.startswith(b"%") for line in frame_template(0).splitlines()]
+    with path.open("rb") as file:
+        while lines := list(itertools.islice(file, len(is_row))):
+            rows = np.loadtxt(itertools.compress(lines, is_row), usecols=range(3))
+            yield numbers, *np.split(rows, 2), json.loads(lines[1])["energy"]
 
 
 def campaign(decimals=6):

@@ -2,8 +2,10 @@
 its docstring."""
 
 from tests.bench.measures import (
+    frame_batches,
     ingest,
     memory,
+    million_frames,
     rank_memory,
     registration,
     scaling,
@@ -22,5 +24,7 @@ MEASURES = {
     "small-addition": small_addition,
     "rank-memory": rank_memory,
     "store-size": store_size,
+    "frame-batches": frame_batches,
+    "million-frames": million_frames,
     "memory": memory,
 }
