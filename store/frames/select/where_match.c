@@ -1,18 +1,36 @@
 #include "store/frames/select/where.h"
 
-/* It compares every frame, present or not, so that the loop has no branch. */
+#include <math.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+/* It tries every frame, present or not, so that the loops have no branch. */
+static uint64_t frames_between(const double *values, size_t count, double low, double high)
+{
+    uint64_t mask = 0;
+    size_t i = 0;
+#ifdef __SSE2__
+    for (; i + 2 <= count; i += 2) {
+        __m128d pair = _mm_loadu_pd(values + i);
+        __m128d inside = _mm_and_pd(_mm_cmpge_pd(pair, _mm_set1_pd(low)),
+                                    _mm_cmple_pd(pair, _mm_set1_pd(high)));
+        mask |= (uint64_t)_mm_movemask_pd(inside) << i;
+    }
+#endif
+    for (; i < count; i++)
+        mask |= (uint64_t)(values[i] >= low && values[i] <= high) << i;
+    return mask;
+}
+
 static uint64_t compare_numbers(const double *values, size_t count, double with, unsigned outcomes)
 {
-    uint64_t less = 0, equal = 0, greater = 0;
-    for (size_t i = count; i--;) {
-        less = 2 * less + (values[i] < with);
-        equal = 2 * equal + (values[i] == with);
-        greater = 2 * greater + (values[i] > with);
-    }
     if (outcomes == OUTCOMES_UNEQUAL)
-        return ~equal;
-    return (outcomes & OUTCOME_LESS ? less : 0) | (outcomes & OUTCOME_EQUAL ? equal : 0) |
-           (outcomes & OUTCOME_GREATER ? greater : 0);
+        return ~frames_between(values, count, with, with);
+    if (!(outcomes & OUTCOME_EQUAL))
+        with = nextafter(with, outcomes == OUTCOME_LESS ? -INFINITY : INFINITY);
+    return frames_between(values, count, outcomes & OUTCOME_LESS ? -INFINITY : with,
+                          outcomes & OUTCOME_GREATER ? INFINITY : with);
 }
 
 static uint64_t frames_with(const struct columns *columns, enum column_kind kind, struct view name,
