@@ -17,7 +17,7 @@ from tests.bench.inputs import fresh_server, kept
 from tests.bench.molecules import FILE_FRAMES, Molecules
 from tests.bench.report import Row, interleave, require
 
-BATCH, BATCHES, PAGE_IN_ORDER = 64, 128, 256
+BATCH, BATCHES, PAGE_IN_ORDER = 64, 128, 128
 MOLECULES = Molecules(files=10, most_atoms=60)
 
 
