@@ -34,7 +34,7 @@ include_directories(${PROJECT_SOURCE_DIR})
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(MPI REQUIRED COMPONENTS C)
-foreach(library jansson libmicrohttpd libxxhash libzstd lmdb zlib)
+foreach(library libmicrohttpd libxxhash libzstd lmdb zlib)
   pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
 endforeach()
 
@@ -54,7 +54,7 @@ add_layer(store FOLDERS store store/tensors store/frames store/frames/select sto
           USES base PkgConfig::lmdb PkgConfig::libzstd PkgConfig::zlib)
 add_layer(worker FOLDERS store/ingest/worker USES store MPI::MPI_C)
 add_layer(server FOLDERS server USES base PkgConfig::libmicrohttpd PkgConfig::libzstd PkgConfig::zlib)
-add_layer(api FOLDERS api USES server store PkgConfig::jansson)
+add_layer(api FOLDERS api USES server store)
 set_source_files_properties(api/service.c PROPERTIES
                             COMPILE_DEFINITIONS OPENAPI_PATH="${PROJECT_SOURCE_DIR}/openapi.yaml"
                             OBJECT_DEPENDS ${PROJECT_SOURCE_DIR}/openapi.yaml)

@@ -1,5 +1,6 @@
 #include "api/ingest.h"
 
+#include "api/body.h"
 #include "api/context.h"
 #include "api/jobs.h"
 #include "api/query.h"
@@ -7,8 +8,9 @@
 #include "store/ingest/naming.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 #include <stdio.h>
+
+#define EXAMPLE "{\"paths\": [\"runs/\"]}"
 
 struct submission {
     const struct store *store;
@@ -65,20 +67,22 @@ enum status open_upload(struct request *req, struct body_sink *sink, struct erro
     return upload_open(submission->store, &submission->upload, err);
 }
 
-static enum status read_paths(struct request *req, const json_t *paths, struct order *order,
+static enum status read_paths(struct request *req, struct json_span paths, struct order *order,
                               struct error *err)
 {
     struct arena *arena = request_arena(req);
-    order->place_count = json_array_size(paths);
-    if (!order->place_count)
+    struct json_span item;
+    if (body_array(paths, "paths", &order->place_count, err) != STATUS_OK || !order->place_count)
         return error_set(err, STATUS_BAD_REQUEST,
-                         "\"paths\" must list files or folders, as in {\"paths\": [\"runs/\"]}; "
+                         "\"paths\" must list files or folders, as in " EXAMPLE "; "
                          "\".\" is the whole data folder");
     if (!(order->places = arena_array(arena, order->place_count, sizeof *order->places)))
         return error_no_memory(err);
-    for (size_t i = 0; i < order->place_count; i++) {
-        const char *path = json_string_value(json_array_get(paths, i));
-        if (!path || !*path)
+    for (size_t i = 0; json_scan_item(&paths.text, &item); i++) {
+        const char *path = "";
+        if (item.kind == SPAN_STRING)
+            TRY(body_string(item, "paths", arena, &path, err));
+        if (!*path)
             return error_set(err, STATUS_BAD_REQUEST,
                              "entry %zu of \"paths\" must be a string that is not empty", i);
         TRY(folders_locate(api_of(req)->folders, path, arena, &order->places[i], err));
@@ -86,58 +90,35 @@ static enum status read_paths(struct request *req, const json_t *paths, struct o
     return STATUS_OK;
 }
 
-static enum status unknown_key(const char *key, struct error *err)
-{
-    char known[256] = "paths, ranks";
-    for (size_t i = 0, used = strlen(known); i < INGEST_OPTION_COUNT; i++)
-        used += (size_t)snprintf(known + used, sizeof known - used, ", %s", INGEST_OPTIONS[i].name);
-    return error_set(err, STATUS_BAD_REQUEST, "there is no key \"%.100s\"; the keys are %s", key,
-                     known);
-}
-
-static enum status read_option(const char *key, const json_t *value, struct submission *submission,
+static enum status read_option(const struct ingest_option *option, struct json_span value,
+                               struct arena *arena, struct ingest_options *options,
                                struct error *err)
 {
-    if (!strcmp(key, "ranks")) {
-        submission->ranks = (uint64_t)json_integer_value(value);
-        return json_integer_value(value) > 0 || json_is_null(value) ? STATUS_OK : bad_ranks(err);
-    }
-    const struct ingest_option *option = ingest_option_find(key);
-    if (!option)
-        return unknown_key(key, err);
-    if (json_is_null(value))
+    const char *text = NULL;
+    bool is_on = false;
+    if (value.kind == SPAN_NULL)
         return STATUS_OK;
-    bool is_switch = option->kind == OPTION_SWITCH;
-    if (is_switch ? !json_is_boolean(value) : !json_is_string(value))
-        return error_set(err, STATUS_BAD_REQUEST, "%s must be %s", key,
-                         is_switch ? "true or false" : "a string");
-    const char *text = is_switch ? option->choices[json_is_true(value)] : json_string_value(value);
-    return ingest_option_set(&submission->order.options, option, text, err);
-}
-
-static enum status read_members(struct request *req, json_t *body, struct submission *submission,
-                                struct error *err)
-{
-    for (void *at = json_object_iter(body); at; at = json_object_iter_next(body, at))
-        if (strcmp(json_object_iter_key(at), "paths") != 0)
-            TRY(read_option(json_object_iter_key(at), json_object_iter_value(at), submission, err));
-    return read_paths(req, json_object_get(body, "paths"), &submission->order, err);
+    TRY(option->kind == OPTION_SWITCH ? body_bool(value, option->name, &is_on, err)
+                                      : body_string(value, option->name, arena, &text, err));
+    return ingest_option_set(options, option, text ? text : option->choices[is_on], err);
 }
 
 static enum status read_body(struct request *req, struct submission *submission, struct error *err)
 {
-    json_error_t problem;
-    struct view text = request_body(req);
-    json_t *body =
-        json_loadb(text.size ? text.data : "", text.size, JSON_REJECT_DUPLICATES, &problem);
-    if (!body)
-        return error_set(err, STATUS_BAD_REQUEST,
-                         "the body is not JSON such as {\"paths\": [\"runs/\"]} (line %d, column "
-                         "%d: %s); to upload a file, add ?name=NAME",
-                         problem.line, problem.column, problem.text);
-    enum status status = read_members(req, body, submission, err);
-    json_decref(body);
-    return status;
+    enum { PATHS, RANKS, OPTIONS, KEY_COUNT = OPTIONS + INGEST_OPTION_COUNT };
+    const char *keys[KEY_COUNT] = {"paths", "ranks"};
+    struct json_span values[KEY_COUNT];
+    for (size_t i = 0; i < INGEST_OPTION_COUNT; i++)
+        keys[OPTIONS + i] = INGEST_OPTIONS[i].name;
+    TRY(body_read(req, EXAMPLE " (to upload a file, add ?name=NAME)", keys, KEY_COUNT, values,
+                  err));
+    if (values[RANKS].kind != SPAN_NULL &&
+        (!json_span_u64(values[RANKS], &submission->ranks) || !submission->ranks))
+        return bad_ranks(err);
+    for (size_t i = 0; i < INGEST_OPTION_COUNT; i++)
+        TRY(read_option(&INGEST_OPTIONS[i], values[OPTIONS + i], request_arena(req),
+                        &submission->order.options, err));
+    return read_paths(req, values[PATHS], &submission->order, err);
 }
 
 static enum status submit(struct request *req, struct submission *submission, struct upload *upload,

@@ -1,5 +1,5 @@
 /* Reads JSON in place, with no tree and no allocation. It is for text that is large or met once
- * for each frame, where jansson's tree costs too much, and for integers past 2^63. */
+ * for each frame, where a tree costs too much, and for integers past 2^63. */
 #pragma once
 
 #include "base/arena.h"
