@@ -4,10 +4,13 @@
 #include "api/models.h"
 #include "server/reply.h"
 
+enum { TILE_BYTES = 16 * 1024 * 1024 };
+
 enum status selection_planner(struct request *req, struct planner *planner, struct error *err)
 {
     *planner = (struct planner){.arena = request_arena(req), .kernels = api_of(req)->kernels};
-    return api_find_model(req, &planner->txn, &planner->model, err);
+    TRY(api_find_model(req, &planner->txn, &planner->model, err));
+    return planner_check_index(planner, err);
 }
 
 enum status selection_of_query(struct request *req, struct selector *selector, struct error *err)
@@ -28,27 +31,65 @@ struct workshop selection_workshop(struct request *req)
     return (struct workshop){api_of(req)->files, api_of(req)->kernels, {may_continue, req}};
 }
 
-static enum status read_window(void *bundle, uint64_t offset, char *out, size_t *size,
+struct download {
+    struct request *req;
+    struct bundle bundle;
+    char etag[HASH_HEX_SIZE];
+    bool has_read;
+    bool wants_tile;
+    /* Transposed data is read far ahead, since a read costs the same for one row as for many. */
+    char *tile;
+    size_t tile_capacity;
+    uint64_t tile_start, tile_end;
+};
+
+static enum status read_tiled(struct download *download, uint64_t offset, char *out, size_t size,
+                              struct error *err)
+{
+    for (size_t done = 0, step; done < size; done += step) {
+        uint64_t at = offset + done, left = download->bundle.size - at;
+        if (at >= download->tile_end) {
+            size_t bytes = left < download->tile_capacity ? left : download->tile_capacity;
+            TRY(bundle_read(&download->bundle, at, download->tile, bytes, err));
+            download->tile_start = at;
+            download->tile_end = at + bytes;
+        }
+        step = download->tile_end - at < size - done ? download->tile_end - at : size - done;
+        memcpy(out + done, download->tile + (at - download->tile_start), step);
+    }
+    return STATUS_OK;
+}
+
+/* The first window takes no tile: it is all that HEAD or a short range needs. */
+static enum status read_window(void *state, uint64_t offset, char *out, size_t *size,
                                struct error *err)
 {
-    return bundle_read(bundle, offset, out, *size, err);
+    struct download *download = state;
+    if (download->wants_tile && download->has_read) {
+        uint64_t left = download->bundle.size - offset;
+        download->tile_capacity = left < TILE_BYTES ? left : TILE_BYTES;
+        download->tile = request_borrow(download->req, &download->tile_capacity);
+        download->wants_tile = false;
+    }
+    download->has_read = true;
+    return download->tile ? read_tiled(download, offset, out, *size, err)
+                          : bundle_read(&download->bundle, offset, out, *size, err);
 }
 
 enum status selection_reply(struct request *req, const struct bundle *bundle, struct hash version,
                             const char *media_type, struct error *err)
 {
-    struct download {
-        struct bundle bundle;
-        char etag[HASH_HEX_SIZE];
-    } *download = arena_alloc(request_arena(req), sizeof *download);
+    struct download *download = arena_alloc(request_arena(req), sizeof *download);
     if (!download)
         return error_no_memory(err);
-    /* These replies may read no data, which is what shows that a file has changed. */
-    if (!bundle->size || bundle->head.size || request_header(req, "If-None-Match"))
-        TRY(bundle_check(bundle, err));
-    download->bundle = *bundle;
+    *download = (struct download){req, *bundle};
+    for (size_t i = 0; i < bundle->count; i++)
+        download->wants_tile |= bundle->plans[i].transposed;
     hash_to_hex(bundle_hash(bundle, version), download->etag);
-    struct stream stream = {media_type,  bundle->size,      download->etag,
-                            read_window, &download->bundle, .is_quick = true};
-    return reply_stream(req, &stream, err);
+    struct stream stream = {media_type,  bundle->size, download->etag,
+                            read_window, download,     .is_quick = !download->wants_tile};
+    TRY(reply_stream(req, &stream, err));
+    /* It is a read of data that shows whether a file has changed. A head, a 304 or a 416 has none.
+     */
+    return download->has_read && !bundle->head.size ? STATUS_OK : bundle_check(bundle, err);
 }

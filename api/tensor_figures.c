@@ -62,6 +62,7 @@ enum status get_tensor_stats(struct request *req, struct error *err)
     TRY(selection_planner(req, &planner, err));
     TRY(planner_find(&planner, request_capture(req, "tensor"), &tensor, err));
     TRY(selection_of_query(req, &selector, err));
+    selector.in_file_order = true;
     TRY(planner_plan_values(&planner, tensor, &selector, &plan, err));
     txn_close(planner.txn);
     TRY(stats_compute(&plan, &workshop, &stats, err));
@@ -110,6 +111,11 @@ static enum status write_difference(struct page *page, const struct tensor_pair 
     if (here && there && same_shape(here->result.shape, there->result.shape)) {
         TRY(difference_compute(here, there, &workshop, &difference, err));
         status = difference.same ? "same" : "changed";
+    } else {
+        /* Nothing is read, and it is a read that shows whether a file has changed. */
+        for (size_t side = 0; side < SIDES; side++)
+            if (pair->plans[side])
+                TRY(model_file_check(pair->plans[side]->file, err));
     }
     json_write_string(&page->json, "status", status);
     write_figure(&page->json, "max_abs", difference.measured, difference.max_abs);
@@ -133,5 +139,6 @@ enum status list_differences(struct request *req, struct error *err)
                          "them",
                          other);
     TRY(status);
+    TRY(planner_check_index(&planners[THERE], err));
     return tensor_page_send(req, planners, SIDES, write_difference, err);
 }

@@ -80,6 +80,10 @@ static enum status plan_pair(struct listing *listing, const bool at[SIDES], stru
     struct link *link = arena_array(arena, 1, sizeof *link);
     if (!link)
         return error_no_memory(err);
+    /* The order of the elements is free, as long as both sides have the same. */
+    struct selector whole = {.in_file_order = !at[HERE] || !at[THERE] ||
+                                              listing->walks[HERE].tensor.fortran_order ==
+                                                  listing->walks[THERE].tensor.fortran_order};
     for (size_t side = 0; side < SIDES; side++) {
         const struct tensor *tensor;
         if (!at[side])
@@ -89,7 +93,7 @@ static enum status plan_pair(struct listing *listing, const bool at[SIDES], stru
         if (!plan)
             return error_no_memory(err);
         TRY(planner_keep(planner, &listing->walks[side].tensor, &tensor, err));
-        TRY(planner_plan_values(planner, tensor, &(struct selector){0}, plan, err));
+        TRY(planner_plan_values(planner, tensor, &whole, plan, err));
         link->pair.name = tensor->name;
     }
     **end = link;

@@ -136,6 +136,27 @@ struct view request_body(const struct request *req)
     return body->size ? bytes_view(body) : view_of("");
 }
 
+static void return_loan(void *loan)
+{
+    pooled_bytes_close(loan);
+}
+
+void *request_borrow(struct request *req, size_t *bytes)
+{
+    enum { SHARES = 64 };
+    struct error ignored;
+    struct pool *pool = req->server->pool;
+    size_t share = pool_stats(pool).cap_bytes / SHARES;
+    struct pooled_bytes *loan = arena_alloc(&req->arena, sizeof *loan);
+    if (!loan)
+        return NULL;
+    *bytes = *bytes < share ? *bytes : share;
+    *loan = (struct pooled_bytes){.pool = pool, .buffer = pool_take(pool, *bytes)};
+    if (!loan->buffer || arena_defer(&req->arena, return_loan, loan, &ignored) != STATUS_OK)
+        return NULL;
+    return loan->buffer->data;
+}
+
 void *request_sink_state(const struct request *req)
 {
     return req->intake.sink.state;

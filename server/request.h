@@ -53,6 +53,10 @@ enum status request_may_continue(struct request *req, struct error *err);
  * and is then STATUS_BUSY. A stream's read may call it too. */
 enum status request_reserve(struct request *req, size_t bytes, struct error *err);
 
+/* Pooled memory that a request can do without, until it ends. Lowers `*bytes` to a small share of
+ * the pool, and is NULL if there is no room. */
+void *request_borrow(struct request *req, size_t *bytes);
+
 /* Where a large body goes as it arrives. Its owner cleans up through the request's arena, since
  * the handler is not called if the client leaves or a write fails. */
 struct body_sink {

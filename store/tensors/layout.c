@@ -192,6 +192,15 @@ enum status layout_shape(const struct layout *layout, struct arena *arena, struc
     return STATUS_OK;
 }
 
+void layout_reverse(struct layout *layout)
+{
+    for (size_t i = 0; i < layout->rank / 2; i++) {
+        struct axis outer = layout->axes[i];
+        layout->axes[i] = layout->axes[layout->rank - 1 - i];
+        layout->axes[layout->rank - 1 - i] = outer;
+    }
+}
+
 static void append_merging(struct layout *layout, struct axis inner)
 {
     struct axis *outer = layout->rank ? &layout->axes[layout->rank - 1] : NULL;

@@ -74,6 +74,9 @@ enum status layout_slice(struct layout *layout, struct view text, struct arena *
 enum status layout_shape(const struct layout *layout, struct arena *arena, struct shape *shape,
                          struct error *err);
 
+/* NumPy's transpose(). */
+void layout_reverse(struct layout *layout);
+
 /* Turns a layout of elements into one of their units, in the same order, with as few axes as can
  * describe it: at least one, and at most MAX_RANK + 1. */
 enum status layout_flatten(struct layout *layout, unsigned units_per_element, struct arena *arena,

@@ -2,6 +2,17 @@
 
 static const char *const SCALE_SUFFIXES[] = {"_scale", "_scale_inv"};
 
+enum status planner_check_index(struct planner *planner, struct error *err)
+{
+    struct model_file index;
+    TRY(registry_source(planner->txn, &planner->model, &index, err));
+    if (!index.stamp.size)
+        return STATUS_OK;
+    const char *slash = strrchr(index.path, '/');
+    index.relative = slash ? slash + 1 : index.path;
+    return model_file_check(&index, err);
+}
+
 enum status planner_find(struct planner *planner, struct view name, const struct tensor **tensor,
                          struct error *err)
 {

@@ -30,3 +30,7 @@ enum status planner_plan(struct planner *planner, const struct tensor *tensor,
 enum status planner_plan_values(struct planner *planner, const struct tensor *tensor,
                                 const struct selector *selector, struct read_plan *plan,
                                 struct error *err);
+
+/* STATUS_CONFLICT if the model has an index, and that has changed. No read would show it, since a
+ * new checkpoint may leave the old shards beside its own. */
+enum status planner_check_index(struct planner *planner, struct error *err);

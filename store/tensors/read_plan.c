@@ -61,6 +61,10 @@ enum status read_plan_build(const struct tensor *tensor, const struct model_file
         return plan_narrow(plan, err);
     if (sized != STATUS_OK)
         return error_context(err, "the selection cannot be sent");
+    if (tensor->fortran_order && selection->in_file_order)
+        layout_reverse(&plan->layout);
+    else
+        plan->transposed = tensor->fortran_order && result->shape.rank > 1;
     TRY(layout_flatten(&plan->layout, layout_units_per_element(tensor->dtype), arena, err));
     const struct axis *axis = plan->layout.axes;
     plan->verbatim =
@@ -79,19 +83,26 @@ static void swap_bytes(char *data, size_t size, size_t width)
         }
 }
 
-/* Gives `count` elements of the result, which fill whole bytes and fit the stage. */
+/* Gives `count` elements of the result, which fill whole bytes. As they are stored, they fit
+ * either the stage or `out`. In that case they are put at its end and cast from the front, so that
+ * none is overwritten before its turn. */
 static enum status read_elements(const struct read_plan *plan, const struct gather_source *source,
-                                 uint64_t first, size_t count, char *out, struct error *err)
+                                 uint64_t first, size_t count, char *out, size_t room,
+                                 struct error *err)
 {
     char stage[STAGE_BYTES];
     const struct dtype *dtype = plan->source->dtype;
-    size_t width = layout_units_per_element(dtype);
-    char *stored = plan->cast.first ? stage : out;
-    TRY(gather(source, &plan->layout, first * width, count * width, stored, err));
+    size_t width = layout_units_per_element(dtype), size = count * width;
+    char *stored = !plan->cast.first ? out : size <= STAGE_BYTES ? stage : out + room - size;
+    TRY(gather(source, &plan->layout, first * width, size, stored, err));
     if (plan->source->big_endian)
-        swap_bytes(stored, count * width, dtype->kind == KIND_COMPLEX ? width / 2 : width);
-    if (plan->cast.first)
-        cast_apply(&plan->cast, stored, out, count);
+        swap_bytes(stored, size, dtype->kind == KIND_COMPLEX ? width / 2 : width);
+    for (size_t done = 0, step; plan->cast.first && done < count; done += step) {
+        step = count - done < STAGE_BYTES / width ? count - done : STAGE_BYTES / width;
+        if (stored != stage)
+            memcpy(stage, stored + done * width, step * width);
+        cast_apply(&plan->cast, stage, out + done * plan->cast.out_bytes, step);
+    }
     return STATUS_OK;
 }
 
@@ -101,20 +112,23 @@ static enum status read_converted(const struct read_plan *plan, const struct gat
 {
     size_t group_bytes = layout_units_per_element(plan->result.dtype);
     size_t group_elements = plan->result.dtype->bits < 8 ? 2 : 1;
-    size_t most = STAGE_BYTES / layout_units_per_element(plan->source->dtype) / group_elements;
+    size_t stored_bytes = layout_units_per_element(plan->source->dtype) * group_elements;
     for (size_t done = 0, step; done < size; done += step) {
         uint64_t first = (offset + done) / group_bytes * group_elements;
         size_t within = (offset + done) % group_bytes;
         size_t groups = within ? 0 : (size - done) / group_bytes;
         if (groups) {
+            size_t room = size - done;
+            size_t most =
+                (plan->transposed && room > STAGE_BYTES ? room : STAGE_BYTES) / stored_bytes;
             groups = groups < most ? groups : most;
             step = groups * group_bytes;
-            TRY(read_elements(plan, source, first, groups * group_elements, out + done, err));
+            TRY(read_elements(plan, source, first, groups * group_elements, out + done, room, err));
             continue;
         }
         char group[WIDEST_ELEMENT];
         step = group_bytes - within < size - done ? group_bytes - within : size - done;
-        TRY(read_elements(plan, source, first, group_elements, group, err));
+        TRY(read_elements(plan, source, first, group_elements, group, sizeof group, err));
         memcpy(out + done, group + within, step);
     }
     return STATUS_OK;

@@ -15,6 +15,9 @@ struct selection {
     const char *slice;         /* unless NULL, see layout_slice() */
     const struct dtype *dtype; /* unless NULL, see cast_between() */
     enum kernels kernels;
+    /* For sums: the elements of a tensor in Fortran order come with their axes reversed, which is
+     * how they lie. The result's shape stays as it is. */
+    bool in_file_order;
 };
 
 /* Does not change once built, so any thread may read from it. It needs no transaction. */
@@ -24,7 +27,8 @@ struct read_plan {
     const struct model_file *file;
     struct layout layout; /* flattened */
     struct cast cast;
-    bool verbatim; /* the result is one extent of the file */
+    bool verbatim;   /* the result is one extent of the file */
+    bool transposed; /* short ranges are slow to read: each takes a little from all over the file */
 };
 
 /* Borrows `tensor` and `file`, and keeps the rest in `arena`. Reads nothing. */

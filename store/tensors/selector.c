@@ -67,10 +67,6 @@ static enum status check_together(const struct selector *selector, struct error 
         return error_set(err, STATUS_BAD_REQUEST, "rows and part exclude each other; give one");
     if (selector->sections.items && !selector->parts)
         return error_set(err, STATUS_BAD_REQUEST, "sections needs a part, as in part=0/4");
-    if (selector->axis && !selector->rows.items && !selector->parts)
-        return error_set(err, STATUS_BAD_REQUEST,
-                         "axis applies only to rows or part; a slice names its own axes, as in "
-                         ":,0:16");
     if (selector->slice && strlen(selector->slice) > MAX_SLICE_BYTES)
         return error_set(err, STATUS_BAD_REQUEST, "slice is longer than %d bytes", MAX_SLICE_BYTES);
     return STATUS_OK;
@@ -141,14 +137,17 @@ static enum status pick_parts(const struct selector *selector, struct integers s
 enum status selector_apply(const struct selector *selector, struct shape shape, struct arena *arena,
                            struct selection *selection, struct error *err)
 {
-    *selection = (struct selection){.slice = selector->slice, .dtype = selector->dtype};
-    if (!selector->rows.items && !selector->parts)
-        return STATUS_OK;
+    *selection = (struct selection){.slice = selector->slice,
+                                    .dtype = selector->dtype,
+                                    .in_file_order = selector->in_file_order};
+    bool uses_axis = selector->rows.items || selector->parts;
     int64_t rank = (int64_t)shape.rank;
-    if (selector->axis < -rank || selector->axis >= rank)
+    if ((uses_axis || selector->axis) && (selector->axis < -rank || selector->axis >= rank))
         return error_set(err, STATUS_BAD_REQUEST,
                          "axis %" PRId64 " is out of range for a tensor of rank %zu",
                          selector->axis, shape.rank);
+    if (!uses_axis)
+        return STATUS_OK;
     size_t axis = selector->axis < 0 ? selector->axis + rank : selector->axis;
     int64_t size = (int64_t)shape.dims[axis];
     struct integers sections =

@@ -33,6 +33,7 @@ struct selector {
     const char *slice;
     const struct dtype *dtype;
     bool ignores_scale;
+    bool in_file_order; /* see struct selection */
 };
 
 /* Each text is written as in a query, or is NULL. Borrows them, and keeps the rest in `arena`. */

@@ -15,6 +15,7 @@ from tests.support.models import (
     tensor_url,
     write,
     write_model,
+    write_sharded,
 )
 
 OLD, NEW = Tensor.random("F32", (8, 8), 1), Tensor.random("F32", (8, 8), 2)
@@ -58,6 +59,7 @@ def test_a_changed_file_is_a_conflict_until_it_is_ingested_again(data, serve):
         path = write(data / model / "model.safetensors", OLD_FILE)
         if name == "linked":
             path.symlink_to(path.rename(path.with_name("old.blob")))
+    write_model(data / "unrelated", {"other": OLD})
     server = serve()
     versions = {item["name"]: item["version"] for item in server.items("/v1/models")}
     tags = {}
@@ -72,7 +74,10 @@ def test_a_changed_file_is_a_conflict_until_it_is_ingested_again(data, serve):
         assert server.request("HEAD", url).status == 409
         server.get(url, {"If-None-Match": tags.get(model, "*")}).problem(409)
         server.get(url, {"Range": "bytes=0-7"}, format="safetensors").problem(409)
+        server.get(url, {"Range": f"bytes={len(OLD.data)}-"}).problem(409)
         server.get(tensor_url(model, "empty")).problem(409)
+        server.get(f"/v1/models/{model}/diff?with=unrelated").problem(409)
+        server.get(f"/v1/models/unrelated/diff?with={model}").problem(409)
 
     mended = [model for model, name in models.items() if name in REPLACEMENTS]
     assert server.ingest(*mended)["state"] == "done"
@@ -81,6 +86,17 @@ def test_a_changed_file_is_a_conflict_until_it_is_ingested_again(data, serve):
         resumed = {"Range": "bytes=8-", "If-Range": tags.get(model, '"none"')}
         assert tensor_of(server.get(url, resumed)) == NEW
         server.get(url, version=versions[model]).problem(409)
+
+
+def test_a_new_index_beside_the_old_shards_is_a_conflict(data, serve):
+    write_sharded(data / "m", {"old.safetensors": {"w": OLD}})
+    write_model(data / "base", {"w": OLD})
+    server = serve()
+    write_sharded(data / "m", {"new.safetensors": {"w": NEW}})
+    for route in ("m/tensors/w", "m/batch", "m/stats", "m/diff?with=base", "base/diff?with=m"):
+        assert "model.safetensors.index.json" in server.get(f"/v1/models/{route}").problem(409)
+    server.ingest("m")
+    assert tensor_of(server.get(tensor_url("m", "w"))) == NEW
 
 
 def test_a_change_during_a_reply_cuts_it_short(data, serve):

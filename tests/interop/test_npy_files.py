@@ -102,6 +102,28 @@ def test_an_array_and_its_slices_equal_numpys(server, name):
         assert tensor_of(server.get(url, slice=text)) == true_values(array[index]), text
 
 
+@pytest.mark.parametrize("pool", ["1G", "20000001"])
+def test_a_large_array_in_fortran_order_equals_numpys(data, serve, pool):
+    array = np.random.default_rng(0).normal(size=(301, 7, 211)).astype("f4")
+    edited = array + (array > 3)
+    arrays = {"little": array, "big": array.astype(">f4"), "edited": edited}
+    fill(data, {f"{name}.npy": saved(np.asfortranarray(a)) for name, a in arrays.items()})
+    fill(data, {"rows.npy": saved(array)})
+    server = serve("--pool-bytes", pool)
+    for name in ("little", "big"):
+        url = tensor_url(name, "array")
+        for dtype, code in {"F16": "f2", "F32": "f4", "F64": "f8"}.items():
+            expected = array[::-1, 1:].astype(code).tobytes()
+            query = {"dtype": dtype, "slice": "::-1,1:"}
+            assert server.read(url, **query) == expected
+            assert server.get(url, {"Range": "bytes=3-700000"}, **query).body == expected[3:700001]
+        mean = server.json(f"{url}/stats", rows="5,1,5", axis=1, slice="9:")["mean"]
+        assert mean == pytest.approx(array[9:, [5, 1, 5]].mean(dtype="f8"))
+        for other, gap in {"rows": 0, "edited": np.abs(edited - array).max()}.items():
+            (item,) = server.items(f"/v1/models/{name}/diff?with={other}")
+            assert item["max_abs"] == pytest.approx(gap)
+
+
 @pytest.mark.parametrize("name", BAD)
 def test_a_bad_array_is_refused_with_its_cause(server, name):
     result = server.files[f"bad/{name}.NPY"]

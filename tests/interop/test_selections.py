@@ -111,6 +111,11 @@ def test_every_format_takes_accept_range_and_etags(server, form, media_type):
     assert server.get(url, {"If-None-Match": tag}, format=form).status == 304
 
 
+def test_an_axis_without_rows_or_part_changes_nothing(server):
+    reply = server.get(tensor_url("m", "matrix"), axis=1, slice="0:2")
+    assert tensor_of(reply) == Tensor.of(NAMED["matrix"].array()[0:2])
+
+
 def test_selections_that_differ_have_etags_that_differ(server):
     queries = ["rows=1,2", "rows=2,1", "rows=1,2&axis=1", "rows=1,5,3", "rows=1,6,3", "part=0/2"]
     queries += ["part=1/2", "part=0/2&sections=4,6", "dtype=F16", "dtype=F32", "", "format=json"]
@@ -141,7 +146,7 @@ def test_selections_that_differ_have_etags_that_differ(server):
         ("matrix", "sections=4,6", 400, "needs a part"),
         ("matrix", "part=0/2&axis=2", 400, "axis 2 is out of range for a tensor of rank 2"),
         ("matrix", "part=0/2&axis=x", 400, "axis must be an integer"),
-        ("matrix", "axis=1&slice=0:2", 400, "only to rows or part"),
+        ("matrix", "axis=2&slice=0:2", 400, "axis 2 is out of range"),
         ("matrix", "dtype=I8", 400, "F64, F32, F16 or BF16"),
         ("matrix", "scale=auto", 400, "only be none"),
         ("scalar", "rows=0", 400, "rank 0"),
