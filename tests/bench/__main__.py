@@ -7,6 +7,7 @@ import re
 import sys
 from pathlib import Path
 
+from tests.bench.chart import chart
 from tests.bench.measures import MEASURES
 from tests.bench.report import HEADING, Settings
 
@@ -23,6 +24,7 @@ def parse_arguments():
     parser.add_argument("--list", action="store_true", help="name the measures")
     parser.add_argument("--repeats", type=positive, default=5, help="default: %(default)s")
     parser.add_argument("--seconds", type=positive, default=2, help="of each run of wrk")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="also draw the rows as SVG")
     arguments = parser.parse_args()
     for name in arguments.measures:
         if name not in MEASURES:
@@ -46,9 +48,13 @@ def main():
     settings = Settings(arguments.repeats, arguments.seconds)
     print(describe_machine())
     print(f"Medians of {settings.repeats} runs; ± is half their range.\n\n{HEADING}")
+    rows = []
     for name in arguments.measures or MEASURES:
         for row in MEASURES[name].measure(settings):
             print(row)
+            rows.append(row)
+    if arguments.chart:
+        arguments.chart.write_text(chart(rows))
 
 
 if __name__ == "__main__":

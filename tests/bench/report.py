@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from statistics import median
 
-LAYOUT = "{:28} {:>22} {:>22}  {:20} {:>7}  {:12} {}"
+LAYOUT = "{:36} {:>24} {:>24}  {:20} {:>8}  {:12} {}"
 HEADING = LAYOUT.format("measure", "slabd", "peer", "", "ratio", "target", "").rstrip()
 
 
@@ -50,19 +50,30 @@ class Row:
     theirs: list = ()
     at_least: float | None = None
     at_most: float | None = None
+    note: str = ""
+
+    @property
+    def value(self):
+        return median(self.ours) / (median(self.theirs) if self.theirs else 1)
+
+    def verdict(self):
+        """The target, and whether it was met."""
+        if self.peer and not self.theirs:
+            return "", "the peer could not be installed"
+        unit = "×" if self.theirs else f" {self.unit}"
+        if self.at_least is not None:
+            return f"≥ {self.at_least:g}{unit}", "met" if self.value >= self.at_least else "MISSED"
+        if self.at_most is not None:
+            return f"≤ {self.at_most:g}{unit}", "met" if self.value <= self.at_most else "MISSED"
+        return "", ""
 
     def __str__(self):
-        value = median(self.ours) / (median(self.theirs) if self.theirs else 1)
-        if self.at_least is not None:
-            target, met = f"≥ {self.at_least:g}", value >= self.at_least
-        else:
-            target, met = f"≤ {self.at_most:g}", value <= self.at_most
-        return LAYOUT.format(
+        line = LAYOUT.format(
             self.name,
             summarise(self.ours, self.unit),
             summarise(self.theirs, self.unit) if self.theirs else "",
             self.peer,
-            f"{value:.2f}×" if self.theirs else "",
-            target + ("×" if self.theirs else f" {self.unit}"),
-            "met" if met else "MISSED",
+            f"{self.value:.2f}×" if self.theirs else "",
+            *self.verdict(),
         )
+        return line + f"\n    {self.note}" * bool(self.note)

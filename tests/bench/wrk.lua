@@ -21,11 +21,12 @@ function request()
     return requests[turn]
 end
 
-function done(summary)
+function done(summary, latency)
     local errors = 0
     for _, count in pairs(summary.errors) do
         errors = errors + count
     end
-    print(string.format('{"replies": %d, "bytes": %.0f, "seconds": %f, "errors": %d}',
-                        summary.requests, summary.bytes, summary.duration / 1e6, errors))
+    print(string.format(
+        '{"replies": %d, "bytes": %.0f, "seconds": %f, "p99_us": %d, "errors": %d}',
+        summary.requests, summary.bytes, summary.duration / 1e6, latency:percentile(99), errors))
 end

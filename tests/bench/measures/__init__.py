@@ -2,6 +2,9 @@
 its docstring."""
 
 from tests.bench.measures import (
+    array_server,
+    busy_server,
+    cold_reads,
     frame_batches,
     ingest,
     memory,
@@ -17,6 +20,9 @@ from tests.bench.measures import (
 
 MEASURES = {
     "tensor-reads": tensor_reads,
+    "cold-reads": cold_reads,
+    "busy-server": busy_server,
+    "array-server": array_server,
     "selections": selections,
     "registration": registration,
     "ingest": ingest,

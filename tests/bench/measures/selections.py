@@ -12,7 +12,7 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from tests.bench.inputs import fresh_server, kept
-from tests.bench.nginx import nginx
+from tests.bench.peers.nginx import nginx
 from tests.bench.report import Row, interleave, require
 from tests.bench.wrk import Load
 

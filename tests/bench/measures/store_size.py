@@ -25,8 +25,8 @@ def bytes_in_groups(path):
     return sum(len(compressor.compress(text[start:end])) for start, end in groups)
 
 
-def measure(settings):
-    data = campaign()
+def compare(decimals, target):
+    data = campaign(decimals)
     with scratch() as folder:
         Server(data, folder / "empty", "--no-scan").stop()
         with Server(data, folder / "full", "--no-scan") as server:
@@ -34,4 +34,10 @@ def measure(settings):
             check_stored(server)
         ours = bytes_on_disk(folder / "full") - bytes_on_disk(folder / "empty")
     theirs = sum(bytes_in_groups(path) for path in data.iterdir())
-    yield Row("store size", "MB", [ours / 1e6], "zstd -1, 64 frames", [theirs / 1e6], at_most=0.7)
+    name, peer = f"store size, {decimals} decimals", "zstd -1, 64 frames"
+    return Row(name, "MB", [ours / 1e6], peer, [theirs / 1e6], at_most=target)
+
+
+def measure(settings):
+    yield compare(6, 0.62)
+    yield compare(17, 0.8)
