@@ -17,7 +17,9 @@ from tests.bench.wrk import Load, row_of_loads
 from tests.support.server import wait_until
 
 MATRICES, ROWS, COLUMNS = 8, 8192, 768
-TILED = ["tiled[minimal-server]==0.2.23", "pandas", "pyarrow"]
+# Its "server" extra takes pip a very long time to resolve, so these are the parts that it imports.
+TILED = ["tiled[minimal-server]==0.2.23", "awkward", "ndindex", "pandas", "pyarrow", "ragged"]
+TILED += ["sparse", "stamina", "strawberry-graphql[fastapi]"]
 
 
 def generate(folder):
