@@ -3,6 +3,7 @@ project(slabd VERSION 0.1.0 LANGUAGES C)
 
 option(SLABD_FUZZ "Build the fuzz targets with libFuzzer, which needs clang" OFF)
 option(SLABD_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(SLABD_SANITIZE_THREADS "Build the server with ThreadSanitizer" OFF)
 option(SLABD_TESTS "Build the tests" OFF)
 option(SLABD_WERROR "Treat warnings as errors" OFF)
 
@@ -28,6 +29,10 @@ if(SLABD_SANITIZE)
 endif()
 if(SLABD_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+if(SLABD_SANITIZE_THREADS)
+  add_compile_options(-fsanitize=thread)
+  add_link_options(-fsanitize=thread)
 endif()
 include_directories(${PROJECT_SOURCE_DIR})
 

@@ -11,9 +11,13 @@ info:
       name stops at a plain route word: `tensors`, `batch`, `stats` or `diff` for a model, `frames`
       or `file` for a trajectory. A tensor's name is one segment. Each item's `url` is escaped to suit.
     - JSON has no NaN or infinities, so they are the strings `"NaN"`, `"Infinity"` and `"-Infinity"`.
-    - A URL may be 56 KiB long, and a JSON body 16 MiB.
+    - A URL may be 56 KiB long, the headers 32 KiB, and a JSON body 16 MiB.
+    - JSON and text follow `Accept-Encoding: zstd` or `gzip`, unless they are a tensor or a range.
 servers:
   - url: /
+security:
+  - {}
+  - token: []
 tags:
   - {name: service, description: The server itself}
   - {name: models, description: Models and their tensors}
@@ -50,6 +54,7 @@ paths:
     get:
       tags: [service]
       operationId: getHealth
+      security: []
       summary: Check that the process serves
       responses:
         "200": {$ref: "#/components/responses/Probe"}
@@ -58,6 +63,7 @@ paths:
     get:
       tags: [service]
       operationId: getReadiness
+      security: []
       summary: Check that the start-up scan has ended
       description: Bad files do not keep the server from being ready.
       responses:
@@ -71,7 +77,7 @@ paths:
       summary: Get metrics for Prometheus
       responses:
         "200":
-          description: The buffer pool, the connections, and the replies by status code.
+          description: Requests by route, and the pool, the jobs, the caches and the store.
           content:
             text/plain:
               schema: {type: string}
@@ -1048,6 +1054,14 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
 
 components:
+  securitySchemes:
+    token:
+      type: http
+      scheme: bearer
+      description: |
+        The server's `SLABD_READ_TOKEN` or `SLABD_WRITE_TOKEN`. GET, HEAD and the batch POSTs are
+        reads, which are open unless there is a read token. Without a write token, only a server on
+        loopback with no token at all takes writes.
   parameters:
     limit:
       name: limit
@@ -1099,8 +1113,14 @@ components:
   responses:
     Problem:
       description: |
-        400 is a malformed request, 403 a path outside the data folders, 404 an unknown name, 409 a
-        clash with what is stored, 413 a limit passed, 422 a bad file, 503 overload and 507 a full disk.
+        400 is a malformed request, and 401 a missing or wrong token. 403 is a write that is not
+        allowed, a foreign `Origin` or `Host`, or a path outside the data folders. 404 is an unknown
+        name, 409 a clash with what is stored, 413, 414 and 431 a limit passed, 422 a bad file, 503
+        overload and 507 a full disk.
+      headers:
+        WWW-Authenticate:
+          description: With a 401, and with a 403 for the read token.
+          schema: {type: string}
       content: &problem
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}

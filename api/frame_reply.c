@@ -10,6 +10,8 @@
 /* A larger batch is streamed, which is slower but leaves the pool to others. */
 enum { MOST_BYTES_UNSTREAMED = 64 << 20 };
 
+enum { BYTES_PER_PLACE = 64 }; /* the place itself, and its share of a batch's plan */
+
 #define BATCH_MEDIA_TYPE "application/x-safetensors"
 
 static const struct reply_format FORMATS[] = {
@@ -137,6 +139,7 @@ enum status reply_frames(struct request *req, const struct frame_form *form,
 {
     struct text_reply *text;
     TRY(bytes_status(&feed->places, err));
+    TRY(request_reserve(req, frame_feed_count(feed) * BYTES_PER_PLACE, err));
     if (form->format == AS_SAFETENSORS)
         return reply_arrays(req, form, feed, err);
     TRY(open_text(req, form, feed, &text, err));

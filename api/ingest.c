@@ -12,6 +12,8 @@
 
 #define EXAMPLE "{\"paths\": [\"runs/\"]}"
 
+enum { MAX_PATHS = 100000 };
+
 struct submission {
     const struct store *store;
     struct order order;
@@ -76,6 +78,9 @@ static enum status read_paths(struct request *req, struct json_span paths, struc
         return error_set(err, STATUS_BAD_REQUEST,
                          "\"paths\" must list files or folders, as in " EXAMPLE "; "
                          "\".\" is the whole data folder");
+    if (order->place_count > MAX_PATHS)
+        return error_set(err, STATUS_TOO_LARGE,
+                         "a job takes at most %d paths; name their folder instead", MAX_PATHS);
     if (!(order->places = arena_array(arena, order->place_count, sizeof *order->places)))
         return error_no_memory(err);
     for (size_t i = 0; json_scan_item(&paths.text, &item); i++) {
@@ -86,6 +91,7 @@ static enum status read_paths(struct request *req, struct json_span paths, struc
             return error_set(err, STATUS_BAD_REQUEST,
                              "entry %zu of \"paths\" must be a string that is not empty", i);
         TRY(folders_locate(api_of(req)->folders, path, arena, &order->places[i], err));
+        TRY(request_may_continue(req, err));
     }
     return STATUS_OK;
 }

@@ -4,6 +4,7 @@
 #include "api/frame_batch.h"
 #include "api/frame_list.h"
 #include "api/frames.h"
+#include "api/gauges.h"
 #include "api/hub.h"
 #include "api/ingest.h"
 #include "api/jobs.h"

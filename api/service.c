@@ -3,7 +3,6 @@
 #include "api/context.h"
 #include "api/routes.h"
 #include "base/json_write.h"
-#include "server/metrics.h"
 #include "server/reply.h"
 
 /* The assembler copies the file in, so the program needs nothing beside it. */
@@ -71,20 +70,4 @@ enum status get_readiness(struct request *req, struct error *err)
     if (!queue_is_ready(api_of(req)->queue))
         return error_set(err, STATUS_BUSY, "the start-up scan has not ended; /v1/jobs shows it");
     return reply_constant(req, "application/json", view_of("{\"status\":\"ready\"}\n"), err);
-}
-
-enum status get_metrics(struct request *req, struct error *err)
-{
-    struct bytes text = {0};
-    struct window_cache_stats orders = window_cache_stats(api_of(req)->pager.windows);
-    metrics_put_server(req, &text);
-    metrics_put(&text, "slabd_selection_sorts_total", "Scans that put a selection in order.",
-                orders.windows_made);
-    metrics_put(&text, "slabd_selection_kept_bytes", "Memory that holds the order of selections.",
-                orders.kept_bytes);
-    enum status status = bytes_status(&text, err);
-    struct view copy = {arena_copy(request_arena(req), bytes_view(&text)), text.size};
-    bytes_close(&text);
-    TRY(status);
-    return copy.data ? reply_constant(req, METRICS_CONTENT_TYPE, copy, err) : error_no_memory(err);
 }

@@ -26,6 +26,11 @@ static void close_frame_reader(void *reader)
     frame_reader_close(reader);
 }
 
+static enum status reserve_for_frame(void *req, size_t bytes, struct error *err)
+{
+    return request_reserve(req, bytes, err);
+}
+
 enum status api_frame_reader(struct request *req, struct frame_reader **reader, struct error *err)
 {
     struct txn *catalog;
@@ -33,7 +38,10 @@ enum status api_frame_reader(struct request *req, struct frame_reader **reader, 
     *reader = arena_alloc(request_arena(req), sizeof **reader);
     if (!*reader)
         return error_no_memory(err);
-    **reader = (struct frame_reader){.store = api_of(req)->store, .catalog = catalog};
+    **reader = (struct frame_reader){.store = api_of(req)->store,
+                                     .catalog = catalog,
+                                     .reserve = reserve_for_frame,
+                                     .owner = req};
     return arena_defer(request_arena(req), close_frame_reader, *reader, err);
 }
 

@@ -1,5 +1,6 @@
 /* slabd-ingest: the MPI program that the server launches, and that users may launch themselves. */
 #include "cli/flags.h"
+#include "cli/inflation_flags.h"
 #include "cli/progress.h"
 #include "store/ingest/order_paths.h"
 #include "store/ingest/worker/ingest.h"
@@ -17,6 +18,7 @@ struct options {
     unsigned shards;
     struct words excludes;
     bool follow_symlinks, progress;
+    struct inflation inflation;
     /* For each ingest option, whichever suits its kind. */
     const char *texts[INGEST_OPTION_COUNT];
     bool switches[INGEST_OPTION_COUNT];
@@ -32,6 +34,7 @@ static const struct flag OWN_FLAGS[] = {
     {"follow-symlinks", FLAG_SWITCH, AT(follow_symlinks), NULL,
      "follow links that lead out of the folders"},
     {"progress", FLAG_SWITCH, AT(progress), NULL, "show progress even without a terminal"},
+    INFLATION_FLAGS(AT(inflation)),
     {"job", FLAG_TEXT, AT(job), "FILE"}, /* from the server */
 };
 
@@ -79,6 +82,7 @@ static enum status order_from_arguments(struct program *program, struct error *e
         .folders = {.excludes = options->excludes.items,
                     .exclude_count = options->excludes.count,
                     .follow_symlinks = options->follow_symlinks},
+        .inflation = options->inflation,
     };
     for (size_t i = 0; i < INGEST_OPTION_COUNT; i++)
         if (options->switches[i] || options->texts[i])

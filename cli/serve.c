@@ -1,10 +1,11 @@
 #include "api/context.h"
 #include "api/routes.h"
-#include "base/log.h"
 #include "base/machine.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "cli/inflation_flags.h"
 #include "cli/secrets.h"
+#include "cli/startup.h"
 #include "server/listener.h"
 #include "server/server.h"
 
@@ -14,13 +15,19 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { GRACE_MS = 10 * 1000, MAX_TIMEOUT_SECONDS = 24 * 60 * 60, MAX_RANKS = 4096 };
+enum {
+    GRACE_MS = 10 * 1000,
+    READY_POLL_NS = 20 * 1000 * 1000,
+    MAX_TIMEOUT_SECONDS = 24 * 60 * 60,
+    MAX_RANKS = 4096
+};
 
 struct options {
     struct words data, excludes, hosts, origins;
     const char *store, *listen, *mpirun, *tls_cert, *tls_key, *access_log, *log_format;
     unsigned shards, rescan, ranks, max_connections, client_timeout;
     uint64_t pool_bytes, selection_bytes, max_upload, cache_max_bytes;
+    struct inflation inflation;
     bool no_scan, follow_symlinks, portable_kernels;
 };
 
@@ -42,6 +49,7 @@ static const struct flag FLAGS[] = {
     {"selection-bytes", FLAG_SIZE, AT(selection_bytes), "SIZE",
      "memory for ordering selections of frames", "512M", .least = PAGER_LEAST_BYTES},
     {"max-upload", FLAG_SIZE, AT(max_upload), "SIZE", "the largest upload", "64G"},
+    INFLATION_FLAGS(AT(inflation)),
     {"max-connections", FLAG_NUMBER, AT(max_connections), "N", "the most open connections", "4096",
      .least = 1, .most = SERVER_MAX_CONNECTIONS},
     {"client-timeout", FLAG_NUMBER, AT(client_timeout), "SECONDS",
@@ -163,6 +171,7 @@ static enum status start_queue(struct service *service, struct error *err)
                                     .ranks = options->ranks ? options->ranks : machine_cores(),
                                     .scan = !options->no_scan,
                                     .rescan_seconds = options->rescan,
+                                    .inflation = options->inflation,
                                     .log = stderr};
     TRY(find_worker(&service->arena, &config->worker, err));
     return queue_open(config, &service->api.queue, err);
@@ -184,26 +193,25 @@ static enum status start(struct service *service, struct error *err)
     TRY(file_cache_open(&service->api.files, err));
     TRY(caches_open(&service->store, options->cache_max_bytes, stderr, &service->api.caches, err));
     TRY(pager_open(options->selection_bytes, &service->api.pager, err));
+    startup_tell_refusals(&service->store);
     TRY(start_queue(service, err));
     return server_open(config, service->listener.fd, &service->server, err);
 }
 
-static void announce(const struct service *service)
+static void await_stop(const struct service *service, const sigset_t *stop)
 {
-    const struct access *access = &service->config.access;
-    log_line(stdout, "listening on %s", service->listener.url);
-    log_line(stderr, "access: %s", access_summary(access));
-    if (access->is_exposed && !service->address.is_tls &&
-        (access->read_token.size || access->write_token.size))
-        log_line(stderr,
-                 "warning: without --tls-cert or a proxy, tokens cross the network as they are");
+    int received;
+    while (!queue_is_ready(service->api.queue))
+        if (sigtimedwait(stop, NULL, &(struct timespec){.tv_nsec = READY_POLL_NS}) > 0)
+            return;
+    startup_tell_contents(&service->store);
+    sigwait(stop, &received);
 }
 
 static int run(struct service *service)
 {
     struct error err;
     sigset_t stop;
-    int received;
     if (read_options(service, &err) != STATUS_OK)
         return flags_refuse(&SERVE, err.message);
     signal(SIGXFSZ, SIG_IGN); /* a write past `ulimit -f` is then an error like any other */
@@ -216,8 +224,8 @@ static int run(struct service *service)
         fprintf(stderr, "slabd: %s\n", err.message);
         return EXIT_FAILURE;
     }
-    announce(service);
-    sigwait(&stop, &received);
+    startup_tell_address(&service->listener, &service->config);
+    await_stop(service, &stop);
     queue_stop(service->api.queue);
     /* A handler that is stuck, as on a dead disk, must not hold up the exit. */
     if (!server_drain(service->server, GRACE_MS))

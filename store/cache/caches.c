@@ -2,12 +2,15 @@
 
 #include "base/file.h"
 
+#include "base/log.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <time.h>
+#include <unistd.h>
 
 enum { SYNC_SECONDS = 1 };
 
@@ -104,7 +107,7 @@ static enum status load_file(struct caches *caches, const char *file, struct err
         cache_trim(cache);
         insert(caches, cache);
     } else {
-        fprintf(caches->log, "slabd: passing over %s: %s\n", file, err->message);
+        log_line(caches->log, "slabd: passing over %s: %s", file, err->message);
     }
     return STATUS_OK;
 }
@@ -134,6 +137,14 @@ static enum status take_ownership(struct caches *caches, struct error *err)
         return error_errno(err, errno, "cannot lock the store's caches");
     return error_set(err, STATUS_CONFLICT,
                      "another server is using this store's caches; ask that one, or stop it");
+}
+
+bool caches_exist(const struct caches *caches)
+{
+    char path[PATH_MAX];
+    struct error ignored;
+    return store_path(caches->home.store, CACHE_FOLDER, path, &ignored) == STATUS_OK &&
+           !access(path, F_OK);
 }
 
 static void unload(struct caches *caches)

@@ -19,6 +19,9 @@ enum status caches_open(const struct store *store, uint64_t cap, FILE *log, stru
 /* Saves every cache. Accepts NULL. Every lease must have ended. */
 void caches_close(struct caches *caches);
 
+/* False if the store has never had one. Asking does not take ownership. */
+bool caches_exist(const struct caches *caches);
+
 /* Lends an attached cache, which is not deleted meanwhile. Hold one at a time, and not for long. */
 enum status caches_lease(struct caches *caches, const char *name, struct cache **cache,
                          struct error *err);

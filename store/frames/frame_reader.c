@@ -4,6 +4,10 @@
 
 #include <inttypes.h>
 
+/* The memory that a frame takes, as measured with both formats and with short and long lines. */
+enum { COPIES_OF_TEXT = 3, BYTES_PER_ATOM = 192, SMALL_FRAME_BYTES = 64 * 1024 };
+enum { LARGE_GROUP_BYTES = 8 << 20 };
+
 void frame_reader_close(struct frame_reader *reader)
 {
     if (reader->decoder)
@@ -27,8 +31,24 @@ static enum status fetch_group(struct frame_reader *reader, struct hash key, str
     return status;
 }
 
-static enum status turn_to(struct frame_reader *reader, const struct trajectory *trajectory,
-                           uint64_t index, struct error *err)
+/* `at` counts from the start of the reader's group. */
+static enum status reserve_frame(struct frame_reader *reader, const struct trajectory *trajectory,
+                                 size_t at, uint64_t text_bytes, struct error *err)
+{
+    size_t bytes = group_template_bytes(reader->decoder) + COPIES_OF_TEXT * text_bytes;
+    if (text_bytes > SMALL_FRAME_BYTES) {
+        struct column_group group;
+        TRY(column_group_read(reader->catalog, trajectory->id, trajectory->name,
+                              reader->group.first_frame, &group, err));
+        struct column natoms = columns_find(&group.columns, COLUMN_NATOMS, view_of(""));
+        if (at < group.columns.frames)
+            bytes += BYTES_PER_ATOM * (size_t)column_number(&natoms, at);
+    }
+    return reader->reserve(reader->owner, bytes, err);
+}
+
+static enum status load_group(struct frame_reader *reader, const struct trajectory *trajectory,
+                              uint64_t index, struct error *err)
 {
     struct view stored;
     if (reader->id == trajectory->id && index - reader->group.first_frame < reader->group.frames)
@@ -38,9 +58,22 @@ static enum status turn_to(struct frame_reader *reader, const struct trajectory 
         TRY(group_decoder_open(&reader->decoder, err));
     TRY(trajectory_group_of_frame(reader->catalog, trajectory, index, &reader->group, err));
     TRY(fetch_group(reader, reader->group.key, &stored, err));
+    /* Loading may unpack all of its text. */
+    if (reader->reserve && reader->group.bytes > LARGE_GROUP_BYTES)
+        TRY(reserve_frame(reader, trajectory, reader->group.frames - 1, reader->group.bytes, err));
     TRY(group_load(reader->decoder, reader->group.key, stored, err));
     reader->id = trajectory->id;
     return STATUS_OK;
+}
+
+static enum status turn_to(struct frame_reader *reader, const struct trajectory *trajectory,
+                           uint64_t index, struct error *err)
+{
+    TRY(load_group(reader, trajectory, index, err));
+    size_t at = index - reader->group.first_frame;
+    if (!reader->reserve)
+        return STATUS_OK;
+    return reserve_frame(reader, trajectory, at, group_frame_bytes(reader->decoder, at), err);
 }
 
 enum status frame_blame(const struct trajectory *trajectory, uint64_t index, enum status status,

@@ -12,6 +12,10 @@
 struct frame_reader {
     const struct store *store;
     struct txn *catalog;
+    /* If set, it is asked before each frame is decoded. `bytes` is about the most that decoding the
+     * frame and writing it in another form will hold. */
+    enum status (*reserve)(void *owner, size_t bytes, struct error *err);
+    void *owner;
     /* Begun when first needed, so after the catalog's: they hold every group that it names. */
     struct txn shards[STORE_MAX_SHARDS];
     struct group_decoder *decoder;

@@ -46,6 +46,11 @@ void group_decoder_close(struct group_decoder *decoder);
 enum status group_load(struct group_decoder *decoder, struct hash key, struct view stored,
                        struct error *err);
 
+/* What the decoder holds of the loaded group, and the length of one frame's text. The second is not
+ * checked, so it only serves to plan memory. */
+size_t group_template_bytes(const struct group_decoder *decoder);
+uint64_t group_frame_bytes(const struct group_decoder *decoder, size_t index);
+
 /* Appends the original text of one frame of the loaded group. */
 enum status group_frame_text(struct group_decoder *decoder, size_t index, struct bytes *text,
                              struct error *err);

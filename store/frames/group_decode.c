@@ -137,6 +137,21 @@ static enum status find_record(const struct group_decoder *decoder, size_t index
     return STATUS_OK;
 }
 
+size_t group_template_bytes(const struct group_decoder *decoder)
+{
+    return decoder->template.capacity;
+}
+
+uint64_t group_frame_bytes(const struct group_decoder *decoder, size_t index)
+{
+    struct reader in = {.rest = decoder->records};
+    if (index >= decoder->header.frames)
+        return 0;
+    reader_take(&in, index ? record_end(decoder, index - 1) : 0);
+    uint64_t bytes = reader_varint(&in);
+    return bytes <= FRAME_MAX_BYTES ? bytes : 0;
+}
+
 static enum status unpack_tables(struct table_source *source, uint64_t count,
                                  const struct table *reference, struct table **link,
                                  struct error *err)

@@ -124,6 +124,11 @@ static void print_problems(struct txn *txn, const struct job *job, FILE *out)
     }
 }
 
+const char *job_state_name(enum job_state state)
+{
+    return STATE_NAMES[state];
+}
+
 void job_report_lines(const struct store *store, const struct job *job, FILE *out)
 {
     struct error ignored;

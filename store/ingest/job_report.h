@@ -15,3 +15,5 @@ void job_report_file(const struct job_file *file, struct json_writer *json);
 
 /* A few lines for an operator: what an ended job did, and what it refused and why. */
 void job_report_lines(const struct store *store, const struct job *job, FILE *out);
+
+const char *job_state_name(enum job_state state);

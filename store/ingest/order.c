@@ -33,6 +33,8 @@ void order_encode(const struct order *order, struct bytes *out)
     put_text(out, order->upload);
     put_text(out, order->upload_name);
     ingest_options_encode(&order->options, out);
+    bytes_put_varint(out, order->inflation.most_bytes);
+    bytes_put_varint(out, order->inflation.most_ratio);
 }
 
 /* Reads a count, and makes room for that many items. */
@@ -87,5 +89,7 @@ enum status order_decode(struct view encoded, struct arena *arena, struct order 
     order->upload = reader_string(&in).data;
     order->upload_name = reader_string(&in).data;
     ingest_options_decode(&in, &order->options);
+    order->inflation.most_bytes = reader_varint(&in);
+    order->inflation.most_ratio = (unsigned)reader_varint(&in);
     return reader_status(&in, "the job's file", err);
 }

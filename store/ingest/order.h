@@ -3,6 +3,7 @@
 
 #include "store/folders.h"
 #include "store/ingest/options.h"
+#include "store/ingest/text_stream.h"
 
 /* Owns nothing. */
 struct order {
@@ -15,6 +16,7 @@ struct order {
     const char *upload; /* the path of an uploaded file in the store, or "" */
     const char *upload_name; /* what to call it */
     struct ingest_options options;
+    struct inflation inflation;
 };
 
 void order_encode(const struct order *order, struct bytes *out);

@@ -1,5 +1,6 @@
 #include "store/ingest/queue.h"
 
+#include "base/log.h"
 #include "store/ingest/job_report.h"
 #include "store/ingest/launcher.h"
 #include "store/ingest/publish.h"
@@ -38,7 +39,7 @@ struct queue {
     pthread_cond_t changed; /* a job came, ended or was cancelled, or the queue is stopping */
     struct entry *first;
     struct entry **end;
-    size_t waiting;
+    struct queue_stats stats;
     uint64_t changes;
 };
 
@@ -52,8 +53,7 @@ static void announce(struct queue *queue)
 
 static void complain(const struct queue *queue, const char *what, const struct error *err)
 {
-    if (queue->config.log)
-        fprintf(queue->config.log, "%s: %s\n", what, err->message);
+    log_line(queue->config.log, "%s: %s", what, err->message);
 }
 
 static enum status make_entry(struct queue *queue, struct order order, uint64_t ranks,
@@ -70,6 +70,7 @@ static enum status make_entry(struct queue *queue, struct order order, uint64_t 
     order.job = entry->id = job->id;
     order.store = config->store->path;
     order.folders = *config->folders;
+    order.inflation = config->inflation;
     order.upload = entry->upload.fd < 0 ? "" : entry->upload.path;
     order_encode(&order, &entry->order);
     return bytes_status(&entry->order, err);
@@ -91,7 +92,7 @@ static enum status append(struct queue *queue, struct entry *entry, struct error
     if (!stopping) {
         *queue->end = entry;
         queue->end = &entry->next;
-        queue->waiting++;
+        queue->stats.waiting++;
         pthread_cond_broadcast(&queue->changed);
     }
     pthread_mutex_unlock(&queue->lock);
@@ -101,7 +102,7 @@ static enum status append(struct queue *queue, struct entry *entry, struct error
 static enum status check_room(struct queue *queue, struct error *err)
 {
     pthread_mutex_lock(&queue->lock);
-    size_t waiting = queue->waiting;
+    size_t waiting = queue->stats.waiting;
     pthread_mutex_unlock(&queue->lock);
     if (waiting >= MAX_WAITING)
         return error_set(err, STATUS_BUSY, "%zu jobs are waiting; try again when some have ended",
@@ -190,6 +191,14 @@ static enum status launch(struct queue *queue, const struct entry *entry, struct
     return status;
 }
 
+static void count_ended(struct queue *queue, const struct job *job)
+{
+    pthread_mutex_lock(&queue->lock);
+    queue->stats.running = false;
+    queue->stats.ended[job_has_ended(job) ? job->state : JOB_FAILED]++;
+    pthread_mutex_unlock(&queue->lock);
+}
+
 /* False if the job failed as a whole, and not for any file. */
 static bool run(struct queue *queue, struct entry *entry)
 {
@@ -216,6 +225,7 @@ static bool run(struct queue *queue, struct entry *entry)
         upload_collect(store); /* the upload may have replaced another */
     }
     free_entry(queue, entry);
+    count_ended(queue, &job);
     return job_has_ended(&job) && !*job.error;
 }
 
@@ -259,7 +269,8 @@ static struct entry *take(struct queue *queue, time_t seconds)
     if (entry) {
         queue->first = entry->next;
         queue->end = queue->first ? queue->end : &queue->first;
-        queue->waiting--;
+        queue->stats.waiting--;
+        queue->stats.running = true;
     }
     pthread_mutex_unlock(&queue->lock);
     return entry;
@@ -361,6 +372,14 @@ enum status queue_open(const struct queue_config *config, struct queue **queue, 
 bool queue_is_ready(struct queue *queue)
 {
     return queue->ready;
+}
+
+struct queue_stats queue_stats(struct queue *queue)
+{
+    pthread_mutex_lock(&queue->lock);
+    struct queue_stats stats = queue->stats;
+    pthread_mutex_unlock(&queue->lock);
+    return stats;
 }
 
 void queue_stop(struct queue *queue)

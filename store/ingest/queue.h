@@ -16,6 +16,7 @@ struct queue_config {
     unsigned ranks;     /* for a job that does not say */
     bool scan;          /* look through the data folders at start */
     unsigned rescan_seconds;
+    struct inflation inflation;
     FILE *log; /* where each job's outcome is told; may be NULL */
 };
 
@@ -27,6 +28,14 @@ enum status queue_open(const struct queue_config *config, struct queue **queue, 
 
 /* False until the start-up scan, and the job that it made, have ended. */
 bool queue_is_ready(struct queue *queue);
+
+struct queue_stats {
+    uint64_t waiting;
+    bool running;
+    unsigned ended[JOB_CANCELLED + 1]; /* by state, since it was opened */
+};
+
+struct queue_stats queue_stats(struct queue *queue);
 
 /* Queues a job. It copies `order`, and fills in the store, the folders and the upload's path.
  * `ranks` of 0 takes the default. On success it takes over `upload`, if that is not NULL, and sets

@@ -10,6 +10,7 @@
 #include <zstd_errors.h>
 
 enum { INPUT_BYTES = 128 * 1024, MAGIC_BYTES = 4, GZIP_WINDOW = MAX_WBITS + 16 };
+enum { ANY_RATIO_BYTES = 128 << 20 };
 enum packing { PLAIN, GZIP, ZSTD };
 
 struct text_stream {
@@ -17,6 +18,8 @@ struct text_stream {
     uint64_t size;
     uint64_t offset; /* of the first byte after `input` */
     enum packing packing;
+    struct inflation limits;
+    uint64_t inflated;
     bool in_member;
     bool has_gzip;
     z_stream gzip;
@@ -75,6 +78,11 @@ void text_stream_close(struct text_stream *stream)
 uint64_t text_stream_offset(const struct text_stream *stream)
 {
     return stream->offset - stream->input.size;
+}
+
+void text_stream_limit(struct text_stream *stream, struct inflation limits)
+{
+    stream->limits = limits;
 }
 
 bool text_stream_was_cut(const struct text_stream *stream)
@@ -143,6 +151,25 @@ static enum status step_zstd(struct text_stream *stream, char *out, size_t *size
     return STATUS_OK;
 }
 
+static enum status check_growth(const struct text_stream *stream, struct error *err)
+{
+    struct inflation limits = stream->limits;
+    if (stream->packing == PLAIN)
+        return STATUS_OK;
+    if (limits.most_bytes && stream->inflated > limits.most_bytes)
+        return error_set(err, STATUS_TOO_LARGE,
+                         "the compressed data holds more than %" PRIu64
+                         " bytes of text; split it, decompress it first, or raise --max-inflated",
+                         limits.most_bytes);
+    if (limits.most_ratio && stream->inflated > ANY_RATIO_BYTES &&
+        stream->inflated / limits.most_ratio > text_stream_offset(stream))
+        return error_set(err, STATUS_TOO_LARGE,
+                         "the compressed data grows more than %u times, far more than frames do; "
+                         "if it is sound, decompress it first or raise --max-inflation",
+                         limits.most_ratio);
+    return STATUS_OK;
+}
+
 /* Appends to `text` until it has `size` bytes, or the file ends. */
 static enum status unpack(struct text_stream *stream, size_t size, struct bytes *text,
                           struct error *err)
@@ -159,6 +186,8 @@ static enum status unpack(struct text_stream *stream, size_t size, struct bytes 
             : stream->packing == ZSTD ? step_zstd(stream, out, &made, err)
                                       : step_plain(stream, out, &made));
         text->size += made;
+        stream->inflated += made;
+        TRY(check_growth(stream, err));
         if (!made && !had_input)
             break;
     }

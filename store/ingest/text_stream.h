@@ -13,6 +13,16 @@ enum status text_is_packed(int fd, uint64_t size, bool *packed, struct error *er
 enum status text_stream_open(int fd, uint64_t size, struct text_stream **stream, struct error *err);
 void text_stream_close(struct text_stream *stream);
 
+/* How far compressed data may grow; 0 is no limit. The ratio is of the text to the bytes used so
+ * far, and only counts once the text is large: a small file of equal frames packs very well. */
+struct inflation {
+    uint64_t most_bytes;
+    unsigned most_ratio;
+};
+
+/* Makes reads past these limits STATUS_TOO_LARGE. For a caller that reads to the end. */
+void text_stream_limit(struct text_stream *stream, struct inflation limits);
+
 /* Replaces the contents of `text` with the next `size` bytes, or fewer at the end. */
 enum status text_stream_read(struct text_stream *stream, size_t size, struct bytes *text,
                              struct error *err);

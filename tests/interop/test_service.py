@@ -1,7 +1,5 @@
 """The routes that describe the service, and openapi.yaml against the route table."""
 
-import re
-
 import pytest
 import yaml
 from openapi_spec_validator import validate
@@ -59,20 +57,12 @@ def test_every_link_answers_get_and_head(server):
         assert head.headers["Content-Type"] == get.headers["Content-Type"]
 
 
-def read_metrics(server):
-    text = server.read("/metrics").decode()
-    samples = dict(line.split(" ") for line in text.splitlines() if not line.startswith("#"))
-    typed = re.findall(r"^# TYPE (\w+) (?:counter|gauge|histogram)$", text, re.MULTILINE)
-    assert {re.sub(r"(_bucket|_sum|_count)?{.*", "", name) for name in samples} <= set(typed)
-    return {name: float(value) for name, value in samples.items()}
-
-
 def test_metrics_show_buffers_being_used_again(server):
     server.read("/")
-    before = read_metrics(server)
+    before = server.metrics()
     for _ in range(10):
         server.read("/")
-    after = read_metrics(server)
+    after = server.metrics()
     assert after["slabd_pool_hits_total"] >= before["slabd_pool_hits_total"] + 10
     assert after["slabd_pool_misses_total"] == before["slabd_pool_misses_total"]
     assert after["slabd_pool_used_bytes"] == after["slabd_pool_drops_total"] == 0

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import signal
+import socket
 import subprocess
 import tempfile
 import time
@@ -14,6 +15,11 @@ from urllib.parse import urlencode
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("SLABD_BIN", ROOT / "build/bin")).resolve()
+
+
+def is_sanitized():
+    """A sanitizer's own memory hides the server's."""
+    return bool(re.search(rb"lib[at]san\.so", (BIN / "slabd").read_bytes()))
 
 
 def clean_environment(**extra):
@@ -77,10 +83,30 @@ class Server:
 
     def _announced(self):
         assert self.process.poll() is None, self.log()
-        return re.search(r"listening on http://127\.0\.0\.1:(\d+)\D", self.log())
+        return re.search(r"listening on https?://127\.0\.0\.1:(\d+)\D", self.log())
 
     def log(self):
         return Path(self._log.name).read_text(errors="replace")
+
+    def metrics(self):
+        """Each sample's value, by its name and labels."""
+        lines = self.read("/metrics").decode().splitlines()
+        samples = (line.rpartition(" ") for line in lines if not line.startswith("#"))
+        return {name: float(value) for name, _, value in samples}
+
+    def memory(self, field):
+        """A size from the process's status, such as VmHWM, in bytes."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.search(rf"{field}:\s*(\d+)", status)[1]) << 10
+
+    def send(self, text):
+        """A new connection that has sent `text`, and takes little until it is read."""
+        wire = socket.socket()
+        wire.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+        wire.settimeout(120)
+        wire.connect(("127.0.0.1", self.port))
+        wire.sendall(text if isinstance(text, bytes) else text.encode())
+        return wire
 
     def request(self, method, path, body=None, headers=None, **query):
         """One request on a kept connection. A dict or list body is sent as JSON."""
@@ -149,6 +175,13 @@ class Server:
 
     def __exit__(self, *_):
         self.stop()
+
+
+def read_reply(wire):
+    """The next reply on a connection from Server.send()."""
+    with http.client.HTTPResponse(wire) as reply:
+        reply.begin()
+        return Reply(reply.status, reply.headers, reply.read())
 
 
 def ended_job(reply):

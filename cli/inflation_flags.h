@@ -1,0 +1,14 @@
+/* The rows that both programs have in their tables of flags. */
+#pragma once
+
+#include "cli/flags.h"
+#include "store/ingest/text_stream.h"
+
+/* `at` is the offset of a struct inflation in the options. */
+/* clang-format off */
+#define INFLATION_FLAGS(at)                                                                        \
+    {"max-inflated", FLAG_SIZE, (at) + offsetof(struct inflation, most_bytes), "SIZE",             \
+     "the most text in one compressed file; 0 is no limit", "256G"},                               \
+    {"max-inflation", FLAG_NUMBER, (at) + offsetof(struct inflation, most_ratio), "N",             \
+     "the most that it may grow by, once past 128M; 0 is no limit", "200"}
+/* clang-format on */
