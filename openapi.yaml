@@ -5,12 +5,14 @@ info:
   summary: Pieces of model weights and simulation frames over HTTP.
   license: {name: MIT, identifier: MIT}
   description: |
-    - Every GET has a HEAD. An unknown or repeated query parameter is 400, but `match` may repeat.
+    - Every GET has a HEAD. An unknown or repeated query parameter is 400, but `match`, `where` and
+      `expand` may repeat.
     - Errors are `application/problem+json`, and their `detail` names the cause and the way out.
     - A model's or a trajectory's name may hold `/`, plain or as `%2F`. Past its first segment the
       name stops at a plain route word: `tensors`, `batch`, `stats` or `diff` for a model, `frames`
       or `file` for a trajectory. A tensor's name is one segment. Each item's `url` is escaped to suit.
     - JSON has no NaN or infinities, so they are the strings `"NaN"`, `"Infinity"` and `"-Infinity"`.
+    - Most examples are for the data that `slabd demo` writes.
     - A URL may be 56 KiB long, the headers 32 KiB, and a JSON body 16 MiB.
     - JSON and text follow `Accept-Encoding: zstd` or `gzip`, unless they are a tensor or a range.
 servers:
@@ -106,7 +108,7 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
   /v1/models/{model}:
     parameters:
-      - &model {name: model, in: path, required: true, schema: {type: string}}
+      - &model {name: model, in: path, required: true, schema: {type: string, examples: [tiny-bert]}}
     get:
       tags: [models]
       operationId: getModel
@@ -121,6 +123,8 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Model"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}
     put:
       tags: [models]
@@ -130,6 +134,8 @@ paths:
         It replaces an earlier model of regions. A name that holds an ingested model is 409. A region
         that passes the end of its file is 400; a path outside the data folders, a dot file or an
         excluded path is 403.
+      parameters:
+        - {name: model, in: path, required: true, schema: {type: string, examples: [corpus]}}
       requestBody:
         required: true
         content:
@@ -152,6 +158,8 @@ paths:
                       offset: {type: integer, minimum: 0, default: 0}
                       dtype: {$ref: "#/components/schemas/Dtype"}
                       shape: {type: array, maxItems: 64, items: {type: integer, minimum: 0}}
+            example:
+              tensors: [{name: tokens, path: train.bin, offset: 1024, dtype: U16, shape: [100, 64]}]
       responses:
         "201":
           description: The model. Its data is read as little-endian, in C order.
@@ -161,6 +169,8 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Model"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}
     delete:
       tags: [models]
@@ -169,6 +179,7 @@ paths:
       description: Its files in a data folder stay.
       responses:
         "204": {description: The model is no longer served.}
+        "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Problem"}
   /v1/models/{model}/tensors:
     parameters:
@@ -194,11 +205,17 @@ paths:
                   - $ref: "#/components/schemas/Page"
                   - properties:
                       items: {items: {$ref: "#/components/schemas/Tensor"}}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}
   /v1/models/{model}/tensors/{tensor}:
     parameters:
       - *model
-      - {name: tensor, in: path, required: true, schema: {type: string}}
+      - &tensor
+        name: tensor
+        in: path
+        required: true
+        schema: {type: string, examples: [embeddings.word_embeddings.weight]}
     get:
       tags: [models]
       operationId: getTensor
@@ -293,12 +310,14 @@ paths:
             Content-Range: {$ref: "#/components/headers/Content-Range"}
           content: *tensor-content
         "304": {$ref: "#/components/responses/NotModified"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
         "416": {$ref: "#/components/responses/RangeNotSatisfiable"}
         default: {$ref: "#/components/responses/Problem"}
   /v1/models/{model}/tensors/{tensor}/stats:
     parameters:
       - *model
-      - {name: tensor, in: path, required: true, schema: {type: string}}
+      - *tensor
     get:
       tags: [models]
       operationId: getTensorStats
@@ -321,6 +340,8 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/SelectionStats"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}
   /v1/models/{model}/stats:
     parameters:
@@ -346,6 +367,8 @@ paths:
                   - $ref: "#/components/schemas/Page"
                   - properties:
                       items: {items: {$ref: "#/components/schemas/TensorStats"}}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}
   /v1/models/{model}/diff:
     parameters:
@@ -355,7 +378,7 @@ paths:
       operationId: listDifferences
       summary: Compare the values of two models
       parameters:
-        - {name: with, in: query, required: true, description: The other model., schema: {type: string}}
+        - {name: with, in: query, required: true, description: The other model., schema: {type: string, examples: [tiny-bert]}}
         - $ref: "#/components/parameters/match"
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
@@ -372,6 +395,8 @@ paths:
                   - $ref: "#/components/schemas/Page"
                   - properties:
                       items: {items: {$ref: "#/components/schemas/Difference"}}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}
   /v1/models/{model}/batch:
     parameters:
@@ -407,6 +432,8 @@ paths:
           content:
             application/x-safetensors: {}
         "304": {$ref: "#/components/responses/NotModified"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
         "416": {$ref: "#/components/responses/RangeNotSatisfiable"}
         default: {$ref: "#/components/responses/Problem"}
     post:
@@ -424,6 +451,10 @@ paths:
               additionalProperties: false
               properties:
                 tensors: {type: array, minItems: 1, items: {$ref: "#/components/schemas/BatchEntry"}}
+            example:
+              tensors:
+                - {name: embeddings.word_embeddings.weight, rows: [7, 2], as: rows}
+                - {match: "*.bias", dtype: F16}
       responses: *batch-responses
 
   # Hub
@@ -438,14 +469,14 @@ paths:
           in: path
           required: true
           description: A folder that holds a registered model, named as a model in it would be.
-          schema: {type: string}
+          schema: {type: string, examples: [tiny-bert]}
         - &revision
           name: revision
           in: path
           required: true
           description: "`main`, the current commit, or the commit or a ref of a Hub cache's snapshot."
-          schema: {type: string}
-        - &repo-path {name: path, in: path, required: true, schema: {type: string}}
+          schema: {type: string, examples: [main]}
+        - {name: path, in: path, required: true, schema: {type: string, examples: [model.safetensors.index.json]}}
         - {name: download, in: query, description: Has no effect., schema: {type: string}}
         - $ref: "#/components/parameters/Range"
         - $ref: "#/components/parameters/If-Range"
@@ -471,6 +502,7 @@ paths:
           content:
             application/problem+json:
               schema: {$ref: "#/components/schemas/Problem"}
+        "409": {$ref: "#/components/responses/Conflict"}
         "416": {$ref: "#/components/responses/RangeNotSatisfiable"}
         default: {$ref: "#/components/responses/Problem"}
   /hub/api/models/{repo}:
@@ -500,6 +532,7 @@ paths:
                       type: object
                       properties: {rfilename: {type: string}, size: {type: integer}}
         "404": *hub-missing
+        "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}
   /hub/api/models/{repo}/revision/{revision}:
     parameters: [*repo, *revision]
@@ -534,9 +567,13 @@ paths:
                     size: {type: integer}
                     oid: *git-id
         "404": *hub-missing
+        "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}
   /hub/api/models/{repo}/tree/{revision}/{path}:
-    parameters: [*repo, *revision, *repo-path]
+    parameters:
+      - *repo
+      - *revision
+      - {name: path, in: path, required: true, schema: {type: string, examples: [tokenizer]}}
     get:
       tags: [hub]
       operationId: getHubFolder
@@ -571,7 +608,7 @@ paths:
       operationId: getTrajectory
       summary: Describe a trajectory
       parameters:
-        - &trajectory {name: trajectory, in: path, required: true, schema: {type: string}}
+        - &trajectory {name: trajectory, in: path, required: true, schema: {type: string, examples: [runs/neb]}}
         - $ref: "#/components/parameters/version"
       responses:
         "200":
@@ -581,6 +618,8 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/TrajectoryDetails"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}
     delete:
       tags: [frames]
@@ -593,6 +632,8 @@ paths:
       responses:
         "204":
           description: It is gone.
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}
   /v1/trajectories/{trajectory}/file:
     get:
@@ -622,6 +663,8 @@ paths:
             chemical/x-con: {}
             chemical/x-xyz: {}
         "304": {$ref: "#/components/responses/NotModified"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
         "416": {$ref: "#/components/responses/RangeNotSatisfiable"}
         default: {$ref: "#/components/responses/Problem"}
   /v1/frames:
@@ -634,7 +677,7 @@ paths:
           binds less tightly, and a bare key means "has". Repeated parameters must all hold. A key
           is an element, `natoms`, `formula`, `energy`, `energy_per_atom`, `fmax`, `volume`, `mass`,
           `pbc`, `frame`, `trajectory`, `hash`, `forces`, `velocities`, `stress` or a metadata key.
-        schema: {type: array, items: {type: string}}
+        schema: {type: array, items: {type: string}, examples: [["natoms>2,energy<0"]]}
       - &only
         name: only
         in: query
@@ -659,7 +702,7 @@ paths:
         name: part
         in: query
         description: "`1/4` is every fourth match in order of ingest, from the second on."
-        schema: {type: string, pattern: "^[0-9]+/[0-9]+$"}
+        schema: {type: string, pattern: "^[0-9]+/[0-9]+$", examples: [1/4]}
       - &sort
         name: sort
         in: query
@@ -718,6 +761,8 @@ paths:
             application/x-safetensors: {}
             chemical/x-con: {}
             chemical/x-xyz: {}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}
   /v1/trajectories/{trajectory}/frames:
     get:
@@ -774,6 +819,9 @@ paths:
                 format: {enum: [safetensors, json, con, extxyz], default: safetensors}
                 fields: {type: [string, array], items: {type: string}}
                 dtype: {type: string}
+            example:
+              frames: [{trajectory: runs/neb, frame: 4}, {trajectory: runs/neb, frame: -1}]
+              fields: [positions, energy]
       responses: *manyFrames
   /v1/trajectories/{trajectory}/frames/{frame}:
     get:
@@ -786,11 +834,14 @@ paths:
           in: path
           required: true
           description: From 0, or from the end if negative. An index out of range is 404.
-          schema: {type: integer}
+          schema: {type: integer, examples: [-1]}
         - *frameFormat
         - *fields
         - *frameDtype
         - $ref: "#/components/parameters/version"
+        - $ref: "#/components/parameters/Range"
+        - $ref: "#/components/parameters/If-Range"
+        - $ref: "#/components/parameters/If-None-Match"
       responses: &oneFrame
         "200":
           description: |
@@ -806,6 +857,9 @@ paths:
             chemical/x-xyz: {}
         "206": *partOfText
         "304": {$ref: "#/components/responses/NotModified"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "416": {$ref: "#/components/responses/RangeNotSatisfiable"}
         default: {$ref: "#/components/responses/Problem"}
   /v1/frames/{hash}:
     get:
@@ -817,11 +871,14 @@ paths:
           in: path
           required: true
           description: What `xxhsum -H2` prints for the frame's text.
-          schema: {type: string, pattern: "^[0-9a-fA-F]{32}$"}
+          schema: {type: string, pattern: "^[0-9a-fA-F]{32}$", examples: [d8157c840793d73c5636d7595b772afc]}
         - *frameFormat
         - *fields
         - *frameDtype
         - $ref: "#/components/parameters/version"
+        - $ref: "#/components/parameters/Range"
+        - $ref: "#/components/parameters/If-Range"
+        - $ref: "#/components/parameters/If-None-Match"
       responses: *oneFrame
 
   # Sample caches
@@ -852,7 +909,7 @@ paths:
         in: path
         required: true
         description: One segment of at most 500 bytes, with `/` as `%2F`.
-        schema: {type: string}
+        schema: {type: string, examples: [features]}
     get:
       tags: [caches]
       operationId: getCache
@@ -863,6 +920,7 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Cache"}
+        "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Problem"}
     put:
       tags: [caches]
@@ -881,9 +939,11 @@ paths:
                 config: {type: string, description: "How the samples are made, in at most 64 KiB."}
                 max_bytes: {type: integer, minimum: 0, default: 10737418240, description: 0 is no limit.}
                 expected_samples: {type: integer, minimum: 0, default: 0, description: 0 is unknown.}
+            example: {config: "cutoff=5.0", max_bytes: 1073741824}
       responses:
         "200": *cache-reply
         "201": *cache-reply
+        "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Problem"}
     delete:
       tags: [caches]
@@ -891,6 +951,7 @@ paths:
       summary: Delete a cache
       responses:
         "204": {description: It is gone.}
+        "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Problem"}
   /v1/caches/{cache}/flush:
     parameters: [*cache]
@@ -900,11 +961,12 @@ paths:
       summary: Wait until the stored samples are on disk
       responses:
         "204": {description: They are.}
+        "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Problem"}
   /v1/caches/{cache}/{key}:
     parameters:
       - *cache
-      - {name: key, in: path, required: true, schema: {type: integer, format: uint64, minimum: 0}}
+      - {name: key, in: path, required: true, schema: {type: integer, format: uint64, minimum: 0, examples: [7]}}
       - name: config
         in: query
         description: The reply is 409 if this is not the cache's.
@@ -918,6 +980,8 @@ paths:
           description: The bytes that were stored. A miss is 404.
           content:
             application/octet-stream: {}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}
     put:
       tags: [caches]
@@ -937,6 +1001,8 @@ paths:
                 properties:
                   stored: {type: boolean}
                   reason: {enum: [not_admitted, full, io_error]}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}
 
   # Ingest
@@ -984,6 +1050,8 @@ paths:
           headers:
             Location: {description: The job's URL., schema: {type: string}}
           content: *job
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
         "422":
           description: With `wait`, the job is partial, failed or cancelled.
           content: *job
@@ -1015,13 +1083,14 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
   /v1/jobs/{id}:
     parameters:
-      - &job-id {name: id, in: path, required: true, schema: {type: string}}
+      - &job-id {name: id, in: path, required: true, schema: {type: string, examples: ["1"]}}
     get:
       tags: [ingest]
       operationId: getJob
       summary: Get a job
       responses:
         "200": {description: The job., content: *job}
+        "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Problem"}
     delete:
       tags: [ingest]
@@ -1030,6 +1099,8 @@ paths:
       description: A job that has ended in another way is 409.
       responses:
         "200": {description: The cancelled job., content: *job}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}
   /v1/jobs/{id}/files:
     parameters:
@@ -1051,6 +1122,7 @@ paths:
                 $ref: "#/components/schemas/Page"
                 properties:
                   items: {items: {$ref: "#/components/schemas/JobFile"}}
+        "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Problem"}
 
 components:
@@ -1062,6 +1134,7 @@ components:
         The server's `SLABD_READ_TOKEN` or `SLABD_WRITE_TOKEN`. GET, HEAD and the batch POSTs are
         reads, which are open unless there is a read token. Without a write token, only a server on
         loopback with no token at all takes writes.
+
   parameters:
     limit:
       name: limit
@@ -1077,7 +1150,7 @@ components:
       name: match
       in: query
       description: Keeps the names that fit any of these globs. `*` also crosses `.` and `/`.
-      schema: {type: array, items: {type: string}}
+      schema: {type: array, items: {type: string}, examples: [["*.weight"]]}
     version:
       name: version
       in: query
@@ -1111,19 +1184,38 @@ components:
       schema: {type: string, examples: [bytes 0-1023/4096]}
 
   responses:
+    NotFound:
+      description: Nothing has this name, index or path.
+      content: &problem
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+    Conflict:
+      description: A clash with what is stored, a `version` that has passed, or a file that changed.
+      content: *problem
     Problem:
       description: |
-        400 is a malformed request, and 401 a missing or wrong token. 403 is a write that is not
-        allowed, a foreign `Origin` or `Host`, or a path outside the data folders. 404 is an unknown
-        name, 409 a clash with what is stored, 413, 414 and 431 a limit passed, 422 a bad file, 503
-        overload and 507 a full disk.
+        The errors that any operation may give.
+
+        | Status | Cause |
+        |---|---|
+        | 400 | A malformed request, or a selection out of range |
+        | 401 | No valid token, where one is needed |
+        | 403 | A write that is not allowed, a foreign `Origin` or `Host`, or a path outside the data folders |
+        | 405 | The path does not take this method |
+        | 413, 414, 431 | The body, the reply, the URL or the headers pass a limit |
+        | 500 | A damaged store, or a failed read |
+        | 503 | Overload; it comes with `Retry-After` |
+        | 507 | A full disk |
       headers:
         WWW-Authenticate:
           description: With a 401, and with a 403 for the read token.
           schema: {type: string}
-      content: &problem
+      content:
         application/problem+json:
-          schema: {$ref: "#/components/schemas/Problem"}
+          schema:
+            $ref: "#/components/schemas/Problem"
+            properties:
+              status: {enum: [400, 401, 403, 405, 413, 414, 431, 500, 503, 507]}
     Busy:
       description: Not now; try again.
       headers:
@@ -1156,6 +1248,9 @@ components:
         status: {type: integer}
         title: {type: string}
         detail: {type: string}
+      examples:
+        - {status: 404, title: Not Found,
+           detail: 'there is no model named "bert"; GET /v1/models lists them'}
     Page:
       description: What every list has. Each list says what its `items` are.
       type: object
@@ -1212,6 +1307,8 @@ components:
         shape: {type: array, items: {type: integer}}
         data:
           description: Nested lists, or one element for rank 0. One of `C64` is `[real, imaginary]`.
+      examples:
+        - {dtype: F32, shape: [2, 2], data: [[0.5, -1], [NaN, 2]]}
     Figure:
       oneOf: [{type: [number, "null"]}, {enum: [NaN, Infinity]}]
     Stats:
@@ -1230,6 +1327,8 @@ components:
         mean: {type: [number, "null"]}
         std: {type: [number, "null"], description: The population's.}
         l2: {$ref: "#/components/schemas/Figure"}
+      examples:
+        - {count: 4, nan: 1, inf: 0, zeros: 0, min: -1, max: 2, mean: 0.5, std: 1.2247, l2: 2.2913}
     SelectionStats:
       allOf:
         - $ref: "#/components/schemas/Stats"
@@ -1291,6 +1390,10 @@ components:
             metadata:
               description: That of the shards and then of the index. A key's last value wins.
               type: object
+      examples:
+        - {name: small, version: e03c15f5fb1950d157ba74442800bc55, tensors: 1, bytes: 256000,
+           url: /v1/models/small, files: [{path: small.safetensors, bytes: 256128}],
+           parameters: {F32: 64000}, metadata: {format: pt}}
     Tensor:
       type: object
       required: [name, dtype, shape, numel, bytes, file, start, end, url]
@@ -1304,6 +1407,9 @@ components:
         start: {type: integer, description: The offset of its first byte in that file.}
         end: {type: integer, description: The offset after its last byte.}
         url: {type: string}
+      examples:
+        - {name: weight, dtype: F32, shape: [1000, 64], numel: 64000, bytes: 256000, file: 0,
+           start: 128, end: 256128, url: /v1/models/small/tensors/weight}
 
     # Frames
     Trajectory:
@@ -1317,6 +1423,9 @@ components:
         bytes: {type: integer, description: The length of the uncompressed text.}
         missing: {type: boolean, description: Its file is gone. Its frames are still served.}
         url: {type: string}
+      examples:
+        - {name: runs/neb, version: c67dbc196ecfd11200f9a86c184b0f30, format: con, frames: 9,
+           bytes: 40761, missing: false, url: /v1/trajectories/runs/neb}
     TrajectoryDetails:
       allOf:
         - $ref: "#/components/schemas/Trajectory"
@@ -1352,6 +1461,9 @@ components:
         energy: {type: [number, "null"]}
         fmax: {type: [number, "null"]}
         url: {type: string}
+      examples:
+        - {trajectory: runs/md, frame: 0, hash: d8157c840793d73c5636d7595b772afc, natoms: 49,
+           formula: AgCu48, energy: -100.582626, fmax: 0.001066, url: /v1/trajectories/runs/md/frames/0}
     Frame:
       description: Atoms are in file order. Values are in eV, ångström and ASE's unit of time.
       type: object
@@ -1454,6 +1566,13 @@ components:
           description: The first 1,000, failures and warnings first. Left out of the job list.
           type: array
           items: {$ref: "#/components/schemas/JobFile"}
+      examples:
+        - {id: "1", url: /v1/jobs/1, state: done, error: null, ranks: 2,
+           created: "2026-01-05T09:41:44.953Z", ended: "2026-01-05T09:41:45.476Z",
+           progress: {bytes_done: 40761, bytes_total: 40761},
+           counts: {ingested: 1, unchanged: 0, failed: 0}, frames: 9, groups: 1, groups_new: 1,
+           bytes_exchanged: 6255,
+           files: [{path: runs/neb.con, status: ingested, name: runs/neb, kind: trajectory, frames: 9}]}
     JobFile:
       type: object
       required: [path, status]
