@@ -74,6 +74,8 @@ if(HAVE_XXH_DISPATCH)
   target_compile_definitions(base PRIVATE HAVE_XXH_DISPATCH)
 endif()
 
+add_subdirectory(packaging)
+
 if(SLABD_TESTS)
   enable_testing()
   add_subdirectory(tests)

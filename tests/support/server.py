@@ -58,10 +58,11 @@ class Reply:
 class Server:
     """`slabd serve`, ready for requests unless `ready` is false. A context manager."""
 
+    program = BIN / "slabd"
+
     def __init__(self, data, store, *flags, ranks=1, env=None, ready=True, prefix=()):
         self.data, self.store = data and Path(data), Path(store)
-        command = [*prefix, BIN / "slabd", "serve", "--store", store, "--listen", "127.0.0.1:0"]
-        command += ["--ranks", ranks, *(["--data", data] if data else []), *flags]
+        command = [*prefix, *self.command(data, store, ranks), *flags]
         self.connection = None
         self._log = tempfile.NamedTemporaryFile("ab", prefix="slabd-log-")  # noqa: SIM115
         self.process = subprocess.Popen(
@@ -80,6 +81,10 @@ class Server:
         except BaseException:
             self.kill()
             raise
+
+    def command(self, data, store, ranks):
+        words = [self.program, "serve", "--store", store, "--listen", "127.0.0.1:0"]
+        return words + ["--ranks", ranks, *(["--data", data] if data else [])]
 
     def _announced(self):
         assert self.process.poll() is None, self.log()
