@@ -6,7 +6,7 @@
 #include "store/warnings.h"
 
 /* A transaction holds the pages that it changes in memory, and each file may change one or two. */
-enum { FILES_PER_COMMIT = 2048 };
+enum { FILES_PER_COMMIT = 512 };
 
 static enum status check_steady(const struct store *store, const struct plan *plan,
                                 const struct task *task, struct error *err)

@@ -1,5 +1,5 @@
 /* The last step of a job: it makes the files visible and records the result. That is one
- * transaction, or one for every 2,048 files of a job that is not atomic. */
+ * transaction, or one for every 512 files of a job that is not atomic. */
 #pragma once
 
 #include "store/ingest/plan.h"

@@ -71,7 +71,7 @@ def test_compression_is_told_by_content_and_not_by_name(data, tmp_path):
 
 @pytest.mark.parametrize("atomic", [False, True])
 def test_thousands_of_files_are_all_published_or_all_refused(serve, data, tmp_path, atomic):
-    good = {f"simulation{n:04}.xyz": xyz_frame([f"H 0 0 {n}"]) for n in range(4500)}
+    good = {f"simulation{n:04}.xyz": xyz_frame([f"H 0 0 {n}"]) for n in range(2500)}
     fill(data, good | {"z.xyz": b"2\n\nH 0 0 0\n"})
     job = worker_job(tmp_path / "store", *["--atomic"] * atomic, data, ranks=2)
     kept = 0 if atomic else len(good)
@@ -80,5 +80,5 @@ def test_thousands_of_files_are_all_published_or_all_refused(serve, data, tmp_pa
     listed = [file["path"] for file in server.items("/v1/jobs/1/files", limit=1000)]
     assert listed == ([*good, "z.xyz"] if atomic else ["z.xyz", *good])
     assert server.json("/v1/trajectories")["total"] == kept
-    assert atomic or server.read("/v1/trajectories/simulation4499/file") == good[listed[-1]]
+    assert atomic or server.read("/v1/trajectories/simulation2499/file") == good[listed[-1]]
     assert_verifies(tmp_path / "store")

@@ -72,7 +72,7 @@ static bool join_stretch(struct joint *joint, struct reader *in)
         bytes_put_view(&joint->findings, findings);
         joint->cutter.offset = head.size;
     }
-    if (!is_sound || start != joint->cutter.offset ||
+    if (!is_sound || !joint->findings.data || start != joint->cutter.offset ||
         !view_equals(findings, bytes_view(&joint->findings)))
         return false;
     while (frames.rest.size && !frames.failed) {

@@ -4,6 +4,8 @@ enum {
     ROUND_BYTES = 32 << 20,
     /* All ranks' groups may go to one owner, so a large team takes shorter rounds. */
     TEAM_ROUND_BYTES = 512 << 20,
+    /* The columns and the hash of a tiny frame outweigh its text, and all go to the leader. */
+    TEXT_PER_DETAIL = 16,
     COST_OF_A_PIECE = 8 * 1024, /* in bytes parsed */
 };
 
@@ -168,7 +170,8 @@ void share_encode_round(struct share *share, struct harvest *harvest)
         /* Once a file has failed, only a fault on an earlier line is of interest. */
         if (next->input == failed_input || (known && known->line < next->piece.first_line))
             continue;
-        if (used && used + next->piece.bytes > budget)
+        if (used &&
+            (used + next->piece.bytes > budget || harvest->details.size > budget / TEXT_PER_DETAIL))
             break;
         used += next->piece.bytes;
         if (encode_piece(share, next, harvest, &fault) != STATUS_OK) {
