@@ -25,7 +25,7 @@ enum status access_log_open(const char *path, bool as_json, struct access_log **
 /* Writes what waits, unless that takes seconds. Accepts NULL. */
 void access_log_close(struct access_log *log);
 
-/* Makes no system call, and allocates nothing once its buffers have grown. */
+/* Only copies the line into memory. */
 void access_log_add(struct access_log *log, const struct visit *visit);
 
 /* How many lines were lost. Accepts NULL. */

@@ -21,7 +21,12 @@ enum {
 };
 
 /* The map is sparse, and cannot grow under live readers, so it starts as large as it may be. */
-static const size_t LARGEST_MAP = (size_t)1 << 40, SMALLEST_MAP = (size_t)1 << 26;
+#ifdef __SANITIZE_THREAD__ /* which leaves a program little address space */
+static const size_t LARGEST_MAP = (size_t)1 << 32;
+#else
+static const size_t LARGEST_MAP = (size_t)1 << 40;
+#endif
+static const size_t SMALLEST_MAP = (size_t)1 << 26;
 
 struct db {
     MDB_env *env;

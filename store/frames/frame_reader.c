@@ -5,7 +5,7 @@
 #include <inttypes.h>
 
 /* The memory that a frame takes, as measured with both formats and with short and long lines. */
-enum { COPIES_OF_TEXT = 3, BYTES_PER_ATOM = 192, SMALL_FRAME_BYTES = 64 * 1024 };
+enum { COPIES_OF_TEXT = 4, BYTES_PER_ATOM = 192, SMALL_FRAME_BYTES = 64 * 1024 };
 enum { LARGE_GROUP_BYTES = 8 << 20 };
 
 void frame_reader_close(struct frame_reader *reader)

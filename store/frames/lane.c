@@ -3,8 +3,9 @@
 #define INLINED inline __attribute__((always_inline))
 
 /* The loops over a block are compiled for two widths of vector, and chosen at run time.
- * Clang 14 gives such a function no symbol that another file can call. */
-#if defined(__x86_64__) && !defined(__clang__)
+ * Clang 14 gives such a function no symbol that another file can call, and the choice
+ * would run before ThreadSanitizer is ready. */
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
 #define VECTORISED __attribute__((target_clones("avx2", "default")))
 #else
 #define VECTORISED
