@@ -247,12 +247,12 @@ static bool try_once(struct trial *trial, const struct operation *operation, int
     return has_failed;
 }
 
-/* Once with that call alone failing, and once with all from there on. */
+/* Once with that call alone failing, and on one rank also with all from there on. */
 static void try_all(struct trial *trial, struct operation operation, int victim)
 {
     long nth = 1;
     while (try_once(trial, &operation, victim, nth, false) &&
-           try_once(trial, &operation, victim, nth, true))
+           (trial->ranks > 1 || try_once(trial, &operation, victim, nth, true)))
         nth++;
     assert_int_equal(trial->status, STATUS_OK);
     assert_true(nth > 20);

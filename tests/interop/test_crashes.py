@@ -5,13 +5,14 @@ import os
 import random
 import shutil
 import threading
+from collections import Counter
 from contextlib import suppress
 from itertools import count
 
 import pytest
 
 from tests.support.con import con_text
-from tests.support.gate import Gate, litter_in
+from tests.support.gate import Gate
 from tests.support.ingest import MPIRUN, fill, names, start_worker, tiny_model, wait_for_job
 from tests.support.processes import children_of, kill, workers_of
 from tests.support.server import Server, wait_until
@@ -221,41 +222,56 @@ def change_something(server, rng, texts):
     return name, text, lambda: server.upload(name, text, if_exists="replace")["state"] == "done"
 
 
-def test_kills_at_random_moments_lose_nothing_that_was_acknowledged(tmp_path):
+def kill_while_changing(victim, server, gate, rng, texts, held):
+    """Updates `held` with what is acknowledged. Returns the last name and text, if unanswered.
+
+    The moment is a delay after some step, so that moments fall all over a job's life however slow
+    the machine is."""
+    step_number, delay, choose = (
+        rng.randrange(40),
+        10 ** rng.uniform(-4, -0.5),
+        rng.choice([min, max]),
+    )
+    changes, passed, struck = random.Random(rng.random()), count(), threading.Event()
+
+    def strike():
+        wait_until(lambda: kill_one(victim, server, choose), f"a {victim} to kill")
+        struck.set()
+
+    timer = threading.Timer(delay, strike)
+    gate.once(
+        lambda step: step.kind != "reply" and next(passed) == step_number, lambda _: timer.start()
+    )
+    while True:
+        name, text, request = change_something(server, changes, texts)
+        acknowledged = attempt(request)
+        if acknowledged:
+            held[name] = text
+        if struck.is_set() or not acknowledged:
+            assert struck.wait(60), "a request failed before the kill"
+            return (name, text) if acknowledged is None else None
+
+
+def test_kills_at_random_moments_lose_nothing_that_was_acknowledged(serve, tmp_path):
     rng = random.Random(int(os.environ.get("SLABD_KILL_SEED", 1)))
     texts = [con_text(frames, 60, seed) for seed in (1, 2) for frames in (100, 330, 600)]
-    held, kills, server = {}, 0, None
-    try:
-        while kills < int(os.environ.get("SLABD_KILLS", 6)):
-            server = server or Server(None, tmp_path / "store", ranks=2, env=litter_in(tmp_path))
-            victim, struck = ("rank", "mpirun", "server")[kills % 3], []
-            arguments = (victim, server, random.Random(rng.random()).choice, struck)
-            timer = threading.Timer(rng.uniform(0, 0.8), strike_when_there, arguments)
-            timer.start()
-            while True:
-                name, text, request = change_something(server, rng, texts)
-                acknowledged = attempt(request)
-                if acknowledged:
-                    held[name] = text
-                if struck or not acknowledged:
-                    break
-            timer.join()
-            kills += 1
+    held = {}
+    with Gate(tmp_path) as gate:
+        server = serve(ranks=2, env=gate.env)
+        for number in range(int(os.environ.get("SLABD_KILLS", 6))):
+            victim = ("rank", "mpirun", "server")[number % 3]
+            unanswered = kill_while_changing(victim, server, gate, rng, texts, held)
             if victim == "server":
                 server.kill()
-                server = Server(None, tmp_path / "store", ranks=2, env=litter_in(tmp_path))
+                server = serve(ranks=2, env=gate.env)
             assert_all_has_ended(server)
             now = shown(server)
-            if acknowledged is None and now.get(name) == text:
-                held[name] = text
-            assert now == {name: text for name, text in held.items() if text}, kills
-    finally:
-        server.stop()
-
-
-def strike_when_there(victim, server, choose, struck):
-    wait_until(lambda: kill_one(victim, server, choose), f"a {victim} to kill")
-    struck.append(victim)
+            if unanswered and now.get(unanswered[0]) == unanswered[1]:
+                held.update([unanswered])
+            assert now == {name: text for name, text in held.items() if text}, number
+    states = Counter(job["state"] for job in server.items("/v1/jobs"))
+    print("jobs:", dict(states))
+    assert states["done"]
 
 
 def position(steps, kind, name, start=0):

@@ -35,7 +35,10 @@ class Gate:
         library = BIN.parent / "tests/libgate.so"
         assert library.exists(), "build with -DSLABD_TESTS=ON"
         name = f"slabd-gate-{uuid.uuid4()}"
-        self.env = litter_in(folder) | {
+        self.env = {
+            # What a killed mpirun leaves behind goes with the test's folder.
+            "OMPI_MCA_orte_tmpdir_base": str(folder),
+            "OMPI_MCA_btl_vader_backing_directory": str(folder),
             "LD_PRELOAD": str(library),
             "GATE_SOCKET": name,
             "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
@@ -85,9 +88,3 @@ class Gate:
         self._listener.close()
         if self._failure:
             raise self._failure
-
-
-def litter_in(folder):
-    """Variables that keep what a killed mpirun leaves behind in this folder."""
-    names = ("orte_tmpdir_base", "btl_vader_backing_directory")
-    return {f"OMPI_MCA_{name}": str(folder) for name in names}
