@@ -25,6 +25,7 @@ static const char LOCAL_MPIRUN[] =
 struct output {
     char text[600];
     size_t size;
+    bool hung; /* it had to be ended */
 };
 
 static char **make_arguments(const struct launch *launch, struct arena *arena)
@@ -111,12 +112,39 @@ static int64_t monotonic_ms(void)
     return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
+/* Empty if it cannot be read. */
+static void read_start(const char *path, char *text, size_t room)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t size = fd < 0 ? 0 : read(fd, text, room - 1);
+    text[size < 0 ? 0 : size] = '\0';
+    file_close(&fd);
+}
+
+/* Open MPI's mpirun can deadlock when a rank is killed, and then never collects it. */
+static bool has_dead_rank(pid_t launcher)
+{
+    char path[64], children[4096], status[64], *rest;
+    snprintf(path, sizeof path, "/proc/%d/task/%d/children", launcher, launcher);
+    read_start(path, children, sizeof children);
+    for (char *pid = strtok_r(children, " ", &rest); pid; pid = strtok_r(NULL, " ", &rest)) {
+        snprintf(path, sizeof path, "/proc/%s/stat", pid);
+        read_start(path, status, sizeof status);
+        if (strstr(status, "(slabd-ingest) Z"))
+            return true;
+    }
+    return false;
+}
+
 static int supervise(const struct launch *launch, pid_t child, int *fd, struct output *output)
 {
     int result = 0;
-    int64_t kill_at = 0;
+    int64_t kill_at = 0, useful_at = monotonic_ms();
     while (waitpid(child, &result, WNOHANG) == 0) {
-        if (!kill_at && launch->should_stop(launch->context)) {
+        if (!has_dead_rank(child) && !launch->is_over(launch->context))
+            useful_at = monotonic_ms();
+        output->hung |= monotonic_ms() - useful_at > GRACE_MS;
+        if (!kill_at && (output->hung || launch->should_stop(launch->context))) {
             kill(child, SIGTERM);
             kill_at = monotonic_ms() + GRACE_MS;
         } else if (kill_at && monotonic_ms() > kill_at) {
@@ -132,6 +160,9 @@ static int supervise(const struct launch *launch, pid_t child, int *fd, struct o
 static enum status describe(const char *program, int result, const struct output *output,
                             struct error *err)
 {
+    if (output->hung)
+        return error_set(err, STATUS_INTERNAL,
+                         "a rank died and %s did not exit; ingest the files again", program);
     if (WIFSIGNALED(result))
         return error_set(err, STATUS_INTERNAL, "%s was killed by signal %d", program,
                          WTERMSIG(result));

@@ -11,6 +11,7 @@ struct launch {
     const char *job_file;
     unsigned ranks;
     bool (*should_stop)(void *context); /* asked several times a second */
+    bool (*is_over)(void *context);     /* likewise; the launcher then has a few seconds to exit */
     void *context;
 };
 

@@ -164,6 +164,20 @@ static bool should_stop(void *context)
             job.state == JOB_CANCELLED);
 }
 
+/* The worker holds the store's lock past the job's end, while it sweeps. */
+static bool is_over(void *context)
+{
+    struct queue *queue = context;
+    struct job job;
+    struct error ignored;
+    int lock = -1;
+    bool over = job_load(queue->config.store, queue->running, &job, &ignored) == STATUS_OK &&
+                job_has_ended(&job) &&
+                store_try_lock(queue->config.store, &lock, &ignored) == STATUS_OK;
+    file_close(&lock);
+    return over;
+}
+
 /* Kept as an upload is, so that one left by a crash is collected. */
 static enum status write_job_file(const struct store *store, const struct entry *entry,
                                   struct upload *file, struct error *err)
@@ -183,8 +197,8 @@ static enum status launch(struct queue *queue, const struct entry *entry, struct
     /* On a full disk the job may still fit into room that a sweep has freed. */
     if (status == STATUS_DISK_FULL && (status = reserve_lend(config->store, err)) == STATUS_OK)
         status = write_job_file(config->store, entry, &file, err);
-    struct launch how = {config->mpirun, config->worker, file.path,
-                         entry->ranks,   should_stop,    queue};
+    struct launch how = {config->mpirun, config->worker, file.path, entry->ranks,
+                         should_stop,    is_over,        queue};
     if (status == STATUS_OK)
         status = launcher_run(&how, err);
     upload_close(config->store, &file);

@@ -15,7 +15,7 @@ from tests.support.con import con_text
 from tests.support.gate import Gate
 from tests.support.ingest import MPIRUN, fill, names, start_worker, tiny_model, wait_for_job
 from tests.support.processes import children_of, kill, workers_of
-from tests.support.server import Server, wait_until
+from tests.support.server import BIN, Server, wait_until
 from tests.support.store import assert_verifies, count_groups, slabd
 
 KEPT = con_text(frames=70, seed=1)
@@ -196,6 +196,23 @@ def test_a_worker_that_outlives_its_server_publishes_nothing(serve, tmp_path):
         wait_until(lambda: not workers_of(server.store), "the worker to exit")
     server = serve()
     assert server.json("/v1/jobs/1")["state"] == "failed" and names(server, "models") == []
+
+
+@pytest.mark.parametrize(
+    "first, state",
+    [
+        (f"(sleep 0.3; exec {BIN}/slabd-ingest --help) &", "failed"),
+        (" ".join(MPIRUN) + ' "$@"', "done"),
+    ],
+    ids=["over a dead rank", "after the job"],
+)
+def test_a_launcher_that_hangs_is_ended(serve, tmp_path, first, state):
+    launcher = tmp_path / "launcher"
+    launcher.write_text(f"#!/bin/sh\n{first}\nexec tail -f /dev/null\n")
+    launcher.chmod(0o755)
+    server = serve("--mpirun", launcher)
+    assert server.upload("a", KEPT)["state"] == state
+    wait_until(lambda: not children_of(server.process.pid), "the launcher to end")
 
 
 def test_the_ranks_of_a_users_own_mpirun_end_with_it(serve, old_store, data, tmp_path):
