@@ -30,7 +30,8 @@ static void check_bounds(const struct layout *layout, uint64_t selected, uint64_
         int64_t low = INT64_MAX, high = INT64_MIN;
         for (size_t run = 0; run < (axis->runs ? axis->run_count : 1); run++) {
             int64_t first = axis_offset(axis, axis->runs ? axis->runs[run].at : 0);
-            int64_t last = axis_offset(axis, axis_run_end(axis, run) - 1);
+            uint64_t end = axis->runs ? axis_run_end(axis, run) : axis->count;
+            int64_t last = axis_offset(axis, end - 1);
             int64_t least = first < last ? first : last, most = first < last ? last : first;
             low = least < low ? least : low;
             high = most > high ? most : high;
