@@ -294,7 +294,7 @@ paths:
               schema: {type: string, examples: ["10,384"]}
             Slabd-Version: {$ref: "#/components/headers/Slabd-Version"}
             ETag: {$ref: "#/components/headers/ETag"}
-          content: &tensor-content
+          content:
             application/octet-stream: {}
             application/x-npy: {}
             application/json:
@@ -308,7 +308,7 @@ paths:
             Slabd-Version: {$ref: "#/components/headers/Slabd-Version"}
             ETag: {$ref: "#/components/headers/ETag"}
             Content-Range: {$ref: "#/components/headers/Content-Range"}
-          content: *tensor-content
+          content: {"*/*": {}}
         "304": {$ref: "#/components/responses/NotModified"}
         "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
