@@ -15,9 +15,24 @@ static const char *const TABLES[CACHE_TABLES] = {
     [CACHE_TABLE_STATE] = "state", [CACHE_TABLE_SAMPLES] = "samples"};
 static const char SETTINGS[] = "settings", COUNTS[] = "counts", DRAFT[] = ".new";
 
+static uint64_t hash_number(uint64_t number, uint64_t seed)
+{
+    return hash_64((struct view){(const char *)&number, sizeof number}, seed);
+}
+
+/* With independent hashes, chance would admit about the root of N keys too many, and the last ones
+ * offered would find the cache full. So each run of 256 keys has every top byte once, in an order
+ * of its own: a Feistel network over the key's low byte. */
 uint64_t sample_rank(uint64_t key)
 {
-    return hash_64((struct view){(const char *)&key, sizeof key}, 0);
+    enum { ROUNDS = 4 };
+    uint64_t high = key >> 4 & 15, low = key & 15;
+    for (uint64_t round = 1; round <= ROUNDS; round++) {
+        uint64_t mixed = high ^ (hash_number(key >> 8, round) >> 4 * low & 15);
+        high = low;
+        low = mixed;
+    }
+    return high << 60 | low << 56 | hash_number(key, 0) >> 8;
 }
 
 struct view sample_key_of(uint64_t key, struct sample_key *buffer)

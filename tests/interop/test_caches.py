@@ -162,6 +162,14 @@ def test_a_tenth_that_fits_is_spread_evenly_and_stays_the_same(cache, step):
     assert all(cache.put(key) == outcomes[key] for key in keys[:500])
 
 
+@pytest.mark.parametrize("start", [0, 2**20, 2**63])
+def test_consecutive_keys_are_admitted_to_the_last_in_equal_shares(cache, start):
+    cache.configure(max_bytes=128 * PAGE, expected_samples=1024)
+    outcomes = [cache.put(start + key) for key in range(1024)]
+    assert "full" not in outcomes
+    assert [outcomes[at : at + 256].count(True) for at in range(0, 1024, 256)] == [32] * 4
+
+
 def test_a_lower_limit_or_cap_drops_samples_evenly_and_frees_the_disk(serve):
     keys = range(1000)
     with serve() as server:
