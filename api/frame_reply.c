@@ -6,6 +6,7 @@
 #include "api/trajectories.h"
 #include "server/reply.h"
 #include "store/frames/select/frame_arrays.h"
+#include "store/frames/xyz_trim.h"
 
 /* A larger batch is streamed, which is slower but leaves the pool to others. */
 enum { MOST_BYTES_UNSTREAMED = 64 << 20 };
@@ -128,8 +129,14 @@ static enum status next_text(void *state, struct bytes *out, bool *ended, struct
     if (text->lacks_newline)
         bytes_put_char(out, '\n');
     arena_reset(&text->scratch);
+    size_t start = out->size;
     TRY(frame_reader_write(feed->reader, frame_feed_places(feed)[text->next++], text->format,
                            &text->scratch, out, err));
+    if (text->format == FORMAT_XYZ && out->size > start) {
+        struct view frame = xyz_trim(view_after(bytes_view(out), start));
+        memmove(out->data + start, frame.data, frame.size);
+        out->size = start + frame.size;
+    }
     text->lacks_newline = out->size && out->data[out->size - 1] != '\n';
     return STATUS_OK;
 }

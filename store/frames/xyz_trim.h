@@ -1,0 +1,7 @@
+#pragma once
+
+#include "base/view.h"
+
+/* An XYZ frame's text without the blank lines around it, or the byte-order mark of a file joined on
+ * with cat. Other readers stop at those. */
+struct view xyz_trim(struct view frame);
