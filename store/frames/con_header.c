@@ -79,8 +79,8 @@ static void place_cell(const struct cursor *cursor, const struct reading *readin
     else if (!reversed && angles[0] != angles[2])
         warnings_add(cursor->survey->warnings,
                      "the first and last cell angles differ, and were read as alpha beta gamma; "
-                     "ASE, TSASE and eOn up to 3.1 write gamma beta alpha, so for their files "
-                     "ingest with angle_order=gamma_beta_alpha");
+                     "TSASE, eOn up to 3.1 and older releases of ASE write gamma beta alpha, so "
+                     "for their files ingest with angle_order=gamma_beta_alpha");
 }
 
 static enum status read_cell(struct cursor *cursor, const struct reading *reading,

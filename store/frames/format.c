@@ -85,6 +85,32 @@ enum status format_check_text(struct view start, struct error *err)
     return verdict ? error_at_line(err, 1, "the file is %s", verdict) : STATUS_OK;
 }
 
+static const struct {
+    struct view bytes;
+    const char *hint;
+} UNSEEN[] = {
+    {{"\0", 1}, "the line has NUL bytes, as a crash or a full disk leaves; remove them"},
+    {{"\x1A", 1}, "the line has Ctrl-Z, the end mark of DOS; remove it"},
+    {{"\xC2\xA0", 2}, "the line has a no-break space (U+00A0); use a plain space"},
+    {{"\xE2\x80\x89", 3}, "the line has a thin space (U+2009); use a plain space"},
+    {{"\xE2\x80\x8B", 3}, "the line has a zero-width space (U+200B); remove it"},
+    {{"\xE2\x80\xAF", 3}, "the line has a narrow no-break space (U+202F); use a plain space"},
+    {{"\xE3\x80\x80", 3}, "the line has an ideographic space (U+3000); use a plain space"},
+};
+
+enum status format_name_unseen(struct view text, uint64_t first_line, struct error *err)
+{
+    struct cursor cursor = {.rest = text, .line = first_line - 1};
+    struct view line = {0};
+    bool has_line = err->status == STATUS_BAD_FILE;
+    while (has_line && cursor.line < err->line)
+        has_line = cursor_take_line(&cursor, &line);
+    for (size_t i = 0; line.size && i < COUNT_OF(UNSEEN); i++)
+        if (memmem(line.data, line.size, UNSEEN[i].bytes.data, UNSEEN[i].bytes.size))
+            return cursor_add_hint(err, UNSEEN[i].hint);
+    return error_status(err);
+}
+
 enum status scan_guess_format(struct view start, enum frame_format *format, struct error *err)
 {
     if (view_starts_with(start, view_of(BYTE_ORDER_MARK)))

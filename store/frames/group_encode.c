@@ -115,7 +115,8 @@ static enum status add_frame(struct group_encoder *encoder, const struct format 
         .guide = encoder->reference,
     };
     struct frame frame;
-    TRY(format->read(&cursor, reading, &frame, err));
+    if (format->read(&cursor, reading, &frame, err) != STATUS_OK)
+        return format_name_unseen(rest, first_line, err);
     struct view text = {rest.data, rest.size - cursor.rest.size};
     if (text.size > FRAME_MAX_BYTES)
         return error_at_line(err, first_line, "a frame may have at most %d MiB of text",

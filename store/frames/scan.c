@@ -23,6 +23,8 @@ struct scanner {
     struct stretch *stretch;     /* NULL for a whole file */
     uint64_t stop;               /* no frame that starts here or later is taken */
     char last_field[LAST_FIELD]; /* of the frame before */
+    size_t last_natoms;          /* of the frame before */
+    size_t natoms;               /* of the frame just read */
     size_t last_decimals;        /* of the last field of every frame so far; 0 if they differ */
     struct arena arena;
     struct words words;
@@ -83,6 +85,7 @@ static void accept_frame(struct scanner *scanner, const struct cursor *cursor)
     struct view field = last_field_of((struct view){scanner->rest.data, size});
     bool is_steady = !scanner->outline->frames || decimals_of(field) == scanner->last_decimals;
     scanner->last_decimals = is_steady ? decimals_of(field) : 0;
+    scanner->last_natoms = scanner->natoms;
     memset(scanner->last_field, 0, LAST_FIELD);
     if (field.size && field.size < LAST_FIELD)
         memcpy(scanner->last_field, field.data, field.size);
@@ -113,15 +116,17 @@ static enum status read_frame(struct scanner *scanner, enum row_source source,
                               .survey = &scanner->survey};
     enum status status = scanner->format->read(cursor, &outline->reading, &frame, err);
     cursor->survey = NULL;
+    scanner->natoms = status == STATUS_OK ? frame.natoms : 0;
     return status;
 }
 
 /* Whether the last number has fewer decimals than every frame ended with, and than the other
- * numbers that end the last rows. */
+ * numbers that end the last rows, of which there must be some. */
 static bool lacks_decimals(const struct scanner *scanner)
 {
     enum { ROWS = 16, FIELDS = 3 };
     struct view text = scanner->rest;
+    size_t others = 0;
     if (decimals_of(last_field_of(text)) >= scanner->last_decimals)
         return false;
     for (size_t row = 0; row < ROWS; row++) {
@@ -133,22 +138,34 @@ static bool lacks_decimals(const struct scanner *scanner)
         for (size_t i = 0; i < FIELDS && view_trim(line).size; i++) {
             struct view field = last_field_of(line);
             line.size = (size_t)(field.data - line.data);
-            if ((row || i) && decimals_of(field) && decimals_of(field) != scanner->last_decimals)
+            if (!(row || i) || !decimals_of(field))
+                continue;
+            if (decimals_of(field) != scanner->last_decimals)
                 return false;
+            others++;
         }
     }
-    return true;
+    return others >= FIELDS - 1;
+}
+
+/* Whether the last field is only the start of the id that ended a like frame. In a row with no
+ * point, as people write by hand, a whole number is as likely a coordinate. */
+static bool lacks_digits(const struct scanner *scanner)
+{
+    struct view text = scanner->rest;
+    struct view field = last_field_of(text), earlier = view_of(scanner->last_field);
+    const char *newline = memrchr(text.data, '\n', text.size);
+    struct view row = view_after(text, newline ? (size_t)(newline - text.data) : 0);
+    return scanner->natoms == scanner->last_natoms && field.size < earlier.size &&
+           !decimals_of(earlier) && view_starts_with(earlier, field) && decimals_of(row);
 }
 
 /* A file cut inside its last number still parses. The frame before can give that away, when the
  * number is one that repeats, such as an atom's id, or that has a steady format. */
 static bool last_field_is_cut(const struct scanner *scanner)
 {
-    struct view field = last_field_of(scanner->rest), earlier = view_of(scanner->last_field);
     return !is_blank(scanner->rest.data[scanner->rest.size - 1]) &&
-           ((field.size < earlier.size && !decimals_of(earlier) &&
-             view_starts_with(earlier, field)) ||
-            lacks_decimals(scanner));
+           (lacks_digits(scanner) || lacks_decimals(scanner));
 }
 
 static void drop_partial_frame(struct scanner *scanner)
@@ -168,12 +185,21 @@ static enum status take_doubtful_frame(struct scanner *scanner, struct error *er
     enum status status = read_frame(scanner, ROWS_PARSED, &cursor, err);
     bool is_cut = status == STATUS_BAD_FILE &&
                   (cursor.cut || (cursor.unterminated && err->line == cursor.line));
+    if (status != STATUS_OK)
+        format_name_unseen(scanner->rest, scanner->line + 1, err);
     if (status != STATUS_OK && !is_cut)
         return status;
     if (!sees_end(scanner))
         return error_at_line(err, scanner->line + 1, "a frame may have at most %d MiB of text",
                              FRAME_MAX_BYTES >> 20);
-    if (may_drop && (is_cut || last_field_is_cut(scanner)))
+    bool is_suspect = !is_cut && last_field_is_cut(scanner);
+    if (is_suspect && !may_drop)
+        warnings_add(&scanner->outline->warnings,
+                     "line %" PRIu64 " has no newline, and its last field is shorter than in the "
+                     "frame before, so the file may be cut short; allow_partial_tail leaves that "
+                     "frame out",
+                     cursor.line);
+    if (may_drop && (is_cut || is_suspect))
         drop_partial_frame(scanner);
     else if (!is_cut)
         accept_frame(scanner, &cursor);

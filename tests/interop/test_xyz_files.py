@@ -13,7 +13,7 @@ from ase.constraints import FixAtoms, FixCartesian
 from tests.support.con import con_text
 from tests.support.ingest import by_path, fill
 from tests.support.server import Server
-from tests.support.xyz import assert_serves_as_ase_reads, molecules_text, xyz_frame
+from tests.support.xyz import ase_frames, assert_serves_as_ase_reads, molecules_text, xyz_frame
 
 BOX = 'Lattice="4 0 0 1 5 0 0 0.5 6"'
 FORCES = "Properties=species:S:1:pos:R:3:forces:R:3"
@@ -122,6 +122,10 @@ REFUSED = {
     "two-points": (edited("-12.5", "-12.5.1"), 2, '"-12.5.1"'),
     "split-number": (edited("150.0", "1 150.0"), 4, "more than 7 fields"),
     "run-together": (edited("0.25 -0.5", "0.25-0.5"), 3, '"0.25-0.5"'),
+    "no-break-space": (edited("O 0.0", "O\u00a00.0"), 3, "no-break space"),
+    "nul-in-number": (edited("150.0", "15\x000.0"), 4, "NUL bytes"),
+    "nul-tail": (CLEAN + bytes(100), 9, "NUL bytes"),
+    "dos-end-mark": (CLEAN + b"\x1a", 9, "Ctrl-Z"),
     "hexadecimal": (edited("150.0", "0x96"), 4, '"0x96"'),
     "overflow": (edited("150.0", "*****"), 4, "Fortran"),
     "nan-position": (edited("150.0", "nan"), 4, "not finite"),
@@ -364,6 +368,40 @@ def test_bad_unit_is_refused_at_once(server, option, unit):
 def test_upload_whose_rows_start_as_a_cell_would_is_still_xyz(server):
     server.upload("pos-first", xyz_frame(["1 2 3 Fe"], "properties=pos:R:3:species:S:1"))
     assert frame_of(server, "pos-first")["symbols"] == ["Fe"]
+
+
+@pytest.mark.parametrize("name", ["blank-lines", "joined-boms", "no-final-newline"])
+def test_ase_reads_every_frame_of_a_batch(server, name):
+    frames = [{"trajectory": f"same/{name}", "frame": index} for index in (1, 0, 1, 0)]
+    reply = server.request("POST", "/v1/frames/batch", {"frames": frames, "format": "extxyz"})
+    assert reply.body == CLEAN * 2 and len(ase_frames(reply.body)) == 4
+
+
+def test_blank_comment_of_an_empty_frame_stays_in_a_selection(server):
+    frames = [b"0\r\n\r\n", b"1\n\nH 0 0 0  \r\n", b"0\n \n"]
+    server.upload("gaps", b"\r\n \n".join(frames * 2))
+    assert server.read("/v1/trajectories/gaps/frames", format="extxyz") == b"".join(frames * 2)
+
+
+def test_whole_file_without_a_final_newline_keeps_its_last_frame(data, serve):
+    def numbered(natoms):
+        rows = [f"H 0.5 0.5 {atom}.5 {atom}" for atom in range(natoms)]
+        return xyz_frame(rows, "Properties=species:S:1:pos:R:3:id:I:1")
+
+    def dimers(*lengths):
+        return b"".join(xyz_frame(["H 0 0 0", f"H 0 0 {length}"]) for length in lengths)
+
+    texts = {"ids": numbered(13) + numbered(2), "short": dimers(0.74, 0.8), "whole": dimers(10, 1)}
+    fill(data, {f"{name}.xyz": text[:-1] for name, text in texts.items()})
+    server = serve()
+    for name in texts:
+        trajectory = server.json(f"/v1/trajectories/{name}")
+        assert (trajectory["frames"], trajectory["warnings"]) == (2, [])
+
+
+def test_file_cut_in_its_last_number_is_taken_with_a_warning(server):
+    [file] = server.upload("cut", molecules_text(2, sizes=(2, 2), decimals=4)[:-2])["files"]
+    assert file["frames"] == 2 and "line 8 has no newline" in file["warnings"][0]
 
 
 def test_growing_file_never_gives_a_cut_number(data, serve):

@@ -170,6 +170,7 @@ static void a_file_cut_at_any_byte_keeps_its_whole_frames_only_when_allowed(void
         round_trip_run(&strict, (struct view){text.data, size});
         bool has_an_id = size > text.size - strlen("217\n");
         assert_int_equal(strict.status, has_an_id ? STATUS_OK : STATUS_BAD_FILE);
+        assert_int_equal(round_trip_warns(&strict, "line 36 has no newline"), has_an_id);
         round_trip_close(&lenient);
         round_trip_close(&strict);
     }
