@@ -3,10 +3,12 @@
 #include "base/file.h"
 #include "base/json_write.h"
 #include "base/log.h"
+#include "base/machine.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -14,7 +16,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { WAITING_BYTES = 4 << 20, FIELD_BYTES = 2048, PERIOD_MS = 50, CLOSE_SECONDS = 2 };
+enum { WAITING_BYTES = 4 << 20, FIELD_BYTES = 2048, PERIOD_MS = 50, CLOSE_MS = 2000 };
 
 struct lines {
     struct bytes text;
@@ -25,31 +27,52 @@ struct access_log {
     int fd;
     bool as_json;
     pthread_t writer;
-    atomic_bool closing;
+    bool is_file;
+    atomic_uint_fast64_t closes_at_ms; /* 0 until it is being closed */
     atomic_uint_fast64_t losses;
     struct lines writing; /* the writer's own */
     pthread_mutex_t lock;
     struct lines waiting;
 };
 
-static void write_waiting(struct access_log *log)
+/* A pipe or a socket that is ready takes PIPE_BUF bytes without blocking, so a reader that has
+ * stopped cannot hold up the close. */
+static bool write_out(struct access_log *log, struct view text)
 {
     struct error ignored;
+    while (text.size) {
+        struct view part = text;
+        if (log->closes_at_ms && machine_ms() > log->closes_at_ms)
+            return false;
+        if (poll(&(struct pollfd){log->fd, POLLOUT, 0}, 1, PERIOD_MS) <= 0)
+            continue;
+        if (!log->is_file && text.size > PIPE_BUF) {
+            const char *newline = memrchr(text.data, '\n', PIPE_BUF);
+            part.size = newline ? (size_t)(newline + 1 - text.data) : PIPE_BUF;
+        }
+        if (file_write(log->fd, part, &ignored) != STATUS_OK)
+            return false;
+        text = view_after(text, part.size);
+    }
+    return true;
+}
+
+static void write_waiting(struct access_log *log)
+{
     struct lines emptied = {log->writing.text, 0};
     bytes_clear(&emptied.text);
     pthread_mutex_lock(&log->lock);
     log->writing = log->waiting;
     log->waiting = emptied;
     pthread_mutex_unlock(&log->lock);
-    if (log->writing.text.failed ||
-        file_write(log->fd, bytes_view(&log->writing.text), &ignored) != STATUS_OK)
+    if (log->writing.text.failed || !write_out(log, bytes_view(&log->writing.text)))
         log->losses += log->writing.count;
 }
 
 static void *write_all(void *argument)
 {
     struct access_log *log = argument;
-    for (; !log->closing; poll(NULL, 0, PERIOD_MS))
+    for (; !log->closes_at_ms; poll(NULL, 0, PERIOD_MS))
         write_waiting(log);
     write_waiting(log);
     return NULL;
@@ -62,9 +85,12 @@ enum status access_log_open(const char *path, bool as_json, struct access_log **
                                : fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
     if (fd < 0)
         return error_errno(err, errno, "cannot open the access log %s", path);
+    struct stat info;
+    bool is_file = !fstat(fd, &info) && S_ISREG(info.st_mode);
     struct access_log *opened = malloc(sizeof *opened);
     if (opened)
-        *opened = (struct access_log){fd, as_json, .lock = PTHREAD_MUTEX_INITIALIZER};
+        *opened =
+            (struct access_log){fd, as_json, .is_file = is_file, .lock = PTHREAD_MUTEX_INITIALIZER};
     int code = opened ? pthread_create(&opened->writer, NULL, write_all, opened) : ENOMEM;
     if (code) {
         free(opened);
@@ -77,14 +103,10 @@ enum status access_log_open(const char *path, bool as_json, struct access_log **
 
 void access_log_close(struct access_log *log)
 {
-    struct timespec until = {time(NULL) + CLOSE_SECONDS};
     if (!log)
         return;
-    log->closing = true;
-    if (pthread_timedjoin_np(log->writer, NULL, &until)) {
-        pthread_cancel(log->writer);
-        pthread_join(log->writer, NULL);
-    }
+    log->closes_at_ms = machine_ms() + CLOSE_MS;
+    pthread_join(log->writer, NULL);
     file_close(&log->fd);
     bytes_close(&log->writing.text);
     bytes_close(&log->waiting.text);
