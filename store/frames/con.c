@@ -12,7 +12,7 @@ static bool contains(struct view text, const char *part)
 
 bool con_recognise(struct view start)
 {
-    struct cursor cursor = {.rest = start};
+    struct text_cursor cursor = {.rest = start};
     struct view lines[4];
     if (cursor_peek(&cursor, lines, COUNT_OF(lines)) < 2 ||
         (!view_starts_with(lines[1], view_of("{")) &&
@@ -85,7 +85,7 @@ static enum status gather_atoms(struct arena *arena, const struct con_header *he
     return gather_reals(arena, header, blocks, natoms, 3, QUANTITY_LENGTH, &frame->positions, err);
 }
 
-static enum status read_separator(struct cursor *cursor, const struct con_section *section,
+static enum status read_separator(struct text_cursor *cursor, const struct con_section *section,
                                   struct error *err)
 {
     struct view line;
@@ -102,7 +102,7 @@ static enum status read_separator(struct cursor *cursor, const struct con_sectio
         VIEW_ARGS(section->name), VIEW_ARGS(line));
 }
 
-static enum status read_sections(struct cursor *cursor, const struct con_header *header,
+static enum status read_sections(struct text_cursor *cursor, const struct con_header *header,
                                  const struct con_block *coordinates, struct frame *frame,
                                  struct error *err)
 {
@@ -135,7 +135,7 @@ static enum status read_sections(struct cursor *cursor, const struct con_header 
 
 /* A blank line may also be the first of the next frame, whose third line is then its cell. Text
  * that stops before the label is taken as velocities if it has got as far as the right symbol. */
-static bool velocities_follow(struct cursor *cursor, struct view first_symbol)
+static bool velocities_follow(struct text_cursor *cursor, struct view first_symbol)
 {
     struct view lines[3], symbol;
     if (!cursor_peek(cursor, lines, 1) || lines[0].size)
@@ -147,7 +147,8 @@ static bool velocities_follow(struct cursor *cursor, struct view first_symbol)
 }
 
 /* A header that fails is often no header at all, but the rest of the frame before it. */
-static enum status explain_bad_header(struct cursor *cursor, struct cursor start, struct error *err)
+static enum status explain_bad_header(struct text_cursor *cursor, struct text_cursor start,
+                                      struct error *err)
 {
     struct view lines[3], word;
     if (err->status != STATUS_BAD_FILE || !start.line)
@@ -166,10 +167,10 @@ static enum status explain_bad_header(struct cursor *cursor, struct cursor start
                                     : "no blank line may come between frames");
 }
 
-enum status con_read(struct cursor *cursor, const struct reading *reading, struct frame *frame,
+enum status con_read(struct text_cursor *cursor, const struct reading *reading, struct frame *frame,
                      struct error *err)
 {
-    struct cursor start = {.rest = cursor->rest, .line = cursor->line};
+    struct text_cursor start = {.rest = cursor->rest, .line = cursor->line};
     struct con_header header;
     struct con_block *coordinates;
     if (con_header_read(cursor, reading, &header, frame, err) != STATUS_OK)

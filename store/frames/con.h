@@ -5,5 +5,5 @@
 #include "store/frames/frame.h"
 
 bool con_recognise(struct view start);
-enum status con_read(struct cursor *cursor, const struct reading *reading, struct frame *frame,
+enum status con_read(struct text_cursor *cursor, const struct reading *reading, struct frame *frame,
                      struct error *err);

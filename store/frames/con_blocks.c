@@ -10,7 +10,7 @@
 
 /* The block being read. */
 struct place {
-    struct cursor *cursor;
+    struct text_cursor *cursor;
     const struct con_metadata *metadata;
     const struct con_section *section;   /* NULL in the coordinates */
     const struct con_block *coordinates; /* of the same type; NULL in the coordinates */
@@ -40,7 +40,7 @@ enum status con_fail_surplus_row(uint64_t line_number, struct view line, struct 
 static enum status read_symbol(const struct place *place, struct con_block *block,
                                struct error *err)
 {
-    struct cursor *cursor = place->cursor;
+    struct text_cursor *cursor = place->cursor;
     struct view line;
     TRY(cursor_line(cursor, "the symbol of an atom type", &line, err));
     struct view rest = line;
@@ -83,7 +83,7 @@ static bool same_words(struct view a, struct view b)
 
 static enum status read_label(const struct place *place, struct error *err)
 {
-    struct cursor *cursor = place->cursor;
+    struct text_cursor *cursor = place->cursor;
     struct view name = place->section ? place->section->name : view_of("coordinates"), line, word;
     TRY(cursor_line(cursor, "the label of a block", &line, err));
     struct view rest = line;
@@ -177,25 +177,25 @@ static enum status read_rows(const struct place *place, size_t count, const stru
     return STATUS_BAD_FILE;
 }
 
-static struct row_shape shape_of(const struct con_section *section, struct field *fields)
+static struct row_shape shape_of(const struct con_section *section, struct row_field *fields)
 {
     static const char *const AXES[] = {"x", "y", "z"};
     size_t width = section ? section->width : 3;
     for (size_t i = 0; i < width; i++)
-        fields[i] = (struct field){FIELD_REAL, width == 3 ? AXES[i] : "a value"};
+        fields[i] = (struct row_field){FIELD_REAL, width == 3 ? AXES[i] : "a value"};
     /* Only the number of fields is known of a section from a later version. */
     bool is_known = !section || section->is_known;
-    fields[width] = (struct field){is_known ? FIELD_UNSIGNED : FIELD_WORD, "the fixed flag"};
-    fields[width + 1] = (struct field){is_known ? FIELD_UNSIGNED : FIELD_WORD, "the atom id"};
+    fields[width] = (struct row_field){is_known ? FIELD_UNSIGNED : FIELD_WORD, "the fixed flag"};
+    fields[width + 1] = (struct row_field){is_known ? FIELD_UNSIGNED : FIELD_WORD, "the atom id"};
     const char *name = !section ? "coordinate" : is_known ? section->name.data : "section";
     return (struct row_shape){fields, width + 2, width + 1, name};
 }
 
-enum status con_blocks_read(struct cursor *cursor, const struct con_header *header,
+enum status con_blocks_read(struct text_cursor *cursor, const struct con_header *header,
                             const struct con_section *section, const struct con_block *coordinates,
                             struct con_block **blocks, struct error *err)
 {
-    struct field fields[CON_MAX_ARITY + 2];
+    struct row_field fields[CON_MAX_ARITY + 2];
     struct row_shape shape = shape_of(section, fields);
     struct place place = {.cursor = cursor, .metadata = &header->metadata, .section = section};
     *blocks = arena_array(cursor->arena, header->type_count, sizeof **blocks);

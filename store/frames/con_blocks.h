@@ -14,7 +14,7 @@ struct con_block {
 
 /* Reads a block for each type, into the cursor's arena. For the coordinates themselves, `section`
  * and `coordinates` are NULL. */
-enum status con_blocks_read(struct cursor *cursor, const struct con_header *header,
+enum status con_blocks_read(struct text_cursor *cursor, const struct con_header *header,
                             const struct con_section *section, const struct con_block *coordinates,
                             struct con_block **blocks, struct error *err);
 

@@ -33,7 +33,7 @@ enum status con_header_blame_metadata(const struct con_header *header, struct er
     return error_at_line(err, header->first_line + 1, "%s", err->message);
 }
 
-static enum status fail_line(const struct cursor *cursor, const char *what, struct view line,
+static enum status fail_line(const struct text_cursor *cursor, const char *what, struct view line,
                              struct error *err)
 {
     if (!line.size)
@@ -42,7 +42,7 @@ static enum status fail_line(const struct cursor *cursor, const char *what, stru
                          VIEW_ARGS(line));
 }
 
-static enum status take_real(const struct cursor *cursor, const char *what, struct view line,
+static enum status take_real(const struct text_cursor *cursor, const char *what, struct view line,
                              struct view *rest, double *value, struct error *err)
 {
     struct view token;
@@ -54,7 +54,7 @@ static enum status take_real(const struct cursor *cursor, const char *what, stru
     return STATUS_OK;
 }
 
-static enum status read_triple(struct cursor *cursor, const char *what, double values[3],
+static enum status read_triple(struct text_cursor *cursor, const char *what, double values[3],
                                struct error *err)
 {
     struct view line;
@@ -65,7 +65,7 @@ static enum status read_triple(struct cursor *cursor, const char *what, double v
     return con_count_numbers(rest, 1) ? fail_line(cursor, what, line, err) : STATUS_OK;
 }
 
-static void place_cell(const struct cursor *cursor, const struct reading *reading,
+static void place_cell(const struct text_cursor *cursor, const struct reading *reading,
                        const double lengths[3], const double written[3], double cell[9])
 {
     bool reversed = reading->options.angle_order == ANGLES_GAMMA_BETA_ALPHA;
@@ -83,7 +83,7 @@ static void place_cell(const struct cursor *cursor, const struct reading *readin
                      "for their files ingest with angle_order=gamma_beta_alpha");
 }
 
-static enum status read_cell(struct cursor *cursor, const struct reading *reading,
+static enum status read_cell(struct text_cursor *cursor, const struct reading *reading,
                              const struct con_metadata *metadata, double cell[9], struct error *err)
 {
     double lengths[3], angles[3];
@@ -106,7 +106,7 @@ static enum status read_cell(struct cursor *cursor, const struct reading *readin
     return STATUS_OK;
 }
 
-static enum status read_type_count(struct cursor *cursor, struct con_header *header,
+static enum status read_type_count(struct text_cursor *cursor, struct con_header *header,
                                    struct error *err)
 {
     const char *what = "the number of atom types";
@@ -125,8 +125,8 @@ static enum status read_type_count(struct cursor *cursor, struct con_header *hea
     return STATUS_OK;
 }
 
-static enum status read_counts(struct cursor *cursor, struct con_header *header, size_t *natoms,
-                               struct error *err)
+static enum status read_counts(struct text_cursor *cursor, struct con_header *header,
+                               size_t *natoms, struct error *err)
 {
     struct view line, token;
     TRY(cursor_line(cursor, "the number of atoms of each type", &line, err));
@@ -151,7 +151,7 @@ static enum status read_counts(struct cursor *cursor, struct con_header *header,
     return STATUS_OK;
 }
 
-static enum status read_masses(struct cursor *cursor, struct con_header *header, double *total,
+static enum status read_masses(struct text_cursor *cursor, struct con_header *header, double *total,
                                struct error *err)
 {
     const char *what = "a mass for each atom type";
@@ -174,7 +174,7 @@ static enum status read_masses(struct cursor *cursor, struct con_header *header,
 }
 
 /* At the end of a file the two lines may be missing, as ASE leaves them. */
-static enum status read_no_atoms(struct cursor *cursor, const struct con_header *header,
+static enum status read_no_atoms(struct text_cursor *cursor, const struct con_header *header,
                                  struct error *err)
 {
     if (header->metadata.section_count)
@@ -192,7 +192,7 @@ static void report_unit(struct view unit, const char *otherwise, char out[READIN
     snprintf(out, READING_TEXT, "%.*s", VIEW_ARGS(unit.size ? unit : view_of(otherwise)));
 }
 
-static void survey_metadata(struct survey *survey, const struct con_metadata *metadata,
+static void survey_metadata(struct file_survey *survey, const struct con_metadata *metadata,
                             const struct frame *frame)
 {
     struct read_options *options = &survey->reading->options;
@@ -213,7 +213,7 @@ static void survey_metadata(struct survey *survey, const struct con_metadata *me
                      "a frame's \"energy\" is not a number, so the frame has no energy");
 }
 
-enum status con_header_read(struct cursor *cursor, const struct reading *reading,
+enum status con_header_read(struct text_cursor *cursor, const struct reading *reading,
                             struct con_header *header, struct frame *frame, struct error *err)
 {
     struct view line;

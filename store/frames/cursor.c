@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-bool cursor_take_line(struct cursor *cursor, struct view *line)
+bool cursor_take_line(struct text_cursor *cursor, struct view *line)
 {
     struct view rest = cursor->rest;
     const char *newline = rest.size ? memchr(rest.data, '\n', rest.size) : NULL;
@@ -19,7 +19,7 @@ bool cursor_take_line(struct cursor *cursor, struct view *line)
     return true;
 }
 
-enum status cursor_line(struct cursor *cursor, const char *what, struct view *line,
+enum status cursor_line(struct text_cursor *cursor, const char *what, struct view *line,
                         struct error *err)
 {
     if (cursor_take_line(cursor, line))
@@ -28,9 +28,9 @@ enum status cursor_line(struct cursor *cursor, const char *what, struct view *li
     return error_at_line(err, cursor->line + 1, "the file ends where %s should be", what);
 }
 
-size_t cursor_peek(struct cursor *cursor, struct view *lines, size_t count)
+size_t cursor_peek(struct text_cursor *cursor, struct view *lines, size_t count)
 {
-    struct cursor ahead = {.rest = cursor->rest};
+    struct text_cursor ahead = {.rest = cursor->rest};
     size_t found = 0;
     for (size_t i = 0; i < count; i++)
         found += cursor_take_line(&ahead, &lines[i]);
@@ -38,8 +38,8 @@ size_t cursor_peek(struct cursor *cursor, struct view *lines, size_t count)
     return found;
 }
 
-static enum status skip_rows(struct cursor *cursor, size_t count, const struct row_shape *shape,
-                             struct error *err)
+static enum status skip_rows(struct text_cursor *cursor, size_t count,
+                             const struct row_shape *shape, struct error *err)
 {
     size_t found = rows_skip(&cursor->rest, count);
     cursor->line += found;
@@ -50,8 +50,9 @@ static enum status skip_rows(struct cursor *cursor, size_t count, const struct r
     return error_at_line(err, cursor->line + 1, "the file ends inside the %s rows", shape->name);
 }
 
-static enum status parse_rows(struct cursor *cursor, size_t count, const struct row_shape *shape,
-                              const struct table **result, struct error *err)
+static enum status parse_rows(struct text_cursor *cursor, size_t count,
+                              const struct row_shape *shape, const struct table **result,
+                              struct error *err)
 {
     struct rows_request request = {
         .text = cursor->rest,
@@ -79,7 +80,7 @@ static enum status parse_rows(struct cursor *cursor, size_t count, const struct 
     return status;
 }
 
-static enum status take_stored_rows(struct cursor *cursor, size_t count,
+static enum status take_stored_rows(struct text_cursor *cursor, size_t count,
                                     const struct row_shape *shape, const struct table **table,
                                     struct error *err)
 {
@@ -92,7 +93,7 @@ static enum status take_stored_rows(struct cursor *cursor, size_t count,
     return STATUS_OK;
 }
 
-enum status cursor_rows(struct cursor *cursor, size_t count, const struct row_shape *shape,
+enum status cursor_rows(struct text_cursor *cursor, size_t count, const struct row_shape *shape,
                         const struct table **table, struct error *err)
 {
     *table = NULL;

@@ -14,20 +14,20 @@ enum row_source {
 };
 
 /* What a scan learns about a whole file. A format may be shown a frame more than once. */
-struct survey {
+struct file_survey {
     struct reading *reading;
     struct bytes *warnings;
     uint64_t frames; /* before this one */
     struct label_survey labels;
 };
 
-struct cursor {
+struct text_cursor {
     enum row_source source;
     struct view rest; /* padded as rows_parse() needs, if it is to be parsed */
     uint64_t line;    /* the number of the last line taken */
     struct arena *arena;
-    struct words *words;   /* for parsing */
-    struct survey *survey; /* NULL except in a scan */
+    struct words *words;        /* for parsing */
+    struct file_survey *survey; /* NULL except in a scan */
     /* The stored tables still to come; or, for parsing, those of a frame that may be similar. */
     const struct table *guide;
 
@@ -40,18 +40,18 @@ struct cursor {
 };
 
 /* Takes a line, without its line ending or the blanks around it. False at the end of the text. */
-bool cursor_take_line(struct cursor *cursor, struct view *line);
+bool cursor_take_line(struct text_cursor *cursor, struct view *line);
 
 /* The same, but the end of the text is an error that says that `what` should be there. */
-enum status cursor_line(struct cursor *cursor, const char *what, struct view *line,
+enum status cursor_line(struct text_cursor *cursor, const char *what, struct view *line,
                         struct error *err);
 
 /* Looks at up to `count` lines without taking them, and returns how many there are. */
-size_t cursor_peek(struct cursor *cursor, struct view *lines, size_t count);
+size_t cursor_peek(struct text_cursor *cursor, struct view *lines, size_t count);
 
 /* `table` is NULL when rows are skipped. After STATUS_BAD_FILE it may hold the rows before the
  * faulty one, which the format should check first, so as to report the lowest line. */
-enum status cursor_rows(struct cursor *cursor, size_t count, const struct row_shape *shape,
+enum status cursor_rows(struct text_cursor *cursor, size_t count, const struct row_shape *shape,
                         const struct table **table, struct error *err);
 
 /* Adds the way out to an error that is set, and returns its status. */

@@ -100,7 +100,7 @@ static const struct {
 
 enum status format_name_unseen(struct view text, uint64_t first_line, struct error *err)
 {
-    struct cursor cursor = {.rest = text, .line = first_line - 1};
+    struct text_cursor cursor = {.rest = text, .line = first_line - 1};
     struct view line = {0};
     bool has_line = err->status == STATUS_BAD_FILE;
     while (has_line && cursor.line < err->line)

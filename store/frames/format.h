@@ -14,10 +14,10 @@ struct format {
     bool (*recognise)(struct view start);
     /* Reads one frame, taking at least one line. What `frame` views is in the cursor's arena or
      * text. Which lines it takes as rows, and of what shape, must not depend on `reading`. */
-    enum status (*read)(struct cursor *cursor, const struct reading *reading, struct frame *frame,
-                        struct error *err);
+    enum status (*read)(struct text_cursor *cursor, const struct reading *reading,
+                        struct frame *frame, struct error *err);
     /* Completes the survey's reading once a scan has seen every frame. May be NULL. */
-    enum status (*settle)(struct survey *survey, struct error *err);
+    enum status (*settle)(struct file_survey *survey, struct error *err);
 };
 
 /* STATUS_BAD_FILE if there is no such format. */

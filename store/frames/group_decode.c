@@ -235,7 +235,7 @@ enum status group_frame(struct group_decoder *decoder, const struct reading *rea
         memcpy(literal, record.literal.data, record.literal.size);
 
     struct words words = {0};
-    struct cursor cursor = {
+    struct text_cursor cursor = {
         .source = decoder->header.method == GROUP_TEXT ? ROWS_PARSED : ROWS_STORED,
         .rest = {literal, record.literal.size},
         .arena = arena,

@@ -106,7 +106,7 @@ static enum status add_frame(struct group_encoder *encoder, const struct format 
 {
     size_t index = group->frames;
     arena_reset(&encoder->arena);
-    struct cursor cursor = {
+    struct text_cursor cursor = {
         .source = ROWS_PARSED,
         .rest = rest,
         .line = first_line - 1,

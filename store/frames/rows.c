@@ -79,8 +79,8 @@ static bool is_real(enum field_kind kind)
     return kind == FIELD_REAL || kind == FIELD_ANY_REAL;
 }
 
-static enum status fail_value(struct parser *parser, const struct field *field, struct view token,
-                              struct error *err)
+static enum status fail_value(struct parser *parser, const struct row_field *field,
+                              struct view token, struct error *err)
 {
     if (parser->unterminated && token.data[token.size] == '\n' && is_real(field->kind) &&
         is_unfinished_number(token))
@@ -181,7 +181,7 @@ static enum status take_field(struct parser *parser, size_t index, const char **
         *form = (union form){.style = STYLE_ABSENT};
         column->values[row] = 0;
     } else {
-        const struct field *field = &shape->fields[index];
+        const struct row_field *field = &shape->fields[index];
         const char *end = take_value(parser, field->kind, start, &column->values[row], form);
         if (!end)
             return fail_value(parser, field, token_at(start), err);

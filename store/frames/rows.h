@@ -13,13 +13,13 @@ enum field_kind {
     FIELD_WORD,     /* anything without blanks; the value is the number of a word */
 };
 
-struct field {
+struct row_field {
     enum field_kind kind;
     const char *name; /* for messages: "the flag" */
 };
 
 struct row_shape {
-    const struct field *fields;
+    const struct row_field *fields;
     size_t count;
     size_t required;  /* at least 1; a row may lack the fields after these */
     const char *name; /* for messages: "coordinate" */

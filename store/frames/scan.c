@@ -13,7 +13,7 @@ struct scanner {
     const struct scan_request *request;
     const struct format *format;
     struct outline *outline;
-    struct survey survey;
+    struct file_survey survey;
     struct bytes window;
     size_t window_limit;
     struct view rest; /* of the window, from the start of the next frame */
@@ -79,7 +79,7 @@ static size_t decimals_of(struct view field)
     return point ? field.size - (size_t)(point + 1 - field.data) : 0;
 }
 
-static void accept_frame(struct scanner *scanner, const struct cursor *cursor)
+static void accept_frame(struct scanner *scanner, const struct text_cursor *cursor)
 {
     size_t size = scanner->rest.size - cursor->rest.size;
     struct view field = last_field_of((struct view){scanner->rest.data, size});
@@ -102,18 +102,18 @@ static void accept_frame(struct scanner *scanner, const struct cursor *cursor)
 }
 
 static enum status read_frame(struct scanner *scanner, enum row_source source,
-                              struct cursor *cursor, struct error *err)
+                              struct text_cursor *cursor, struct error *err)
 {
     struct outline *outline = scanner->outline;
     struct frame frame;
     scanner->survey.frames = outline->frames;
     arena_reset(&scanner->arena);
-    *cursor = (struct cursor){.source = source,
-                              .rest = scanner->rest,
-                              .line = scanner->line,
-                              .arena = &scanner->arena,
-                              .words = &scanner->words,
-                              .survey = &scanner->survey};
+    *cursor = (struct text_cursor){.source = source,
+                                   .rest = scanner->rest,
+                                   .line = scanner->line,
+                                   .arena = &scanner->arena,
+                                   .words = &scanner->words,
+                                   .survey = &scanner->survey};
     enum status status = scanner->format->read(cursor, &outline->reading, &frame, err);
     cursor->survey = NULL;
     scanner->natoms = status == STATUS_OK ? frame.natoms : 0;
@@ -181,7 +181,7 @@ static void drop_partial_frame(struct scanner *scanner)
 static enum status take_doubtful_frame(struct scanner *scanner, struct error *err)
 {
     bool may_drop = scanner->request->allow_partial_tail && scanner->outline->frames;
-    struct cursor cursor;
+    struct text_cursor cursor;
     enum status status = read_frame(scanner, ROWS_PARSED, &cursor, err);
     bool is_cut = status == STATUS_BAD_FILE &&
                   (cursor.cut || (cursor.unterminated && err->line == cursor.line));
@@ -238,7 +238,7 @@ static enum status step(struct scanner *scanner, struct error *err)
         return take_tail(scanner, err);
     struct bytes *warnings = &scanner->outline->warnings;
     size_t warned = warnings->size;
-    struct cursor cursor;
+    struct text_cursor cursor;
     enum status status = read_frame(scanner, ROWS_SKIPPED, &cursor, err);
     if (status != STATUS_OK && status != STATUS_BAD_FILE)
         return status;
@@ -258,7 +258,7 @@ static enum status seek_frame(struct scanner *scanner, struct error *err)
 {
     struct outline *outline = scanner->outline;
     uint64_t limit = scanner->offset + MAX_SEEK;
-    struct cursor cursor;
+    struct text_cursor cursor;
     for (enum status status = STATUS_BAD_FILE; status != STATUS_OK;) {
         const char *newline = memchr(scanner->rest.data, '\n', scanner->rest.size);
         if (!newline || scanner->offset > limit)
@@ -274,7 +274,7 @@ static enum status seek_frame(struct scanner *scanner, struct error *err)
     /* What the false starts seemed to show is forgotten. */
     outline->reading.options = scanner->request->options;
     outline->warnings.size = 0;
-    scanner->survey = (struct survey){&outline->reading, &outline->warnings};
+    scanner->survey = (struct file_survey){&outline->reading, &outline->warnings};
     return STATUS_OK;
 }
 
@@ -311,7 +311,7 @@ static enum status run(struct scanner *scanner, struct error *err)
 {
     struct outline *outline = scanner->outline;
     *outline = (struct outline){.reading = {scanner->request->format, scanner->request->options}};
-    scanner->survey = (struct survey){&outline->reading, &outline->warnings};
+    scanner->survey = (struct file_survey){&outline->reading, &outline->warnings};
     scanner->window_limit = FIRST_WINDOW;
     enum status status = scan(scanner, err);
     bytes_close(&scanner->window);

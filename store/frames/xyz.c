@@ -38,7 +38,7 @@ static bool looks_like_row(struct view line)
     return numbers >= 3;
 }
 
-static enum status read_count(struct cursor *cursor, size_t *natoms, struct error *err)
+static enum status read_count(struct text_cursor *cursor, size_t *natoms, struct error *err)
 {
     bool is_first = !cursor->line;
     struct view line;
@@ -133,7 +133,7 @@ static enum status parse_header(struct view line, struct arena *arena, struct xy
 }
 
 /* The numbers that the first row has past the named columns. Every row must then have them. */
-static size_t count_extra_fields(struct cursor *cursor, size_t named)
+static size_t count_extra_fields(struct text_cursor *cursor, size_t named)
 {
     struct view line, token;
     size_t count = 0;
@@ -152,7 +152,7 @@ static size_t count_extra_fields(struct cursor *cursor, size_t named)
 }
 
 /* ADF and ASE can give the cell after the rows, as a line "VEC1 x y z" for each periodic axis. */
-static enum status read_vectors(struct cursor *cursor, struct frame *frame, struct error *err)
+static enum status read_vectors(struct text_cursor *cursor, struct frame *frame, struct error *err)
 {
     for (size_t axis = 0; axis < 3 && cursor->rest.size; axis++) {
         struct view line, name;
@@ -178,7 +178,8 @@ static enum status read_vectors(struct cursor *cursor, struct frame *frame, stru
 }
 
 /* The files of QM9 as published have three more lines after the rows. */
-static enum status read_qm9_lines(struct cursor *cursor, struct xyz_pairs *pairs, struct error *err)
+static enum status read_qm9_lines(struct text_cursor *cursor, struct xyz_pairs *pairs,
+                                  struct error *err)
 {
     static const char *const KEYS[] = {"frequencies", "smiles", "inchi"};
     struct view lines[COUNT_OF(KEYS)];
@@ -197,9 +198,9 @@ static enum status read_qm9_lines(struct cursor *cursor, struct xyz_pairs *pairs
 
 /* Blank lines go with the frame before them, except at the end of the file. Only a scan sees those:
  * no piece includes them. */
-static void take_blank_lines(struct cursor *cursor)
+static void take_blank_lines(struct text_cursor *cursor)
 {
-    struct cursor ahead = {.rest = cursor->rest};
+    struct text_cursor ahead = {.rest = cursor->rest};
     struct view line;
     size_t count = 0;
     while (cursor_take_line(&ahead, &line) && !line.size)
@@ -209,7 +210,7 @@ static void take_blank_lines(struct cursor *cursor)
         cursor_take_line(cursor, &(struct view){0});
 }
 
-static void survey_frame(struct survey *survey, const struct xyz_header *header, size_t extra,
+static void survey_frame(struct file_survey *survey, const struct xyz_header *header, size_t extra,
                          struct view rows)
 {
     xyz_labels_note(&survey->labels, &survey->reading->options, header);
@@ -251,12 +252,12 @@ static enum status fill_frame(struct xyz_rows *rows, const struct xyz_header *he
     return xyz_metadata(&header->pairs, rows->cursor->arena, &frame->metadata, err);
 }
 
-static enum status explain_bad_rows(const struct cursor *cursor, struct view second_line,
+static enum status explain_bad_rows(const struct text_cursor *cursor, struct view second_line,
                                     struct error *err)
 {
     struct view line;
     uint64_t count;
-    struct cursor ahead = {.rest = cursor->rest};
+    struct text_cursor ahead = {.rest = cursor->rest};
     if (err->status != STATUS_BAD_FILE)
         return error_status(err);
     bool is_short = cursor->cut || (cursor_take_line(&ahead, &line) && parse_count(line, &count));
@@ -267,7 +268,7 @@ static enum status explain_bad_rows(const struct cursor *cursor, struct view sec
     return error_status(err);
 }
 
-enum status xyz_read(struct cursor *cursor, const struct reading *reading, struct frame *frame,
+enum status xyz_read(struct text_cursor *cursor, const struct reading *reading, struct frame *frame,
                      struct error *err)
 {
     struct xyz_header header = {0};
@@ -299,7 +300,7 @@ enum status xyz_read(struct cursor *cursor, const struct reading *reading, struc
     return rows.table ? fill_frame(&rows, &header, &reading->options, frame, err) : STATUS_OK;
 }
 
-enum status xyz_settle(struct survey *survey, struct error *err)
+enum status xyz_settle(struct file_survey *survey, struct error *err)
 {
     return xyz_labels_settle(&survey->labels, &survey->reading->options, survey->warnings, err);
 }

@@ -4,6 +4,6 @@
 #include "store/frames/format.h"
 
 bool xyz_recognise(struct view start);
-enum status xyz_read(struct cursor *cursor, const struct reading *reading, struct frame *frame,
+enum status xyz_read(struct text_cursor *cursor, const struct reading *reading, struct frame *frame,
                      struct error *err);
-enum status xyz_settle(struct survey *survey, struct error *err);
+enum status xyz_settle(struct file_survey *survey, struct error *err);

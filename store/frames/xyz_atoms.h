@@ -5,7 +5,7 @@
 #include "store/frames/xyz_columns.h"
 
 struct xyz_rows {
-    struct cursor *cursor; /* just past the rows */
+    struct text_cursor *cursor; /* just past the rows */
     const struct table *table;
     const struct xyz_columns *columns;
     const struct xyz_column *forces; /* or NULL */

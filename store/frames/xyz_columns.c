@@ -147,15 +147,15 @@ static const char *field_name(const struct xyz_column *column, struct arena *are
 enum status xyz_columns_shape(const struct xyz_columns *columns, struct arena *arena,
                               struct row_shape *shape, struct error *err)
 {
-    static const struct field POSITION[] = {
+    static const struct row_field POSITION[] = {
         {FIELD_REAL, "x"}, {FIELD_REAL, "y"}, {FIELD_REAL, "z"}};
-    struct field *fields = arena_alloc(arena, columns->field_count * sizeof *fields);
+    struct row_field *fields = arena_alloc(arena, columns->field_count * sizeof *fields);
     if (!fields)
         return error_no_memory(err);
     *shape = (struct row_shape){fields, columns->field_count, columns->field_count, "atom", true};
     for (size_t i = 0; i < columns->count; i++) {
         const struct xyz_column *column = &columns->items[i];
-        struct field field = {TYPES[column->type].field, field_name(column, arena)};
+        struct row_field field = {TYPES[column->type].field, field_name(column, arena)};
         if (!field.name)
             return error_no_memory(err);
         for (size_t n = 0; n < column->width; n++)

@@ -4,7 +4,7 @@
 
 struct view xyz_trim(struct view frame)
 {
-    struct cursor cursor = {.rest = frame};
+    struct text_cursor cursor = {.rest = frame};
     struct view line;
     while (cursor_take_line(&cursor, &line) && !line.size)
         frame = cursor.rest;

@@ -110,6 +110,12 @@ bool ingest_options_update(struct ingest_options *remembered, const struct inges
     return changed;
 }
 
+bool ingest_options_refuse_tail(const struct ingest_options *options)
+{
+    return !options->allow_partial_tail &&
+           options->given >> (ingest_option_find("allow_partial_tail") - INGEST_OPTIONS) & 1;
+}
+
 void ingest_options_encode(const struct ingest_options *options, struct bytes *out)
 {
     bytes_put_varint(out, options->given);

@@ -40,5 +40,8 @@ enum status ingest_option_set(struct ingest_options *options, const struct inges
  * whether that changed any. */
 bool ingest_options_update(struct ingest_options *remembered, const struct ingest_options *given);
 
+/* Whether allow_partial_tail was given as false. */
+bool ingest_options_refuse_tail(const struct ingest_options *options);
+
 void ingest_options_encode(const struct ingest_options *options, struct bytes *out);
 void ingest_options_decode(struct reader *in, struct ingest_options *options);

@@ -118,6 +118,8 @@ static enum status compare(struct plan *plan, struct txn *txn, struct task *task
     if (!*keep)
         return STATUS_OK;
     TRY(adopt(plan, task, &source, &reads_otherwise, err));
+    /* A scan's leniency is not remembered, but a tail that it dropped left a warning. */
+    reads_otherwise |= source.warnings.size && ingest_options_refuse_tail(&plan->order->options);
     TRY(source_has_entry(txn, &source, &has_entry, err));
     /* A chmod must not bring back an entry that was deleted. */
     if (plan->order->is_scan && !has_entry && !source.failed && source.fingerprint &&

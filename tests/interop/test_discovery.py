@@ -168,3 +168,10 @@ def test_a_scan_does_not_make_later_requests_accept_a_cut_file(serve, data):
     fill(data, {"a.con": TEXT[:-100]})
     assert server.ingest("a.con")["state"] == "failed"
     assert server.read("/v1/trajectories/a/file") == TEXT
+
+
+def test_a_request_can_refuse_the_tail_that_a_scan_dropped(serve, data):
+    fill(data, {"a.con": TEXT[:-100]})
+    server = serve()
+    assert server.ingest("a.con")["counts"]["unchanged"] == 1
+    assert server.ingest("a.con", allow_partial_tail=False)["state"] == "failed"

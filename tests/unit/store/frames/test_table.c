@@ -8,7 +8,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-static const struct field FIELDS[] = {
+static const struct row_field FIELDS[] = {
     {FIELD_WORD, "the species"},   {FIELD_REAL, "x"},          {FIELD_REAL, "y"},
     {FIELD_INTEGER, "the charge"}, {FIELD_UNSIGNED, "the id"},
 };
