@@ -33,13 +33,15 @@ paths:
     get:
       tags: [service]
       operationId: getIndex
-      summary: List the routes
+      summary: List the routes, or open the explorer
+      description: The reply is the explorer's page when `Accept` prefers HTML.
       responses:
         "200":
           description: Links to follow, and every route with its query parameters.
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Index"}
+            text/html: {}
         default: {$ref: "#/components/responses/Problem"}
   /openapi.yaml:
     get:
@@ -51,6 +53,36 @@ paths:
           description: The OpenAPI description.
           content:
             application/yaml: {}
+        default: {$ref: "#/components/responses/Problem"}
+  /openapi.json:
+    get:
+      tags: [service]
+      operationId: getOpenapiJson
+      summary: Get this document as JSON
+      responses:
+        "200":
+          description: The OpenAPI description.
+          content:
+            application/json: {}
+        default: {$ref: "#/components/responses/Problem"}
+  /ui/{path}:
+    get:
+      tags: [service]
+      operationId: getExplorerFile
+      security: []
+      summary: Get one of the explorer's files
+      description: They need no token. Their names may change in any release.
+      parameters:
+        - {name: path, in: path, required: true, schema: {type: string, examples: [main.js]}}
+        - $ref: "#/components/parameters/If-None-Match"
+      responses:
+        "200":
+          description: The file.
+          headers:
+            ETag: {$ref: "#/components/headers/ETag"}
+          content: {text/html: {}, text/css: {}, text/javascript: {}, image/svg+xml: {}}
+        "304": {$ref: "#/components/responses/NotModified"}
+        "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Problem"}
   /healthz:
     get:
@@ -189,6 +221,12 @@ paths:
       operationId: listTensors
       summary: List a model's tensors
       parameters:
+        - name: under
+          in: query
+          description: |
+            Lists one level of the names that start with this text, which may be empty. Tensors whose
+            names go on alike up to a `.` or a `/` come as one group.
+          schema: {type: string, examples: [encoder.layer.]}
         - $ref: "#/components/parameters/match"
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
@@ -204,7 +242,11 @@ paths:
                 allOf:
                   - $ref: "#/components/schemas/Page"
                   - properties:
-                      items: {items: {$ref: "#/components/schemas/Tensor"}}
+                      items:
+                        items:
+                          oneOf:
+                            - $ref: "#/components/schemas/Tensor"
+                            - $ref: "#/components/schemas/TensorGroup"
         "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}
@@ -1410,6 +1452,15 @@ components:
       examples:
         - {name: weight, dtype: F32, shape: [1000, 64], numel: 64000, bytes: 256000, file: 0,
            start: 128, end: 256128, url: /v1/models/small/tensors/weight}
+    TensorGroup:
+      type: object
+      required: [prefix, tensors, bytes]
+      properties:
+        prefix: {type: string, description: "What its names start with. As `under`, it lists them."}
+        tensors: {type: integer}
+        bytes: {type: integer}
+      examples:
+        - {prefix: encoder.layer.0., tensors: 16, bytes: 7097856}
 
     # Frames
     Trajectory:

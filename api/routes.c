@@ -1,6 +1,7 @@
 #include "api/routes.h"
 
 #include "api/caches.h"
+#include "api/explorer.h"
 #include "api/frame_batch.h"
 #include "api/frame_list.h"
 #include "api/frames.h"
@@ -29,6 +30,8 @@ enum { JSON_BODY = 16 * 1024 * 1024 };
 static const struct route ROUTES[] = {
     {"GET", "/", get_index, .audience = FOR_BROWSERS},
     {"GET", "/openapi.yaml", get_openapi},
+    {"GET", "/openapi.json", get_openapi_json},
+    {"GET", "/ui/{path}", get_explorer_file, .audience = FOR_ANYONE},
     {"GET", "/healthz", get_health, .audience = FOR_PROBES},
     {"GET", "/readyz", get_readiness, .audience = FOR_PROBES},
     {"GET", "/metrics", get_metrics},
@@ -38,7 +41,7 @@ static const struct route ROUTES[] = {
     {"GET", "/v1/models/{model}", get_model, "version"},
     {"PUT", "/v1/models/{model}", put_model, NULL, JSON_BODY},
     {"DELETE", "/v1/models/{model}", delete_model},
-    {"GET", "/v1/models/{model}/tensors", list_tensors, PAGED " match version"},
+    {"GET", "/v1/models/{model}/tensors", list_tensors, PAGED " match under version"},
     {"GET", "/v1/models/{model}/tensors/{tensor}", get_tensor, SELECTION " format version",
      .is_quick = true},
     {"GET", "/v1/models/{model}/tensors/{tensor}/stats", get_tensor_stats, SELECTION " version"},

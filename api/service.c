@@ -1,16 +1,15 @@
 #include "api/service.h"
 
 #include "api/context.h"
+#include "api/embed.h"
+#include "api/explorer.h"
+#include "api/query.h"
 #include "api/routes.h"
+#include "api/yaml_json.h"
 #include "base/json_write.h"
 #include "server/reply.h"
 
-/* The assembler copies the file in, so the program needs nothing beside it. */
-__asm__(".pushsection .rodata\n"
-        "OPENAPI_TEXT: .incbin \"" OPENAPI_PATH "\"\n"
-        ".byte 0\n"
-        ".popsection");
-extern const char OPENAPI_TEXT[] __attribute__((visibility("hidden")));
+EMBED_TEXT(OPENAPI_TEXT, OPENAPI_PATH);
 
 /* A link is a route that can be followed as it stands, named by its last segment. */
 static void write_links(struct json_writer *json)
@@ -21,6 +20,8 @@ static void write_links(struct json_writer *json)
         const char *last = strrchr(route->pattern, '/') + 1;
         if (strcmp(route->method, "GET") || strchr(route->pattern, '{') || !*last)
             continue;
+        if (route->handler == get_openapi_json)
+            last = "openapi_json";
         json_write_key(json, (struct view){last, strcspn(last, ".")});
         json_write_string(json, NULL, route->pattern);
     }
@@ -42,6 +43,12 @@ static void write_route(struct json_writer *json, const struct route *route)
 
 enum status get_index(struct request *req, struct error *err)
 {
+    static const struct reply_format FORMATS[] = {{"json", "application/json"},
+                                                  {"html", "text/html"}};
+    size_t format = 0;
+    TRY(query_format(req, FORMATS, COUNT_OF(FORMATS), &format, err));
+    if (format)
+        return get_explorer_page(req, err);
     struct json_writer json = {.out = reply_body(req)};
     json_write_object(&json, NULL);
     json_write_string(&json, "name", "slabd");
@@ -58,6 +65,12 @@ enum status get_index(struct request *req, struct error *err)
 enum status get_openapi(struct request *req, struct error *err)
 {
     return reply_constant(req, "application/yaml", view_of(OPENAPI_TEXT), err);
+}
+
+enum status get_openapi_json(struct request *req, struct error *err)
+{
+    TRY(yaml_put_json(reply_body(req), view_of(OPENAPI_TEXT), err));
+    return reply_send(req, 200, "application/json", err);
 }
 
 enum status get_health(struct request *req, struct error *err)

@@ -50,7 +50,7 @@ static enum status read_cursor(const struct page *page, struct txn *txn, const s
     return count_matches(page->req, txn, model, &tally->total, err);
 }
 
-static enum status write_item(struct page *page, const struct tensor *tensor, struct arena *scratch,
+enum status write_tensor_item(struct page *page, const struct tensor *tensor, struct arena *scratch,
                               struct error *err)
 {
     struct json_writer *json = &page->json;
@@ -80,7 +80,7 @@ static enum status write_items(struct page *page, struct tensor_walk *walk, stru
         if (!query_matches(page->req, walk->tensor.name))
             continue;
         if (written++ < page->limit)
-            status = write_item(page, &walk->tensor, &scratch, err);
+            status = write_tensor_item(page, &walk->tensor, &scratch, err);
         else
             *next = walk->position;
     }
@@ -100,6 +100,8 @@ enum status list_tensors(struct request *req, struct error *err)
         char position[DB_MAX_KEY];
     } cursor;
 
+    if (request_parameter(req, "under"))
+        return list_tensor_level(req, err);
     TRY(api_find_model(req, &txn, &model, err));
     TRY(page_begin(req, &page, err));
     TRY(read_cursor(&page, txn, &model, &cursor.tally, &position, err));

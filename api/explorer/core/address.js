@@ -1,0 +1,64 @@
+// URLs: those of the API, and those of views, which are `#/PATH?QUERY`.
+
+/** @import { Query } from "./types.js" */
+
+/**
+ * Stays readable, and is safe between a shell's or Python's quotes.
+ * @param {string} text
+ */
+export function encode(text) {
+  return encodeURIComponent(text).replaceAll("'", "%27");
+}
+
+/**
+ * @param {string} path
+ * @param {Query} query
+ */
+export function withQuery(path, query) {
+  const pairs = Object.entries(query)
+    .filter(([, value]) => value !== null && value !== undefined)
+    .map(([name, value]) => `${name}=${encode(String(value))}`)
+    .join("&")
+    .replace(/%(2C|2F|3A)/g, decodeURIComponent);
+  return pairs ? `${path}?${pairs}` : path;
+}
+
+/**
+ * @param {string} path
+ * @param {Query} [query]
+ */
+export function viewUrl(path, query = {}) {
+  return withQuery(`#/${path}`, query);
+}
+
+export function currentPlace() {
+  const [, path, query] = location.hash.match(/^#\/?([^?]*)\??(.*)$/) ?? ["", "", ""];
+  return { path, params: new URLSearchParams(query) };
+}
+
+/**
+ * Writes the state of the current view into its URL, without adding to the history.
+ * @param {Query} changes
+ */
+export function remember(changes) {
+  const { path, params } = currentPlace();
+  history.replaceState(null, "", viewUrl(path, { ...Object.fromEntries(params), ...changes }));
+}
+
+/**
+ * @param {URLSearchParams} params
+ * @param {string} name
+ * @param {number} otherwise For one that is absent, or no whole number.
+ */
+export function wholeParam(params, name, otherwise) {
+  const text = params.get(name) ?? "";
+  return /^-?\d{1,15}$/.test(text) ? Number(text) : otherwise;
+}
+
+/**
+ * The glob for what was typed into a search box: a plain word may be anywhere in a name.
+ * @param {string} text
+ */
+export function globOf(text) {
+  return !text ? null : /[*?]/.test(text) ? text : `*${text}*`;
+}

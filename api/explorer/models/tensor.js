@@ -1,0 +1,169 @@
+// One tensor, or a slice of it: its figures, pictures and first values.
+import { encode, remember, withQuery } from "../core/address.js";
+import { getHeaders, getJson, request } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { count, figure, shape, size } from "../core/format.js";
+import { fetchPanel, fileName, numpyLacks } from "../widgets/fetching.js";
+import { badge, facts, liveInput, note, panel } from "../widgets/parts.js";
+import { loaded, Slot } from "../widgets/slot.js";
+import { table } from "../widgets/table.js";
+import { heatMap } from "./heat_map.js";
+import { histogram } from "./histogram.js";
+import { around, gridOf, onPlane, sliceOf, spansOf } from "./slicing.js";
+
+/** @import { Model, Query, Stats } from "../core/types.js" */
+/** @import { Span } from "./slicing.js" */
+
+const CORNER = { rows: 6, columns: 6 };
+
+/** @param {Headers} headers */
+function shapeOf(headers) {
+  const text = headers.get("Tensor-Shape") ?? "scalar";
+  return text === "scalar" ? [] : text.split(",").map(Number);
+}
+
+/** @param {Stats} stats */
+function figures(stats) {
+  const flagged = (/** @type {number} */ n) => n ? badge(count(n), "bad") : "0";
+  return facts([
+    ["Finite", count(stats.count)],
+    ["NaN", flagged(stats.nan)],
+    ["Infinite", flagged(stats.inf)],
+    ["Zeros", count(stats.zeros)],
+    ["Min", figure(stats.min)],
+    ["Max", figure(stats.max)],
+    ["Mean", figure(stats.mean)],
+    ["Std", figure(stats.std)],
+    ["L2 norm", figure(stats.l2)],
+  ], "figures");
+}
+
+/**
+ * @param {Span[]} spans
+ * @param {(query: Query) => string} urlOf
+ * @param {AbortSignal} signal
+ */
+async function firstValues(spans, urlOf, signal) {
+  const corner = onPlane(
+    spans,
+    (span, isRows) => around(span, 0, isRows ? CORNER.rows : CORNER.columns),
+  );
+  const { rows, columns } = gridOf(corner);
+  const reply = await request(urlOf({ slice: sliceOf(corner) || null, format: "json" }), signal);
+  // Whole numbers are kept as text, since those of 64 bits do not fit a double.
+  const { data, dtype } = JSON.parse(
+    (await reply.text()).replace(/(?<=[[,:]\s*)-?\d+(?=\s*[,\]}])/g, '"$&"'),
+  );
+  const values = [data].flat(Infinity);
+  const text = (/** @type {number | string | boolean} */ value) =>
+    typeof value === "number" ? figure(value) : String(value);
+  const cell = (/** @type {number} */ at) => {
+    const words = dtype === "C64"
+      ? values.slice(2 * at, 2 * at + 2).map(text).join(", ")
+      : text(values[at]);
+    return /NaN|Inf/.test(words) ? badge(words, "bad") : words;
+  };
+  const places = (/** @type {Span} */ span) => [...Array(span.length).keys()];
+  const label = (/** @type {Span} */ span, /** @type {number} */ at) =>
+    String(span.start + at * span.step);
+  return [
+    table([
+      { title: "", kind: "number index", cell: (row) => label(rows, row) },
+      ...places(columns).map((column) => ({
+        title: label(columns, column),
+        kind: "number",
+        cell: (/** @type {number} */ row) => cell(row * columns.length + column),
+      })),
+    ], places(rows)),
+    spans.length > 2 && note(`At [${sliceOf(corner)}].`),
+  ];
+}
+
+/**
+ * @param {string} name
+ * @param {string} url
+ * @param {string} dtype
+ * @param {string | null} slice
+ */
+function offers(name, url, dtype, slice) {
+  const cast = numpyLacks(dtype) ? { dtype: "F32", scale: dtype === "BF16" ? null : "none" } : null;
+  /** @type {(label: string, suffix: string, query: Query) => import("../widgets/fetching.js").Offer} */
+  const offer = (label, suffix, query) => ({
+    label,
+    url: withQuery(url, { slice, ...query }),
+    file: fileName(name, suffix),
+  });
+  return [
+    offer(cast ? "NPY, cast to F32" : "NPY", "npy", { ...cast, format: "npy" }),
+    { ...offer("safetensors", "safetensors", { format: "safetensors" }), dtypes: [dtype] },
+    offer("Raw bytes", "bin", {}),
+    offer("JSON", "json", { format: "json" }),
+    {
+      label: "Statistics",
+      url: withQuery(`${url}/stats`, { slice }),
+      file: fileName(name, "stats.json"),
+    },
+  ];
+}
+
+/**
+ * @param {Model} model
+ * @param {string} name
+ * @param {string} firstSlice
+ * @param {AbortSignal} signal
+ */
+export async function tensorPane(model, name, firstSlice, signal) {
+  const url = `${model.url}/tensors/${encode(name)}`;
+  const urlOf = (/** @type {Query} */ query, end = "") =>
+    withQuery(url + end, { ...query, version: model.version });
+  const whole = await getHeaders(urlOf({}), signal);
+  const dtype = whole.get("Tensor-Dtype") ?? "";
+  const dims = shapeOf(whole);
+  const body = new Slot(signal);
+  const choice = { index: 0 };
+
+  /** @param {string | null} slice @param {AbortSignal} signal */
+  const selection = async (slice, signal) => {
+    // The server judges the slice. A cast lets it take an odd number of F4 elements.
+    const probe = urlOf({ slice, ...dtype === "F4" ? { dtype: "F32", scale: "none" } : {} });
+    const kept = slice ? shapeOf(await getHeaders(probe, signal)) : dims;
+    const fetching = fetchPanel(offers(name, url, dtype, slice), choice);
+    const shapeNote = slice && h("span", { class: "note" }, `of the slice, ${shape(kept)}`);
+    if (kept.includes(0)) {
+      return [panel("Statistics", shapeNote, note("There are no elements.")), fetching];
+    }
+    const spans = spansOf(slice ?? "", dims);
+    const statistics = loaded(signal, async (signal) => {
+      /** @type {Stats} */
+      const stats = await getJson(urlOf({ slice }, "/stats"), signal);
+      return [figures(stats), stats.count > 0 && histogram(stats.histogram)];
+    });
+    return [
+      panel("Statistics", shapeNote, statistics),
+      kept.length > 0 &&
+      panel("Heat map", null, loaded(signal, (signal) => heatMap(spans, urlOf, zoom, signal))),
+      panel("First values", null, loaded(signal, (signal) => firstValues(spans, urlOf, signal))),
+      fetching,
+    ];
+  };
+  const show = (/** @type {string} */ text) => {
+    const slice = text.replace(/^\[(.*)\]$/, "$1") || null;
+    remember({ slice });
+    body.load((signal) => selection(slice, signal));
+  };
+  const zoom = (/** @type {string} */ slice) => show(box.value = slice);
+  const hint = dims.length > 1 ? "10:20, ::2" : dims.length ? "10:20" : "...";
+  const box = liveInput({ label: "Slice", hint, value: firstSlice, signal }, show);
+
+  show(firstSlice);
+  return [
+    h("div", { class: "heading tensor" }, [
+      h("div", {}, [
+        h("h2", { class: "name" }, name || "(no name)"),
+        note(`${shape(dims)} · ${dtype} · ${size(Number(whole.get("Content-Length")))}`),
+      ]),
+      h("label", { class: "row" }, "Slice", box),
+    ]),
+    body.node,
+  ];
+}
