@@ -1138,7 +1138,7 @@ paths:
       tags: [ingest]
       operationId: cancelJob
       summary: Cancel a job, so that none of its files appear
-      description: A job that has ended in another way is 409.
+      description: A job that has ended in another way is 409. A damaged record is cleared.
       responses:
         "200": {description: The cancelled job., content: *job}
         "404": {$ref: "#/components/responses/NotFound"}
