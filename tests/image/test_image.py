@@ -1,7 +1,10 @@
 """The image that `./run image` builds, run by buildah with the image's own user and settings."""
 
 import json
+import os
+import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -28,7 +31,7 @@ def inside(container, *options):
 
 
 @pytest.mark.parametrize("user", [None, "54321:54321"], ids=["its own user", "an unknown user"])
-def test_image_ingests_with_two_ranks_and_serves(container, data, tmp_path, user):
+def test_image_ingests_with_two_ranks_and_serves(container, tmp_path, user):
     config = json.loads(output("buildah", "inspect", "--type", "image", IMAGE))["Docker"]["config"]
     as_user = ["--user", user] if user else []
     uid = int(output(*inside(container, *as_user), "id", "-u"))
@@ -42,11 +45,21 @@ def test_image_ingests_with_two_ranks_and_serves(container, data, tmp_path, user
             options = [*as_user, *mounts, *(f"--env=SLABD_{setting}" for setting in settings)]
             return inside(container, *options) + config["Entrypoint"] + config["Cmd"]
 
+        def stop(self):
+            """buildah would turn SIGTERM into SIGKILL, so the signal goes to slabd below it."""
+            self.connection.close()
+            pid = self.process.pid
+            while Path(f"/proc/{pid}/comm").read_text() != "slabd\n":
+                pid = int(output("pgrep", "--parent", str(pid)))
+            os.kill(pid, signal.SIGTERM)
+            assert self.process.wait(60) == 0, self.log()
+
     def is_healthy(port):
         check = inside(container, *as_user, f"--env=SLABD_LISTEN=0.0.0.0:{port}")
         return subprocess.run(check + config["Healthcheck"]["Test"][1:]).returncode == 0
 
-    store = tmp_path / "store"
+    data, store = tmp_path / "data", tmp_path / "store"
+    data.mkdir()
     store.mkdir()
     store.chmod(0o777)
     with Contained(data, store) as server:
