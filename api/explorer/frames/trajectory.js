@@ -69,7 +69,7 @@ export async function trajectoryView(params, signal) {
   /** @type {Trajectory} */
   const run = await getJson(`/v1/trajectories/${encode(name)}`, signal);
   const viewer = new Viewer(signal);
-  const [details, metadata, fetching] = [new Slot(signal), h("div"), h("div")];
+  const [details, metadata, fetching] = [new Slot(signal), h("div"), h("div", { class: "last" })];
   const choice = { index: 0 };
   let isHeldBack = run.bytes / run.frames > LARGE_FRAME_BYTES;
 

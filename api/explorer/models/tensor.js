@@ -4,7 +4,7 @@ import { getHeaders, getJson, request } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { count, figure, shape, size } from "../core/format.js";
 import { fetchPanel, fileName, numpyLacks } from "../widgets/fetching.js";
-import { badge, facts, liveInput, note, panel } from "../widgets/parts.js";
+import { badge, facts, liveInput, nameText, note, panel } from "../widgets/parts.js";
 import { loaded, Slot } from "../widgets/slot.js";
 import { table } from "../widgets/table.js";
 import { heatMap } from "./heat_map.js";
@@ -159,7 +159,7 @@ export async function tensorPane(model, name, firstSlice, signal) {
   return [
     h("div", { class: "heading tensor" }, [
       h("div", {}, [
-        h("h2", { class: "name" }, name || "(no name)"),
+        h("h2", { class: "name" }, nameText(name)),
         note(`${shape(dims)} · ${dtype} · ${size(Number(whole.get("Content-Length")))}`),
       ]),
       h("label", { class: "row" }, "Slice", box),

@@ -3,7 +3,7 @@ import { globOf, remember, viewUrl, withQuery } from "../core/address.js";
 import { getJson } from "../core/api.js";
 import { append, h } from "../core/dom.js";
 import { count, counted, shape, size } from "../core/format.js";
-import { liveInput, note } from "../widgets/parts.js";
+import { liveInput, nameText, note } from "../widgets/parts.js";
 import { problemNote, Slot } from "../widgets/slot.js";
 
 /** @import { Model, Page, Tensor, TensorGroup } from "../core/types.js" */
@@ -52,7 +52,7 @@ export function tensorTree(model, params, signal) {
 
   /** @param {Branch} branch @param {string} parent @param {string} detail */
   const cells = (branch, parent, detail) => [
-    h("span", { class: "name" }, nameOf(branch).slice(parent.length) || "(no name)"),
+    h("span", { class: "name" }, nameText(nameOf(branch).slice(parent.length))),
     h("span", { class: "note" }, detail),
     h("span", { class: "note size" }, size(branch.bytes)),
   ];

@@ -4,7 +4,7 @@ import { getJson, request } from "../core/api.js";
 import { h, pause } from "../core/dom.js";
 import { count, counted, size, time } from "../core/format.js";
 import { fetchPanel } from "../widgets/fetching.js";
-import { badge, heading, nameLink, note, panel } from "../widgets/parts.js";
+import { badge, heading, nameLink, nameText, note, panel } from "../widgets/parts.js";
 import { problemNote, Slot } from "../widgets/slot.js";
 import { PagedList, table } from "../widgets/table.js";
 
@@ -110,7 +110,7 @@ export function jobList(signal) {
 
 /** @type {Column<JobFile>[]} */
 const FILES = [
-  { title: "File", cell: (file) => h("code", {}, file.path) },
+  { title: "File", kind: "path", cell: (file) => h("code", {}, nameText(file.path)) },
   { title: "Status", cell: (file) => stateBadge(file.status) },
   { title: "Result", cell: fileResult },
 ];

@@ -46,11 +46,19 @@ export function badge(text, tone) {
 }
 
 /**
+ * A name that breaks after its separators when there is no room.
+ * @param {string} name
+ */
+export function nameText(name) {
+  return (name || "(no name)").split(/(?<=[./])/).map((part) => [part, h("wbr")]);
+}
+
+/**
  * @param {string} href
  * @param {string} name Of a model, a tensor or a trajectory.
  */
 export function nameLink(href, name) {
-  return h("a", { class: "name", href }, name || "(no name)");
+  return h("a", { class: "name", href }, nameText(name));
 }
 
 /**
