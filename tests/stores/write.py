@@ -1,7 +1,7 @@
 """Writes a small store of today's format, with the files that went into it, as an archive.
 
-Run `python -m tests.stores.write` once for each new format. An archive is never written again, since
-it stands for the stores that users have.
+Run `python -m tests.stores.write` once for each new format. An archive is never written again,
+since it stands for the stores that users have.
 """
 
 import gzip

@@ -13,8 +13,8 @@ static uint64_t frames_between(const double *values, size_t count, double low, d
 #ifdef __SSE2__
     for (; i + 2 <= count; i += 2) {
         __m128d pair = _mm_loadu_pd(values + i);
-        __m128d inside = _mm_and_pd(_mm_cmpge_pd(pair, _mm_set1_pd(low)),
-                                    _mm_cmple_pd(pair, _mm_set1_pd(high)));
+        __m128d inside =
+            _mm_and_pd(_mm_cmpge_pd(pair, _mm_set1_pd(low)), _mm_cmple_pd(pair, _mm_set1_pd(high)));
         mask |= (uint64_t)_mm_movemask_pd(inside) << i;
     }
 #endif
