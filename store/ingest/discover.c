@@ -55,6 +55,7 @@ static enum status add_file(struct plan *plan, const struct place *place, bool i
     if (status == STATUS_OK && task->type.kind == KIND_UNKNOWN)
         status = file_type_of_content(fd, task->stamp.size, &task->type, err);
     file_close(&fd);
+    task->was_reached = status == STATUS_OK;
     return status == STATUS_OK ? status : plan_fail(plan, task, err, err);
 }
 
@@ -227,7 +228,8 @@ static enum status note_shards(struct plan *plan, struct task *index, struct err
     for (size_t i = 0; i < count; i++) {
         struct stamp stamp = {0};
         int fd;
-        folders_open(plan_folders(plan), paths[i], &fd, &stamp, &ignored);
+        if (folders_open(plan_folders(plan), paths[i], &fd, &stamp, &ignored) != STATUS_OK)
+            index->was_reached = false;
         file_close(&fd);
         index->fingerprint =
             hash_64((struct view){(char *)&stamp, sizeof stamp}, index->fingerprint);

@@ -6,6 +6,7 @@
 #include "store/ingest/source.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 const struct folders *plan_folders(const struct plan *plan)
 {
@@ -19,6 +20,15 @@ static bool is_fault_of_file(enum status status)
            status == STATUS_BAD_REQUEST;
 }
 
+/* Whether a fault can go away while the fingerprint stays, as when a mount comes back. A missing
+ * permission is left out, or else every scan would make a job for that file. */
+static bool may_pass(const struct task *task, enum status status)
+{
+    return task->was_reached &&
+           (status == STATUS_IO || (status == STATUS_NOT_FOUND && task->trajectory)) &&
+           (!access(task->place.path, R_OK) || errno != EACCES);
+}
+
 enum status plan_fail(struct plan *plan, struct task *task, const struct error *cause,
                       struct error *err)
 {
@@ -29,6 +39,7 @@ enum status plan_fail(struct plan *plan, struct task *task, const struct error *
     if (task->status == FILE_FAILED && task->line <= cause->line)
         return STATUS_OK;
     task->status = FILE_FAILED;
+    task->is_blameless |= may_pass(task, cause->status);
     task->line = cause->line;
     task->error = arena_copy(&plan->arena, view_of(cause->message));
     return task->error ? STATUS_OK : error_no_memory(err);

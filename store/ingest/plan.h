@@ -17,6 +17,7 @@ struct task {
 
     enum file_status status; /* FILE_INGESTED until it turns out otherwise */
     bool is_read;            /* false if the catalog shows it to be unchanged */
+    bool was_reached;        /* its fingerprint is that of its files, and of no failure */
     bool is_blameless;       /* it failed through no fault of its own, so a scan tries it again */
     uint64_t line;
     const char *error;

@@ -3,7 +3,10 @@
 import gzip
 import json
 
+import pytest
+
 from tests.support.con import con_text
+from tests.support.gate import Gate
 from tests.support.ingest import by_path, fill, names, tiny_model
 from tests.support.server import wait_until
 
@@ -151,6 +154,26 @@ def test_a_scan_leaves_failed_and_deleted_files_alone_until_they_change(serve, d
     wait_until(lambda: names(server) == ["bad", "kept"], "the rescan")
     assert list(by_path(server.json("/v1/jobs/2"))) == ["bad.con"]
     assert server.ingest("deleted.con")["counts"]["ingested"] == 1
+
+
+@pytest.mark.parametrize(
+    ("link", "cause"),
+    [("runs", "Too many levels"), ("nothing", "missing")],
+    ids=["error", "unseen"],
+)
+def test_a_scan_tries_a_file_again_that_was_out_of_reach(serve, data, tmp_path, link, cause):
+    def hide(_):
+        (data / "runs").rename(tmp_path / "hidden")
+        (data / "runs").symlink_to(link)
+
+    fill(data, {"runs/a.con": TEXT})
+    with Gate(tmp_path) as gate, serve("--no-scan", env=gate.env) as server:
+        # The worker's first commit comes between listing the files and reading them.
+        gate.once(lambda step: step.kind == "commit" and step.pid != server.process.pid, hide)
+        assert cause in server.ingest("runs")["files"][0]["error"]
+    (data / "runs").unlink()
+    (tmp_path / "hidden").rename(data / "runs")
+    assert names(serve()) == ["runs/a"]
 
 
 def test_the_shards_of_an_index_that_is_cut_do_not_show(serve, data):
