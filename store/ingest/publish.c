@@ -134,8 +134,8 @@ static enum status settle_uploaded_model(struct txn *txn, const struct plan *pla
     return STATUS_OK;
 }
 
-/* Raw regions are registered without the store's lock, so they may have taken the name meanwhile.
- */
+/* Raw regions are registered without the store's lock, so they may have taken the name meanwhile,
+ * even between two commits of one job. */
 static enum status settle_model(struct txn *txn, struct task *task, struct error *err)
 {
     const char *held;
@@ -274,17 +274,21 @@ static enum status commit(struct txn *txn, struct plan *plan, struct job *job, s
                           struct error *err)
 {
     size_t count, room = plan->order->options.atomic ? SIZE_MAX : FILES_PER_COMMIT;
-    const struct task *tasks = plan_tasks(plan, &count);
+    struct task *tasks = plan_tasks(plan, &count);
+    bool is_first = !*step;
     /* Without its owner, nothing keeps an upload's file from being collected. */
     TRY(job_check_owner(plan->store, job->id, err));
-    if (!*step)
+    if (is_first)
         TRY(settle(txn, plan, err));
     for (; job_file_count(job) < count; ++*step) {
-        const struct task *task = &tasks[*step % count];
+        struct task *task = &tasks[*step % count];
         if ((size_t)urgency_of(task) != *step / count)
             continue;
         if (!room--)
             return job_save(txn, job, err);
+        if (!is_first && task->status == FILE_INGESTED && task->model.id &&
+            settle_model(txn, task, err) != STATUS_OK)
+            TRY(plan_fail(plan, task, err, err));
         TRY(apply(txn, task, err));
         TRY(record(txn, task, job, err));
     }

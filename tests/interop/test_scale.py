@@ -1,11 +1,15 @@
 """Files large enough for ranks to share their scan, and jobs too large for one commit."""
 
 import gzip
+import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.support.con import con_text
-from tests.support.ingest import by_path, fill, worker_job
+from tests.support.gate import Gate
+from tests.support.ingest import by_path, fill, start_worker, tiny_model, worker_job
 from tests.support.store import assert_verifies
 from tests.support.xyz import molecules_text, xyz_frame
 
@@ -82,3 +86,44 @@ def test_thousands_of_files_are_all_published_or_all_refused(serve, data, tmp_pa
     assert server.json("/v1/trajectories")["total"] == kept
     assert atomic or server.read("/v1/trajectories/simulation2499/file") == good[listed[-1]]
     assert_verifies(tmp_path / "store")
+
+
+def test_a_kill_between_two_commits_leaves_the_files_that_the_job_lists(serve, data, tmp_path):
+    files = {f"{n:04}.xyz": xyz_frame([f"H 0 0 {n}"]) for n in range(1100)}
+    fill(data, files)
+    server = serve("--no-scan")
+    with Gate(tmp_path) as gate:
+        gate.once(
+            lambda step: step.kind == "sync" and server.json("/v1/trajectories")["total"],
+            lambda step: os.kill(step.pid, signal.SIGKILL),
+        )
+        start_worker(server.store, data, env=gate.env).communicate()
+    job = server.json("/v1/jobs/1")
+    assert job["state"] == "failed"
+    assert job["counts"]["ingested"] == server.json("/v1/trajectories")["total"] == 512
+    again = worker_job(server.store, data)
+    assert again["counts"] == {"ingested": len(files) - 512, "unchanged": 512, "failed": 0}
+    assert server.read("/v1/trajectories/0511/file") == files["0511.xyz"]
+    assert_verifies(server.store)
+
+
+def test_regions_registered_between_two_commits_are_not_replaced(serve, data, tmp_path):
+    fill(data, {f"{n:04}.xyz": xyz_frame([f"H 0 0 {n}"]) for n in range(2500)})
+    fill(data, {"z.safetensors": tiny_model(), "raw.bin": b"mine"})
+    regions = {"tensors": [{"name": "raw", "path": "raw.bin", "dtype": "U8", "shape": [4]}]}
+    server, replies = serve("--no-scan"), []
+    with Gate(tmp_path) as gate, ThreadPoolExecutor() as pool:
+
+        def on_step(_):
+            if not replies and server.json("/v1/trajectories")["total"]:
+                replies.append(pool.submit(server.request, "PUT", "/v1/models/z", regions))
+
+        gate.on_step = on_step
+        start_worker(server.store, data, env=gate.env).communicate()
+    # Either may get the name first, but only one is told so.
+    was_registered = replies[0].result().status == 201
+    assert server.json("/v1/jobs/1")["counts"]["failed"] == was_registered
+    assert [tensor["name"] for tensor in server.items("/v1/models/z/tensors")] == [
+        "raw" if was_registered else "w"
+    ]
+    assert_verifies(server.store)
