@@ -42,7 +42,8 @@ int slabd_set(slabd *handle, const char *option, const char *value);
 int slabd_ingest_paths(slabd *handle, const char *const *paths, size_t count);
 
 /* Collective. Adds each rank's CON or XYZ text, in the order of the ranks, to the trajectory that
- * the next commit stores. A rank with nothing passes a size of 0. On failure nothing is added. */
+ * the next commit stores. The texts are joined as they are, so each must end in a newline. A rank
+ * with nothing passes a size of 0. On failure nothing is added. */
 int slabd_append_text(slabd *handle, const char *text, size_t size);
 
 /* Collective. The same for arrays, in eV and angstrom, which become extended XYZ without loss.

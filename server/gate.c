@@ -10,8 +10,11 @@ static enum need need_of(const struct request *req)
     case FOR_ANYONE:
         return NEED_NO_TOKEN;
     case FOR_BROWSERS: {
+        /* First and without a weight, as browsers send it, so that no other form can be preferred.
+         */
         const char *accept = request_header(req, "Accept");
-        return accept && strstr(accept, "text/html") ? NEED_NO_TOKEN : NEED_READ;
+        struct view first = {accept, accept ? strcspn(accept, ",") : 0};
+        return view_is(first, "text/html") ? NEED_NO_TOKEN : NEED_READ;
     }
     case FOR_READERS:
         return NEED_READ;

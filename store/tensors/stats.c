@@ -140,22 +140,37 @@ static void place_edges(const struct stats *stats, double *edges)
     edges[HISTOGRAM_BINS] = high;
 }
 
-/* The guess is nearly always right, and the edges have the last word. */
+static size_t bin_by_edges(double number, const double *edges)
+{
+    size_t bin = 0;
+    for (size_t step = HISTOGRAM_BINS / 2; step; step /= 2)
+        bin += number >= edges[bin + step] ? step : 0;
+    return bin;
+}
+
+/* A number's place is worked out to a small part of a bin. The edges are rounded, so they have the
+ * last word on one that lies in the first or the last part. */
 static void count_block(const double *numbers, size_t count, struct histogram *histogram)
 {
+    enum { PARTS = 1 << 16, TALLIES = 4 };
+    /* Several, since neighbours often share a bin and each addition would wait for the last. */
+    uint32_t tallies[TALLIES][HISTOGRAM_BINS] = {0};
     const double *edges = histogram->edges;
-    double low = edges[0], density = HISTOGRAM_BINS / (edges[HISTOGRAM_BINS] - low);
+    double low = edges[0], high = edges[HISTOGRAM_BINS];
+    double density = HISTOGRAM_BINS * PARTS / (high - low);
+    bool is_precise = 16 * DBL_EPSILON * fmax(fabs(low), fabs(high)) * density < 1;
+    double end = is_precise ? HISTOGRAM_BINS * PARTS : 0;
     for (size_t i = 0; i < count; i++) {
-        double number = numbers[i], guess = (number - low) * density;
-        if (!isfinite(number))
-            continue;
-        size_t bin = guess >= 0 && guess < HISTOGRAM_BINS ? (int)guess : HISTOGRAM_BINS - 1;
-        while (number < edges[bin] && bin)
-            bin--;
-        while (number >= edges[bin + 1] && bin < HISTOGRAM_BINS - 1)
-            bin++;
-        histogram->counts[bin]++;
+        double place = (numbers[i] - low) * density;
+        uint32_t part = place >= 0 && place < end ? (uint32_t)place : 0;
+        if (__builtin_expect((part + 1) % PARTS > 1, true))
+            tallies[i % TALLIES][part / PARTS]++;
+        else if (isfinite(numbers[i]))
+            tallies[i % TALLIES][bin_by_edges(numbers[i], edges)]++;
     }
+    for (size_t tally = 0; tally < TALLIES; tally++)
+        for (size_t bin = 0; bin < HISTOGRAM_BINS; bin++)
+            histogram->counts[bin] += tallies[tally][bin];
 }
 
 enum status stats_histogram(const struct read_plan *plan, const struct workshop *workshop,

@@ -5,7 +5,9 @@ Each copy of a frame gets another title, so that no frame and no group repeats.
 
 import itertools
 import json
+import os
 import re
+import select
 import subprocess
 import time
 from contextlib import suppress
@@ -106,9 +108,12 @@ def ingest_into(store, source, ranks):
         with subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=out, env=clean_environment()
         ) as launcher:
-            while launcher.poll() is None:
+            # Seldom on a long run, where looking would take a core from the second rank.
+            exited, pause = os.pidfd_open(launcher.pid), 0.01
+            while not select.select([exited], [], [], pause)[0]:
                 peak = max(peak, largest_rank_mib(launcher.pid))
-                time.sleep(0.01)
+                pause = max(0.01, (time.perf_counter() - start) / 25)
+            os.close(exited)
         seconds = time.perf_counter() - start
         require(launcher.returncode == 0, f"the ingest of {source.folder.name} failed")
         job = json.loads((folder / "job").read_text())

@@ -187,7 +187,7 @@ def test_the_library_exports_only_its_entries_and_cannot_start_or_end_mpi(prefix
 
 
 def test_the_installed_server_finds_its_worker(prefix, serve, data, monkeypatch):
-    monkeypatch.setattr("tests.support.server.BIN", prefix / "bin")
+    monkeypatch.setattr("tests.support.server.Server.program", prefix / "bin/slabd")
     fill(data, {"a.con": CON})
     server = serve()
     assert server.process.args[0] == str(prefix / "bin/slabd")
