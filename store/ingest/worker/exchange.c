@@ -113,20 +113,43 @@ static enum status write_shard(const struct worker *worker, unsigned shard,
     return txn.handle ? txn_finish(&txn, status, err) : status;
 }
 
+static void *write_shards(void *state)
+{
+    struct exchange *exchange = state;
+    const struct worker *worker = exchange->worker;
+    for (unsigned i = 0; i < worker->store->shard_count && exchange->written == STATUS_OK; i++)
+        exchange->written = write_shard(worker, i, exchange, &exchange->error);
+    return NULL;
+}
+
+enum status exchange_wait(struct exchange *exchange, struct error *err)
+{
+    if (exchange->is_writing)
+        pthread_join(exchange->writer, NULL);
+    exchange->is_writing = false;
+    if (exchange->written != STATUS_OK)
+        *err = exchange->error;
+    return exchange->written;
+}
+
 enum status exchange_groups(const struct worker *worker, unsigned shards,
-                            const struct harvest *harvest, struct exchange *exchange,
+                            const struct harvest *harvest, bool last, struct exchange *exchange,
                             struct error *err)
 {
     const struct team *team = &worker->team;
+    TRY(team_agree(team, exchange_wait(exchange, err), err));
     TRY(team_send_to_all(team, &harvest->offers, &exchange->offers, err));
     TRY(team_agree(team, choose(worker, shards, exchange, err), err));
     team_merge_flags(team, exchange->wanted.data, exchange->offers.size / sizeof(struct offer));
     TRY(send_groups(team, shards, bytes_view(&harvest->groups), exchange, err));
-    enum status status = STATUS_OK;
-    for (unsigned shard = 0; exchange->incoming.size && shard < shards && status == STATUS_OK;
-         shard++)
-        status = write_shard(worker, shard, exchange, err);
-    return team_agree(team, status, err);
+    exchange->worker = worker;
+    if (exchange->incoming.size) {
+        exchange->is_writing =
+            !last && !pthread_create(&exchange->writer, NULL, write_shards, exchange);
+        if (!exchange->is_writing)
+            write_shards(exchange);
+    }
+    return last ? team_agree(team, exchange_wait(exchange, err), err) : STATUS_OK;
 }
 
 void exchange_close(struct exchange *exchange)

@@ -3,6 +3,8 @@
 
 #include "store/ingest/worker/share.h"
 
+#include <pthread.h>
+
 /* A zeroed one is ready. Its buffers are used again each round. */
 struct exchange {
     struct bytes offers; /* of all ranks, in the order of the ranks */
@@ -10,6 +12,13 @@ struct exchange {
     struct bytes scratch;
     struct bytes outgoing;
     struct bytes incoming;
+
+    /* The writing of a round, which may go on while the next is encoded. It calls no MPI. */
+    const struct worker *worker;
+    pthread_t writer;
+    bool is_writing;
+    enum status written;
+    struct error error;
 };
 
 static inline const struct offer *exchange_offers(const struct exchange *exchange, size_t *count)
@@ -18,8 +27,14 @@ static inline const struct offer *exchange_offers(const struct exchange *exchang
     return (const struct offer *)exchange->offers.data;
 }
 
-/* Collective. When it returns, every group of every rank's harvest is on disk. */
+/* Collective. Unless this is the `last` round, the groups may still be on their way to the disk
+ * when it returns, and until the next call the exchange may only be read. */
 enum status exchange_groups(const struct worker *worker, unsigned shards,
-                            const struct harvest *harvest, struct exchange *exchange,
+                            const struct harvest *harvest, bool last, struct exchange *exchange,
                             struct error *err);
+
+/* Waits for this rank's writing, and gives its outcome. */
+enum status exchange_wait(struct exchange *exchange, struct error *err);
+
+/* Call exchange_wait() first. */
 void exchange_close(struct exchange *exchange);

@@ -65,10 +65,10 @@ static enum status run_rounds(struct run *run, struct batch *batch, struct share
     for (char more = true; more;) {
         share_encode_round(share, &run->harvest);
         TRY(batch_share_faults(worker, &run->harvest.faults, batch, err));
-        TRY(exchange_groups(worker, run->shards, &run->harvest, &run->exchange, err));
-        TRY(team_send_to_leader(team, &run->harvest.details, &run->message, err));
         more = (char)!share_is_done(share);
         team_merge_flags(team, &more, 1);
+        TRY(exchange_groups(worker, run->shards, &run->harvest, !more, &run->exchange, err));
+        TRY(team_send_to_leader(team, &run->harvest.details, &run->message, err));
         TRY(team_agree(team, leads(run) ? record_round(run, batch, err) : STATUS_OK, err));
     }
     return STATUS_OK;
@@ -131,7 +131,10 @@ enum status ingest_run(MPI_Comm comm, const struct ingest_request *request, stru
     struct team *team = &run.worker.team;
     enum status status = team_open(comm, team, err);
     if (status == STATUS_OK) {
+        struct error ignored;
         status = run_job(&run, err);
+        /* Only a job that has failed can still be writing. */
+        exchange_wait(&run.exchange, &ignored);
         status =
             team_agree(team, leads(&run) ? conclude(&run, status, report, err) : STATUS_OK, err);
         *job = run.leader.job;
