@@ -85,6 +85,11 @@ def large_frame(atoms):
     return Input(kept(f"frame-of-{atoms}-atoms", generate), 1)
 
 
+# A core for each rank, as mpirun gives by default. Otherwise a lone rank writes on a second.
+PINNED = [*MPIRUN]
+PINNED[PINNED.index("--bind-to") + 1] = "core:overload-allowed"
+
+
 def largest_rank_mib(launcher):
     """The anonymous memory of the launcher's largest child just now."""
     sizes = [0]
@@ -102,7 +107,7 @@ class Run:
 
 def ingest_into(store, source, ranks):
     """One whole job, from starting mpirun to its exit."""
-    command = [*MPIRUN, "-n", str(ranks), BIN / "slabd-ingest", "--store", store, source.folder]
+    command = [*PINNED, "-n", str(ranks), BIN / "slabd-ingest", "--store", store, source.folder]
     with scratch() as folder, (folder / "job").open("w+") as out:
         start, peak = time.perf_counter(), 0
         with subprocess.Popen(

@@ -59,6 +59,16 @@ static void many_connections_are_served_at_once(void **state)
     }
 }
 
+static void a_close_that_arrives_with_the_last_bytes_is_noticed(void **state)
+{
+    static const char PART[] = "POST /echo HTTP/1.1\r\nContent-Length: 9\r\n\r\nabc";
+    int fd = wire_start(*state, ECHO);
+    expect_reply(fd, "\r\n\r\nhello");
+    assert_int_equal(send(fd, PART, sizeof PART - 1, MSG_MORE), sizeof PART - 1);
+    close(fd);
+    WAIT_UNTIL(metric(*state, "slabd_http_connections") == 1);
+}
+
 static void a_client_that_drips_is_dropped(void **state)
 {
     static const char *const STARTS[] = {"GET /echo HTTP/1.1\r\nX-Slow: ",
@@ -139,6 +149,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SITE_TEST(blocked_handlers_and_reads_hold_up_nobody),
         SITE_TEST(many_connections_are_served_at_once),
+        SITE_TEST(a_close_that_arrives_with_the_last_bytes_is_noticed),
         IMPATIENT_TEST(a_client_that_drips_is_dropped),
         IMPATIENT_TEST(a_client_that_stops_reading_is_dropped),
         IMPATIENT_TEST(a_slow_handler_does_not_use_up_its_clients_time),
