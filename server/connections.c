@@ -6,15 +6,41 @@
 #include <sys/socket.h>
 #include <time.h>
 
-enum { CHECKS_PER_PATIENCE = 8, IDLE_POLL_MS = 5, LINGER_MS = 30000, LINGER_SILENCE_MS = 5000 };
+enum {
+    LONGEST_PAUSE_MS = 250,
+    POLLED_AT_ONCE = 256,
+    CHECKS_PER_PATIENCE = 8,
+    IDLE_POLL_MS = 5,
+    LINGER_MS = 30000,
+    LINGER_SILENCE_MS = 5000
+};
+
+/* The library's loop misses a close that arrives together with a client's last bytes. Shutting the
+ * reading side down wakes it again, and loses none of those bytes. */
+static void repeat_closes(const struct connections *all)
+{
+    for (const struct connection *at = all->first; at;) {
+        struct pollfd awaited[POLLED_AT_ONCE];
+        nfds_t count = 0;
+        for (; at && count < POLLED_AT_ONCE; at = at->next)
+            if (atomic_load_explicit(&at->deadline_ms, memory_order_relaxed))
+                awaited[count++] = (struct pollfd){.fd = at->fd, .events = POLLRDHUP};
+        if (poll(awaited, count, 0) <= 0)
+            continue;
+        for (nfds_t i = 0; i < count; i++)
+            if (awaited[i].revents)
+                shutdown(awaited[i].fd, SHUT_RD);
+    }
+}
 
 static void *watch(void *argument)
 {
     struct connections *all = argument;
     pthread_mutex_lock(&all->lock);
     while (all->watching) {
-        uint64_t now = machine_ms(),
-                 next = now + all->patience_ms / CHECKS_PER_PATIENCE + IDLE_POLL_MS;
+        uint64_t now = machine_ms(), pause = all->patience_ms / CHECKS_PER_PATIENCE + IDLE_POLL_MS;
+        uint64_t next = now + (pause < LONGEST_PAUSE_MS ? pause : LONGEST_PAUSE_MS);
+        repeat_closes(all);
         for (struct connection *at = all->first; at; at = at->next) {
             uint64_t deadline = atomic_load_explicit(&at->deadline_ms, memory_order_relaxed);
             if (deadline && deadline < now)

@@ -30,7 +30,7 @@ static struct loop *start_loop(struct loops *loops)
     loop->server = loops->server;
     /* clang-format off */
     loop->daemon = MHD_start_daemon(
-        MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME |
+        MHD_USE_EPOLL_INTERNAL_THREAD | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME |
             MHD_USE_TURBO | (config->tls_key ? MHD_USE_TLS : 0),
         0, NULL, NULL, exchange_on_request, loop,
         MHD_OPTION_NOTIFY_CONNECTION, exchange_on_connection, loop,

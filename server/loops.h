@@ -7,9 +7,9 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-/* The library's epoll loop stalls when exactly 128 descriptors are ready at once, and misses a
- * close that arrives with a client's last bytes, so the loops use poll(). That costs more with each
- * descriptor, so a loop takes only so many, and more loops are started as they are needed. */
+/* The library's epoll loop stalls when exactly 128 descriptors are ready at once. So a loop takes
+ * fewer than that, and more loops are started as they are needed. Its poll() loop will not do: that
+ * drops a suspended connection whose client has closed its sending side. */
 enum { LOOP_CONNECTIONS = 120, MAX_LOOPS = SERVER_MAX_CONNECTIONS / LOOP_CONNECTIONS + 1 };
 
 struct loop {
