@@ -1,24 +1,8 @@
 #include "store/frames/trajectory.h"
 
+#include "store/id_key.h"
+
 #include <inttypes.h>
-
-enum { ID_BYTES = 4, FRAME_BYTES = 4 };
-
-struct group_key {
-    char bytes[ID_BYTES + FRAME_BYTES];
-};
-
-static struct view key_of_group(struct group_key *key, uint32_t id, uint64_t frame)
-{
-    big_endian_store(key->bytes, id, ID_BYTES);
-    big_endian_store(key->bytes + ID_BYTES, frame, FRAME_BYTES);
-    return (struct view){key->bytes, sizeof key->bytes};
-}
-
-static struct view key_of_id(struct group_key *key, uint32_t id)
-{
-    return (struct view){key_of_group(key, id, 0).data, ID_BYTES};
-}
 
 static void encode(const struct trajectory *trajectory, struct bytes *out)
 {
@@ -75,7 +59,7 @@ enum status trajectory_find(struct txn *txn, struct view name, struct trajectory
 
 enum status trajectory_name_of(struct txn *txn, uint32_t id, struct view *name, struct error *err)
 {
-    struct group_key key;
+    struct id_key key;
     return table_get(txn, TABLE_TRAJECTORY_IDS, key_of_id(&key, id), name, err);
 }
 
@@ -95,7 +79,7 @@ static enum status search_ids(struct txn *txn, struct view name, uint32_t *id, s
     struct cursor cursor = {.txn = txn, .table = TABLE_TRAJECTORY_IDS, .unchecked = true};
     for (*id = 0; !*id && cursor_next(&cursor);)
         if (view_equals(cursor.value, name))
-            *id = (uint32_t)big_endian_load(cursor.key.data, ID_BYTES);
+            *id = id_in_key(cursor.key.data);
     return cursor_finish(&cursor, STATUS_OK, err);
 }
 
@@ -103,7 +87,7 @@ static enum status search_ids(struct txn *txn, struct view name, uint32_t *id, s
 static enum status release(struct txn *txn, struct view name, uint32_t kept, struct error *err)
 {
     struct trajectory trajectory;
-    struct group_key key;
+    struct id_key key;
     enum status status = trajectory_find(txn, name, &trajectory, err);
     TRY(status == STATUS_DAMAGED ? search_ids(txn, name, &trajectory.id, err) : status);
     if (kept && trajectory.id == kept)
@@ -114,11 +98,11 @@ static enum status release(struct txn *txn, struct view name, uint32_t kept, str
 
 enum status trajectory_newest_id(struct txn *txn, uint32_t *id, struct error *err)
 {
-    struct group_key key;
+    struct id_key key;
     struct view found, name;
     enum status status =
         table_floor(txn, TABLE_TRAJECTORY_IDS, key_of_id(&key, UINT32_MAX), 0, &found, &name, err);
-    *id = status == STATUS_OK ? (uint32_t)big_endian_load(found.data, ID_BYTES) : 0;
+    *id = status == STATUS_OK ? id_in_key(found.data) : 0;
     return status == STATUS_NOT_FOUND ? STATUS_OK : status;
 }
 
@@ -131,7 +115,7 @@ enum status trajectory_remove(struct txn *txn, struct view name, struct error *e
 static enum status replace(struct txn *txn, struct view name, uint32_t id, struct view record,
                            struct error *err)
 {
-    struct group_key key;
+    struct id_key key;
     enum status status = release(txn, name, id, err);
     if (status != STATUS_OK && status != STATUS_NOT_FOUND)
         return status;
@@ -158,13 +142,13 @@ enum status trajectory_publish(struct txn *txn, const struct trajectory *traject
 enum status trajectory_add_group(struct txn *txn, uint32_t id, const struct group_ref *ref,
                                  struct view columns, struct error *err)
 {
-    struct group_key key;
+    struct id_key key;
     struct bytes value = {0};
     bytes_put_view(&value, hash_view(&ref->key));
     bytes_put_varint(&value, ref->frames);
     bytes_put_varint(&value, ref->offset);
     bytes_put_varint(&value, ref->bytes);
-    struct view place = key_of_group(&key, id, ref->first_frame);
+    struct view place = key_of_part(&key, id, ref->first_frame);
     TRY(table_put_built(txn, TABLE_GROUP_REFS, place, &value, err));
     return table_put(txn, TABLE_COLUMNS, place, columns, err);
 }
@@ -179,15 +163,15 @@ static enum status lost_group(uint64_t frame, struct error *err)
 enum status trajectory_group_of_frame(struct txn *txn, const struct trajectory *trajectory,
                                       uint64_t frame, struct group_ref *ref, struct error *err)
 {
-    struct group_key key;
+    struct id_key key;
     struct view found;
     struct reader in = {0};
     enum status status =
-        table_floor(txn, TABLE_GROUP_REFS, key_of_group(&key, trajectory->id, frame), ID_BYTES,
+        table_floor(txn, TABLE_GROUP_REFS, key_of_part(&key, trajectory->id, frame), KEY_ID_BYTES,
                     &found, &in.rest, err);
     if (status != STATUS_OK)
         return status == STATUS_NOT_FOUND ? lost_group(frame, err) : status;
-    ref->first_frame = big_endian_load(found.data + ID_BYTES, FRAME_BYTES);
+    ref->first_frame = index_in_key(found.data);
     reader_copy(&in, &ref->key, sizeof ref->key);
     ref->frames = reader_varint(&in);
     ref->offset = reader_varint(&in);
@@ -215,8 +199,8 @@ enum status trajectory_group_of_byte(struct txn *txn, const struct trajectory *t
 enum status trajectory_columns(struct txn *txn, uint32_t id, uint64_t first_frame,
                                struct view *columns, struct error *err)
 {
-    struct group_key key;
+    struct id_key key;
     enum status status =
-        table_get(txn, TABLE_COLUMNS, key_of_group(&key, id, first_frame), columns, err);
+        table_get(txn, TABLE_COLUMNS, key_of_part(&key, id, first_frame), columns, err);
     return status == STATUS_NOT_FOUND ? lost_group(first_frame, err) : status;
 }

@@ -1,6 +1,7 @@
 #include "store/ingest/job.h"
 
 #include "base/file.h"
+#include "store/id_key.h"
 #include "store/reserve.h"
 
 #include <errno.h>
@@ -9,14 +10,10 @@
 #include <stdio.h>
 #include <time.h>
 
-enum { ID_BYTES = 4, INDEX_BYTES = 4, JOBS_KEPT = 100000 };
+enum { JOBS_KEPT = 100000 };
 
 static const char INTERRUPTED[] = "the job was interrupted before it ended; ingest its files again";
 static const char DAMAGED[] = "the record of this job is damaged";
-
-struct job_key {
-    char bytes[ID_BYTES + INDEX_BYTES];
-};
 
 #define AT(field) offsetof(struct job, field)
 
@@ -36,18 +33,6 @@ static const size_t NUMBERS[] = {
     AT(ended_ms),
 };
 
-static struct view key_of_file(struct job_key *key, uint32_t id, uint64_t index)
-{
-    big_endian_store(key->bytes, id, ID_BYTES);
-    big_endian_store(key->bytes + ID_BYTES, index, INDEX_BYTES);
-    return (struct view){key->bytes, sizeof key->bytes};
-}
-
-static struct view key_of_job(struct job_key *key, uint32_t id)
-{
-    return (struct view){key_of_file(key, id, 0).data, ID_BYTES};
-}
-
 static uint64_t now_ms(void)
 {
     struct timespec now;
@@ -57,7 +42,7 @@ static uint64_t now_ms(void)
 
 static enum status put(struct txn *txn, struct job *job, struct error *err)
 {
-    struct job_key key;
+    struct id_key key;
     struct bytes value = {0};
     if (job_has_ended(job))
         job->ended_ms = now_ms();
@@ -65,7 +50,7 @@ static enum status put(struct txn *txn, struct job *job, struct error *err)
     bytes_put_string(&value, view_of(job->error));
     for (size_t i = 0; i < COUNT_OF(NUMBERS); i++)
         bytes_put_varint(&value, *(const uint64_t *)((const char *)job + NUMBERS[i]));
-    return table_put_built(txn, TABLE_JOBS, key_of_job(&key, job->id), &value, err);
+    return table_put_built(txn, TABLE_JOBS, key_of_id(&key, job->id), &value, err);
 }
 
 static struct job damaged_job(uint32_t id)
@@ -77,9 +62,9 @@ static struct job damaged_job(uint32_t id)
 
 static enum status get(struct txn *txn, uint32_t id, struct job *job, struct error *err)
 {
-    struct job_key key;
+    struct id_key key;
     struct reader in = {0};
-    enum status status = table_get(txn, TABLE_JOBS, key_of_job(&key, id), &in.rest, err);
+    enum status status = table_get(txn, TABLE_JOBS, key_of_id(&key, id), &in.rest, err);
     if (status == STATUS_NOT_FOUND)
         return error_set(err, status, "there is no job %" PRIu32, id);
     if (status == STATUS_DAMAGED) {
@@ -140,8 +125,8 @@ static enum status put_new(struct txn *txn, int owner, struct job *job, struct e
     if (fcntl(owner, F_OFD_SETLK, &lock))
         return error_errno(err, errno, "cannot lock the new job");
     if (job->id > JOBS_KEPT) {
-        struct job_key key;
-        struct view oldest = key_of_job(&key, job->id - JOBS_KEPT);
+        struct id_key key;
+        struct view oldest = key_of_id(&key, job->id - JOBS_KEPT);
         TRY(table_delete(txn, TABLE_JOBS, oldest, err));
         TRY(table_delete_prefix(txn, TABLE_JOB_FILES, oldest, err));
     }
@@ -227,8 +212,8 @@ enum status job_load(const struct store *store, uint32_t id, struct job *job, st
 static enum status drop_if_damaged(struct txn *txn, void *context, struct error *err)
 {
     struct job *job = context;
-    struct job_key buffer;
-    struct view key = key_of_job(&buffer, job->id), value;
+    struct id_key buffer;
+    struct view key = key_of_id(&buffer, job->id), value;
     struct cursor files = {.txn = txn, .table = TABLE_JOB_FILES, .prefix = key};
     enum status status = table_get(txn, TABLE_JOBS, key, &value, err);
     while (status == STATUS_OK && cursor_next(&files))
@@ -249,20 +234,20 @@ enum status job_drop_damage(const struct store *store, struct job *job, struct e
 
 enum status job_newest(struct txn *txn, uint32_t most, uint32_t *id, struct error *err)
 {
-    struct job_key key;
+    struct id_key key;
     struct view found = {0}, value;
     enum status status =
-        table_floor(txn, TABLE_JOBS, key_of_job(&key, most), 0, &found, &value, err);
-    if (status != STATUS_DAMAGED || found.size != ID_BYTES)
+        table_floor(txn, TABLE_JOBS, key_of_id(&key, most), 0, &found, &value, err);
+    if (status != STATUS_DAMAGED || found.size != KEY_ID_BYTES)
         TRY(status);
-    *id = (uint32_t)big_endian_load(found.data, ID_BYTES);
+    *id = id_in_key(found.data);
     return STATUS_OK;
 }
 
 enum status job_file_put(struct txn *txn, uint32_t id, uint64_t index, const struct job_file *file,
                          struct error *err)
 {
-    struct job_key key;
+    struct id_key key;
     struct bytes value = {0};
     bytes_put_string(&value, view_of(file->path));
     bytes_put_string(&value, view_of(file->name));
@@ -272,16 +257,16 @@ enum status job_file_put(struct txn *txn, uint32_t id, uint64_t index, const str
     bytes_put_varint(&value, file->line);
     bytes_put_string(&value, view_of(file->error));
     bytes_put_string(&value, file->warnings);
-    return table_put_built(txn, TABLE_JOB_FILES, key_of_file(&key, id, index), &value, err);
+    return table_put_built(txn, TABLE_JOB_FILES, key_of_part(&key, id, index), &value, err);
 }
 
 enum status job_file_get(struct txn *txn, uint32_t id, uint64_t index, struct job_file *file,
                          struct error *err)
 {
-    struct job_key key;
+    struct id_key key;
     struct reader in = {0};
     enum status status =
-        table_get(txn, TABLE_JOB_FILES, key_of_file(&key, id, index), &in.rest, err);
+        table_get(txn, TABLE_JOB_FILES, key_of_part(&key, id, index), &in.rest, err);
     if (status != STATUS_NOT_FOUND)
         TRY(status);
     file->path = reader_string(&in).data;

@@ -3,6 +3,7 @@
 #include "store/frames/columns.h"
 #include "store/frames/hash_index.h"
 #include "store/frames/trajectory.h"
+#include "store/id_key.h"
 #include "store/reserve.h"
 #include "store/tensors/registry.h"
 #include "store/upkeep/key_set.h"
@@ -10,8 +11,6 @@
 #include <time.h>
 
 enum {
-    ID_BYTES = 4,
-    ROW_BYTES = 8,  /* an id and a first frame */
     MARK_BYTES = 8, /* of a group's key. A clash only keeps a little garbage */
     READER_WAIT_MS = 200,
 };
@@ -32,9 +31,8 @@ struct marks {
 
 static void add_id(struct key_set *set, uint32_t id)
 {
-    char key[ID_BYTES];
-    big_endian_store(key, id, ID_BYTES);
-    key_set_add(set, key);
+    struct id_key key;
+    key_set_add(set, key_of_id(&key, id).data);
 }
 
 static enum status mark_names(struct txn *txn, unsigned table, struct marks *marks,
@@ -84,7 +82,7 @@ static enum status mark(struct txn *txn, struct marks *marks, struct error *err)
 struct dead_rows {
     struct key_set rows;
     struct hash_index_writer hashes;
-    char from[ROW_BYTES];
+    char from[PART_KEY_BYTES];
     bool more;
 };
 
@@ -94,8 +92,8 @@ static void add_hashes(const struct cursor *row, struct hash_index_writer *hashe
     struct error ignored;
     if (!cursor_check(row) || columns_unpack(row->value, &columns, &ignored) != STATUS_OK)
         return;
-    uint32_t id = (uint32_t)big_endian_load(row->key.data, ID_BYTES);
-    uint64_t first = big_endian_load(row->key.data + ID_BYTES, ROW_BYTES - ID_BYTES);
+    uint32_t id = id_in_key(row->key.data);
+    uint64_t first = index_in_key(row->key.data);
     for (size_t i = 0; i < columns.frames; i++)
         hash_index_add(hashes, columns_hash(&columns, i), id, first + i);
 }
@@ -106,14 +104,15 @@ static enum status find_dead_rows(struct db *catalog, const struct marks *marks,
 {
     struct txn txn;
     TRY(txn_read(catalog, &txn, err));
-    struct cursor row = {&txn, TABLE_COLUMNS, .from = {dead->from, ROW_BYTES}, .unchecked = true};
+    struct cursor row = {&txn, TABLE_COLUMNS, .from = {dead->from, PART_KEY_BYTES},
+                         .unchecked = true};
     while ((dead->more = cursor_next(&row)) && !hash_index_is_full(&dead->hashes))
-        if (row.key.size == ROW_BYTES && !key_set_has(&marks->trajectories, row.key.data)) {
+        if (row.key.size == PART_KEY_BYTES && !key_set_has(&marks->trajectories, row.key.data)) {
             key_set_add(&dead->rows, row.key.data);
             add_hashes(&row, &dead->hashes);
         }
-    if (dead->more && row.key.size == ROW_BYTES)
-        memcpy(dead->from, row.key.data, ROW_BYTES);
+    if (dead->more && row.key.size == PART_KEY_BYTES)
+        memcpy(dead->from, row.key.data, PART_KEY_BYTES);
     enum status status = cursor_finish(&row, STATUS_OK, err);
     txn_close(&txn);
     return status;
@@ -131,7 +130,7 @@ static enum status delete_rows(const struct store *store, struct dead_rows *dead
 static enum status sweep_rows(const struct store *store, const struct marks *marks,
                               struct error *err)
 {
-    struct dead_rows dead = {.rows = {ROW_BYTES}, .more = !marks->trajectories_unknown};
+    struct dead_rows dead = {.rows = {PART_KEY_BYTES}, .more = !marks->trajectories_unknown};
     enum status status = STATUS_OK;
     while (dead.more && status == STATUS_OK) {
         bytes_clear(&dead.rows.keys);
@@ -158,8 +157,7 @@ static enum status find_unmarked(struct txn *txn, unsigned table, const struct k
 
 static enum status discard_model(struct txn *txn, void *key, struct error *err)
 {
-    return model_discard(txn, &(struct staged_model){(uint32_t)big_endian_load(key, ID_BYTES)},
-                         err);
+    return model_discard(txn, &(struct staged_model){id_in_key(key)}, err);
 }
 
 /* Pages that a commit frees can be used only once another commit has followed it. */
@@ -212,7 +210,7 @@ static enum status sweep(const struct store *store, struct marks *marks,
         status = find_unmarked(&txn, TABLE_MODEL_DETAILS, &marks->models, dead_models, err);
     txn_close(&txn);
     TRY(status);
-    for (size_t at = 0; at < dead_models->keys.size; at += ID_BYTES)
+    for (size_t at = 0; at < dead_models->keys.size; at += KEY_ID_BYTES)
         TRY(reserve_write(store, store->catalog, discard_model, dead_models->keys.data + at, err));
     TRY(sweep_rows(store, marks, err));
     /* An older snapshot may name groups that are not marked, and has yet to look for them. */
@@ -236,8 +234,9 @@ bool sweep_is_due(const struct store *store)
 
 enum status sweep_store(const struct store *store, struct error *err)
 {
-    struct marks marks = {.trajectories = {ID_BYTES}, .models = {ID_BYTES}, .groups = {MARK_BYTES}};
-    struct key_set dead_models = {ID_BYTES};
+    struct marks marks = {
+        .trajectories = {KEY_ID_BYTES}, .models = {KEY_ID_BYTES}, .groups = {MARK_BYTES}};
+    struct key_set dead_models = {KEY_ID_BYTES};
     enum status status = sweep_is_due(store) ? sweep(store, &marks, &dead_models, err) : STATUS_OK;
     bytes_close(&dead_models.keys);
     bytes_close(&marks.trajectories.keys);
