@@ -1,5 +1,6 @@
 #include "api/frame_json.h"
 
+#include "api/pieces.h"
 #include "api/urls.h"
 #include "base/json_write.h"
 #include "server/reply.h"
@@ -125,8 +126,7 @@ struct encoder {
     struct table *table, *tables_end;
     size_t row;
     bool ended;
-    struct bytes pending; /* of a stream: written, and from `sent` on not yet read */
-    size_t sent;
+    struct bytes start; /* of a stream, until its first piece */
 };
 
 static void add_table(struct encoder *encoder, struct table table)
@@ -205,31 +205,21 @@ static void write_step(struct encoder *encoder)
     }
 }
 
-static enum status read_encoded(void *state, uint64_t offset, char *out, size_t *size,
-                                struct error *err)
+static enum status next_piece(void *state, struct bytes *out, bool *ended, struct error *err)
 {
-    (void)offset;
     struct encoder *encoder = state;
-    size_t done = 0;
-    while (done < *size && (encoder->sent < encoder->pending.size || !encoder->ended)) {
-        if (encoder->sent == encoder->pending.size) {
-            encoder->pending.size = encoder->sent = 0;
-            write_step(encoder);
-        }
-        TRY(bytes_status(&encoder->pending, err));
-        size_t ready = encoder->pending.size - encoder->sent;
-        size_t count = ready < *size - done ? ready : *size - done;
-        memcpy(out + done, encoder->pending.data + encoder->sent, count);
-        encoder->sent += count;
-        done += count;
-    }
-    *size = done;
+    TRY(bytes_status(&encoder->start, err));
+    bytes_put_view(out, bytes_view(&encoder->start));
+    bytes_clear(&encoder->start);
+    encoder->json.out = out;
+    write_step(encoder);
+    *ended = encoder->ended;
     return STATUS_OK;
 }
 
 static void close_encoder(void *encoder)
 {
-    bytes_close(&((struct encoder *)encoder)->pending);
+    bytes_close(&((struct encoder *)encoder)->start);
 }
 
 enum status reply_frame_json(struct request *req, const struct frame_address *address,
@@ -243,15 +233,10 @@ enum status reply_frame_json(struct request *req, const struct frame_address *ad
     TRY(arena_defer(arena, close_encoder, encoder, err));
     TRY(list_tables(encoder, frame, arena, err));
     bool streamed = encoder->values > MOST_VALUES_UNSTREAMED;
-    encoder->json.out = streamed ? &encoder->pending : reply_body(req);
+    encoder->json.out = streamed ? &encoder->start : reply_body(req);
     TRY(write_start(&encoder->json, address, frame, arena, err));
-    if (streamed) {
-        struct stream stream = {.content_type = "application/json",
-                                .size = STREAM_SIZE_UNKNOWN,
-                                .read = read_encoded,
-                                .state = encoder};
-        return reply_stream(req, &stream, err);
-    }
+    if (streamed)
+        return reply_pieces(req, "application/json", STREAM_SIZE_UNKNOWN, next_piece, encoder, err);
     while (!encoder->ended)
         write_step(encoder);
     return reply_send(req, 200, "application/json", err);
