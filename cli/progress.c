@@ -1,13 +1,14 @@
 #include "cli/progress.h"
 
+#include "base/machine.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
-static const double TERMINAL_SECONDS = 0.1, LOG_SECONDS = 5;
+enum { TERMINAL_MS = 100, LOG_MS = 5000 };
 
 bool progress_has_terminal(void)
 {
@@ -25,13 +26,6 @@ bool progress_has_terminal(void)
             view_starts_with(view_of(target), view_of("/dev/tty")));
 }
 
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
-
 static void show(const struct progress *progress, const char *text)
 {
     if (progress->is_shown)
@@ -44,23 +38,23 @@ static void show_job(const struct progress *progress, const struct job *job)
     double done = (double)job->bytes_done / 1e6, total = (double)job->bytes_total / 1e6;
     snprintf(text, sizeof text, "job %" PRIu32 ": %d%%, %.1f of %.1f MB in %.1f s", job->id,
              done < total ? (int)(100 * done / total) : 100, done, total,
-             now() - progress->started);
+             (double)(machine_ms() - progress->started_ms) / 1e3);
     show(progress, text);
 }
 
 void progress_start(struct progress *progress)
 {
-    progress->started = now();
+    progress->started_ms = machine_ms();
     show(progress, "waiting for the store, and scanning the files");
 }
 
 void progress_update(void *context, const struct job *job)
 {
     struct progress *progress = context;
-    double interval = progress->on_terminal ? TERMINAL_SECONDS : LOG_SECONDS;
-    if (progress->shown_at > 0 && now() - progress->shown_at < interval)
+    uint64_t interval = progress->on_terminal ? TERMINAL_MS : LOG_MS;
+    if (progress->shown_ms && machine_ms() - progress->shown_ms < interval)
         return;
-    progress->shown_at = now();
+    progress->shown_ms = machine_ms();
     show_job(progress, job);
 }
 

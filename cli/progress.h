@@ -7,8 +7,8 @@
 struct progress {
     bool is_shown;
     bool on_terminal;
-    double started; /* in seconds */
-    double shown_at;
+    uint64_t started_ms;
+    uint64_t shown_ms;
 };
 
 /* Whether standard error ends at a terminal. Ask before MPI starts. */

@@ -4,7 +4,6 @@
 
 #include <poll.h>
 #include <sys/socket.h>
-#include <time.h>
 
 enum {
     LONGEST_PAUSE_MS = 250,
@@ -33,46 +32,33 @@ static void repeat_closes(const struct connections *all)
     }
 }
 
-static void *watch(void *argument)
+static void watch(void *argument)
 {
     struct connections *all = argument;
     pthread_mutex_lock(&all->lock);
-    while (all->watching) {
-        uint64_t now = machine_ms(), pause = all->patience_ms / CHECKS_PER_PATIENCE + IDLE_POLL_MS;
-        uint64_t next = now + (pause < LONGEST_PAUSE_MS ? pause : LONGEST_PAUSE_MS);
-        repeat_closes(all);
-        for (struct connection *at = all->first; at; at = at->next) {
-            uint64_t deadline = atomic_load_explicit(&at->deadline_ms, memory_order_relaxed);
-            if (deadline && deadline < now)
-                shutdown(at->fd, SHUT_RDWR);
-        }
-        struct timespec until = {(time_t)(next / 1000), (long)(next % 1000) * 1000000};
-        pthread_cond_clockwait(&all->closing, &all->lock, CLOCK_MONOTONIC, &until);
+    uint64_t now = machine_ms();
+    repeat_closes(all);
+    for (struct connection *at = all->first; at; at = at->next) {
+        uint64_t deadline = atomic_load_explicit(&at->deadline_ms, memory_order_relaxed);
+        if (deadline && deadline < now)
+            shutdown(at->fd, SHUT_RDWR);
     }
     pthread_mutex_unlock(&all->lock);
-    return NULL;
 }
 
 enum status connections_open(struct connections *all, unsigned patience_ms, struct error *err)
 {
-    *all = (struct connections){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
-                                .watching = true, .patience_ms = patience_ms};
-    int code = pthread_create(&all->watcher, NULL, watch, all);
-    if (!code)
-        return STATUS_OK;
-    all->watching = false;
-    return error_errno(err, code, "cannot start a thread");
+    unsigned pause = patience_ms / CHECKS_PER_PATIENCE + IDLE_POLL_MS;
+    *all = (struct connections){PTHREAD_MUTEX_INITIALIZER, .patience_ms = patience_ms};
+    TRY(ticker_start(&all->watcher, pause < LONGEST_PAUSE_MS ? pause : LONGEST_PAUSE_MS, watch, all,
+                     err));
+    all->watching = true;
+    return STATUS_OK;
 }
 
 void connections_close(struct connections *all)
 {
-    if (!all->watching)
-        return;
-    pthread_mutex_lock(&all->lock);
-    all->watching = false;
-    pthread_cond_signal(&all->closing);
-    pthread_mutex_unlock(&all->lock);
-    pthread_join(all->watcher, NULL);
+    ticker_stop(&all->watcher);
 }
 
 void connections_add(struct connections *all, struct connection *connection, int fd)

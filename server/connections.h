@@ -2,7 +2,7 @@
  * drips bytes never meets it, and a handler that waits for a job does. */
 #pragma once
 
-#include "base/error.h"
+#include "base/ticker.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -18,8 +18,7 @@ struct connection {
 /* Any thread may use it. */
 struct connections {
     pthread_mutex_t lock;
-    pthread_cond_t closing;
-    pthread_t watcher;
+    struct ticker watcher;
     bool watching;
     unsigned patience_ms;
     struct connection *first;

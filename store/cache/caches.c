@@ -1,18 +1,17 @@
 #include "store/cache/caches.h"
 
 #include "base/file.h"
-
 #include "base/log.h"
+#include "base/ticker.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/file.h>
-#include <time.h>
 #include <unistd.h>
 
-enum { SYNC_SECONDS = 1 };
+enum { SYNC_MS = 1000 };
 
 /* The right to be attached. */
 struct slot {
@@ -29,9 +28,7 @@ struct caches {
     pthread_mutex_t lock;
     pthread_mutex_t creating;
     pthread_cond_t changed;
-    pthread_cond_t closing;
-    pthread_t syncer;
-    bool is_closing;
+    struct ticker syncer;
     int owner_fd; /* -1 until the caches are loaded */
     uint64_t uses;
     struct slot slots[MAX_ATTACHED_CACHES];
@@ -366,20 +363,13 @@ static void sync_slot(struct caches *caches, struct slot *slot)
     release(caches, slot);
 }
 
-static void *sync_forever(void *state)
+static void sync_all(void *state)
 {
     struct caches *caches = state;
     pthread_mutex_lock(&caches->lock);
-    while (!caches->is_closing) {
-        struct timespec until;
-        clock_gettime(CLOCK_MONOTONIC, &until);
-        until.tv_sec += SYNC_SECONDS;
-        pthread_cond_clockwait(&caches->closing, &caches->lock, CLOCK_MONOTONIC, &until);
-        for (size_t i = 0; i < MAX_ATTACHED_CACHES; i++)
-            sync_slot(caches, &caches->slots[i]);
-    }
+    for (size_t i = 0; i < MAX_ATTACHED_CACHES; i++)
+        sync_slot(caches, &caches->slots[i]);
     pthread_mutex_unlock(&caches->lock);
-    return NULL;
 }
 
 enum status caches_open(const struct store *store, uint64_t cap, FILE *log, struct caches **caches,
@@ -393,25 +383,19 @@ enum status caches_open(const struct store *store, uint64_t cap, FILE *log, stru
                                PTHREAD_MUTEX_INITIALIZER,
                                PTHREAD_MUTEX_INITIALIZER,
                                PTHREAD_COND_INITIALIZER,
-                               PTHREAD_COND_INITIALIZER,
                                .owner_fd = -1};
-    int code = pthread_create(&(*caches)->syncer, NULL, sync_forever, *caches);
-    if (!code)
+    if (ticker_start(&(*caches)->syncer, SYNC_MS, sync_all, *caches, err) == STATUS_OK)
         return STATUS_OK;
     free(*caches);
     *caches = NULL;
-    return error_errno(err, code, "cannot start a thread");
+    return error_status(err);
 }
 
 void caches_close(struct caches *caches)
 {
     if (!caches)
         return;
-    pthread_mutex_lock(&caches->lock);
-    caches->is_closing = true;
-    pthread_cond_signal(&caches->closing);
-    pthread_mutex_unlock(&caches->lock);
-    pthread_join(caches->syncer, NULL);
+    ticker_stop(&caches->syncer);
     for (size_t i = 0; i < MAX_ATTACHED_CACHES; i++)
         if (caches->slots[i].cache)
             cache_detach(caches->slots[i].cache);

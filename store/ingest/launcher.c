@@ -2,6 +2,7 @@
 
 #include "base/arena.h"
 #include "base/file.h"
+#include "base/machine.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,7 +11,6 @@
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { POLL_MS = 50, GRACE_MS = 3000, CANNOT_EXECUTE = 127, MAX_DESCRIPTOR = 1 << 16 };
@@ -105,13 +105,6 @@ static void gather(int *fd, struct output *output)
     }
 }
 
-static int64_t monotonic_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
 /* Empty if it cannot be read. */
 static void read_start(const char *path, char *text, size_t room)
 {
@@ -139,15 +132,15 @@ static bool has_dead_rank(pid_t launcher)
 static int supervise(const struct launch *launch, pid_t child, int *fd, struct output *output)
 {
     int result = 0;
-    int64_t kill_at = 0, useful_at = monotonic_ms();
+    uint64_t kill_at = 0, useful_at = machine_ms();
     while (waitpid(child, &result, WNOHANG) == 0) {
         if (!has_dead_rank(child) && !launch->is_over(launch->context))
-            useful_at = monotonic_ms();
-        output->hung |= monotonic_ms() - useful_at > GRACE_MS;
+            useful_at = machine_ms();
+        output->hung |= machine_ms() - useful_at > GRACE_MS;
         if (!kill_at && (output->hung || launch->should_stop(launch->context))) {
             kill(child, SIGTERM);
-            kill_at = monotonic_ms() + GRACE_MS;
-        } else if (kill_at && monotonic_ms() > kill_at) {
+            kill_at = machine_ms() + GRACE_MS;
+        } else if (kill_at && machine_ms() > kill_at) {
             kill(child, SIGKILL);
         }
         gather(fd, output);

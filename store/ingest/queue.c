@@ -1,6 +1,8 @@
 #include "store/ingest/queue.h"
 
 #include "base/log.h"
+#include "base/machine.h"
+#include "base/ticker.h"
 #include "store/ingest/job_report.h"
 #include "store/ingest/launcher.h"
 #include "store/ingest/publish.h"
@@ -13,7 +15,6 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 enum { MAX_WAITING = 1024, RANKS_PER_CORE = 4, SWEEP_SECONDS = 30, LONGEST_PAUSE_SECONDS = 500 };
 
@@ -60,7 +61,7 @@ static enum status make_entry(struct queue *queue, struct order order, uint64_t 
                               struct entry *entry, struct job *job, struct error *err)
 {
     const struct queue_config *config = &queue->config;
-    uint64_t most = RANKS_PER_CORE * (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
+    uint64_t most = RANKS_PER_CORE * (uint64_t)machine_cores();
     most = most > config->ranks ? most : config->ranks;
     if (ranks > most)
         return error_set(err, STATUS_BAD_REQUEST,
@@ -272,13 +273,11 @@ static enum status scan(struct queue *queue, struct arena *arena, uint32_t *id, 
 /* Waits for a job, but at most `seconds`, and not past a stop or a wish for a sweep. */
 static struct entry *take(struct queue *queue, time_t seconds)
 {
-    struct timespec deadline;
-    int code = 0;
-    clock_gettime(CLOCK_MONOTONIC, &deadline);
-    deadline.tv_sec += seconds;
+    uint64_t deadline = machine_us() + 1000000 * (uint64_t)(seconds > 0 ? seconds : 0);
     pthread_mutex_lock(&queue->lock);
-    while (!queue->first && !queue->stopping && !queue->wants_sweep && !code)
-        code = pthread_cond_clockwait(&queue->changed, &queue->lock, CLOCK_MONOTONIC, &deadline);
+    while (!queue->first && !queue->stopping && !queue->wants_sweep &&
+           wait_until(&queue->changed, &queue->lock, deadline))
+        continue;
     struct entry *entry = queue->first;
     if (entry) {
         queue->first = entry->next;
@@ -315,25 +314,23 @@ static void try_sweep(struct queue *queue)
     file_close(&lock);
 }
 
-static time_t monotonic_seconds(void)
+static time_t now_seconds(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec;
+    return (time_t)(machine_us() / 1000000);
 }
 
 /* Jobs come first. Sweeps and scans fill the time between them. */
 static void *work(void *context)
 {
     struct queue *queue = context;
-    time_t period = queue->config.rescan_seconds, next_scan = monotonic_seconds() + period;
+    time_t period = queue->config.rescan_seconds, next_scan = now_seconds() + period;
     upload_collect(queue->config.store);
     uint32_t scan_job = queue->config.scan ? try_scan(queue) : 0;
     time_t pause = 0;
     queue->ready = !scan_job;
     for (;;) {
         bool stopping = queue->stopping;
-        time_t left = period ? next_scan - monotonic_seconds() : SWEEP_SECONDS;
+        time_t left = period ? next_scan - now_seconds() : SWEEP_SECONDS;
         struct entry *entry = take(queue, left < SWEEP_SECONDS ? left : SWEEP_SECONDS);
         if (entry) {
             /* Without a pause, a broken launcher would fill the list of jobs with scans. */
@@ -345,9 +342,9 @@ static void *work(void *context)
             return NULL;
         } else if (!queue->stopping) {
             try_sweep(queue);
-            if (period && monotonic_seconds() >= next_scan) {
+            if (period && now_seconds() >= next_scan) {
                 scan_job = try_scan(queue);
-                next_scan = monotonic_seconds() + period;
+                next_scan = now_seconds() + period;
             }
         }
     }
