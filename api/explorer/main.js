@@ -1,5 +1,5 @@
 // Shows the view that the address names.
-import { currentPlace } from "./core/address.js";
+import { currentPlace, keep } from "./core/address.js";
 import { h } from "./core/dom.js";
 import { framesView } from "./frames/selection.js";
 import { trajectoryView } from "./frames/trajectory.js";
@@ -39,6 +39,7 @@ async function show() {
   const { path, params } = currentPlace();
   if (shown?.path === path && shown.view.follow?.(params)) return;
   shown = null;
+  document.title = "slabd";
   for (const link of document.querySelectorAll("header nav a")) {
     link.ariaCurrent = link.getAttribute("href") === `#/${path}` ? "page" : null;
   }
@@ -51,6 +52,7 @@ async function show() {
     main.focus({ preventScroll: true });
     return view.content;
   });
+  if (shown && history.state?.scroll) scrollTo(0, history.state.scroll);
 }
 
 /** @param {KeyboardEvent} event */
@@ -66,5 +68,8 @@ function focusSearch(event) {
 main.replaceChildren(slot.node);
 addEventListener("hashchange", show);
 addEventListener("keydown", focusSearch);
+addEventListener("click", ({ target }) => {
+  if (target instanceof Element && target.closest("a")) keep("scroll", scrollY);
+});
 acceptDrops();
 show();

@@ -1,12 +1,15 @@
 """Walks each view of the explorer in Chromium, and compares what it shows with the files."""
 
 import io
+import json
 import os
 import random
 import re
 import subprocess
 import sys
+from importlib.util import find_spec
 
+import ml_dtypes
 import numpy as np
 import pytest
 import yaml
@@ -15,7 +18,8 @@ from ase.data.colors import jmol_colors
 from playwright.sync_api import expect
 
 from tests.support.browser import Tab, chromium
-from tests.support.models import Tensor, random_index, write, write_model
+from tests.support.ingest import store_locked
+from tests.support.models import NUMPY_DTYPES, Tensor, parsed, random_index, write, write_model
 from tests.support.server import BIN, ROOT, Server, wait_until
 from tests.support.xyz import ase_frames, molecules_text, split_frames, xyz_frame
 
@@ -34,6 +38,17 @@ WEIGHTS |= {
     MARKUP: np.arange(3, dtype=np.int32),
 }
 TUNED = WEIGHTS | {f"layer.{n}.q": WEIGHTS[f"layer.{n}.q"] * (1 + n / 100) for n in (3, 11, 7)}
+KINDS = {
+    dtype: Tensor.of(RNG.uniform(1, 4, (3, 4)).astype(NUMPY_DTYPES[dtype]))
+    for dtype in ("BF16", "F8_E4M3", "F8_E8M0", "C64")
+}
+KINDS |= {
+    "F4": Tensor.of(RNG.uniform(1, 4, (3, 4)).astype(ml_dtypes.float4_e2m1fn)),
+    "F6_E2M3": Tensor.random("F6_E2M3", (3, 4)),
+    "F8_E4M3_scale_inv": Tensor.of(np.array(2, np.float32)),
+}
+DIVERGED = np.linspace(1, 1.0001, 3 * 300 * 40).reshape(3, 300, 40)
+DIVERGED[1, 203, 31], DIVERGED[2, 1, 0] = np.nan, np.inf
 MANY = 30_000
 MOLECULES = molecules_text(60)
 ATOMS = ase_frames(MOLECULES)
@@ -63,6 +78,7 @@ def server(tmp_path_factory):
     for name, arrays in {"org/base": WEIGHTS, "tuned": TUNED}.items():
         tensors = {key: Tensor.of(array) for key, array in arrays.items()}
         write_model(data / name, tensors, __metadata__={MARKUP: MARKUP})
+    write_model(data / "kinds", KINDS | {"diverged": Tensor.of(DIVERGED)})
     one = Tensor.of(np.ones(1, np.float32))
     write_model(data / "many", {f"experts.{n // 2}.w{n % 2}": one for n in range(MANY)})
     write(data / "molecules.xyz", MOLECULES)
@@ -102,6 +118,7 @@ def assert_shows_statistics(tab, array):
 def test_overview_lists_entries_and_each_files_error(server, tab):
     page = tab.open(server)
     assert [row[:2] for row in tab.rows("Models")] == [
+        ["kinds", str(len(KINDS) + 1)],
         ["many", "30,000"],
         ["org/base", str(len(WEIGHTS))],
         ["tuned", str(len(WEIGHTS))],
@@ -111,13 +128,13 @@ def test_overview_lists_entries_and_each_files_error(server, tab):
         ("long", "5,000"),
         ("molecules", "60"),
     ]
-    expect(tab.panel("Jobs")).to_contain_text(re.compile("6 ingested, 1 failed.*bad.xyz line 3"))
+    expect(tab.panel("Jobs")).to_contain_text(re.compile("7 ingested, 1 failed.*bad.xyz line 3"))
     page.keyboard.press("/")
     page.keyboard.type("mol")
     expect(tab.panel("Trajectories").get_by_role("link")).to_have_text(["molecules"])
     page.get_by_role("link", name="Job 1").click()
     files = tab.rows("Files")
-    assert len(files) == 7 and files[0][:2] == ["bad.xyz", "failed"] and "zero" in files[0][2]
+    assert len(files) == 8 and files[0][:2] == ["bad.xyz", "failed"] and "zero" in files[0][2]
 
 
 def test_tree_leads_by_keyboard_to_a_tensors_values(server, tab):
@@ -142,6 +159,10 @@ def test_tree_leads_by_keyboard_to_a_tensors_values(server, tab):
     expect(page.locator("h2.name")).to_have_text("layer.11.q")
     page.go_back()
     expect(page.locator("h2.name")).to_have_text("layer.0.k")
+    page.locator("h1 a").click()
+    expect(page.get_by_label("Search tensors")).to_have_value("")
+    page.go_back()
+    expect(page.locator(".tree .name")).to_have_text(["layer.11.k", "layer.11.q"])
 
 
 def test_a_slice_is_drawn_fetched_and_kept_in_the_url(server, tab, tmp_path):
@@ -157,13 +178,13 @@ def test_a_slice_is_drawn_fetched_and_kept_in_the_url(server, tab, tmp_path):
     assert ((pixels[..., 0] > pixels[..., 2]) == (part[::4] > 0))[is_strong].all()
 
     np.testing.assert_array_equal(np.load(io.BytesIO(tab.download())), part)
-    subprocess.run(tab.lines("curl"), shell=True, check=True, cwd=tmp_path, capture_output=True)
-    np.testing.assert_array_equal(np.load(tmp_path / "embedding.npy"), part)
-    exec(tab.lines("Python"), scope := {})
-    np.testing.assert_array_equal(scope["data"], part)
+    np.testing.assert_array_equal(np.load(io.BytesIO(tab.run_curl(tmp_path))), part)
+    np.testing.assert_array_equal(tab.run_python(), part)
 
     page.locator(".heat canvas").click(position={"x": 1, "y": 1})
     assert_shows_statistics(tab, part[:50, :16])
+    page.go_back()
+    assert_shows_statistics(tab, part)
 
     tab.expect_refusals(400)
     page.get_by_label("Slice").fill("1000")
@@ -200,6 +221,56 @@ def test_nans_stand_out_and_odd_tensors_are_shown(server, tab):
     expect(tab.panel("Statistics")).to_contain_text("no elements")
 
 
+def test_a_nan_that_the_heat_map_misses_is_found(server, tab):
+    page = tab.open(server, "model", name="kinds", tensor="diverged", slice=":, ::-1")
+    ticks = page.locator(".histogram .ticks span")
+    expect(ticks).to_have_count(5)
+    shown = [float(tick) for tick in ticks.all_text_contents()]
+    np.testing.assert_allclose(shown, np.linspace(1, 1.0001, 5), atol=1e-6, rtol=0)
+    expect(tab.panel("Heat map")).to_contain_text("A sample of")
+    assert not page.locator(".ring").count()
+    tab.click("Find the first NaN or infinity")
+    page.locator(".ring").hover(force=True)
+    expect(page.locator(".readout")).to_have_text("[1, 203, 31] = NaN")
+
+
+@pytest.mark.parametrize("dtype", ["BF16", "F8_E4M3", "F8_E8M0", "F4", "F6_E2M3", "C64"])
+def test_every_line_offered_for_an_odd_dtype_fetches_it(server, tab, tmp_path, dtype):
+    page, source = tab.open(server, "model", name="kinds", tensor=dtype), KINDS[dtype]
+    labels = []
+    for label in tab.offers():
+        labels.append(label)
+        body = tab.run_curl(tmp_path)
+        if label.startswith("NPY"):
+            fetched = tab.run_python()
+            np.testing.assert_array_equal(fetched, source.array().astype(fetched.dtype))
+        elif label == "Raw bytes":
+            assert body == tab.run_python() == source.data
+        elif label == "Statistics":
+            assert tab.run_python()["max"] == source.array().astype(float).max()
+        elif label == "JSON":
+            assert tab.run_python()["shape"] == json.loads(body)["shape"] == list(source.shape)
+        else:
+            assert parsed(body) == {dtype: source}
+            assert_python_reads_safetensors(tab, source)
+    assert {"safetensors", "Raw bytes"} <= set(labels)
+    warnings = page.locator(".warning a").all_text_contents()
+    assert warnings == [name for name in KINDS if name == f"{dtype}_scale_inv"]
+
+
+def assert_python_reads_safetensors(tab, source):
+    """PyTorch is too large to require, so its lines are only run where it is installed."""
+    if source.dtype in ("BF16", "F8_E4M3"):
+        assert "from safetensors.torch import load\n" in tab.lines("Python")
+        if find_spec("torch"):
+            values = tab.run_python()[source.dtype].float().tolist()
+            assert values == source.array().astype(float).tolist()
+    elif source.dtype == "C64":
+        np.testing.assert_array_equal(tab.run_python()["C64"], source.array())
+    else:
+        assert tab.run_python()[source.dtype]["data"] == source.data
+
+
 def test_markup_in_names_and_metadata_is_text(server, tab):
     page = tab.open(server, "model", name="org/base")
     assert tab.facts("Metadata") == {MARKUP: MARKUP}
@@ -231,6 +302,9 @@ def test_a_large_model_is_read_only_in_part_until_asked(server, tab):
     expect(tab.panel("Health of the tensors")).to_contain_text("30,000 finite")
     tab.click("Show more of 14,500")
     expect(page.locator(".tree summary")).to_have_count(1001)
+    assert len(tab.run_python()["items"]) == MANY
+    tab.open(server, "model", name="many", tensor="experts.1040.w1")
+    expect(page.locator(".tree [aria-current]")).to_be_in_viewport()
 
 
 def test_where_counts_sorts_and_pages(server, tab):
@@ -287,6 +361,30 @@ def test_a_long_trajectory_is_sampled_and_zooms(server, tab):
     expect(page.locator(".plot .down span")).to_have_text(["4990", "0"])
     tab.click("Zoom to this frame")
     expect(page.locator(".plot .down span")).to_have_text(["3249", "2750"])
+    page.get_by_label("What to fetch").select_option("Table of frames as JSON")
+    assert [item["energy"] for item in tab.run_python()["items"]] == list(range(LONG))
+
+
+def test_a_large_frame_is_read_when_asked_and_sampled_fairly(serve, data, tab):
+    padding = "0" * 20
+    rows = [
+        f"{'OHH'[n % 3]} {n % 40}.{padding} {n // 40 % 40}.{padding} {n // 1600}.{padding}"
+        for n in range(60_000)
+    ]
+    file = write(data / "water.xyz", xyz_frame(rows, "energy=0.0000123"))
+    page = tab.open(serve(), "trajectory", name="water")
+    expect(page.locator("main")).to_contain_text(f"about {file.stat().st_size / 2**20:.1f} MiB")
+    assert not any("/frames/0" in url for url in tab.requests)
+    tab.click("Read and draw")
+    shown = tab.facts("Frame")
+    assert (shown["Formula"], shown["Energy"]) == ("H40000O20000", "1.23e-5")
+    expect(page.locator(".viewer .legend")).to_contain_text("20,000 of 60,000 drawn")
+    colours = page.evaluate("""async () => {
+      const {sceneOf} = await import("/ui/frames/scene.js");
+      const frame = await (await fetch("/v1/trajectories/water/frames/0")).json();
+      return sceneOf(frame).balls.map(ball => ball.colour).join();
+    }""")
+    assert colours.count("#ff0d0d") == pytest.approx(20_000 / 3, rel=0.05)
 
 
 def test_a_frame_has_its_colours_cell_and_fixed_atoms_and_turns(server, tab):
@@ -362,6 +460,68 @@ def test_an_empty_server_takes_dropped_files(serve, tab):
     tab.drop("bad.xyz", b"1\n\nH 0 zero 0\n")
     expect(tab.panel("Uploads").locator(".error")).to_contain_text("line 3")
     expect(page.get_by_role("link", name="Job 3")).to_be_visible()
+
+
+def test_back_returns_to_the_same_page_of_the_overview(serve, data, tab):
+    for n in range(30):
+        write(data / f"run{n:02}.xyz", SLAB)
+    server = serve()
+    server.request("PUT", "/v1/caches/samples", {"config": "a"})
+    for key in (1, 2):
+        server.request("PUT", f"/v1/caches/samples/{key}", b"value")
+    for key in (1, 1, 2, 3):
+        server.get(f"/v1/caches/samples/{key}")
+    tab.page.set_viewport_size({"width": 1000, "height": 400})
+    page = tab.open(server)
+    assert [row[:4] for row in tab.rows("Sample caches")] == [["samples", "2", "3", "1"]]
+    tab.click("Next")
+    page.get_by_role("link", name="run29").click()
+    expect(page.locator("h1")).to_have_text("run29")
+    page.go_back()
+    expect(page.get_by_role("link", name="run29")).to_be_in_viewport()
+
+
+def test_a_job_is_cancelled_though_its_button_is_redrawn(serve, tab):
+    server = serve(env={"SLABD_WRITE_TOKEN": (token := "w" * 32)})
+    tab.expect_refusals(401)
+
+    def wait_for_redraws():
+        for _ in range(2):
+            tab.page.wait_for_event("requestfinished")
+
+    with store_locked(server.store):
+        headers = {"Authorization": f"Bearer {token}"}
+        job = server.request("POST", "/v1/ingest", SLAB, headers, name="run").json()
+        page = tab.open(server, "job", id=job["id"])
+        page.get_by_role("button", name="Cancel").hover()
+        page.mouse.down()
+        wait_for_redraws()
+        page.mouse.up()
+        page.get_by_role("dialog").press("Escape")
+        wait_for_redraws()
+        detail = server.request("DELETE", job["url"]).problem(401)
+        expect(page.get_by_role("alert")).to_have_text(detail)
+
+        page.get_by_role("link", name="Overview").click()
+        tab.panel("Jobs").get_by_role("button", name="Cancel").click()
+        page.get_by_role("dialog").locator("input").fill(token)
+        tab.click("Use token")
+        expect(tab.panel("Jobs").locator(".badge")).to_have_text("cancelled")
+    assert server.json(job["url"])["state"] == "cancelled"
+    assert not server.items("/v1/trajectories")
+
+
+def test_a_model_that_changes_under_its_view_is_reloaded(serve, data, tab):
+    np.save(data / "w.npy", np.arange(4.0))
+    server = serve()
+    page = tab.open(server, "model", name="w", tensor="array")
+    assert_shows_statistics(tab, np.arange(4.0))
+    tab.expect_refusals(409)
+    np.save(data / "w.npy", np.arange(9.0))
+    server.ingest("w.npy")
+    page.get_by_label("Slice").fill("2:")
+    page.get_by_role("button", name="Reload").first.click()
+    assert_shows_statistics(tab, np.arange(9.0)[2:])
 
 
 def test_it_asks_for_a_token_when_the_server_wants_one(serve, data, tab):

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import subprocess
 from contextlib import contextmanager
 from urllib.parse import urlencode
 
@@ -74,6 +75,27 @@ class Tab:
 
     def lines(self, language):
         return self.page.locator(f"pre[data-language={language}]").text_content()
+
+    def offers(self):
+        """Chooses each thing that the Fetch panel offers, and yields its label."""
+        select = self.page.get_by_label("What to fetch")
+        select.wait_for()
+        for label in select.locator("option").all_text_contents():
+            select.select_option(label)
+            yield label
+
+    def run_python(self):
+        """What the Python lines leave in `data`."""
+        exec(self.lines("Python"), scope := {})
+        return scope["data"]
+
+    def run_curl(self, folder):
+        """What the curl line prints or saves, when it is run in an empty folder."""
+        printed = subprocess.check_output(self.lines("curl") + " -sS", shell=True, cwd=folder)
+        for file in folder.iterdir():
+            printed += file.read_bytes()
+            file.unlink()
+        return printed
 
     def download(self):
         with self.page.expect_download() as started:

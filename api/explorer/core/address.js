@@ -20,7 +20,7 @@ export function withQuery(path, query) {
     .map(([name, value]) => `${name}=${encode(String(value))}`)
     .join("&")
     .replace(/%(2C|2F|3A)/g, decodeURIComponent);
-  return pairs ? `${path}?${pairs}` : path;
+  return pairs ? `${path}${path.includes("?") ? "&" : "?"}${pairs}` : path;
 }
 
 /**
@@ -36,13 +36,36 @@ export function currentPlace() {
   return { path, params: new URLSearchParams(query) };
 }
 
+/** @param {Query} changes */
+function currentUrlWith(changes) {
+  const { path, params } = currentPlace();
+  return viewUrl(path, { ...Object.fromEntries(params), ...changes });
+}
+
 /**
  * Writes the state of the current view into its URL, without adding to the history.
  * @param {Query} changes
  */
 export function remember(changes) {
-  const { path, params } = currentPlace();
-  history.replaceState(null, "", viewUrl(path, { ...Object.fromEntries(params), ...changes }));
+  history.replaceState(history.state, "", currentUrlWith(changes));
+}
+
+/**
+ * As remember(), for a step that Back should undo.
+ * @param {Query} changes
+ */
+export function rememberStep(changes) {
+  const url = currentUrlWith(changes);
+  if (url !== currentUrlWith({})) history.pushState(null, "", url);
+}
+
+/**
+ * Keeps in `history.state` what Back should restore but a shared URL should not hold.
+ * @param {string} key
+ * @param {unknown} value
+ */
+export function keep(key, value) {
+  history.replaceState({ ...history.state, [key]: value }, "");
 }
 
 /**

@@ -40,11 +40,23 @@ export function figure(value, digits = 5) {
 }
 
 /**
- * With the same decimals in every row, so that a column lines up.
+ * Enough digits to tell values in a range apart, when they are large and vary little.
+ * @param {number} low
+ * @param {number} high
+ * @param {number} least
+ */
+export function digitsFor(low, high, least) {
+  const share = (high - low) / Math.max(Math.abs(low), Math.abs(high));
+  return share ? Math.min(Math.max(3 - Math.floor(Math.log10(share)), least), 15) : 6;
+}
+
+/**
+ * With the same decimals in every row, so that a column lines up, unless that would hide the value.
  * @param {Figure} value
  */
 export function fixed(value) {
-  return typeof value === "number" && Math.abs(value) < 1e12 ? value.toFixed(4) : figure(value);
+  if (typeof value !== "number" || Math.abs(value) >= 1e12) return figure(value);
+  return value && Math.abs(value) < 1e-3 ? value.toExponential(2) : value.toFixed(4);
 }
 
 /** @param {number[]} dims */

@@ -3,7 +3,7 @@
 import { remember, wholeParam, withQuery } from "../core/address.js";
 import { getJson } from "../core/api.js";
 import { h, pointerShare, svg } from "../core/dom.js";
-import { count, figure } from "../core/format.js";
+import { count, digitsFor, figure } from "../core/format.js";
 import { note, panel } from "../widgets/parts.js";
 import { Slot } from "../widgets/slot.js";
 
@@ -13,16 +13,6 @@ const MOST_POINTS = 500;
 const DOTS_UP_TO = 60;
 const ZOOM = 10;
 const SERIES = /** @type {const} */ ([["energy", "Energy"], ["fmax", "Largest force"]]);
-
-/**
- * Enough digits to tell the ends of a range apart, as total energies are large and vary little.
- * @param {number} low
- * @param {number} high
- */
-function digitsFor(low, high) {
-  const share = (high - low) / Math.max(Math.abs(low), Math.abs(high));
-  return share ? Math.min(Math.max(3 - Math.floor(Math.log10(share)), 4), 15) : 6;
-}
 
 /**
  * @param {FrameItem[]} items
@@ -35,7 +25,7 @@ function plot(items, [key, title], across, onPick) {
   const finite = values.filter(Number.isFinite);
   if (!finite.length) return null;
   const [low, high] = [Math.min(...finite), Math.max(...finite)];
-  const digits = digitsFor(low, high);
+  const digits = digitsFor(low, high, 4);
   const points = values.map((value, i) =>
     Number.isFinite(value) &&
     `${across(items[i].frame)},${high > low ? 100 * (high - value) / (high - low) : 50}`

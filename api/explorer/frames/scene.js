@@ -52,13 +52,25 @@ function middleOf(points) {
 }
 
 /**
+ * One atom from each run of neighbours. Always the first would draw only the oxygen of water.
+ * @param {number} natoms
+ */
+function sampleOf(natoms) {
+  const runs = Math.min(natoms, MOST_BALLS);
+  return Array.from({ length: runs }, (_, run) => {
+    const [first, end] = [run, run + 1].map((edge) => Math.floor(edge * natoms / runs));
+    return first + Math.floor(run * Math.SQRT2 % 1 * (end - first));
+  });
+}
+
+/**
  * @param {Frame} frame
  * @returns {Scene}
  */
 export function sceneOf({ natoms, positions, symbols, fixed, cell }) {
   /** @type {Ball[]} */
   const balls = [];
-  for (let index = 0; index < natoms; index += Math.ceil(natoms / MOST_BALLS)) {
+  for (const index of sampleOf(natoms)) {
     const at = positions[index];
     const isFixed = fixed[index].some(Boolean);
     if (at.every(Number.isFinite)) balls.push({ at, ...elementOf(symbols[index]), isFixed });

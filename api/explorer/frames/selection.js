@@ -86,7 +86,7 @@ export async function framesView(params, signal) {
   };
   const total = h("output", { class: "total" });
   const results = new Slot(signal);
-  const choice = { index: 0 };
+  const choice = { label: "" };
 
   const show = (/** @type {Partial<typeof query>} */ changes, offset = 0) => {
     Object.assign(query, changes);

@@ -3,8 +3,8 @@ import { encode, remember, viewUrl, wholeParam, withQuery } from "../core/addres
 import { getJson } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { count, counted, figure, fixed, size } from "../core/format.js";
-import { fetchPanel, fileName } from "../widgets/fetching.js";
-import { badge, facts, heading, metadataList, panel } from "../widgets/parts.js";
+import { fetchPanel, fileName, wholeList } from "../widgets/fetching.js";
+import { badge, facts, heading, metadataList, note, panel } from "../widgets/parts.js";
 import { Slot } from "../widgets/slot.js";
 import { player } from "./player.js";
 import { profile } from "./profile.js";
@@ -42,7 +42,7 @@ function frameFacts(frame, hasUnits) {
  * @param {Trajectory} run
  * @param {number} index
  */
-function offers({ name, url, format }, index) {
+function offers({ name, url, format, frames }, index) {
   /** @type {(label: string, format: string | null, suffix: string) => import("../widgets/fetching.js").Offer} */
   const frame = (label, format, suffix) => ({
     label: `This frame as ${label}`,
@@ -54,7 +54,11 @@ function offers({ name, url, format }, index) {
     frame("extended XYZ", "extxyz", "xyz"),
     frame("CON", "con", "con"),
     frame("arrays", "safetensors", "safetensors"),
-    { label: "Energies and forces as JSON", url: `${url}/frames`, file: fileName(name, "json") },
+    wholeList({
+      label: "Table of frames as JSON",
+      url: `${url}/frames`,
+      file: fileName(name, "json"),
+    }, frames),
     {
       label: "The original file",
       url: `${url}/file`,
@@ -70,21 +74,17 @@ export async function trajectoryView(params, signal) {
   const run = await getJson(`/v1/trajectories/${encode(name)}`, signal);
   const viewer = new Viewer(signal);
   const [details, metadata, fetching] = [new Slot(signal), h("div"), h("div", { class: "last" })];
-  const choice = { index: 0 };
+  const choice = { label: "" };
   let isHeldBack = run.bytes / run.frames > LARGE_FRAME_BYTES;
+  let current = 0;
 
   /** @param {number} index @returns {Promise<boolean>} Whether it was drawn. */
   const show = async (index) => {
     let isDrawn = false;
     plots.mark(index);
+    current = index;
+    if (isHeldBack) return false;
     await details.load(async (signal) => {
-      if (isHeldBack) {
-        const onclick = () => {
-          isHeldBack = false;
-          show(index);
-        };
-        return h("button", { onclick }, `Read this frame, about ${size(run.bytes / run.frames)}`);
-      }
       /** @type {Frame} */
       const frame = await getJson(
         withQuery(`${run.url}/frames/${index}`, { version: run.version }),
@@ -107,6 +107,25 @@ export async function trajectoryView(params, signal) {
   const asked = wholeParam(params, "frame", 0);
   controls.go(asked < 0 ? asked + run.frames : asked);
 
+  const stage = h("div", { class: "panel" }, viewer.node, controls.node);
+  const about = [panel("Frame", null, details.node), panel("Metadata", null, metadata)];
+  const read = h("button", { class: "primary" }, "Read and draw");
+  const question = h("div", { class: "panel question" }, [
+    note(`A frame of this trajectory is about ${size(run.bytes / run.frames)}.`),
+    read,
+  ]);
+  const arrange = () => {
+    question.hidden = !isHeldBack;
+    for (const part of [stage, ...about]) part.hidden = isHeldBack;
+  };
+  read.onclick = () => {
+    isHeldBack = false;
+    arrange();
+    viewer.focus();
+    show(current);
+  };
+  arrange();
+
   const summary = [
     counted(run.frames, "frame"),
     `${size(run.bytes)} of ${run.format}`,
@@ -124,14 +143,8 @@ export async function trajectoryView(params, signal) {
       heading([name, run.missing && badge("file is gone", "warn")], summary, table),
       run.warnings.map((warning) => h("p", { class: "warning" }, warning)),
       h("div", { class: "halves wide-first" }, [
-        h("div", {}, h("div", { class: "panel" }, viewer.node, controls.node), fetching),
-        h(
-          "div",
-          {},
-          plots.node,
-          panel("Frame", null, details.node),
-          panel("Metadata", null, metadata),
-        ),
+        h("div", {}, question, stage, fetching),
+        h("div", {}, plots.node, about),
       ]),
     ],
   };

@@ -80,6 +80,10 @@ export class Viewer {
     this.#redraw();
   }
 
+  focus() {
+    this.#canvas.focus({ preventScroll: true });
+  }
+
   /** @param {KeyboardEvent} event */
   #press(event) {
     /** @type {Record<string, () => void>} */

@@ -3,7 +3,7 @@ import { encode, globOf, remember, viewUrl, withQuery } from "../core/address.js
 import { getJson } from "../core/api.js";
 import { append, h } from "../core/dom.js";
 import { count, figure } from "../core/format.js";
-import { fetchPanel, fileName } from "../widgets/fetching.js";
+import { fetchPanel, fileName, wholeList } from "../widgets/fetching.js";
 import { badge, heading, liveInput, nameLink, note, panel } from "../widgets/parts.js";
 import { Slot } from "../widgets/slot.js";
 import { table } from "../widgets/table.js";
@@ -36,7 +36,7 @@ export function comparePicker(name, other, signal) {
   };
   const node = h(
     "div",
-    { class: "row", hidden: true },
+    { class: "row picker", hidden: true },
     select,
     h("button", { onclick: go }, "Compare"),
   );
@@ -84,19 +84,20 @@ function differenceTable(name, other, top) {
 /** @type {ViewMaker} */
 export async function compareView(params, signal) {
   const [name, other] = [params.get("name") ?? "", params.get("with") ?? ""];
-  /** @type {Model} */
-  const model = await getJson(`/v1/models/${encode(name)}`, signal);
+  const [model, otherModel] = /** @type {Model[]} */ (await Promise.all(
+    [name, other].map((name) => getJson(`/v1/models/${encode(name)}`, signal)),
+  ));
   const path = `${model.url}/diff`;
   const [ranking, fetching] = [new Slot(signal), new Slot(signal)];
   const show = (/** @type {string} */ text) => {
     const query = { with: other, match: globOf(text) };
     remember({ q: text || null });
     fetching.load(() =>
-      fetchPanel([{
+      fetchPanel([wholeList({
         label: "Differences as JSON",
         url: withQuery(path, query),
         file: fileName(name, "diff.json"),
-      }])
+      }, model.tensors + otherModel.tensors)])
     );
     ranking.load((signal) =>
       rankTensors({

@@ -105,7 +105,10 @@ export async function heatMap(spans, urlOf, onZoom, signal) {
       h("span", { class: "ramp" }),
       figure(scale, 3),
       bad.length > 0 &&
-      [h("span", { class: "swatch not-finite" }), `${count(bad.length)} NaN or infinite`],
+      h("span", {}, [
+        h("span", { class: "swatch not-finite" }),
+        `${count(bad.length)} NaN or infinite${values.length < elements ? " in this sample" : ""}`,
+      ]),
       readout,
     ]),
     values.length < elements &&

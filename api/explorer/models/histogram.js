@@ -1,6 +1,6 @@
 // A tensor's histogram. Weights have thin tails, so the counts can be drawn as logarithms.
 import { h, svg } from "../core/dom.js";
-import { count, figure } from "../core/format.js";
+import { count, digitsFor, figure } from "../core/format.js";
 
 /** @import { Histogram } from "../core/types.js" */
 
@@ -9,9 +9,14 @@ let isLogarithmic = false;
 
 /** @param {Histogram} histogram */
 export function histogram({ edges, counts }) {
+  const digits = digitsFor(edges[0], edges[counts.length], 3);
   const bars = counts.map((n, bin) =>
     svg("rect", { x: bin + 0.05, width: 0.9 }, [
-      svg("title", {}, `${figure(edges[bin])} to ${figure(edges[bin + 1])}: ${count(n)}`),
+      svg(
+        "title",
+        {},
+        `${figure(edges[bin], digits + 2)} to ${figure(edges[bin + 1], digits + 2)}: ${count(n)}`,
+      ),
     ])
   );
   const draw = () => {
@@ -38,6 +43,6 @@ export function histogram({ edges, counts }) {
       { viewBox, preserveAspectRatio: "none", role: "img", "aria-label": "Histogram" },
       bars,
     ),
-    h("div", { class: "ticks" }, ticks.map((edge) => h("span", {}, figure(edge, 3)))),
+    h("div", { class: "ticks" }, ticks.map((edge) => h("span", {}, figure(edge, digits)))),
   ]);
 }

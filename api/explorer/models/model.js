@@ -3,7 +3,7 @@ import { encode, viewUrl } from "../core/address.js";
 import { getJson } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { count, counted, size } from "../core/format.js";
-import { fetchPanel, fileName } from "../widgets/fetching.js";
+import { fetchPanel, fileName, wholeList } from "../widgets/fetching.js";
 import { facts, heading, metadataList, note, panel } from "../widgets/parts.js";
 import { Slot } from "../widgets/slot.js";
 import { comparePicker } from "./compare.js";
@@ -22,6 +22,11 @@ const FILES_SHOWN = 200;
 function summary(model, signal) {
   const { name, url, files } = model;
   const dtypes = Object.entries(model.parameters);
+  const list = (/** @type {string} */ label, /** @type {string} */ route) =>
+    wholeList(
+      { label, url: `${url}/${route}`, file: fileName(name, `${route}.json`) },
+      model.tensors,
+    );
   return [
     panel("Parameters", null, facts(dtypes.map(([dtype, n]) => [dtype, count(n)]), "figures")),
     healthPanel(model, signal),
@@ -43,8 +48,8 @@ function summary(model, signal) {
     ]),
     panel("Metadata", null, metadataList(model.metadata)),
     fetchPanel([
-      { label: "List of tensors", url: `${url}/tensors`, file: fileName(name, "tensors.json") },
-      { label: "Statistics", url: `${url}/stats`, file: fileName(name, "stats.json") },
+      list("List of tensors", "tensors"),
+      list("Statistics", "stats"),
       { label: "Summary", url, file: fileName(name, "json") },
       {
         label: "Whole model as safetensors",
@@ -66,7 +71,7 @@ export async function modelView(params, signal) {
   const follow = (/** @type {URLSearchParams} */ params) => {
     if (params.get("name") !== name) return false;
     const tensor = params.get("tensor");
-    tree.select(tensor);
+    tree.follow(params);
     pane.load((signal) =>
       tensor === null
         ? summary(model, signal)

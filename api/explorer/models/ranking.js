@@ -5,7 +5,7 @@ import { getJson } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { count, counted } from "../core/format.js";
 import { note } from "../widgets/parts.js";
-import { keepingFocus, problemNote } from "../widgets/slot.js";
+import { keepingFocus, problemNote, untilReleased } from "../widgets/slot.js";
 
 /** @import { Content, Page, Query } from "../core/types.js" */
 
@@ -86,6 +86,7 @@ export function rankTensors({ path, query, kindOf, rankOf, render }, signal) {
       do {
         if (seen) draw(true);
         await readPage();
+        await untilReleased(node);
       } while (cursor && goesOn());
       draw(false);
     } catch (error) {

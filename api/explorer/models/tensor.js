@@ -1,20 +1,28 @@
 // One tensor, or a slice of it: its figures, pictures and first values.
-import { encode, remember, withQuery } from "../core/address.js";
+import { encode, remember, rememberStep, viewUrl, withQuery } from "../core/address.js";
 import { getHeaders, getJson, request } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { count, figure, shape, size } from "../core/format.js";
 import { fetchPanel, fileName, numpyLacks } from "../widgets/fetching.js";
-import { badge, facts, liveInput, nameText, note, panel } from "../widgets/parts.js";
-import { loaded, Slot } from "../widgets/slot.js";
+import { badge, facts, liveInput, nameLink, nameText, note, panel } from "../widgets/parts.js";
+import { loaded, problemNote, Slot } from "../widgets/slot.js";
 import { table } from "../widgets/table.js";
 import { heatMap } from "./heat_map.js";
 import { histogram } from "./histogram.js";
+import { aroundFirstNotFinite } from "./not_finite.js";
 import { around, gridOf, onPlane, sliceOf, spansOf } from "./slicing.js";
 
-/** @import { Model, Query, Stats } from "../core/types.js" */
+/** @import { Model, Page, Query, Stats, Tensor } from "../core/types.js" */
 /** @import { Span } from "./slicing.js" */
 
 const CORNER = { rows: 6, columns: 6 };
+const MOST_JSON_ELEMENTS = 2 ** 20;
+
+/** @param {string} dtype */
+const isOpaque = (dtype) => dtype.startsWith("F6_");
+
+/** @param {string} dtype */
+const isReal = (dtype) => !isOpaque(dtype) && dtype !== "C64";
 
 /** @param {Headers} headers */
 function shapeOf(headers) {
@@ -80,12 +88,49 @@ async function firstValues(spans, urlOf, signal) {
 }
 
 /**
+ * A warning for quantized values, which mean little without the tensor that scales them.
+ * @param {Model} model
+ * @param {string} name
+ * @param {AbortSignal} signal
+ */
+async function scaleWarning(model, name, signal) {
+  /** @type {Page<Tensor>} */
+  const { items } = await getJson(
+    withQuery(`${model.url}/tensors`, { match: `${name}_scale*` }),
+    signal,
+  );
+  const scale = items.find((item) => [`${name}_scale`, `${name}_scale_inv`].includes(item.name));
+  return scale && h("p", { class: "warning" }, [
+    "These are the values as stored, not yet scaled by ",
+    nameLink(viewUrl("model", { name: model.name, tensor: scale.name }), scale.name),
+    ".",
+  ]);
+}
+
+/** @param {() => Promise<void>} find */
+function findButton(find) {
+  const label = "Find the first NaN or infinity";
+  const button = h("button", {}, label);
+  button.onclick = async () => {
+    if (button.textContent !== label) return;
+    button.textContent = "Searching…";
+    await find().catch((error) => button.after(problemNote(error)));
+    button.textContent = label;
+  };
+  return h("div", {}, button);
+}
+
+/**
+ * The forms in which the server will send this selection.
  * @param {string} name
  * @param {string} url
  * @param {string} dtype
  * @param {string | null} slice
+ * @param {number[]} dims Of the selection.
  */
-function offers(name, url, dtype, slice) {
+function offers(name, url, dtype, slice, dims) {
+  const elements = dims.reduce((product, length) => product * length, 1);
+  const fillsBytes = dtype !== "F4" || elements % 2 === 0;
   const cast = numpyLacks(dtype) ? { dtype: "F32", scale: dtype === "BF16" ? null : "none" } : null;
   /** @type {(label: string, suffix: string, query: Query) => import("../widgets/fetching.js").Offer} */
   const offer = (label, suffix, query) => ({
@@ -94,16 +139,17 @@ function offers(name, url, dtype, slice) {
     file: fileName(name, suffix),
   });
   return [
-    offer(cast ? "NPY, cast to F32" : "NPY", "npy", { ...cast, format: "npy" }),
+    !isOpaque(dtype) && offer(cast ? "NPY, cast to F32" : "NPY", "npy", { ...cast, format: "npy" }),
+    fillsBytes &&
     { ...offer("safetensors", "safetensors", { format: "safetensors" }), dtypes: [dtype] },
-    offer("Raw bytes", "bin", {}),
-    offer("JSON", "json", { format: "json" }),
-    {
+    fillsBytes && offer("Raw bytes", "bin", {}),
+    !isOpaque(dtype) && elements <= MOST_JSON_ELEMENTS && offer("JSON", "json", { format: "json" }),
+    isReal(dtype) && {
       label: "Statistics",
       url: withQuery(`${url}/stats`, { slice }),
       file: fileName(name, "stats.json"),
     },
-  ];
+  ].filter((each) => each !== false);
 }
 
 /**
@@ -119,30 +165,48 @@ export async function tensorPane(model, name, firstSlice, signal) {
   const whole = await getHeaders(urlOf({}), signal);
   const dtype = whole.get("Tensor-Dtype") ?? "";
   const dims = shapeOf(whole);
+  const warning = /^F[48]/.test(dtype) && await scaleWarning(model, name, signal);
   const body = new Slot(signal);
-  const choice = { index: 0 };
+  const choice = { label: "" };
 
   /** @param {string | null} slice @param {AbortSignal} signal */
   const selection = async (slice, signal) => {
     // The server judges the slice. A cast lets it take an odd number of F4 elements.
     const probe = urlOf({ slice, ...dtype === "F4" ? { dtype: "F32", scale: "none" } : {} });
     const kept = slice ? shapeOf(await getHeaders(probe, signal)) : dims;
-    const fetching = fetchPanel(offers(name, url, dtype, slice), choice);
+    const fetching = fetchPanel(offers(name, url, dtype, slice, kept), choice);
     const shapeNote = slice && h("span", { class: "note" }, `of the slice, ${shape(kept)}`);
     if (kept.includes(0)) {
       return [panel("Statistics", shapeNote, note("There are no elements.")), fetching];
     }
     const spans = spansOf(slice ?? "", dims);
-    const statistics = loaded(signal, async (signal) => {
-      /** @type {Stats} */
-      const stats = await getJson(urlOf({ slice }, "/stats"), signal);
-      return [figures(stats), stats.count > 0 && histogram(stats.histogram)];
+    const values = () =>
+      panel("First values", null, loaded(signal, (signal) => firstValues(spans, urlOf, signal)));
+    if (!isReal(dtype)) {
+      const words = note(
+        `${dtype} is not read as real numbers, so it has no statistics or heat map.`,
+      );
+      return [panel("Statistics", shapeNote, words), !isOpaque(dtype) && values(), fetching];
+    }
+    /** @type {(slice: string | null) => Promise<Stats>} */
+    const statsOf = (slice) => getJson(urlOf({ slice }, "/stats"), signal);
+    const find = async () => {
+      zoom(sliceOf(await aroundFirstNotFinite(spans, statsOf)));
+      box.focus({ preventScroll: true });
+    };
+    const statistics = loaded(signal, async () => {
+      const stats = await statsOf(slice);
+      return [
+        figures(stats),
+        stats.count > 0 && histogram(stats.histogram),
+        stats.count > 0 && stats.nan + stats.inf > 0 && findButton(find),
+      ];
     });
     return [
       panel("Statistics", shapeNote, statistics),
       kept.length > 0 &&
       panel("Heat map", null, loaded(signal, (signal) => heatMap(spans, urlOf, zoom, signal))),
-      panel("First values", null, loaded(signal, (signal) => firstValues(spans, urlOf, signal))),
+      values(),
       fetching,
     ];
   };
@@ -151,7 +215,10 @@ export async function tensorPane(model, name, firstSlice, signal) {
     remember({ slice });
     body.load((signal) => selection(slice, signal));
   };
-  const zoom = (/** @type {string} */ slice) => show(box.value = slice);
+  const zoom = (/** @type {string} */ slice) => {
+    rememberStep({ slice });
+    show(box.value = slice);
+  };
   const hint = dims.length > 1 ? "10:20, ::2" : dims.length ? "10:20" : "...";
   const box = liveInput({ label: "Slice", hint, value: firstSlice, signal }, show);
 
@@ -164,6 +231,7 @@ export async function tensorPane(model, name, firstSlice, signal) {
       ]),
       h("label", { class: "row" }, "Slice", box),
     ]),
+    warning,
     body.node,
   ];
 }

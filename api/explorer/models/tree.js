@@ -22,6 +22,7 @@ const nameOf = (branch) => "prefix" in branch ? branch.prefix : branch.name;
  * @param {KeyboardEvent} event
  */
 function move(tree, event) {
+  if (event.altKey || event.metaKey) return;
   const rows = [...tree.querySelectorAll("input, summary, a, button")].filter((row) =>
     row.checkVisibility()
   );
@@ -32,7 +33,7 @@ function move(tree, event) {
   if (event.key === "ArrowDown") next = rows[rows.indexOf(row) + 1];
   else if (event.key === "ArrowUp") next = rows[rows.indexOf(row) - 1];
   else if (event.key === "ArrowRight" && group) group.open = true;
-  else if (event.key === "ArrowLeft" && group && !event.altKey) {
+  else if (event.key === "ArrowLeft" && group) {
     if (row.matches("summary") && group.open) group.open = false;
     else next = row.closest("ul")?.previousElementSibling;
   } else return;
@@ -49,6 +50,17 @@ export function tensorTree(model, params, signal) {
   const slot = new Slot(signal);
   let search = params.get("q") ?? "";
   let selected = params.get("tensor");
+  let keepsSelectedInSight = true;
+
+  // Not scrollIntoView(), which would move the page too.
+  const reveal = () => {
+    const row = slot.node.querySelector("[aria-current]")?.getBoundingClientRect();
+    const { top, bottom } = slot.node.getBoundingClientRect();
+    if (!keepsSelectedInSight || !row?.height || row.bottom > top + 1 && row.top < bottom - 1) {
+      return;
+    }
+    slot.node.scrollTop += row.top - (top + bottom) / 2;
+  };
 
   /** @param {Branch} branch @param {string} parent @param {string} detail */
   const cells = (branch, parent, detail) => [
@@ -120,6 +132,7 @@ export function tensorTree(model, params, signal) {
       /** @type {HTMLElement | null} */ (list.children[shown].querySelector("a, summary"))?.focus();
     };
     append(list, next && h("li", {}, more));
+    requestAnimationFrame(reveal);
     return total;
   };
 
@@ -139,17 +152,27 @@ export function tensorTree(model, params, signal) {
   });
   const node = h("nav", { class: "panel tree", "aria-label": "Tensors" }, box, slot.node);
   node.onkeydown = (event) => move(node, event);
+  for (const type of ["keydown", "pointerdown", "wheel"]) {
+    node.addEventListener(type, () => keepsSelectedInSight = false, { passive: true });
+  }
   show();
 
-  /** @param {string | null} name */
-  const select = (name) => {
+  /** @param {URLSearchParams} params */
+  const follow = (params) => {
+    const [name, text] = [params.get("tensor"), params.get("q") ?? ""];
     selected = name;
+    keepsSelectedInSight = true;
+    if (text !== search) {
+      box.value = search = text;
+      show();
+    }
     for (const link of node.querySelectorAll("a")) {
       link.ariaCurrent = link.dataset.name === name ? "true" : null;
     }
     for (const group of node.querySelectorAll("details")) {
       group.open ||= Boolean(name?.startsWith(group.dataset.prefix ?? ""));
     }
+    reveal();
   };
-  return { node, select };
+  return { node, follow };
 }

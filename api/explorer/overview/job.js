@@ -1,7 +1,7 @@
 // Ingest jobs: their progress, and what became of each file.
 import { encode, viewUrl, withQuery } from "../core/address.js";
 import { getJson, request } from "../core/api.js";
-import { h, pause } from "../core/dom.js";
+import { fill, h, pause } from "../core/dom.js";
 import { count, counted, size, time } from "../core/format.js";
 import { fetchPanel } from "../widgets/fetching.js";
 import { badge, heading, nameLink, nameText, note, panel } from "../widgets/parts.js";
@@ -58,12 +58,23 @@ function outcome(job) {
   return parts.map(([status, files]) => `${count(files)} ${status}`).join(", ") || "No files";
 }
 
+/** @type {Map<string, HTMLElement>} Where each active job says why it was not cancelled. */
+const refusals = new Map();
+
 /** @param {Job} job */
 function cancelButton(job) {
   const button = h("button", { "data-key": `cancel ${job.id}` }, "Cancel");
-  button.onclick = () =>
-    request(job.url, undefined, "DELETE").catch((error) => button.after(problemNote(error)));
-  return isActive(job) && button;
+  const refusal = refusals.get(job.id) ?? h("div");
+  button.onclick = () => {
+    fill(refusal);
+    request(job.url, undefined, "DELETE").catch((error) => fill(refusal, problemNote(error)));
+  };
+  if (!isActive(job)) {
+    refusals.delete(job.id);
+    return null;
+  }
+  refusals.set(job.id, refusal);
+  return h("div", { class: "row" }, button, refusal);
 }
 
 /** @param {JobFile} file */
@@ -135,10 +146,11 @@ export async function jobView(params, signal) {
     showHead(await followJob(first, signal, showHead));
     const list = new PagedList(
       signal,
-      (/** @type {Page<JobFile>} */ page) => table(FILES, page.items),
+      (/** @type {Page<JobFile>} */ page) =>
+        page.total ? table(FILES, page.items) : note("There are none."),
     );
     await list.open(`${first.url}/files?limit=100`);
-    return list.node;
+    return h("div", { class: "files" }, list.node);
   });
   const offer = { label: "The job as JSON", url: first.url, file: `job-${first.id}.json` };
   return { title, content: [head.node, panel("Files", null, files.node), fetchPanel([offer])] };

@@ -3,7 +3,7 @@ import { globOf, remember, viewUrl, withQuery } from "../core/address.js";
 import { getJson, Problem } from "../core/api.js";
 import { h, pause } from "../core/dom.js";
 import { count, counted, size } from "../core/format.js";
-import { fetchPanel, snippet } from "../widgets/fetching.js";
+import { fetchPanel, snippet, wholeList } from "../widgets/fetching.js";
 import { badge, heading, liveInput, nameLink, note, panel } from "../widgets/parts.js";
 import { PagedList, table } from "../widgets/table.js";
 import { isActive, jobList } from "./job.js";
@@ -72,6 +72,17 @@ function entryList(title, path, columns, signal) {
   return { path, list, node: panel(title, total, list.node) };
 }
 
+/**
+ * @param {string} path
+ * @param {string | null} match
+ * @param {number} total
+ */
+function listOffer(path, match, total) {
+  const name = path.slice("/v1/".length);
+  const url = withQuery(path, { match });
+  return wholeList({ label: `List of ${name}`, url, file: `${name}.json` }, total);
+}
+
 function welcome() {
   return panel("Nothing here yet", null, [
     h("p", {}, "Drop a safetensors, NPY, CON or XYZ file on this page, or add one from a shell."),
@@ -119,25 +130,32 @@ export async function overviewView(params, signal) {
   const empty = welcome();
   const summary = h("span");
   const fetching = h("div");
+  const choice = { label: "" };
+  /** @type {string | null} */
+  let match = null;
+  /** @type {number[]} */
+  let totals = [];
 
+  const offer = () =>
+    fetching.replaceChildren(fetchPanel([
+      ...lists.map(({ path }, at) => listOffer(path, match, totals[at] ?? 0)),
+      listOffer("/v1/jobs", null, firstJobs.total),
+    ], choice));
   const filter = (/** @type {string} */ text) => {
-    const match = globOf(text);
+    match = globOf(text);
     remember({ q: text || null });
-    fetching.replaceChildren(fetchPanel([...lists, { path: "/v1/jobs" }].map(({ path }) => {
-      const name = path.slice("/v1/".length);
-      const url = withQuery(path, { match: name === "jobs" ? null : match });
-      return { label: `List of ${name}`, url, file: `${name}.json` };
-    })));
+    offer();
     return Promise.all(
       lists.map(({ path, list }) => list.open(withQuery(path, { match, limit: ROWS }))),
     );
   };
   const recount = async () => {
-    const totals = await Promise.all(lists.map(async ({ path }) => {
+    totals = await Promise.all(lists.map(async ({ path }) => {
       /** @type {Page<unknown>} */
       const page = await getJson(`${path}?limit=0`, signal);
       return page.total;
     }));
+    offer();
     const [models, runs, caches] = totals;
     summary.textContent = `${counted(models, "model")} · ${
       counted(runs, "trajectory", "trajectories")
@@ -165,9 +183,8 @@ export async function overviewView(params, signal) {
     content: [
       heading("Overview", [summary], h("div", { class: "row" }, box, uploadButton())),
       uploadList,
-      empty,
       h("div", { class: "halves" }, [
-        h("div", {}, lists[0].node, lists[1].node, lists[2].node),
+        h("div", {}, empty, lists.map(({ node }) => node)),
         h("div", {}, panel("Jobs", null, jobs.node), fetching),
       ]),
     ],

@@ -1,6 +1,8 @@
 // How to take away what a view shows: downloads, and lines of curl and Python.
+import { withQuery } from "../core/address.js";
 import { getHeaders, request } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
+import { count } from "../core/format.js";
 import { hasToken } from "../core/token.js";
 import { panel } from "./parts.js";
 import { problemNote } from "./slot.js";
@@ -12,6 +14,8 @@ import { problemNote } from "./slot.js";
  * @property {string} file The name to save it under. Its suffix says how Python reads it.
  * @property {string[]} [dtypes] Those in it, if NumPy may lack some.
  */
+
+const LIST_LIMIT = { usual: 1000, most: 100_000 };
 
 /** @type {Record<string, { imports: string[], read: string }>} */
 const READERS = {
@@ -26,11 +30,38 @@ const READERS = {
   },
 };
 const TORCH_READER = { ...READERS.safetensors, imports: ["from safetensors.torch import load"] };
+const PARTS_READER = {
+  imports: ["from safetensors import deserialize"],
+  read: "data = dict(deserialize(reply.read()))  # the dtype, shape and bytes of each",
+};
 const BYTES_READER = { imports: [], read: "data = reply.read()" };
 
 /** @param {string} dtype */
 export function numpyLacks(dtype) {
   return /^(BF16|F[468](_|$))/.test(dtype);
+}
+
+/** @param {Offer} offer */
+function readerOf({ file, dtypes = [] }) {
+  // These are not among the dtypes that safetensors.torch.load() takes.
+  if (dtypes.some((dtype) => /^(F4|F6_.*|F8_E8M0)$/.test(dtype))) return PARTS_READER;
+  if (dtypes.some(numpyLacks)) return TORCH_READER;
+  return READERS[file.slice(file.lastIndexOf(".") + 1)] ?? BYTES_READER;
+}
+
+/**
+ * Asks for all of a list in one page, or says in the label that it does not.
+ * @param {Offer} offer
+ * @param {number} items At least as many as the list has.
+ * @returns {Offer}
+ */
+export function wholeList({ label, url, file }, items) {
+  const { usual, most } = LIST_LIMIT;
+  return {
+    label: items > most ? `${label}, up to ${count(most)}` : label,
+    url: withQuery(url, { limit: items > usual ? most : null }),
+    file,
+  };
 }
 
 /**
@@ -45,14 +76,15 @@ export function fileName(name, suffix) {
 /** @param {Offer} offer */
 function curlLine({ url, file }) {
   const token = hasToken() ? ' -H "Authorization: Bearer $SLABD_TOKEN"' : "";
-  return `curl${token} '${location.origin}${url}'${file.endsWith(".json") ? "" : ` -o ${file}`}`;
+  // Without -f, curl would save an error under the file's name.
+  const output = file.endsWith(".json") ? "" : ` -f -o ${file}`;
+  return `curl${token} '${location.origin}${url}'${output}`;
 }
 
 /** @param {Offer} offer */
-function pythonLines({ url, file, dtypes }) {
-  const { imports, read } = dtypes?.some(numpyLacks)
-    ? TORCH_READER
-    : READERS[file.slice(file.lastIndexOf(".") + 1)] ?? BYTES_READER;
+function pythonLines(offer) {
+  const { url } = offer;
+  const { imports, read } = readerOf(offer);
   const opening = hasToken()
     ? [
       "import os",
@@ -98,26 +130,31 @@ async function download({ url, file }) {
 
 /**
  * @param {Offer[]} offers
- * @param {{ index: number }} [choice] Holds the chosen offer, for a panel that is made again.
+ * @param {{ label: string }} [choice] Holds the chosen offer, for a panel that is made again.
  */
-export function fetchPanel(offers, choice = { index: 0 }) {
+export function fetchPanel(offers, choice = { label: "" }) {
   const lines = h("div");
-  const options = offers.map(({ label }, index) =>
-    h("option", { selected: index === choice.index }, label)
+  const options = offers.map(({ label }) =>
+    h("option", { selected: label === choice.label }, label)
   );
   const select = h("select", { "aria-label": "What to fetch" }, options);
   const button = h("button", { class: "primary" }, "Download");
   const choose = () => {
-    const offer = offers[choice.index = select.selectedIndex];
+    const offer = offers[select.selectedIndex];
     fill(lines, snippet("curl", curlLine(offer)), snippet("Python", pythonLines(offer)));
   };
-  select.onchange = choose;
+  select.onchange = () => {
+    choice.label = select.value;
+    choose();
+  };
   button.onclick = async () => {
     choose();
     button.textContent = "Fetching…";
-    await download(offers[choice.index]).catch((error) => lines.prepend(problemNote(error)));
+    await download(offers[select.selectedIndex]).catch((error) =>
+      lines.prepend(problemNote(error))
+    );
     button.textContent = "Download";
   };
   choose();
-  return panel("Fetch", h("div", { class: "row" }, select, button), lines);
+  return panel("Fetch", h("div", { class: "row picker" }, select, button), lines);
 }

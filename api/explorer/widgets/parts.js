@@ -50,7 +50,7 @@ export function badge(text, tone) {
  * @param {string} name
  */
 export function nameText(name) {
-  return (name || "(no name)").split(/(?<=[./])/).map((part) => [part, h("wbr")]);
+  return (name || "(no name)").split(/(?<=[./_])/).map((part) => [part, h("wbr")]);
 }
 
 /**

@@ -1,5 +1,5 @@
 // A place on the page that shows what was last asked for: its content, or why there is none.
-import { fill, h } from "../core/dom.js";
+import { fill, h, pause } from "../core/dom.js";
 
 /** @import { Content } from "../core/types.js" */
 
@@ -34,13 +34,25 @@ export class Slot {
     } catch (error) {
       const status = error instanceof Error && "status" in error ? error.status : null;
       if (status === null && !signal.aborted) reportError(error);
-      const retry = h("button", { onclick: () => this.load(make) }, "Try again");
+      // A view holds on to the version that it began with, so only a new one gets past a 409.
+      const retry = status === 409
+        ? h("button", { onclick: () => location.reload() }, "Reload")
+        : h("button", { onclick: () => this.load(make) }, "Try again");
       content = [problemNote(error), status !== 400 && status !== 404 && retry];
     }
+    await untilReleased(this.node);
     if (signal.aborted) return;
     this.node.ariaBusy = null;
     keepingFocus(this.node, () => fill(this.node, content));
   }
+}
+
+/**
+ * A button or link that is replaced while it is held down never gets its click.
+ * @param {HTMLElement} node
+ */
+export async function untilReleased(node) {
+  while (node.querySelector("button:active, a:active")) await pause(50);
 }
 
 /**

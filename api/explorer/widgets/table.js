@@ -1,4 +1,5 @@
 // Tables, and the paging of the API's lists.
+import { keep } from "../core/address.js";
 import { getJson } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { count } from "../core/format.js";
@@ -70,9 +71,12 @@ export class PagedList {
     this.node = this.#slot.node;
   }
 
-  /** @param {string} url */
+  /**
+   * Starts at the first page, or after Back at the page that was left.
+   * @param {string} url
+   */
   open(url) {
-    return this.#show([{ url, offset: 0 }]);
+    return this.#show(history.state?.[url] ?? [{ url, offset: 0 }]);
   }
 
   refresh() {
@@ -87,8 +91,10 @@ export class PagedList {
       /** @type {Page<T>} */
       const page = await getJson(url, signal);
       const next = { url: page.next ?? url, offset: offset + page.items.length };
-      const turn = (/** @type {number} */ step) =>
+      const turn = (/** @type {number} */ step) => {
         this.#show(step > 0 ? [...trail, next] : trail.slice(0, -1));
+        keep(trail[0].url, this.#trail);
+      };
       return [await this.#render(page, signal), pager(offset, page, turn)];
     });
   }
