@@ -53,6 +53,11 @@ void *exchange_on_target(void *loop, const char *target, struct MHD_Connection *
         MHD_get_connection_info(http, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
     if (req)
         request_begin(req, target ? target : "");
+    /* The library would now split this query, which we have copied, into the connection's memory.
+     * If a thousand parameters fill that, it never answers. So it is left an empty one. */
+    char *mark = target ? strchr(target, '?') : NULL;
+    if (mark)
+        mark[1] = '\0';
     return req;
 }
 
