@@ -8,13 +8,20 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-static enum status check_communicator(MPI_Comm comm, struct error *err)
+enum status session_check_mpi(struct error *err)
 {
-    int started, ended, is_inter = false;
+    int started, ended;
     MPI_Initialized(&started);
     MPI_Finalized(&ended);
     if (!started || ended)
         return error_set(err, STATUS_BAD_REQUEST, "call this between MPI_Init and MPI_Finalize");
+    return STATUS_OK;
+}
+
+static enum status check_communicator(MPI_Comm comm, struct error *err)
+{
+    int is_inter = false;
+    TRY(session_check_mpi(err));
     if (comm != MPI_COMM_NULL)
         MPI_Comm_test_inter(comm, &is_inter);
     if (comm == MPI_COMM_NULL || is_inter)
@@ -40,7 +47,9 @@ enum status session_open(MPI_Comm comm, const char *store, struct session *sessi
                          struct error *err)
 {
     const struct team *team = &session->team;
-    *session = (struct session){.spool = {team, session->store, .upload.fd = -1}};
+    *session =
+        (struct session){.inflation = {(uint64_t)DEFAULT_INFLATED_GIB << 30, DEFAULT_INFLATION},
+                         .spool = {team, session->store, .upload.fd = -1}};
     TRY(check_communicator(comm, err));
     TRY(team_open(comm, &session->team, err));
     TRY(placement_check(team, store, err));
@@ -74,11 +83,27 @@ static enum status add_exclude(struct session *session, const char *pattern, str
 
 static enum status unknown_option(const char *option, struct error *err)
 {
-    char known[256] = "exclude, follow_symlinks";
+    char known[256] = "exclude, follow_symlinks, max_inflated, max_inflation";
     for (size_t i = 0, used = strlen(known); i < INGEST_OPTION_COUNT; i++)
         used += (size_t)snprintf(known + used, sizeof known - used, ", %s", INGEST_OPTIONS[i].name);
     return error_set(err, STATUS_BAD_REQUEST, "there is no option \"%.100s\"; the options are %s",
                      option, known);
+}
+
+static enum status set_inflation(struct inflation *limits, bool is_ratio, const char *value,
+                                 struct error *err)
+{
+    uint64_t number;
+    if (!view_to_u64(view_of(value), &number) || (is_ratio && number > UINT_MAX))
+        return error_set(err, STATUS_BAD_REQUEST, "%s, or 0 for no limit, not \"%.100s\"",
+                         is_ratio ? "max_inflation must be a whole number"
+                                  : "max_inflated must be a number of bytes",
+                         value);
+    if (is_ratio)
+        limits->most_ratio = (unsigned)number;
+    else
+        limits->most_bytes = number;
+    return STATUS_OK;
 }
 
 enum status session_set(struct session *session, const char *option, const char *value,
@@ -89,6 +114,9 @@ enum status session_set(struct session *session, const char *option, const char 
         return ingest_option_set(&session->options, found, value, err);
     if (!strcmp(option, "exclude"))
         return add_exclude(session, value, err);
+    bool is_ratio = !strcmp(option, "max_inflation");
+    if (is_ratio || !strcmp(option, "max_inflated"))
+        return set_inflation(&session->inflation, is_ratio, value, err);
     if (strcmp(option, "follow_symlinks") != 0)
         return unknown_option(option, err);
     if (strcmp(value, "true") != 0 && strcmp(value, "false") != 0)
@@ -143,6 +171,7 @@ static struct order start_order(const struct session *session)
                     .exclude_count = session->excludes.size / sizeof(char *),
                     .follow_symlinks = session->follow_symlinks},
         .options = session->options,
+        .inflation = session->inflation,
     };
 }
 

@@ -5,6 +5,7 @@
 #include "library/spool.h"
 #include "store/ingest/job.h"
 #include "store/ingest/options.h"
+#include "store/ingest/text_stream.h"
 
 /* A zeroed one is closed. */
 struct session {
@@ -14,6 +15,7 @@ struct session {
     struct ingest_options options;
     struct bytes excludes; /* pointers into the arena */
     bool follow_symlinks;
+    struct inflation inflation;
     struct spool spool;
     struct bytes report; /* of the latest job, with a NUL; empty if none was recorded */
 };
@@ -22,6 +24,9 @@ struct session {
 enum status session_open(MPI_Comm comm, const char *store, struct session *session,
                          struct error *err);
 void session_close(struct session *session);
+
+/* Fails before MPI_Init() and after MPI_Finalize(), when a collective would end the program. */
+enum status session_check_mpi(struct error *err);
 
 enum status session_set(struct session *session, const char *option, const char *value,
                         struct error *err);

@@ -48,21 +48,37 @@ static bool is_open(const slabd *handle)
     return handle && handle->is_open;
 }
 
+static bool may_communicate(slabd *handle)
+{
+    if (!is_open(handle))
+        return false;
+    bytes_clear(&handle->session.report);
+    return session_check_mpi(&handle->error) == STATUS_OK;
+}
+
 static const char *or_empty(const char *text)
 {
     return text ? text : "";
 }
 
+static enum status check_handle(slabd *const *handle, struct error *err)
+{
+    if (!handle)
+        return error_set(err, STATUS_BAD_REQUEST, "a rank gave NULL as the place for its handle");
+    return *handle ? STATUS_OK : error_no_memory(err);
+}
+
 int slabd_open(MPI_Comm comm, const char *store, slabd **handle)
 {
-    /* A rank that has no memory for its handle must still tell the others. */
-    slabd stand_in = {0}, *opened = *handle = calloc(1, sizeof **handle);
-    opened = opened ? opened : &stand_in;
+    /* A rank that has no memory or no place for its handle must still tell the others. */
+    slabd stand_in = {0}, *opened = &stand_in;
+    if (handle && (*handle = calloc(1, sizeof **handle)))
+        opened = *handle;
     struct error *err = &opened->error;
     struct caller caller = enter(opened);
     enum status status = session_open(comm, or_empty(store), &opened->session, err);
     if (status == STATUS_OK)
-        status = team_agree(&opened->session.team, *handle ? STATUS_OK : error_no_memory(err), err);
+        status = team_agree(&opened->session.team, check_handle(handle, err), err);
     opened->is_open = status == STATUS_OK;
     if (!opened->is_open) {
         session_close(&opened->session);
@@ -73,11 +89,10 @@ int slabd_open(MPI_Comm comm, const char *store, slabd **handle)
 
 int slabd_open_fortran(MPI_Fint comm, const char *store, slabd **handle)
 {
-    int started, ended;
-    MPI_Initialized(&started);
-    MPI_Finalized(&ended);
+    struct error ignored;
     /* Open MPI gives a null pointer for a number that is no handle. */
-    MPI_Comm converted = started && !ended ? MPI_Comm_f2c(comm) : MPI_COMM_NULL;
+    MPI_Comm converted =
+        session_check_mpi(&ignored) == STATUS_OK ? MPI_Comm_f2c(comm) : MPI_COMM_NULL;
     return slabd_open(converted ? converted : MPI_COMM_NULL, store, handle);
 }
 
@@ -102,7 +117,7 @@ int slabd_set(slabd *handle, const char *option, const char *value)
 
 int slabd_ingest_paths(slabd *handle, const char *const *paths, size_t count)
 {
-    if (!is_open(handle))
+    if (!may_communicate(handle))
         return SLABD_CALL_FAILED;
     struct caller caller = enter(handle);
     return leave(handle, &caller,
@@ -121,7 +136,7 @@ static enum status next_text(void *context, struct view *part, struct error *err
 
 static int append(slabd *handle, struct text_source source)
 {
-    if (!is_open(handle))
+    if (!may_communicate(handle))
         return SLABD_CALL_FAILED;
     struct caller caller = enter(handle);
     return leave(handle, &caller, spool_append(&handle->session.spool, source, &handle->error));
@@ -144,7 +159,7 @@ int slabd_append_frames(slabd *handle, size_t frames, size_t atoms, const int *n
 
 int slabd_commit(slabd *handle, const char *name)
 {
-    if (!is_open(handle))
+    if (!may_communicate(handle))
         return SLABD_CALL_FAILED;
     struct caller caller = enter(handle);
     return leave(handle, &caller, session_commit(&handle->session, or_empty(name), &handle->error));
@@ -166,5 +181,5 @@ const char *slabd_job(const slabd *handle)
 
 const char *slabd_error(const slabd *handle)
 {
-    return handle ? handle->error.message : "out of memory";
+    return handle ? handle->error.message : "the handle is NULL, as it is when memory runs out";
 }

@@ -35,7 +35,8 @@ int slabd_open_fortran(MPI_Fint comm, const char *store, slabd **handle);
 void slabd_close(slabd *handle);
 
 /* Sets an ingest option, such as "if_exists" to "replace" or "atomic" to "true", for all later
- * jobs. It also takes "follow_symlinks", and "exclude", of which each call adds a pattern. */
+ * jobs. It also takes "follow_symlinks", "max_inflated" (in bytes), "max_inflation", and "exclude",
+ * of which each call adds a pattern. */
 int slabd_set(slabd *handle, const char *option, const char *value);
 
 /* Collective. Ingests files and folders, each "[NAME=]PATH" as for slabd-ingest, as one job. */

@@ -20,6 +20,9 @@ struct inflation {
     unsigned most_ratio;
 };
 
+#define DEFAULT_INFLATED_GIB 256
+#define DEFAULT_INFLATION 200
+
 /* Makes reads past these limits STATUS_TOO_LARGE. For a caller that reads to the end. */
 void text_stream_limit(struct text_stream *stream, struct inflation limits);
 

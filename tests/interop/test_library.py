@@ -6,6 +6,7 @@ import subprocess
 
 import numpy as np
 import pytest
+import zstandard
 
 from tests.support.con import con_text
 from tests.support.ingest import MPIRUN, fill, names
@@ -87,6 +88,8 @@ def read_log(path):
 CALLS = {
     "bad store": (CALL_FAILED, "text-0"),
     "unopened": (CALL_FAILED, "text-0"),
+    "no place": (CALL_FAILED, "NULL"),
+    "no handle": (CALL_FAILED, "NULL"),
     "open": (OK, ""),
     "unknown option": (CALL_FAILED, "the options are exclude"),
     "bad value": (CALL_FAILED, "atomic must be false or true"),
@@ -94,6 +97,9 @@ CALLS = {
     "files": (OK, ""),
     "bad file": (JOB_FAILED, "b.xyz: line 4"),
     "missing file": (CALL_FAILED, "absent"),
+    "bomb": (JOB_FAILED, "more than 200 times"),
+    "bad limit": (CALL_FAILED, "max_inflation must be"),
+    "lower limit": (JOB_FAILED, "more than 1000 bytes"),
     "nothing": (CALL_FAILED, "no rank has appended"),
     "bad name": (CALL_FAILED, "cannot be a name"),
     "text": (OK, ""),
@@ -128,6 +134,8 @@ def test_a_c_program_ingests_files_text_and_arrays(prefix, tmp_path, build):
     fill(tmp_path, {f"text-{rank}": text for rank, text in enumerate(TEXTS)})
     fill(tmp_path, {f"arrays-{rank}": row.tobytes() for rank, row in enumerate(arrays)})
     fill(tmp_path, {"good/a.con": CON, "good/skipped.con": CON, "bad/b.xyz": b"2\n\nH 0 0 0\nH\n"})
+    bomb = zstandard.compress(CON) + zstandard.compress(bytes(1 << 24)) * 16
+    fill(tmp_path, {"bomb.con.zst": bomb})
     simulate(tmp_path, **locale_with_a_decimal_comma(tmp_path), LSAN_OPTIONS=quiet_mpi(tmp_path))
 
     log, *others = (read_log(tmp_path / f"log-{rank}") for rank in range(3))

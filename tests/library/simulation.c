@@ -7,6 +7,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/lsan_interface.h>
@@ -54,6 +55,10 @@ static void ingest_files(const struct rank *rank)
     tell(rank, "files", slabd_ingest_paths(handle, (const char *[]){"runs=good"}, 1));
     tell(rank, "bad file", slabd_ingest_paths(handle, (const char *[]){"good/a.con", "bad"}, 2));
     tell(rank, "missing file", slabd_ingest_paths(handle, (const char *[]){"absent"}, 1));
+    tell(rank, "bomb", slabd_ingest_paths(handle, (const char *[]){"bomb.con.zst"}, 1));
+    tell(rank, "bad limit", slabd_set(handle, "max_inflation", "-1"));
+    slabd_set(handle, "max_inflated", "1000");
+    tell(rank, "lower limit", slabd_ingest_paths(handle, (const char *[]){"bomb.con.zst"}, 1));
 }
 
 static void ingest_text(const struct rank *rank)
@@ -119,6 +124,12 @@ static void simulate(MPI_Comm comm)
     tell(&rank, "bad store", result);
     tell(&rank, "unopened", slabd_commit(rank.handle, "a"));
     slabd_close(rank.handle);
+    rank.handle = NULL;
+    result = slabd_open(comm, "store", rank.number == 1 ? NULL : &rank.handle);
+    slabd_close(rank.handle);
+    rank.handle = NULL;
+    tell(&rank, "no place", result);
+    tell(&rank, "no handle", slabd_commit(NULL, "a"));
     result = slabd_open(comm, rank.number ? NULL : "store", &rank.handle);
     tell(&rank, "open", result);
     ingest_files(&rank);
@@ -136,7 +147,7 @@ static void simulate(MPI_Comm comm)
 
 int main(void)
 {
-    slabd *early, *null;
+    slabd *early, *null, *late;
     MPI_Comm comm;
     int rank, refused = slabd_open(MPI_COMM_WORLD, "early", &early) == SLABD_CALL_FAILED;
     slabd_close(early);
@@ -150,7 +161,13 @@ int main(void)
     if (rank > 0)
         simulate(comm);
     MPI_Comm_free(&comm);
+    refused &= slabd_open(MPI_COMM_WORLD, "late", &late) == SLABD_OK;
     IF_SANITIZED(__lsan_do_leak_check());
     MPI_Finalize();
+    refused &= slabd_append_text(late, "1", 1) == SLABD_CALL_FAILED &&
+               slabd_commit(late, "a") == SLABD_CALL_FAILED &&
+               slabd_ingest_paths(late, (const char *[]){"good"}, 1) == SLABD_CALL_FAILED &&
+               strstr(slabd_error(late), "MPI_Finalize");
+    slabd_close(late);
     return refused ? EXIT_SUCCESS : EXIT_FAILURE;
 }
