@@ -88,11 +88,19 @@ static const struct route ROUTES[] = {
     {"GET", "/v1/jobs/{id}/files", list_job_files, PAGED " status"},
 };
 
+/* The Hub's clients cannot escape an id such as org/tree. Its word is followed by no revision. */
+static bool starts_no_revision(struct view rest)
+{
+    struct view next;
+    return !view_split(&rest, '/', &next) || view_is(next, "resolve") ||
+           view_is(next, "revision") || view_is(next, "tree");
+}
+
 /* Names may hold slashes. A word is reserved even while no route uses it, so that URLs last. */
 static const struct placeholder_rule PLACEHOLDERS[] = {
     {"model", .ends_before = "tensors batch stats diff"},
     {"trajectory", .ends_before = "frames file"},
-    {"repo", .ends_before = "resolve revision tree"},
+    {"repo", .ends_before = "resolve revision tree", .takes_word_before = starts_no_revision},
     {"path", .ends_before = ""},
     {"tensor", .may_be_empty = true},
 };

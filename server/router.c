@@ -28,7 +28,8 @@ static struct view take_capture(struct placeholder_rule rule, struct view *path)
     struct view rest = *path, text, segment;
     view_split(&rest, '/', &text);
     while (rule.ends_before && view_split(&rest, '/', &segment) &&
-           !is_among(segment, rule.ends_before))
+           (!is_among(segment, rule.ends_before) ||
+            (rule.takes_word_before && rule.takes_word_before(rest))))
         text.size += 1 + segment.size;
     *path = view_after(*path, text.size);
     return text;

@@ -39,6 +39,8 @@ struct placeholder_rule {
     /* If set, it goes on to take segments up to one that is, unescaped, among these words. */
     const char *ends_before;
     bool may_be_empty;
+    /* If set, it also takes such a word where this holds of the path after it. */
+    bool (*takes_word_before)(struct view rest);
 };
 
 struct router {

@@ -34,6 +34,9 @@ REPOSITORIES = {
         "unet/diffusion_pytorch_model.safetensors": tiny_model("unet"),
     },
     "adapters": {"a/adapter_model.safetensors": tiny_model("a"), "a/adapter_config.json": b"[3]"},
+} | {
+    f"words/{word}": {"model.safetensors": tiny_model(word), "tree/resolve/a.json": b"[4]"}
+    for word in ("tree", "resolve", "revision")
 }
 WITHHELD = [
     "org/net/pytorch_model.bin",
