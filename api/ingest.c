@@ -42,10 +42,10 @@ static enum status read_query(struct request *req, struct submission *submission
     return query_bool(req, "wait", &submission->wait, err);
 }
 
+/* It runs in the event loop. By then the queue has taken the upload, if it got a job. */
 static void close_upload(void *state)
 {
-    struct submission *submission = state;
-    upload_close(submission->store, &submission->upload);
+    upload_discard(&((struct submission *)state)->upload);
 }
 
 static enum status write_upload(void *state, struct view data, struct error *err)

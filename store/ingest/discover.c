@@ -243,12 +243,16 @@ bool discover_is_shard(const struct plan *plan, const char *path)
     return is_among(path, plan->shard_array.data, plan->shard_array.size / sizeof path);
 }
 
-static int compare_tasks(const void *a, const void *b)
+static int compare_places(const void *a, const void *b)
 {
-    const struct place *left = &((const struct task *)a)->place;
-    const struct place *right = &((const struct task *)b)->place;
+    const struct place *left = a, *right = b;
     int order = strcmp(left->relative, right->relative);
     return order ? order : strcmp(left->path, right->path);
+}
+
+static int compare_tasks(const void *a, const void *b)
+{
+    return compare_places(&((const struct task *)a)->place, &((const struct task *)b)->place);
 }
 
 /* Sorts the tasks, and drops repeats and shards. */
@@ -277,12 +281,28 @@ static enum status tidy(struct plan *plan, struct error *err)
     return STATUS_OK;
 }
 
+/* Each only once, or a short list that repeats a folder would be long work. */
+static enum status add_places(struct plan *plan, struct error *err)
+{
+    size_t count = plan->order->place_count;
+    if (!count)
+        return STATUS_OK;
+    struct place *places = arena_array(&plan->arena, count, sizeof *places);
+    if (!places)
+        return error_no_memory(err);
+    memcpy(places, plan->order->places, count * sizeof *places);
+    qsort(places, count, sizeof *places, compare_places);
+    for (size_t i = 0; i < count; i++)
+        if (!i || compare_places(&places[i - 1], &places[i]))
+            TRY(add_place(plan, &places[i], err));
+    return STATUS_OK;
+}
+
 enum status discover_files(struct plan *plan, struct error *err)
 {
     const struct order *order = plan->order;
     if (*order->upload)
         return add_file(plan, &(struct place){NULL, order->upload, ""}, false, err);
-    for (size_t i = 0; i < order->place_count; i++)
-        TRY(add_place(plan, &order->places[i], err));
+    TRY(add_places(plan, err));
     return tidy(plan, err);
 }

@@ -16,7 +16,8 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-enum { MAX_WAITING = 1024, RANKS_PER_CORE = 4, SWEEP_SECONDS = 30, LONGEST_PAUSE_SECONDS = 500 };
+enum { MAX_WAITING = 1024, MAX_WAITING_BYTES = 64 << 20 };
+enum { RANKS_PER_CORE = 4, SWEEP_SECONDS = 30, LONGEST_PAUSE_SECONDS = 500 };
 
 struct entry {
     struct entry *next;
@@ -41,6 +42,7 @@ struct queue {
     struct entry *first;
     struct entry **end;
     struct queue_stats stats;
+    size_t waiting_bytes; /* of the orders */
     uint64_t changes;
 };
 
@@ -94,6 +96,7 @@ static enum status append(struct queue *queue, struct entry *entry, struct error
         *queue->end = entry;
         queue->end = &entry->next;
         queue->stats.waiting++;
+        queue->waiting_bytes += entry->order.capacity;
         pthread_cond_broadcast(&queue->changed);
     }
     pthread_mutex_unlock(&queue->lock);
@@ -103,11 +106,16 @@ static enum status append(struct queue *queue, struct entry *entry, struct error
 static enum status check_room(struct queue *queue, struct error *err)
 {
     pthread_mutex_lock(&queue->lock);
-    size_t waiting = queue->stats.waiting;
+    size_t waiting = queue->stats.waiting, bytes = queue->waiting_bytes;
     pthread_mutex_unlock(&queue->lock);
     if (waiting >= MAX_WAITING)
         return error_set(err, STATUS_BUSY, "%zu jobs are waiting; try again when some have ended",
                          waiting);
+    if (bytes >= MAX_WAITING_BYTES)
+        return error_set(err, STATUS_BUSY,
+                         "the paths of the waiting jobs take %d MiB; try again when some have "
+                         "ended, and name folders in place of their files",
+                         MAX_WAITING_BYTES >> 20);
     return STATUS_OK;
 }
 
@@ -283,6 +291,7 @@ static struct entry *take(struct queue *queue, time_t seconds)
         queue->first = entry->next;
         queue->end = queue->first ? queue->end : &queue->first;
         queue->stats.waiting--;
+        queue->waiting_bytes -= entry->order.capacity;
         queue->stats.running = true;
     }
     pthread_mutex_unlock(&queue->lock);

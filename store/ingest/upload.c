@@ -144,6 +144,13 @@ void upload_close(const struct store *store, struct upload *upload)
     file_close(&upload->fd);
 }
 
+void upload_discard(struct upload *upload)
+{
+    if (upload->fd >= 0)
+        unlink(upload->path);
+    file_close(&upload->fd);
+}
+
 void upload_collect(const struct store *store)
 {
     struct error ignored;

@@ -23,6 +23,9 @@ enum status upload_finish(const struct store *store, struct upload *upload, cons
 /* Closes it, if its descriptor is not negative, and removes the file unless a model uses it. */
 void upload_close(const struct store *store, struct upload *upload);
 
+/* The same for one that no job was given. It does not wait for the catalog's writer. */
+void upload_discard(struct upload *upload);
+
 /* Removes every uploaded file that is neither open nor a model's. */
 void upload_collect(const struct store *store);
 
