@@ -719,6 +719,7 @@ paths:
           binds less tightly, and a bare key means "has". Repeated parameters must all hold. A key
           is an element, `natoms`, `formula`, `energy`, `energy_per_atom`, `fmax`, `volume`, `mass`,
           `pbc`, `frame`, `trajectory`, `hash`, `forces`, `velocities`, `stress` or a metadata key.
+          More than 1,024 terms in all are 413.
         schema: {type: array, items: {type: string}, examples: [["natoms>2,energy<0"]]}
       - &only
         name: only
@@ -1191,7 +1192,9 @@ components:
     match:
       name: match
       in: query
-      description: Keeps the names that fit any of these globs. `*` also crosses `.` and `/`.
+      description: |
+        Keeps the names that fit any of these globs. `*` also crosses `.` and `/`. More than 16 are
+        413 if their number times the list's length passes 2^24.
       schema: {type: array, items: {type: string}, examples: [["*.weight"]]}
     version:
       name: version

@@ -193,6 +193,7 @@ enum status put_sample(struct request *req, struct error *err)
     struct cache *cache;
     uint64_t key;
     TRY(read_key(req, &key, err));
+    TRY(request_reserve(req, request_body(req).size, err)); /* for its compressed copy */
     TRY(lease_named(req, &cache, err));
     TRY(release(req, cache, cache_put(cache, config, key, request_body(req), &outcome, err)));
     return reply_constant(req, "application/json", view_of(REPLIES[outcome]), err);

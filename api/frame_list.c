@@ -25,12 +25,18 @@ static enum status open_listing(struct request *req, struct listing **listing, s
     return frame_feed_open(req, reader, &(*listing)->feed, err);
 }
 
+static enum status check_client(void *req, struct error *err)
+{
+    return request_check_client(req, err);
+}
+
 static enum status read_query(struct request *req, struct listing *listing, struct view cursor,
                               struct error *err)
 {
     size_t count;
     const struct parameter *parameters = request_parameters(req, &count);
     struct txn *catalog = listing->feed->reader->catalog;
+    listing->query.watch = (struct watch){check_client, req};
     for (size_t i = 0; i < count; i++)
         TRY(frame_query_set(&listing->query, parameters[i].name, view_of(parameters[i].value),
                             request_arena(req), err));

@@ -9,6 +9,7 @@
 #include <stdio.h>
 
 enum { DEFAULT_LIMIT = 1000 };
+enum { MAX_LINK_BYTES = 28 * 1024 }; /* it shares a connection's memory with the URL it repeats */
 
 /* A cursor is the hex of its bytes and of a check, so one that was cut or made up is refused. */
 typedef uint32_t cursor_check_t;
@@ -121,6 +122,11 @@ enum status page_add_headers(struct request *req, uint64_t total, struct view ne
     bytes_put_text(&link, ">; rel=\"next\"");
     bytes_put_char(&link, '\0');
     enum status status = bytes_status(&link, err);
+    if (status == STATUS_OK && link.size > MAX_LINK_BYTES)
+        status = error_set(err, STATUS_TOO_LARGE,
+                           "the Link to the next page would pass %d bytes; shorten the query, "
+                           "or raise limit until one page holds all",
+                           MAX_LINK_BYTES);
     if (status == STATUS_OK)
         reply_header(req, "Link", link.data);
     bytes_close(&link);
@@ -130,8 +136,10 @@ enum status page_add_headers(struct request *req, uint64_t total, struct view ne
 static enum status count_matches(struct request *req, struct txn *txn, unsigned table,
                                  uint64_t *total, struct error *err)
 {
+    TRY(table_count(txn, table, total, err));
     if (!request_parameter(req, "match"))
-        return table_count(txn, table, total, err);
+        return STATUS_OK;
+    TRY(query_check_globs(req, *total, err));
     struct cursor cursor = {.txn = txn, .table = table, .unchecked = true};
     for (*total = 0; cursor_next(&cursor);)
         *total += query_matches(req, cursor.key);

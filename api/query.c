@@ -30,6 +30,23 @@ enum status query_u64(const struct request *req, const char *name, uint64_t most
     return STATUS_OK;
 }
 
+enum status query_check_globs(const struct request *req, uint64_t names, struct error *err)
+{
+    enum { BYTES_PER_TRY = 64, FREE_TRIES = 16, MOST_TRIES = 1 << 24 }; /* some seconds of work */
+    size_t count, tries = 0;
+    const struct parameter *parameters = request_parameters(req, &count);
+    for (size_t i = 0; i < count; i++)
+        if (!strcmp(parameters[i].name, "match"))
+            tries += 1 + strlen(parameters[i].value) / BYTES_PER_TRY;
+    if (tries <= FREE_TRIES || names <= MOST_TRIES / tries)
+        return STATUS_OK;
+    uint64_t most = MOST_TRIES / names;
+    return error_set(err, STATUS_TOO_LARGE,
+                     "a list of %" PRIu64 " names takes at most %" PRIu64
+                     " patterns, and each %d bytes of one count as another; give fewer",
+                     names, most > FREE_TRIES ? most : FREE_TRIES, BYTES_PER_TRY);
+}
+
 bool query_matches(const struct request *req, struct view name)
 {
     size_t count;

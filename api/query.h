@@ -11,6 +11,9 @@ enum status query_u64(const struct request *req, const char *name, uint64_t most
 /* Whether `name` matches any `match=` glob; true if there is none. */
 bool query_matches(const struct request *req, struct view name);
 
+/* STATUS_TOO_LARGE if trying the `match` parameters on so many names would be long work. */
+enum status query_check_globs(const struct request *req, uint64_t names, struct error *err);
+
 struct reply_format {
     const char *name;
     const char *media_type;

@@ -49,6 +49,20 @@ static void write_histogram(struct json_writer *json, const struct histogram *hi
     json_write_object_end(json);
 }
 
+/* Repeated rows can select many times the tensor, which no download pays for here. */
+static enum status check_size(const struct tensor *tensor, const struct read_plan *plan,
+                              struct error *err)
+{
+    enum { FREE_ELEMENTS = 1 << 28 };
+    uint64_t selected = shape_elements(plan->result.shape);
+    if (selected <= FREE_ELEMENTS || selected <= shape_elements(tensor->shape))
+        return STATUS_OK;
+    return error_set(err, STATUS_TOO_LARGE,
+                     "statistics cover at most %d elements, or as many as the tensor has; repeat "
+                     "fewer rows",
+                     FREE_ELEMENTS);
+}
+
 enum status get_tensor_stats(struct request *req, struct error *err)
 {
     struct workshop workshop = selection_workshop(req);
@@ -64,6 +78,7 @@ enum status get_tensor_stats(struct request *req, struct error *err)
     TRY(selection_of_query(req, &selector, err));
     selector.in_file_order = true;
     TRY(planner_plan_values(&planner, tensor, &selector, &plan, err));
+    TRY(check_size(tensor, &plan, err));
     txn_close(planner.txn);
     TRY(stats_compute(&plan, &workshop, &stats, err));
     TRY(stats_histogram(&plan, &workshop, &stats, &histogram, err));

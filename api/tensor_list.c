@@ -103,6 +103,7 @@ enum status list_tensors(struct request *req, struct error *err)
     if (request_parameter(req, "under"))
         return list_tensor_level(req, err);
     TRY(api_find_model(req, &txn, &model, err));
+    TRY(query_check_globs(req, model.tensors, err));
     TRY(page_begin(req, &page, err));
     TRY(read_cursor(&page, txn, &model, &cursor.tally, &position, err));
     tensor_walk_begin(&walk, txn, &model, position);

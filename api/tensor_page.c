@@ -173,6 +173,8 @@ enum status tensor_page_send(struct request *req, struct planner *planners, size
 {
     struct listing listing = {.planners = planners, .sides = count};
     struct arena scratch = {0};
+    for (size_t side = 0; side < count; side++)
+        TRY(query_check_globs(req, planners[side].model.tensors, err));
     TRY(page_begin(req, &listing.page, err));
     enum status status = plan_page(&listing, err);
     for (struct link *link = listing.first; link && status == STATUS_OK; link = link->next)

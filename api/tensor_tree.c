@@ -99,6 +99,7 @@ enum status list_tensor_level(struct request *req, struct error *err)
     const struct view *cursor = &level.page.cursor;
 
     TRY(api_find_model(req, &txn, &model, err));
+    TRY(query_check_globs(req, model.tensors, err));
     TRY(page_begin(req, &level.page, err));
     if (cursor->data && cursor->size != sizeof level.passed)
         return error_set(err, STATUS_BAD_REQUEST, "the cursor belongs to another list");

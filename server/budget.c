@@ -1,14 +1,22 @@
-/* Counts what handlers allocate, beside bodies, against the pool's cap. */
+/* Bounds a handler's work: by its client's presence, and by the pool's cap on what it allocates. */
 #include "base/machine.h"
 #include "server/internal.h"
 
 #include <poll.h>
 
-enum { UNCHARGED_BYTES = 256 * 1024, UNPOLLED_CHECKS = 64, RETRY_MS = 10, TURN_MS = 2000 };
+enum {
+    UNCHARGED_BYTES = 256 * 1024,
+    UNPOLLED_MS = 1000,
+    POLL_MS = 50,
+    RETRY_MS = 10,
+    TURN_MS = 2000
+};
 
-static enum status check_client(const struct request *req, int wait_ms, struct error *err)
+/* Once a reply has begun, a client that has gone resets the connection, which poll() always tells.
+ */
+static enum status poll_client(const struct request *req, int wait_ms, struct error *err)
 {
-    struct pollfd client = {.fd = req->connection.fd, .events = POLLRDHUP};
+    struct pollfd client = {.fd = req->connection.fd, .events = req->answered ? 0 : POLLRDHUP};
     if (poll(&client, 1, wait_ms) > 0)
         return error_set(err, STATUS_CANCELLED, "the client closed its side of the connection");
     return STATUS_OK;
@@ -24,12 +32,19 @@ static bool charge_up_to(struct request *req, size_t bytes)
     return true;
 }
 
+/* A client that only closed its sending side looks the same, so short work is always finished. */
+enum status request_check_client(struct request *req, struct error *err)
+{
+    uint64_t now = machine_ms();
+    if (now < req->started_us / 1000 + UNPOLLED_MS || now < req->next_poll_ms)
+        return STATUS_OK;
+    req->next_poll_ms = now + POLL_MS;
+    return poll_client(req, 0, err);
+}
+
 enum status request_may_continue(struct request *req, struct error *err)
 {
-    /* A client that only closed its sending side looks the same, so short work is always finished.
-     */
-    if (++req->checks > UNPOLLED_CHECKS)
-        TRY(check_client(req, 0, err));
+    TRY(request_check_client(req, err));
     size_t bytes = req->arena.bytes;
     bytes -= bytes < req->overdraft_bytes ? bytes : req->overdraft_bytes;
     return charge_up_to(req, bytes) ? STATUS_OK : error_pool_full(err);
@@ -52,6 +67,7 @@ static bool try_reserve(struct request *req, size_t bytes)
 
 enum status request_reserve(struct request *req, size_t bytes, struct error *err)
 {
+    TRY(request_check_client(req, err));
     if (bytes <= req->charged_bytes + UNCHARGED_BYTES)
         return STATUS_OK;
     TRY(request_may_block(req, err));
@@ -63,7 +79,7 @@ enum status request_reserve(struct request *req, size_t bytes, struct error *err
                              "this needs %zu MiB, which the pool does not have, and such requests "
                              "take turns; try again, or raise the server's --pool-bytes",
                              (bytes >> 20) + 1);
-        TRY(check_client(req, RETRY_MS, err));
+        TRY(poll_client(req, RETRY_MS, err));
     }
     return STATUS_OK;
 }

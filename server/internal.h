@@ -101,7 +101,7 @@ struct request {
     bool failed;            /* `error` says why */
     size_t charged_bytes;   /* to the pool, for the arena and what was reserved */
     size_t overdraft_bytes; /* held beyond the pool; see request_reserve() */
-    uint64_t checks;        /* calls of request_may_continue() */
+    uint64_t next_poll_ms;  /* see request_check_client() */
     struct match match;
     struct conditions conditions;
     struct intake intake;

@@ -42,15 +42,17 @@ const char *request_header(const struct request *req, const char *name);
 /* The whole body, on a route that keeps it in memory. */
 struct view request_body(const struct request *req);
 
-/* For a handler that works long or gathers much, to call now and then. STATUS_CANCELLED if the
- * client has hung up. It also counts a large arena against the pool until the request ends, and is
- * STATUS_BUSY if the pool has no room for it. */
+/* For long work to call often, which costs little. STATUS_CANCELLED if the client has hung up. */
+enum status request_check_client(struct request *req, struct error *err);
+
+/* The same for a handler that gathers much. It also counts a large arena against the pool until the
+ * request ends, and is STATUS_BUSY if the pool has no room for it. */
 enum status request_may_continue(struct request *req, struct error *err);
 
 /* Call it before allocating much for something that cannot be split, such as one frame. `bytes` is
  * the most that the request will hold at once, and counts against the pool until it ends. What the
  * pool has no room for is allowed to one request at a time; another waits a little for its turn,
- * and is then STATUS_BUSY. A stream's read may call it too. */
+ * and is then STATUS_BUSY. It checks the client as well. A stream's read may call it too. */
 enum status request_reserve(struct request *req, size_t bytes, struct error *err);
 
 /* Pooled memory that a request can do without, until it ends. Lowers `*bytes` to a small share of

@@ -6,6 +6,7 @@
 
 /* The memory that a frame takes, as measured with both formats and with short and long lines. */
 enum { COPIES_OF_TEXT = 4, BYTES_PER_ATOM = 192, SMALL_FRAME_BYTES = 64 * 1024 };
+enum { BYTES_PER_NUMBER = 16, BYTES_PER_WORD = 40 }; /* of a further per-atom array */
 enum { LARGE_GROUP_BYTES = 8 << 20 };
 
 void frame_reader_close(struct frame_reader *reader)
@@ -31,6 +32,17 @@ static enum status fetch_group(struct frame_reader *reader, struct hash key, str
     return status;
 }
 
+static size_t bytes_per_atom(const struct columns *columns, size_t at)
+{
+    size_t bytes = BYTES_PER_ATOM;
+    struct column column;
+    for (struct view rest = columns->entries; columns_next(columns, &rest, &column);)
+        if (column.kind >= COLUMN_ARRAY && column_has(&column, at))
+            bytes += (column.kind == COLUMN_ARRAY ? BYTES_PER_NUMBER : BYTES_PER_WORD) *
+                     (size_t)column_number(&column, at);
+    return bytes;
+}
+
 /* `at` counts from the start of the reader's group. */
 static enum status reserve_frame(struct frame_reader *reader, const struct trajectory *trajectory,
                                  size_t at, uint64_t text_bytes, struct error *err)
@@ -42,7 +54,7 @@ static enum status reserve_frame(struct frame_reader *reader, const struct traje
                               reader->group.first_frame, &group, err));
         struct column natoms = columns_find(&group.columns, COLUMN_NATOMS, view_of(""));
         if (at < group.columns.frames)
-            bytes += BYTES_PER_ATOM * (size_t)column_number(&natoms, at);
+            bytes += bytes_per_atom(&group.columns, at) * (size_t)column_number(&natoms, at);
     }
     return reader->reserve(reader->owner, bytes, err);
 }

@@ -1,17 +1,12 @@
 /* Reads a plan's result from start to end, in blocks that stay in the processor's cache. */
 #pragma once
 
+#include "base/watch.h"
 #include "store/tensors/read_plan.h"
 
 #include <stdalign.h>
 
 enum { VALUES_BLOCK = 1024, VALUES_BUFFER_BYTES = 128 * 1024 };
-
-/* Is asked now and then whether long work should go on. */
-struct watch {
-    enum status (*check)(void *state, struct error *err);
-    void *state;
-};
 
 /* What a computation on tensors borrows. */
 struct workshop {

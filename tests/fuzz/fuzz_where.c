@@ -36,7 +36,8 @@ static bool parse(struct view lines, struct where *where, struct arena *arena)
     size_t count;
     for (struct view line; view_split(&lines, '\n', &line);) {
         fuzz_accepted(key_parse_list(line, arena, &keys, &count, &err), STATUS_BAD_REQUEST, &err);
-        if (!fuzz_accepted(where_add(where, line, arena, &err), STATUS_BAD_REQUEST, &err))
+        enum status status = where_add(where, line, arena, &err);
+        if (where->count > WHERE_MOST_TERMS || !fuzz_accepted(status, STATUS_BAD_REQUEST, &err))
             return false;
     }
     return true;

@@ -47,10 +47,12 @@ static enum status refuse_length(const struct field *field, size_t length, struc
                      VIEW_ARGS(field->name), length, field_row_bytes(field) / sizeof(double));
 }
 
-static enum status put_atom_array(const struct field *field, const struct frame *frame, double *out,
-                                  struct error *err)
+static enum status put_atom_array(const struct field *field, const struct field_source *source,
+                                  double *out, struct error *err)
 {
-    size_t width = field_row_bytes(field) / sizeof *out, count = frame->natoms * width;
+    const struct frame *frame = source->frame;
+    size_t width = field_row_bytes(field) / sizeof *out, count = source->natoms * width;
+    size_t first = source->first_atom * width;
     const struct atom_array *array = NULL;
     for (size_t i = 0; i < frame->array_count; i++)
         if (frame->arrays[i].type != ARRAY_STRING &&
@@ -59,11 +61,12 @@ static enum status put_atom_array(const struct field *field, const struct frame 
     if (array && array->width != width)
         return refuse_length(field, array->width, err);
     if (!array || array->type == ARRAY_REAL)
-        put_reals(field, array ? array->values : NULL, count, out);
+        put_reals(field, array ? (const double *)array->values + first : NULL, count, out);
     else
         for (size_t i = 0; i < count; i++)
-            out[i] = array->type == ARRAY_INTEGER ? (double)((const int64_t *)array->values)[i]
-                                                  : ((const bool *)array->values)[i];
+            out[i] = array->type == ARRAY_INTEGER
+                         ? (double)((const int64_t *)array->values)[first + i]
+                         : ((const bool *)array->values)[first + i];
     return STATUS_OK;
 }
 
@@ -125,7 +128,7 @@ enum status field_write(const struct field *field, const struct field_source *so
     if (field->per_atom && !source->natoms)
         return STATUS_OK;
     if (field->kind == FIELD_ATOM_ARRAY)
-        return put_atom_array(field, source->frame, out, err);
+        return put_atom_array(field, source, out, err);
     if (field->kind == FIELD_LIST)
         return put_list(field, source->frame, out, err);
     if (field->kind == FIELD_PTR)

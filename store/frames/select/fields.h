@@ -12,7 +12,8 @@ struct field_source {
     uint64_t index;                   /* in its trajectory */
     uint64_t natoms;
     uint64_t atoms_before;
-    int32_t trajectory; /* among the batch's */
+    uint64_t first_atom; /* of the `natoms` to write; only a FIELD_ATOM_ARRAY may be split so */
+    int32_t trajectory;  /* among the batch's */
 };
 
 enum field_kind {

@@ -18,7 +18,7 @@ struct frame_arrays {
     struct bytes head;
     struct arena scratch;
     struct frame frame;
-    size_t next_field, next_frame; /* of a file that is read in pieces */
+    size_t next_field, next_frame, next_atom; /* of a file that is read in pieces */
 };
 
 static void close_arrays(void *state)
@@ -201,6 +201,33 @@ enum status frame_arrays_write(struct frame_arrays *arrays, char *out, struct er
     return STATUS_OK;
 }
 
+/* A wide array goes a few rows at a time: the NaNs of a frame that lacks it may dwarf the frame. */
+static enum status next_rows(struct frame_arrays *arrays, const struct field *field,
+                             struct bytes *out, struct error *err)
+{
+    enum { PIECE_BYTES = 64 * 1024 };
+    size_t frame = arrays->next_frame - 1, row_bytes = field_row_bytes(field);
+    struct field_source source = source_of(arrays, frame);
+    if (field->kind == FIELD_ATOM_ARRAY) {
+        const struct trajectory *trajectory;
+        TRY(frame_reader_trajectory(arrays->reader, arrays->places[frame].id, &trajectory, err));
+        if (!arrays->next_atom)
+            TRY(decode(arrays, trajectory, &source, err));
+        size_t left = source.natoms - arrays->next_atom, most = PIECE_BYTES / row_bytes + 1;
+        source.frame = &arrays->frame;
+        source.first_atom = arrays->next_atom;
+        source.natoms = left < most ? left : most;
+        arrays->next_atom = left > most ? arrays->next_atom + most : 0;
+    }
+    size_t size = (field->per_atom ? source.natoms : 1) * row_bytes;
+    char *room = bytes_reserve(out, size);
+    if (!room)
+        return error_no_memory(err);
+    TRY(write_rows(arrays, field, frame, &source, room, err));
+    out->size += size;
+    return STATUS_OK;
+}
+
 enum status frame_arrays_next(struct frame_arrays *arrays, struct bytes *out, bool *ended,
                               struct error *err)
 {
@@ -211,15 +238,9 @@ enum status frame_arrays_next(struct frame_arrays *arrays, struct bytes *out, bo
             bytes_put_view(out, bytes_view(&arrays->head));
         bytes_put(out, &(int64_t){0}, field_lead_bytes(field));
     } else {
-        struct field_source source = source_of(arrays, arrays->next_frame - 1);
-        size_t size = (field->per_atom ? source.natoms : 1) * field_row_bytes(field);
-        char *room = bytes_reserve(out, size);
-        if (!room)
-            return error_no_memory(err);
-        TRY(write_rows(arrays, field, arrays->next_frame - 1, &source, room, err));
-        out->size += size;
+        TRY(next_rows(arrays, field, out, err));
     }
-    if (arrays->next_frame++ == arrays->count) {
+    if (!arrays->next_atom && arrays->next_frame++ == arrays->count) {
         arrays->next_frame = 0;
         *ended = ++arrays->next_field == arrays->field_count;
     }

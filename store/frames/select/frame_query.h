@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/slice.h"
+#include "base/watch.h"
 #include "store/frames/select/glossary.h"
 #include "store/frames/select/where.h"
 
@@ -25,6 +26,7 @@ struct frame_query {
     struct key sort_key;
     bool descending;
     uint64_t seed;
+    struct watch watch; /* if it is set, scans ask it */
 };
 
 /* Selects every frame of the store or, if it is given, of one trajectory, which it borrows. */

@@ -5,6 +5,11 @@
 
 #include <stdlib.h>
 
+static enum status check_watch(const struct frame_query *query, struct error *err)
+{
+    return query->watch.check ? query->watch.check(query->watch.state, err) : STATUS_OK;
+}
+
 static void enrol(struct roster *roster, const struct frame_query *query, uint32_t horizon,
                   const struct trajectory *trajectory)
 {
@@ -34,7 +39,7 @@ enum status roster_read(struct txn *catalog, const struct frame_query *query, ui
     struct trajectory trajectory;
     struct cursor cursor = {.txn = catalog, .table = TABLE_TRAJECTORIES};
     enum status status = STATUS_OK;
-    while (cursor_next(&cursor) &&
+    while (cursor_next(&cursor) && (status = check_watch(query, err)) == STATUS_OK &&
            (status = trajectory_decode(cursor.key, cursor.value, &trajectory, err)) == STATUS_OK)
         enrol(roster, query, horizon, &trajectory);
     TRY(cursor_finish(&cursor, status, err));
@@ -162,6 +167,7 @@ static enum status scan_member(struct progress *progress, struct txn *catalog,
     if (span.low)
         TRY(trajectory_group_of_frame(catalog, query->trajectory, span.low, &start, err));
     for (uint64_t first = start.first_frame; first < span.end; first += group.columns.frames) {
+        TRY(check_watch(query, err));
         TRY(column_group_read(catalog, member->id, member->name, first, &group, err));
         TRY(scan_group(progress, member, &group, keep_span(span, &group), err));
     }

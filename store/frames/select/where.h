@@ -30,9 +30,12 @@ struct term {
 /* A zeroed one accepts every frame. It views its texts, and lies in the arena. */
 struct where {
     struct term *first, *last;
+    size_t count;
 };
 
-/* Adds a condition that must also hold. A failure quotes the term. */
+enum { WHERE_MOST_TERMS = 1024 }; /* each is tried on every group */
+
+/* Adds a condition that must also hold. A failure quotes the term, unless there are too many. */
 enum status where_add(struct where *where, struct view text, struct arena *arena,
                       struct error *err);
 
