@@ -141,8 +141,7 @@ static enum status check_unbroken(const struct xyz_header *header, const struct 
 {
     const struct xyz_pair *next = pair + 1;
     if (pair->spelling != XYZ_WORD || next == header->pairs.items + header->pairs.count ||
-        next->spelling != XYZ_BARE_KEY ||
-        next->key.data != pair->value.data + pair->value.size + 1 ||
+        next->spelling != XYZ_BARE_KEY || !xyz_pairs_adjoin(pair, next) ||
         !decimal_read(view_after(next->key, (next->key.data[0] | 0x20) == 'e'), &(double){0}) ||
         ((next->key.data[0] | 0x20) == 'e' && next->key.data[1] > '-'))
         return STATUS_OK;

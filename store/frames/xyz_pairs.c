@@ -11,16 +11,30 @@ struct splitter {
     bool no_memory;
 };
 
+/* The size of the blank that starts here, or 0. As in ASE, Unicode's spaces count: pasted text has
+ * them, and one that joined two pairs would hide the second. */
+static inline size_t blank_size(const char *at, const char *end)
+{
+    static const char *const WIDE[] = {"\u00A0", "\u2002", "\u2003", "\u2007",
+                                       "\u2009", "\u200A", "\u202F", "\u3000"};
+    if ((unsigned char)*at < 0x80)
+        return is_blank(*at);
+    for (size_t i = 0; i < COUNT_OF(WIDE); i++)
+        if (view_starts_with((struct view){at, (size_t)(end - at)}, view_of(WIDE[i])))
+            return strlen(WIDE[i]);
+    return 0;
+}
+
 static const char *skip_blanks(const char *at, const char *end)
 {
-    while (at < end && is_blank(*at))
-        at++;
+    for (size_t size; at < end && (size = blank_size(at, end));)
+        at += size;
     return at;
 }
 
 static const char *skip_word(const char *at, const char *end)
 {
-    while (at < end && !is_blank(*at))
+    while (at < end && !blank_size(at, end))
         at++;
     return at;
 }
@@ -61,7 +75,7 @@ static bool take_quoted(struct splitter *splitter, struct view *text)
     while (at < end && *at != quote)
         at += 1 + is_escape(at, end);
     splitter->unclosed |= at == end && quote == '"';
-    if (at == end || (quote == '\'' && at + 1 < end && !is_blank(at[1]) && at[1] != '='))
+    if (at == end || (quote == '\'' && at + 1 < end && !blank_size(at + 1, end) && at[1] != '='))
         return false;
     *text = unescape(splitter, between(splitter->at + 1, at));
     splitter->at = at + 1;
@@ -82,7 +96,7 @@ static bool take_bracketed(struct splitter *splitter, struct view *text)
         depth -= !quoted && (*at == ']' || *at == '}');
         at += 1 + is_escape(at, end);
     } while (depth && at < end);
-    if (depth || (at < end && !is_blank(*at) && *at != ','))
+    if (depth || (at < end && !blank_size(at, end) && *at != ','))
         return false;
     *text = between(splitter->at, at);
     splitter->at = at;
@@ -151,7 +165,7 @@ static struct xyz_pair take_pair(struct splitter *splitter)
     struct xyz_pair pair = {.value = view_of("")};
     if (!take_quoted(splitter, &pair.key)) {
         const char *at = start + 1;
-        while (at < end && !is_blank(*at) && (*at != '=' || *start == '='))
+        while (at < end && !blank_size(at, end) && (*at != '=' || *start == '='))
             at++;
         pair.key = unescape(splitter, between(start, at));
         splitter->at = at;
@@ -162,9 +176,10 @@ static struct xyz_pair take_pair(struct splitter *splitter)
         splitter->at = next + 1;
         take_value(splitter, spaced, &pair);
     }
-    while (splitter->at < end &&
-           (is_blank(*splitter->at) || *splitter->at == ',' || *splitter->at == ';'))
-        splitter->at++;
+    const char *at = skip_blanks(splitter->at, end);
+    while (at < end && (*at == ',' || *at == ';'))
+        at = skip_blanks(at + 1, end);
+    splitter->at = at;
     return pair;
 }
 
@@ -210,7 +225,8 @@ enum status xyz_pairs_parse(struct view line, struct arena *arena, struct xyz_pa
         pairs->comment = line;
         return STATUS_OK;
     }
-    struct splitter splitter = {line.data, line.data + line.size, arena};
+    const char *end = line.data + line.size;
+    struct splitter splitter = {skip_blanks(line.data, end), end, arena};
     size_t taken = 0;
     for (size_t capacity = 0; splitter.at < splitter.end && taken < XYZ_MAX_PAIRS; taken++) {
         if (pairs->count == capacity) {
@@ -255,4 +271,12 @@ struct xyz_pair *xyz_pairs_find(const struct xyz_pairs *pairs, const char *key)
             found = pair;
     }
     return found;
+}
+
+bool xyz_pairs_adjoin(const struct xyz_pair *pair, const struct xyz_pair *next)
+{
+    enum { LONGEST_BLANK = 3 };
+    const char *end = pair->value.data + pair->value.size;
+    uintptr_t gap = (uintptr_t)next->key.data - (uintptr_t)end;
+    return gap && gap <= LONGEST_BLANK && blank_size(end, end + gap) == gap;
 }

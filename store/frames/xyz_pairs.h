@@ -29,3 +29,6 @@ enum status xyz_pairs_parse(struct view line, struct arena *arena, struct xyz_pa
 
 /* The pair with a value and this key, or failing that this key in another case; else NULL. */
 struct xyz_pair *xyz_pairs_find(const struct xyz_pairs *pairs, const char *key);
+
+/* Whether exactly one blank parts a pair's unquoted value from the key of `next`. */
+bool xyz_pairs_adjoin(const struct xyz_pair *pair, const struct xyz_pair *next);

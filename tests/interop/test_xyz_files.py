@@ -57,6 +57,9 @@ AS_ASE_READS = {
     ),
     "cp2k": xyz_frame(["H 0 0 0"], " i =        2, time =        1.000, E =       -34.44"),
     "virial": xyz_frame(["H 0 0 0"], f'{BOX} virial="1 2 3 4 5 6 7 8 9"'),
+    "wide-spaces": xyz_frame(
+        ["H 0 0 0"], f'name=a\u00a0energy=-2\u202f{BOX}\u3000pbc="T F T"\u2009note="b\u00a0c"'
+    ),
     "values": xyz_frame(
         ["H 0 0 0"],
         r"""a=1 b=-2.50 c=1e-3 d=.5 e=007 f="3" g={1 2 3} h=[T, F] i='x y' j=T k=False flag """
@@ -100,6 +103,7 @@ SAME_AS_CLEAN = codings(CLEAN) | {
     "atomic-numbers": edited("O ", "8 ", "Cl ", "17 "),
     "labelled-species": edited("O ", "O_w ", "Cl ", "CL12 "),
     "spaced-equals": edited("=", " = "),
+    "no-break-spaces": edited("=", "\u00a0=\u00a0", " ene", "\u00a0ene", "Lat", "\u00a0Lat"),
     "quoted": edited("energy=-12.5", '"energy"="-12.5"', FORCES, FORCES.replace("=", '="') + '"'),
     "single-quotes": edited('"', "'"),
     "no-quotes": edited('"', ""),
@@ -119,6 +123,7 @@ REFUSED = {
     "comma-in-lattice": (edited("0 0 1 5 0 0 0.5 6", "0 0 1,5 0 0,5 6"), 2, '"1,5"'),
     "comma-in-stress": (edited("1 6 5 6 2 4 5 4 3", "1,5 2,5 3,5 4 5 6"), 2, '"1,5"'),
     "split-energy": (edited("-12.5", "-1 200.5"), 2, '"-1 200.5"'),
+    "grouped-energy": (edited("-12.5", "-1\u202f200.5"), 2, '"-1 200.5"'),
     "two-points": (edited("-12.5", "-12.5.1"), 2, '"-12.5.1"'),
     "split-number": (edited("150.0", "1 150.0"), 4, "more than 7 fields"),
     "run-together": (edited("0.25 -0.5", "0.25-0.5"), 3, '"0.25-0.5"'),
