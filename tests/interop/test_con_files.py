@@ -8,6 +8,7 @@ import pytest
 from ase import Atoms, units
 from ase.constraints import FixAtoms
 
+from tests.support import con
 from tests.support.con import PACKINGS, con_frame, con_text, write_with_packed_copies
 from tests.support.frames import assert_refused, assert_serves
 from tests.support.server import Server
@@ -27,9 +28,7 @@ def water(sections=None, version=2, **keys):
 
 
 def with_line(number, line, text=CLEAN):
-    lines = text.splitlines(keepends=True)
-    lines[number - 1] = b"" if line is None else line + b"\n"
-    return b"".join(lines)
+    return con.with_line(number, line, text)
 
 
 GOOD = {

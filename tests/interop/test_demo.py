@@ -7,16 +7,13 @@ from ase.calculators.lj import LennardJones
 from safetensors.numpy import load_file
 
 from tests.support.frames import assert_serves
+from tests.support.ingest import files_in
 from tests.support.server import BIN, clean_environment
 
 
 def demo(folder):
     command = [BIN / "slabd", "demo", folder]
     return subprocess.run(command, capture_output=True, text=True, env=clean_environment())
-
-
-def contents(folder):
-    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
 
 
 def test_demo_is_served_and_its_labels_are_its_potentials(data, serve):
@@ -39,12 +36,12 @@ def test_demo_is_served_and_its_labels_are_its_potentials(data, serve):
 def test_demo_is_the_same_each_time(tmp_path):
     for folder in "a", "b/new", "a":
         assert demo(tmp_path / folder).returncode == 0
-    assert contents(tmp_path / "a") == contents(tmp_path / "b/new") != {}
+    assert files_in(tmp_path / "a") == files_in(tmp_path / "b/new") != {}
 
 
 def test_demo_writes_nothing_if_it_would_overwrite_a_file(data):
     (data / "runs").mkdir()
     (data / "runs/neb.con").write_text("a week of computing")
-    before, result = contents(data), demo(data)
+    before, result = files_in(data), demo(data)
     assert result.returncode == 1 and "runs/neb.con" in result.stderr
-    assert contents(data) == before
+    assert files_in(data) == before

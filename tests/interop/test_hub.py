@@ -9,7 +9,7 @@ import pytest
 from huggingface_hub import HfApi, errors, get_hf_file_metadata, snapshot_download
 from safetensors.numpy import load_file
 
-from tests.support.ingest import fill, names, tiny_model
+from tests.support.ingest import files_in, fill, names, tiny_model
 from tests.support.models import Tensor, tensor_of, tensor_url, write, write_sharded
 from tests.support.server import Server
 
@@ -48,11 +48,6 @@ WITHHELD = [
     "adapters/notes.txt",
     "solo.json",
 ]
-
-
-def files_in(folder):
-    files = (path for path in Path(folder).rglob("*") if path.is_file())
-    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
 
 
 def client(server):

@@ -6,7 +6,7 @@ import os
 import pytest
 import zstandard
 
-from tests.support.con import con_text
+from tests.support.con import con_text, with_line
 from tests.support.ingest import by_path, fill, names, run_worker, tiny_model, worker_job
 
 FRAME_LINES = 26  # of con_text() with its four atoms
@@ -14,12 +14,6 @@ FRAME_LINES = 26  # of con_text() with its four atoms
 
 def text_of(server, name):
     return server.read(f"/v1/trajectories/{name}/file")
-
-
-def with_line(text, number, line):
-    lines = text.splitlines(keepends=True)
-    lines[number - 1] = line
-    return b"".join(lines)
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +27,7 @@ def test_any_number_of_ranks_gives_the_same_replies(serve, data, long_text):
     texts |= {"long": long_text, "twin": long_text, "packed": con_text(frames=700, atoms=60)}
     fill(data, {f"{name}.con": text for name, text in texts.items() if name != "packed"})
     lines = long_text.count(b"\n")
-    twice_bad = with_line(with_line(long_text, lines - 1, b"x\n"), lines // 2 + 14, b"1 2 y 0 0\n")
+    twice_bad = with_line(lines // 2 + 14, b"1 2 y 0 0", with_line(lines - 1, b"x", long_text))
     fill(data, {"packed.con.gz": gzip.compress(texts["packed"], 1), "wrong.con": twice_bad})
 
     outcomes = []
@@ -78,8 +72,8 @@ def test_a_bad_file_fails_alone_and_no_part_of_it_shows(serve, data):
     bad_line = 129 * FRAME_LINES + 12
     packed = gzip.compress(good)
     bad = {
-        "shares_groups.con": (with_line(good, bad_line, b"1.0 nan 3.0 0 0\n"), "nan"),
-        "own_groups.con": (with_line(other, bad_line, b"1.0 2.0\n"), f"line {bad_line}"),
+        "shares_groups.con": (with_line(bad_line, b"1.0 nan 3.0 0 0", good), "nan"),
+        "own_groups.con": (with_line(bad_line, b"1.0 2.0", other), f"line {bad_line}"),
         "cut.con.gz": (packed[:-40], "cut short"),
         "flipped.con.gz": (packed[:-6] + bytes([packed[-6] ^ 1]) + packed[-5:], "damaged"),
         "cut.con.zst": (zstandard.compress(good)[:-9], "cut short"),
@@ -119,7 +113,7 @@ def test_a_changed_file_replaces_its_entry_and_keeps_it_when_it_fails(serve, dat
     assert server.ingest("a.con")["counts"]["ingested"] == 1
     assert server.json("/v1/trajectories/a")["version"] != version
 
-    fill(data, {"a.con": with_line(con_text(seed=3), 3, b"no cell\n")})
+    fill(data, {"a.con": with_line(3, b"no cell", con_text(seed=3))})
     assert server.ingest("a.con")["state"] == "failed"
     assert text_of(server, "a") == con_text(seed=2)
 

@@ -6,13 +6,13 @@ import lmdb
 import pytest
 
 from tests.support.con import con_text
+from tests.support.ingest import files_in
 from tests.support.server import BIN, clean_environment
 from tests.support.store import assert_verifies
 
 
 def contents(store):
-    files = (path for path in store.rglob("*") if path.is_file() and "lock" not in path.name)
-    return {path: path.read_bytes() for path in files}
+    return {path: content for path, content in files_in(store).items() if "lock" not in path}
 
 
 def make_newer(store):

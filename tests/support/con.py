@@ -135,3 +135,10 @@ def write_with_packed_copies(folder, name, text):
     for (label, suffix), content in {("plain", ""): text, **packed_copies(text)}.items():
         (folder / label).mkdir(exist_ok=True)
         (folder / label / (name + suffix)).write_bytes(content)
+
+
+def with_line(number, line, text):
+    """The text with one line, counted from 1, replaced, or dropped if `line` is None."""
+    lines = text.splitlines(keepends=True)
+    lines[number - 1] = b"" if line is None else line + b"\n"
+    return b"".join(lines)

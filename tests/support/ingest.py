@@ -4,6 +4,7 @@ import fcntl
 import json
 import subprocess
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 from safetensors.numpy import save
@@ -98,6 +99,12 @@ def fill(folder, files):
     for path, content in files.items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_bytes(content)
+
+
+def files_in(folder):
+    """What fill() takes: {relative path: bytes}."""
+    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
 
 
 def tiny_model(tensor="w"):
