@@ -230,6 +230,7 @@ def test_a_nan_that_the_heat_map_misses_is_found(server, tab):
     expect(tab.panel("Heat map")).to_contain_text("A sample of")
     assert not page.locator(".ring").count()
     tab.click("Find the first NaN or infinity")
+    expect(tab.panel("Heat map")).to_contain_text("1 NaN or infinite, at [1, 203, 31]")
     page.locator(".ring").hover(force=True)
     expect(page.locator(".readout")).to_have_text("[1, 203, 31] = NaN")
 

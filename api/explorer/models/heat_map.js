@@ -108,6 +108,8 @@ export async function heatMap(spans, urlOf, onZoom, signal) {
       h("span", {}, [
         h("span", { class: "swatch not-finite" }),
         `${count(bad.length)} NaN or infinite${values.length < elements ? " in this sample" : ""}`,
+        bad.length > 1 ? ", the first at " : ", at ",
+        `[${indexAt(Math.floor(bad[0] / columns.length), bad[0] % columns.length).join(", ")}]`,
       ]),
       readout,
     ]),

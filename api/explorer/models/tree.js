@@ -65,8 +65,7 @@ export function tensorTree(model, params, signal) {
   /** @param {Branch} branch @param {string} parent @param {string} detail */
   const cells = (branch, parent, detail) => [
     h("span", { class: "name" }, nameText(nameOf(branch).slice(parent.length))),
-    h("span", { class: "note" }, detail),
-    h("span", { class: "note size" }, size(branch.bytes)),
+    h("span", { class: "note" }, detail, h("span", { class: "size" }, size(branch.bytes))),
   ];
 
   /** @param {Tensor} tensor @param {string} parent */
