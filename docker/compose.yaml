@@ -1,5 +1,4 @@
 # DATA=/srv/data docker compose -f docker/compose.yaml up -d
-name: slabd
 
 services:
   slabd:
@@ -13,6 +12,7 @@ services:
       # Passed on if they are set. Without the write token the server is read-only.
       - SLABD_WRITE_TOKEN
       - SLABD_READ_TOKEN
+      - SLABD_RESCAN
     volumes:
       - type: bind
         source: ${DATA:?set DATA to the absolute path of the folder to serve}
