@@ -74,6 +74,13 @@ static inline void bytes_clear(struct bytes *bytes)
     bytes->failed = false;
 }
 
+static inline void bytes_drop_first(struct bytes *bytes, size_t count)
+{
+    bytes->size -= count;
+    if (count && bytes->size)
+        memmove(bytes->data, bytes->data + count, bytes->size);
+}
+
 static inline struct view bytes_view(const struct bytes *bytes)
 {
     return (struct view){bytes->data, bytes->size};

@@ -16,7 +16,7 @@ enum {
  */
 static enum status poll_client(const struct request *req, int wait_ms, struct error *err)
 {
-    struct pollfd client = {.fd = req->connection.fd, .events = req->answered ? 0 : POLLRDHUP};
+    struct pollfd client = {.fd = req->connection.wire.fd, .events = req->answered ? 0 : POLLRDHUP};
     if (poll(&client, 1, wait_ms) > 0)
         return error_set(err, STATUS_CANCELLED, "the client closed its side of the connection");
     return STATUS_OK;

@@ -1,5 +1,6 @@
 #include "server/exchange.h"
 
+#include "base/file.h"
 #include "base/log.h"
 #include "base/machine.h"
 #include "server/internal.h"
@@ -7,222 +8,176 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#pragma GCC diagnostic ignored "-Wunused-parameter" /* the library sets the signatures */
+enum { HEAD_READ_BYTES = 4096, LINGER_MS = 30000, LINGER_SILENCE_MS = 5000 };
 
-enum { PROGRESS_BYTES = 64 * 1024 };
-
-static void note_peer(struct request *req)
+void exchange_await_client(struct request *req)
 {
-    const struct sockaddr *peer =
-        MHD_get_connection_info(req->http, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
-    memcpy(&req->peer, peer,
-           peer->sa_family == AF_INET6 ? sizeof(struct sockaddr_in6) : sizeof(struct sockaddr_in));
+    req->connection.deadline_ms = machine_ms() + req->server->config.patience_ms;
 }
 
-void exchange_on_connection(void *loop, struct MHD_Connection *http, void **state,
-                            enum MHD_ConnectionNotificationCode event)
+bool exchange_reserve_worker(struct request *req)
 {
-    struct server *server = ((struct loop *)loop)->server;
-    struct connections *all = &server->connections;
-    struct request *req = *state;
-    if (event == MHD_CONNECTION_NOTIFY_STARTED) {
-        *state = req = calloc(1, sizeof *req);
-        if (!req)
-            return;
-        req->server = server;
-        req->http = http;
-        if (server->config.log)
-            note_peer(req);
-        connections_add(
-            all, &req->connection,
-            MHD_get_connection_info(http, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
-        return;
+    if (workers_reserve(&req->server->workers))
+        return true;
+    error_format(&req->error, STATUS_BUSY, 0, "the server has no thread to spare; try again");
+    req->failed = true;
+    return false;
+}
+
+enum status exchange_try(struct request *req, step_fn *step)
+{
+    file_set_impatient(req->connection.in_loop);
+    enum status status = step(req, &req->error);
+    file_set_impatient(false);
+    return status;
+}
+
+/* A short read shows the socket to be empty, which saves the read that would say so. */
+static enum wire_result read_more(struct request *req, char *room, size_t size)
+{
+    struct connection *connection = &req->connection;
+    size_t count = size;
+    enum wire_result result =
+        connection->may_read ? wire_read(&connection->wire, room, &count) : WIRE_WAIT;
+    if (result == WIRE_DONE)
+        req->input.size += count;
+    if (result != WIRE_DONE || (count < size && !connection->wire.session && !connection->hung_up))
+        connection->may_read = false;
+    return result;
+}
+
+static void skip_blank_lines(struct bytes *input)
+{
+    size_t count = 0;
+    while (count < input->size && (input->data[count] == '\r' || input->data[count] == '\n'))
+        count++;
+    bytes_drop_first(input, count);
+}
+
+static enum turn take_head(struct request *req)
+{
+    struct bytes *input = &req->input;
+    size_t size = 0;
+    if (!req->connection.in_loop)
+        return TURN_WAIT;
+    if (req->head.scanned == input->size) {
+        char *room = bytes_reserve(input, HEAD_READ_BYTES);
+        enum wire_result result = room ? read_more(req, room, HEAD_READ_BYTES) : WIRE_BROKEN;
+        if (result != WIRE_DONE)
+            return turn_after(result);
     }
-    ((struct loop *)loop)->connections--;
-    if (req) {
-        request_end(req);
-        connections_remove(all, &req->connection);
-        arena_close(&req->arena);
-        free(req);
-    }
+    skip_blank_lines(input);
+    enum status status =
+        input->size ? head_measure(&req->head, bytes_view(input), &size, &req->error) : STATUS_OK;
+    if (status == STATUS_OK && !size)
+        return TURN_YIELD;
+    if (status == STATUS_OK)
+        status = head_parse(&req->head, (struct view){input->data, size}, &req->arena, &req->error);
+    bytes_drop_first(input, size);
+    request_begin(req);
+    req->intake.left_unread = status != STATUS_OK;
+    req->failed = status != STATUS_OK || request_route(req, &req->error) != STATUS_OK;
+    req->phase = status == STATUS_OK ? PHASE_ADMIT : PHASE_HANDLE;
+    return TURN_AGAIN;
 }
 
-void *exchange_on_target(void *loop, const char *target, struct MHD_Connection *http)
+static enum status run_handler(struct request *req, struct error *err)
 {
-    struct request *req =
-        MHD_get_connection_info(http, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
-    if (req)
-        request_begin(req, target ? target : "");
-    /* The library would now split this query, which we have copied, into the connection's memory.
-     * If a thousand parameters fill that, it never answers. So it is left an empty one. */
-    char *mark = target ? strchr(target, '?') : NULL;
-    if (mark)
-        mark[1] = '\0';
-    return req;
-}
-
-/* The router works on the URL as it was sent, where %2F is not a slash. */
-size_t exchange_keep_escapes(void *loop, struct MHD_Connection *http, char *text)
-{
-    return strlen(text);
-}
-
-struct head {
-    struct framing framing;
-    struct conditions *conditions;
-    struct caller *caller;
-    size_t bytes;
-};
-
-static enum MHD_Result note_header(void *state, enum MHD_ValueKind kind, const char *key,
-                                   size_t key_size, const char *value, size_t value_size)
-{
-    struct head *head = state;
-    struct view name = {key, key_size};
-    head->bytes += key_size + value_size + strlen(": \r\n");
-    if (view_is_any_case(name, "Host"))
-        head->caller->host = value;
-    else if (view_is_any_case(name, "Authorization"))
-        head->caller->authorization = value;
-    else if (view_is_any_case(name, "Origin"))
-        head->caller->origin = value;
-    else if (view_is_any_case(name, "Range"))
-        head->conditions->range = value;
-    else if (view_is_any_case(name, "If-Range"))
-        head->conditions->if_range = value;
-    else if (view_is_any_case(name, "If-None-Match"))
-        head->conditions->if_none_match = value;
-    else
-        framing_note(&head->framing, name, value);
-    return MHD_YES;
-}
-
-static bool is_settled(const struct request *req)
-{
-    return req->failed || req->reply.response;
+    TRY(req->match.route->handler(req, err));
+    return req->reply.code ? STATUS_OK
+                           : error_set(err, STATUS_INTERNAL, "the handler made no reply");
 }
 
 static enum status replace_with_problem(struct request *req, struct error *err)
 {
-    unsigned code = req->server->config.code_of(err->status);
-    if (code == MHD_HTTP_INTERNAL_SERVER_ERROR)
+    unsigned code =
+        req->head.refusal ? req->head.refusal : req->server->config.code_of(err->status);
+    if (code == HTTP_INTERNAL_ERROR)
         log_line(stderr, "slabd: %s failed: %s",
                  req->match.route ? req->match.route->pattern : "a request", err->message);
     reply_reset(req);
     return reply_problem(req, code, err->message, err);
 }
 
-static enum status run_handler(struct request *req, struct error *err)
+static enum turn handle(struct request *req)
 {
-    TRY(req->match.route->handler(req, err));
-    return req->reply.response ? STATUS_OK
-                               : error_set(err, STATUS_INTERNAL, "the handler made no reply");
-}
-
-/* False if a worker has the request, and will settle it. */
-static bool settle(struct request *req)
-{
-    enum status status = STATUS_WOULD_BLOCK;
-    if (req->match.route->is_quick)
-        status = handoff_try_in_loop(req, run_handler, &req->error);
-    if (status == STATUS_WOULD_BLOCK) {
-        reply_reset(req);
-        if (handoff_to_worker(req, run_handler, &req->error) == STATUS_OK)
-            return false;
+    req->connection.deadline_ms = 0;
+    if (!request_is_settled(req)) {
+        bool may_run = req->match.route->is_quick || !req->connection.in_loop;
+        enum status status = may_run ? exchange_try(req, run_handler) : STATUS_WOULD_BLOCK;
+        if (status == STATUS_WOULD_BLOCK && req->connection.in_loop) {
+            reply_reset(req);
+            if (exchange_reserve_worker(req))
+                return TURN_WORKER;
+        }
+        req->failed = status != STATUS_OK;
     }
-    req->failed = status != STATUS_OK;
-    return true;
-}
-
-static enum MHD_Result answer(struct request *req)
-{
-    struct server *server = req->server;
-    connection_stop_clock(&req->connection);
-    if (!is_settled(req) && !settle(req))
-        return MHD_YES;
     if (req->failed && replace_with_problem(req, &req->error) != STATUS_OK)
-        return MHD_NO;
-    if (atomic_load_explicit(&server->draining, memory_order_relaxed))
-        MHD_add_response_header(req->reply.response, "Connection", "close");
-    req->answered = true;
-    return MHD_queue_response(req->http, req->reply.code, req->reply.response);
+        return TURN_CLOSE;
+    return outflow_begin(req) ? TURN_AGAIN : TURN_CLOSE;
 }
 
-static enum status admit(struct request *req, const char *method, const struct head *head,
-                         struct error *err)
+static enum turn conclude(struct request *req)
 {
-    const struct framing *framing = &head->framing;
-    TRY(framing_check(framing, err));
-    if (head->bytes > SERVER_MAX_HEADER_BYTES) {
-        error_format(err, STATUS_TOO_LARGE, 0, "the headers are longer than %d bytes; send fewer",
-                     SERVER_MAX_HEADER_BYTES);
-        return reply_problem(req, MHD_HTTP_REQUEST_HEADER_FIELDS_TOO_LARGE, err->message, err);
-    }
-    TRY(request_route(req, method, err));
-    return is_settled(req) ? STATUS_OK : intake_open(req, framing, err);
-}
-
-static enum MHD_Result take_head(struct request *req, const char *method)
-{
-    struct head head = {.conditions = &req->conditions, .caller = &req->caller};
-    req->started_us = machine_us();
-    memcpy(req->method, method, strnlen(method, sizeof req->method - 1));
-    req->head_seen = true;
-    req->is_head = !strcmp(method, "HEAD");
-    atomic_store_explicit(&req->connection.busy, true, memory_order_relaxed);
-    connection_stop_clock(&req->connection);
-    MHD_get_connection_values_n(req->http, MHD_HEADER_KIND, note_header, &head);
-    req->failed = admit(req, method, &head, &req->error) != STATUS_OK;
-    /* Replying now closes the connection, so a refusal waits for a small body to pass. */
-    if (is_settled(req) && !framing_is_cheap_to_drain(&head.framing)) {
-        req->intake.left_unread = true;
-        return answer(req);
-    }
-    connection_await_client(&req->server->connections, &req->connection);
-    return MHD_YES;
-}
-
-/* The library cannot reply in the middle of a body, so after a failure the rest is discarded. That
- * earns the client no more time. */
-static void take_body(struct request *req, struct view data)
-{
-    if (is_settled(req))
-        return;
-    struct connection *connection = &req->connection;
-    uint64_t deadline = connection->deadline_ms, steps = req->intake.received / PROGRESS_BYTES;
-    connection_stop_clock(connection);
-    req->failed = intake_write(req, data, &req->error) != STATUS_OK;
-    if (req->intake.received / PROGRESS_BYTES > steps)
-        connection_await_client(&req->server->connections, connection);
-    else
-        connection->deadline_ms = deadline;
-}
-
-enum MHD_Result exchange_on_request(void *loop, struct MHD_Connection *http, const char *path,
-                                    const char *method, const char *version, const char *data,
-                                    size_t *size, void **state)
-{
-    struct request *req = *state;
-    if (!req)
-        return MHD_NO;
-    if (!req->head_seen)
-        return take_head(req, method);
-    if (!*size)
-        return answer(req);
-    take_body(req, (struct view){data, *size});
-    *size = 0;
-    return MHD_YES;
-}
-
-void exchange_on_end(void *loop, struct MHD_Connection *http, void **state,
-                     enum MHD_RequestTerminationCode why)
-{
-    struct request *req = *state;
-    if (!req)
-        return;
-    bool lingers = req->intake.left_unread && why == MHD_REQUEST_TERMINATED_COMPLETED_OK;
+    bool closes = req->reply.closes;
+    bool is_spent = req->head.closes && !req->intake.left_unread;
     request_end(req);
-    connection_await_client(&req->server->connections, &req->connection);
-    if (lingers)
-        handoff_linger(req);
+    if (!closes) {
+        exchange_await_client(req);
+        return req->connection.in_loop && (req->input.size || req->connection.may_read) ? TURN_YIELD
+                                                                                        : TURN_WAIT;
+    }
+    wire_finish(&req->connection.wire);
+    req->phase = PHASE_LINGER;
+    req->linger_until_ms = machine_ms() + LINGER_MS;
+    req->connection.deadline_ms = machine_ms() + LINGER_SILENCE_MS;
+    return is_spent ? TURN_CLOSE : TURN_AGAIN;
+}
+
+/* Closing a socket with unread bytes resets it, and the client would see that and not the reply. */
+static enum turn linger(struct request *req)
+{
+    enum wire_result result = wire_discard(&req->connection.wire);
+    if (result != WIRE_DONE)
+        return turn_after(result);
+    req->connection.deadline_ms = machine_ms() + LINGER_SILENCE_MS;
+    return machine_ms() < req->linger_until_ms ? TURN_YIELD : TURN_CLOSE;
+}
+
+enum turn exchange_step(struct connection *connection)
+{
+    static enum turn (*const STEPS[])(struct request *) = {
+        [PHASE_HEAD] = take_head, [PHASE_ADMIT] = intake_admit, [PHASE_BODY] = intake_step,
+        [PHASE_HANDLE] = handle,  [PHASE_SEND] = outflow_step,  [PHASE_CONCLUDE] = conclude,
+        [PHASE_LINGER] = linger,
+    };
+    struct request *req = (struct request *)connection;
+    return STEPS[req->phase](req);
+}
+
+struct connection *exchange_open(struct server *server, int fd, const struct sockaddr *peer)
+{
+    struct request *req = calloc(1, sizeof *req);
+    if (!req) {
+        file_close(&fd);
+        return NULL;
+    }
+    req->server = server;
+    memcpy(&req->peer, peer,
+           peer->sa_family == AF_INET6 ? sizeof(struct sockaddr_in6) : sizeof(struct sockaddr_in));
+    exchange_await_client(req);
+    if (wire_open(&req->connection.wire, fd, server->tls))
+        return &req->connection;
+    exchange_close(&req->connection);
+    return NULL;
+}
+
+void exchange_close(struct connection *connection)
+{
+    struct request *req = (struct request *)connection;
+    request_end(req);
+    wire_close(&connection->wire);
+    bytes_close(&req->input);
+    arena_close(&req->arena);
+    free(req);
 }

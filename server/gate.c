@@ -48,14 +48,14 @@ static enum status answer_preflight(struct request *req, struct error *err)
     if (request_header(req, "Access-Control-Request-Private-Network"))
         reply_header(req, "Access-Control-Allow-Private-Network", "true");
     reply_header(req, "Access-Control-Max-Age", "3600");
-    return reply_send(req, MHD_HTTP_NO_CONTENT, NULL, err);
+    return reply_send(req, HTTP_NO_CONTENT, NULL, err);
 }
 
 enum status gate_check(struct request *req, struct error *err)
 {
     if (req->match.route && req->match.route->audience == FOR_PROBES)
         return STATUS_OK;
-    bool is_preflight = req->caller.origin && !strcmp(req->method, "OPTIONS") &&
+    bool is_preflight = req->caller.origin && !strcmp(req->head.method, "OPTIONS") &&
                         request_header(req, "Access-Control-Request-Method");
     const struct refusal *refusal = access_check(&req->server->config.access, &req->caller,
                                                  is_preflight ? NEED_NO_TOKEN : need_of(req));
@@ -74,7 +74,7 @@ void gate_add_headers(struct request *req)
         return;
     const char *names = "Content-Length";
     for (const struct header *header = req->reply.headers; header && names; header = header->next)
-        names = arena_printf(&req->arena, "%s, %s", header->name, names);
+        names = arena_printf(&req->arena, "%s, %s", header->name.data, names);
     reply_header(req, "Access-Control-Allow-Origin", req->caller.origin);
     reply_header(req, "Access-Control-Expose-Headers", names ? names : "*");
 }

@@ -1,48 +1,9 @@
-/* Request bodies: their framing, their limits, and where they go. */
+/* Request bodies: their limits, and where they go. A sink may block, so a worker feeds it. */
 #include "server/internal.h"
 
 #include <inttypes.h>
 
-enum { CHEAP_DRAIN_BYTES = 64 * 1024 };
-
-void framing_note(struct framing *framing, struct view name, const char *value)
-{
-    if (view_is_any_case(name, "Content-Length")) {
-        framing->lengths++;
-        framing->length = value;
-    } else if (view_is_any_case(name, "Transfer-Encoding")) {
-        framing->encodings++;
-        framing->encoding = value;
-    } else if (view_is_any_case(name, "Expect")) {
-        framing->expects_continue = true;
-    }
-}
-
-/* libmicrohttpd would pick one reading of these, and a proxy in front might pick another. */
-enum status framing_check(const struct framing *framing, struct error *err)
-{
-    if (framing->lengths + framing->encodings > 1)
-        return error_set(err, STATUS_BAD_REQUEST,
-                         "send one Content-Length or one Transfer-Encoding, not several");
-    if (framing->encoding && !view_is_any_case(view_of(framing->encoding), "chunked"))
-        return error_set(err, STATUS_BAD_REQUEST, "the only Transfer-Encoding taken is chunked");
-    return STATUS_OK;
-}
-
-/* 0 for a chunked body. libmicrohttpd has refused a length that is not a number. */
-static uint64_t declared_length(const struct framing *framing)
-{
-    uint64_t length = 0;
-    if (framing->length && !view_to_u64(view_trim(view_of(framing->length)), &length))
-        return UINT64_MAX;
-    return length;
-}
-
-bool framing_is_cheap_to_drain(const struct framing *framing)
-{
-    return framing->lengths <= 1 && !framing->encodings && !framing->expects_continue &&
-           declared_length(framing) <= CHEAP_DRAIN_BYTES;
-}
+enum { CHEAP_DRAIN_BYTES = 64 * 1024, PROGRESS_BYTES = 64 * 1024, READ_BYTES = 128 * 1024 };
 
 static enum status check_size(const struct intake *intake, uint64_t size, struct error *err)
 {
@@ -54,13 +15,7 @@ static enum status check_size(const struct intake *intake, uint64_t size, struct
                                         : "send less in one request");
 }
 
-static enum status keep_in_memory(struct intake *intake, struct view data, struct error *err)
-{
-    bytes_put_view(&intake->memory.bytes, data);
-    return intake->memory.bytes.failed ? error_pool_full(err) : STATUS_OK;
-}
-
-enum status intake_open(struct request *req, const struct framing *framing, struct error *err)
+static enum status open_destination(struct request *req, struct error *err)
 {
     const struct route *route = req->match.route;
     struct intake *intake = &req->intake;
@@ -74,15 +29,113 @@ enum status intake_open(struct request *req, const struct framing *framing, stru
     } else {
         intake->limit = CHEAP_DRAIN_BYTES;
     }
-    return check_size(intake, declared_length(framing), err);
+    return check_size(intake, req->head.length, err);
 }
 
-enum status intake_write(struct request *req, struct view data, struct error *err)
+static enum status deliver(struct intake *intake, struct view data, struct error *err)
 {
-    struct intake *intake = &req->intake;
-    intake->received += data.size;
     TRY(check_size(intake, intake->received, err));
     if (intake->sink.write)
         return intake->sink.write(intake->sink.state, data, err);
-    return intake->memory.pool ? keep_in_memory(intake, data, err) : STATUS_OK;
+    if (intake->memory.pool)
+        bytes_put_view(&intake->memory.bytes, data);
+    return intake->memory.bytes.failed ? error_pool_full(err) : STATUS_OK;
+}
+
+static bool has_ended(const struct request *req)
+{
+    return req->head.is_chunked ? req->intake.chunks.part == CHUNKS_ENDED
+                                : req->intake.received == req->head.length;
+}
+
+/* A refusal waits for a small rest of the body to pass, so that the connection can stay open. */
+static enum turn go_on(struct request *req, enum turn turn)
+{
+    struct intake *intake = &req->intake;
+    bool is_cheap = !req->head.is_chunked && (intake->is_invited || !req->head.expects_continue) &&
+                    req->head.length - intake->received <= CHEAP_DRAIN_BYTES;
+    intake->left_unread = !has_ended(req);
+    bool is_over = !intake->left_unread || (request_is_settled(req) && !is_cheap);
+    req->phase = is_over ? PHASE_HANDLE : PHASE_BODY;
+    return is_over ? TURN_AGAIN : turn;
+}
+
+enum turn intake_admit(struct request *req)
+{
+    if (!request_is_settled(req)) {
+        if (req->match.route->open_sink && req->connection.in_loop)
+            return exchange_reserve_worker(req) ? TURN_WORKER : TURN_AGAIN;
+        req->failed = open_destination(req, &req->error) != STATUS_OK;
+    }
+    if (has_ended(req))
+        return go_on(req, TURN_AGAIN);
+    req->intake.is_invited = req->head.expects_continue && !request_is_settled(req);
+    if (req->intake.is_invited)
+        req->pending[0] = view_of("HTTP/1.1 100 Continue\r\n\r\n");
+    exchange_await_client(req);
+    return go_on(req, TURN_AGAIN);
+}
+
+/* False if the body's framing is broken. */
+static bool take_piece(struct request *req, struct view *input, struct view *data)
+{
+    uint64_t left = req->head.length - req->intake.received;
+    if (req->head.is_chunked)
+        return chunks_decode(&req->intake.chunks, input, data, &req->error) == STATUS_OK;
+    *data = (struct view){input->data, input->size < left ? input->size : left};
+    *input = view_after(*input, data->size);
+    return true;
+}
+
+/* Leaves in `input` what follows the body. Only steady progress earns the client more time. */
+static void consume(struct request *req, struct view *input)
+{
+    struct intake *intake = &req->intake;
+    uint64_t steps = intake->received / PROGRESS_BYTES;
+    for (struct view data; input->size && !has_ended(req);) {
+        bool was_settled = request_is_settled(req);
+        if ((was_settled && req->head.is_chunked) || !take_piece(req, input, &data)) {
+            req->failed = true;
+            return;
+        }
+        intake->received += data.size;
+        if (data.size && !was_settled)
+            req->failed = deliver(intake, data, &req->error) != STATUS_OK;
+    }
+    if (intake->received / PROGRESS_BYTES > steps)
+        exchange_await_client(req);
+}
+
+static bool needs_worker(const struct request *req)
+{
+    return req->connection.in_loop && req->intake.sink.write && !request_is_settled(req);
+}
+
+static enum wire_result receive(struct request *req)
+{
+    char buffer[READ_BYTES];
+    size_t size = needs_worker(req) ? 1 : sizeof buffer; /* one byte shows that there is work */
+    enum wire_result result = wire_read(&req->connection.wire, buffer, &size);
+    struct view input = {buffer, size};
+    if (!needs_worker(req))
+        consume(req, &input);
+    bytes_put_view(&req->input, input);
+    return req->input.failed ? WIRE_BROKEN : result;
+}
+
+enum turn intake_step(struct request *req)
+{
+    enum wire_result result = wire_write(&req->connection.wire, req->pending);
+    if (result != WIRE_DONE)
+        return turn_after(result);
+    if (!req->input.size) {
+        result = receive(req);
+        return result == WIRE_DONE ? go_on(req, TURN_YIELD) : turn_after(result);
+    }
+    if (needs_worker(req))
+        return exchange_reserve_worker(req) ? TURN_WORKER : go_on(req, TURN_AGAIN);
+    struct view input = bytes_view(&req->input);
+    consume(req, &input);
+    bytes_drop_first(&req->input, req->input.size - input.size);
+    return go_on(req, TURN_AGAIN);
 }

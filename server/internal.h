@@ -1,7 +1,9 @@
 /* What the files of server/ share. Nothing outside the folder includes it. */
 #pragma once
 
-#include "server/connections.h"
+#include "server/chunks.h"
+#include "server/codes.h"
+#include "server/head.h"
 #include "server/loops.h"
 #include "server/pool.h"
 #include "server/range.h"
@@ -9,19 +11,15 @@
 #include "server/server.h"
 #include "server/workers.h"
 
-#include <microhttpd.h>
 #include <netinet/in.h>
-
-enum { HTTP_CODES = 600 };
 
 struct server {
     struct server_config config;
     struct loops loops;
     struct workers workers;
-    atomic_uint lingering;
+    struct tls *tls; /* NULL for plain HTTP */
     struct pool *pool;
     size_t window_bytes;
-    struct connections connections;
     atomic_bool draining;
     atomic_bool is_overdrawn; /* one request holds memory that the pool does not count */
     struct tally *tallies;
@@ -36,8 +34,7 @@ struct pooled_bytes {
 
 struct header {
     struct header *next;
-    const char *name;
-    const char *value;
+    struct view name, value; /* a NUL follows each */
 };
 
 /* A request's body on its way in. */
@@ -46,58 +43,65 @@ struct intake {
     struct pooled_bytes memory;
     uint64_t limit;
     uint64_t received;
+    struct chunks chunks;
+    bool is_invited;  /* by a 100 Continue */
     bool left_unread; /* the reply went first, and the client may still be sending */
 };
 
-/* A stream on its way out. */
-struct outflow {
+/* The part of a stream that is being sent. Its bytes are the reply's body. */
+struct window {
     struct stream stream;
-    uint64_t next;      /* the first byte not yet read */
-    struct view unsent; /* in the reply's body */
+    uint64_t next; /* the first byte not yet read */
     uint64_t end;
-    size_t window_bytes;
-    char *offered; /* the library's window */
-    size_t offered_bytes;
-    bool on_worker;       /* windows are read by a worker, from now on */
-    bool ended;           /* a stream of unknown size has no more */
-    size_t charged_bytes; /* for the library's own window */
+    size_t bytes;
+    bool needs_worker; /* to be read, from now on */
 };
 
 struct reply {
-    unsigned code;
-    struct MHD_Response *response;
-    struct header *headers; /* latest first */
+    unsigned code; /* 0 until there is a reply */
+    struct header *headers, *last_header;
     bool header_failed;
-    uint64_t sent; /* bytes of the body that the library has been given */
+    uint64_t length;  /* as stated, or STREAM_SIZE_UNKNOWN */
+    struct view data; /* what is at hand of the body */
+    bool has_more;    /* which stream_fill() gives */
+    bool is_chunked;
+    bool closes;   /* the connection */
+    uint64_t sent; /* bytes of the body */
     struct pooled_bytes body;
-    struct outflow outflow;
+    struct window window;
 };
 
-typedef enum status step_fn(struct request *req, struct error *err);
+enum phase {
+    PHASE_HEAD,
+    PHASE_ADMIT,
+    PHASE_BODY,
+    PHASE_HANDLE,
+    PHASE_SEND,
+    PHASE_CONCLUDE,
+    PHASE_LINGER,
+};
 
-/* One for each connection, used again for each of its requests. Its loop has it, except while a
- * worker runs `step`. */
+/* One for each connection, used again for each of its requests. */
 struct request {
-    struct errand errand; /* first */
-    step_fn *step;
+    struct connection connection; /* first */
     struct server *server;
-    struct MHD_Connection *http;
-    struct connection connection;
-    struct sockaddr_in6 peer; /* or one of IPv4, which is smaller; set only for the log */
+    struct sockaddr_in6 peer; /* or one of IPv4, which is smaller */
+    struct bytes input;       /* read, and not yet taken */
+    struct bytes output;      /* what goes before the reply's data */
     struct arena arena;
     struct error error;
 
     /* From here on it is zeroed for each request. */
+    enum phase phase;
+    struct head head;
     const char *path;
     struct view query;
     bool query_is_known; /* the route takes all of its parameters */
-    char method[16];
     struct caller caller;
     uint64_t started_us;
-    bool head_seen;
-    bool answered; /* the library has the reply */
+    uint64_t linger_until_ms;
+    bool answered; /* the reply has begun to go */
     bool is_head;
-    bool in_loop;           /* the step that is running must not block */
     bool failed;            /* `error` says why */
     size_t charged_bytes;   /* to the pool, for the arena and what was reserved */
     size_t overdraft_bytes; /* held beyond the pool; see request_reserve() */
@@ -106,11 +110,35 @@ struct request {
     struct conditions conditions;
     struct intake intake;
     struct reply reply;
+    struct view pending[WIRE_PIECES]; /* not yet on the wire */
 };
 
+typedef enum status step_fn(struct request *req, struct error *err);
+
+/* Whether its handler is not to be run. */
+static inline bool request_is_settled(const struct request *req)
+{
+    return req->failed || req->reply.code;
+}
+
+/* For a read or a write that did not get through. */
+static inline enum turn turn_after(enum wire_result result)
+{
+    return result == WIRE_WAIT ? TURN_WAIT : TURN_CLOSE;
+}
+
+/* exchange.c */
+/* Starts the client's clock afresh. */
+void exchange_await_client(struct request *req);
+/* Before TURN_WORKER. If there is none, the request fails. */
+bool exchange_reserve_worker(struct request *req);
+/* In the loop, `step` is STATUS_WOULD_BLOCK where it would wait for the disk. */
+enum status exchange_try(struct request *req, step_fn *step);
+
 /* request.c */
-void request_begin(struct request *req, const char *target);
-enum status request_route(struct request *req, const char *method, struct error *err);
+/* Takes what there is of the head, which may have been refused. */
+void request_begin(struct request *req);
+step_fn request_route;
 void request_end(struct request *req);
 
 /* budget.c */
@@ -131,26 +159,16 @@ struct view squeeze_body(struct request *req, const char *content_type);
 struct view squeeze_constant(struct request *req, const char *content_type, struct view body);
 enum status squeeze_stream(struct request *req, struct stream *stream, struct error *err);
 
-/* handoff.c */
-/* Runs `step` at once. STATUS_WOULD_BLOCK if it is to be run again by a worker. */
-enum status handoff_try_in_loop(struct request *req, step_fn *step, struct error *err);
-/* Suspends the connection until a worker has run `step` and set `failed` by its outcome. The
- * library then repeats the callback that this was called from. */
-enum status handoff_to_worker(struct request *req, step_fn *step, struct error *err);
-/* Keeps the socket open past the connection's end; see connection_linger(). */
-void handoff_linger(struct request *req);
-
 /* intake.c */
-struct framing {
-    unsigned lengths, encodings; /* how many such headers came */
-    const char *length, *encoding;
-    bool expects_continue;
-};
-void framing_note(struct framing *framing, struct view name, const char *value);
-enum status framing_check(const struct framing *framing, struct error *err);
-bool framing_is_cheap_to_drain(const struct framing *framing);
-enum status intake_open(struct request *req, const struct framing *framing, struct error *err);
-enum status intake_write(struct request *req, struct view data, struct error *err);
+enum turn intake_admit(struct request *req);
+enum turn intake_step(struct request *req);
+
+/* outflow.c */
+bool outflow_begin(struct request *req); /* false if memory runs out */
+enum turn outflow_step(struct request *req);
+
+/* stream.c */
+step_fn stream_fill;
 
 /* reply.c */
 struct bytes *pooled_bytes_open(struct pooled_bytes *pooled, struct pool *pool);
@@ -158,8 +176,10 @@ void pooled_bytes_close(struct pooled_bytes *pooled);
 enum status error_pool_full(struct error *err);
 enum status error_ended_early(struct error *err);
 struct header *reply_find_header(struct request *req, const char *name);
-struct MHD_Response *response_of(struct request *req, struct view body);
+/* These keep what they are given, and take a NULL value as memory having run out. */
+void reply_put_header(struct request *req, struct view name, struct view value);
+void reply_change_header(struct request *req, struct header *header, const char *value);
 enum status reply_set(struct request *req, unsigned code, const char *content_type,
-                      struct MHD_Response *response, struct error *err);
+                      struct view data, uint64_t length, struct error *err);
 /* Drops whatever has been made of the reply. */
 void reply_reset(struct request *req);

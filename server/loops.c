@@ -7,57 +7,18 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
-enum {
-    /* Holds a request's head and its reply's. The library clears all of it for each request. */
-    CONNECTION_BYTES = SERVER_MAX_URL_BYTES + 8 * 1024,
-    RETRY_MS = 10,
-};
+enum { RETRY_MS = 10, IDLE_POLL_MS = 5, LONGEST_TICK_MS = 250, TICKS_PER_PATIENCE = 8 };
 
-static struct loop *start_loop(struct loops *loops)
-{
-    struct loop *loop = &loops->items[loops->count];
-    if (loops->count == MAX_LOOPS)
-        return NULL;
-    const struct server_config *config = &loops->server->config;
-    struct MHD_OptionItem tls[] = {
-        {config->tls_key ? MHD_OPTION_HTTPS_MEM_KEY : MHD_OPTION_END, 0, (void *)config->tls_key},
-        {MHD_OPTION_HTTPS_MEM_CERT, 0, (void *)config->tls_certificate},
-        {MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"},
-        {MHD_OPTION_END},
-    };
-    loop->server = loops->server;
-    /* clang-format off */
-    loop->daemon = MHD_start_daemon(
-        MHD_USE_EPOLL_INTERNAL_THREAD | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME |
-            MHD_USE_TURBO | (config->tls_key ? MHD_USE_TLS : 0),
-        0, NULL, NULL, exchange_on_request, loop,
-        MHD_OPTION_NOTIFY_CONNECTION, exchange_on_connection, loop,
-        MHD_OPTION_URI_LOG_CALLBACK, exchange_on_target, loop,
-        MHD_OPTION_UNESCAPE_CALLBACK, exchange_keep_escapes, loop,
-        MHD_OPTION_NOTIFY_COMPLETED, exchange_on_end, loop,
-        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES,
-        MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1,
-        MHD_OPTION_ARRAY, tls,
-        MHD_OPTION_END);
-    /* clang-format on */
-    loops->count += loop->daemon != NULL;
-    return loop->daemon ? loop : NULL;
-}
-
-/* The loop with the fewest connections, or a new one; NULL at the limit. */
+/* The loop with the fewest connections; NULL at the limit. */
 static struct loop *choose_loop(struct loops *loops)
 {
     struct loop *chosen = loops->items;
-    unsigned total = 0;
-    for (struct loop *loop = loops->items; loop < loops->items + loops->count; loop++) {
-        total += loop->connections;
+    for (struct loop *loop = loops->items; loop < loops->items + loops->count; loop++)
         chosen = loop->connections < chosen->connections ? loop : chosen;
-    }
-    if (total >= loops->most_connections)
-        return NULL;
-    return chosen->connections < LOOP_CONNECTIONS ? chosen : start_loop(loops);
+    return loops_count(loops).open < loops->most_connections ? chosen : NULL;
 }
 
 /* Waits for nothing, so under TLS the client is told nothing. */
@@ -80,28 +41,26 @@ static void turn_away(struct loops *loops, int fd)
     close(fd);
 }
 
-static void hand_over(struct loops *loops, int fd, const struct sockaddr *peer, socklen_t size)
+static void hand_over(struct loops *loops, int fd, const struct sockaddr *peer)
 {
     struct loop *loop = choose_loop(loops);
-    if (!loop) {
+    struct connection *connection = loop ? exchange_open(loops->server, fd, peer) : NULL;
+    if (connection)
+        loop_add(loop, connection);
+    else if (!loop)
         turn_away(loops, fd);
-        return;
-    }
-    loop->connections++;
-    if (MHD_add_connection(loop->daemon, fd, peer, size) != MHD_YES)
-        loop->connections--;
 }
 
 static void *accept_all(void *argument)
 {
     struct loops *loops = argument;
     for (;;) {
-        struct sockaddr_storage peer;
+        struct sockaddr_storage peer = {0};
         socklen_t size = sizeof peer;
         int fd =
             accept4(loops->listener, (struct sockaddr *)&peer, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd >= 0)
-            hand_over(loops, fd, (struct sockaddr *)&peer, size);
+            hand_over(loops, fd, (struct sockaddr *)&peer);
         else if (errno == EINVAL) /* it has been shut down */
             return NULL;
         else if (errno == EAGAIN)
@@ -114,14 +73,15 @@ static void *accept_all(void *argument)
 enum status loops_open(struct server *server, int listener, unsigned most_connections,
                        struct loops *loops, struct error *err)
 {
-    *loops = (struct loops){server, listener, most_connections};
-    for (unsigned cores = machine_cores(); loops->count < cores && loops->count < MAX_LOOPS;)
-        if (!start_loop(loops))
-            return server->config.tls_key
-                       ? error_set(err, STATUS_BAD_FILE,
-                                   "cannot start TLS; --tls-cert and --tls-key must be PEM files "
-                                   "that belong together, and the key must have no password")
-                       : error_errno(err, errno, "cannot start the HTTP server");
+    unsigned cores = machine_cores(), tick_ms = server->config.patience_ms / TICKS_PER_PATIENCE + 1;
+    *loops =
+        (struct loops){server, listener, most_connections,
+                       .items = aligned_alloc(alignof(struct loop), cores * sizeof(struct loop))};
+    if (!loops->items)
+        return error_no_memory(err);
+    while (loops->count < cores)
+        TRY(loop_open(&loops->items[loops->count++], &server->workers,
+                      tick_ms < LONGEST_TICK_MS ? tick_ms : LONGEST_TICK_MS, err));
     int code = pthread_create(&loops->acceptor, NULL, accept_all, loops);
     loops->accepting = !code;
     return code ? error_errno(err, code, "cannot start a thread") : STATUS_OK;
@@ -136,9 +96,38 @@ void loops_stop_accepting(struct loops *loops)
     loops->accepting = false;
 }
 
+struct connection_counts loops_count(const struct loops *loops)
+{
+    struct connection_counts counts = {0};
+    for (unsigned i = 0; i < loops->count; i++) {
+        counts.open += loops->items[i].connections;
+        counts.busy += loops->items[i].busy;
+    }
+    return counts;
+}
+
+/* Polls, so that requests need not signal anything as they end. */
+bool loops_wait_idle(const struct loops *loops, unsigned ms)
+{
+    for (uint64_t deadline = machine_ms() + ms; loops_count(loops).busy;) {
+        if (machine_ms() >= deadline)
+            return false;
+        poll(NULL, 0, IDLE_POLL_MS);
+    }
+    return true;
+}
+
+void loops_cut(struct loops *loops)
+{
+    for (unsigned i = 0; i < loops->count; i++)
+        loop_cut(&loops->items[i]);
+}
+
 void loops_close(struct loops *loops)
 {
     loops_stop_accepting(loops);
-    while (loops->count)
-        MHD_stop_daemon(loops->items[--loops->count].daemon);
+    loops_cut(loops);
+    for (unsigned i = 0; i < loops->count; i++)
+        loop_close(&loops->items[i]);
+    free(loops->items);
 }

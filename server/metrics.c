@@ -19,7 +19,7 @@ void metrics_put(struct bytes *out, const char *name, const char *help, uint64_t
 void metrics_put_server(const struct request *req, struct bytes *out)
 {
     struct pool_stats pool = pool_stats(req->server->pool);
-    struct connection_counts connections = connections_count(&req->server->connections);
+    struct connection_counts connections = loops_count(&req->server->loops);
     metrics_put(out, "slabd_pool_hits_total", "Buffers that were used again.", pool.hits);
     metrics_put(out, "slabd_pool_misses_total", "Buffers that had to be made.", pool.misses);
     metrics_put(out, "slabd_pool_drops_total", "Idle buffers freed to make room.", pool.drops);

@@ -50,50 +50,65 @@ static bool is_control(char c)
     return (unsigned char)c < 0x20 || c == 0x7F;
 }
 
-static char *copy_escaped(struct arena *arena, const char *text)
+/* Its data is NULL if memory runs out. */
+static struct view copy_escaped(struct arena *arena, const char *text)
 {
-    size_t size = 1;
-    for (const char *c = text; *c; c++)
-        size += is_control(*c) ? 3 : 1;
-    char *copy = arena_alloc(arena, size), *end = copy;
+    size_t plain = 0, size = strlen(text);
+    for (size_t i = 0; i < size; i++)
+        plain += !is_control(text[i]);
+    if (plain == size)
+        return (struct view){arena_copy(arena, (struct view){text, size}), size};
+    size += 2 * (size - plain);
+    char *copy = arena_alloc(arena, size + 1), *end = copy;
     if (!copy)
-        return NULL;
+        return (struct view){0};
     for (const char *c = text; *c; c++)
         if (is_control(*c))
             end += snprintf(end, 4, "%%%02X", (unsigned char)*c);
         else
             *end++ = *c;
     *end = '\0';
-    return copy;
+    return (struct view){copy, size};
+}
+
+void reply_put_header(struct request *req, struct view name, struct view value)
+{
+    struct reply *reply = &req->reply;
+    struct header *header = arena_alloc(&req->arena, sizeof *header);
+    if (!header || !value.data) {
+        reply->header_failed = true;
+        return;
+    }
+    *header = (struct header){NULL, name, value};
+    *(reply->headers ? &reply->last_header->next : &reply->headers) = header;
+    reply->last_header = header;
 }
 
 void reply_header(struct request *req, const char *name, const char *value)
 {
-    struct header *header = arena_alloc(&req->arena, sizeof *header);
-    name = arena_copy(&req->arena, view_of(name));
-    value = copy_escaped(&req->arena, *value ? value : " "); /* the library refuses an empty one */
-    if (!header || !name || !value) {
-        req->reply.header_failed = true;
-        return;
-    }
-    *header = (struct header){req->reply.headers, name, value};
-    req->reply.headers = header;
+    reply_put_header(req, view_of(name), copy_escaped(&req->arena, value));
 }
 
 struct header *reply_find_header(struct request *req, const char *name)
 {
     struct header *header = req->reply.headers;
-    while (header && strcmp(header->name, name) != 0)
+    while (header && !view_is(header->name, name))
         header = header->next;
     return header;
+}
+
+void reply_change_header(struct request *req, struct header *header, const char *value)
+{
+    req->reply.header_failed |= !value;
+    if (value)
+        header->value = view_of(value);
 }
 
 void reply_vary(struct request *req, const char *name)
 {
     struct header *vary = reply_find_header(req, "Vary");
-    const char *both = vary ? arena_printf(&req->arena, "%s, %s", vary->value, name) : NULL;
-    if (both)
-        vary->value = both;
+    if (vary)
+        reply_change_header(req, vary, arena_printf(&req->arena, "%s, %s", vary->value.data, name));
     else
         reply_header(req, "Vary", name);
 }
@@ -103,31 +118,18 @@ struct bytes *reply_body(struct request *req)
     return pooled_bytes_open(&req->reply.body, req->server->pool);
 }
 
-struct MHD_Response *response_of(struct request *req, struct view body)
-{
-    req->reply.sent = body.size;
-    return MHD_create_response_from_buffer(body.size, (void *)body.data, MHD_RESPMEM_PERSISTENT);
-}
-
-static bool add_headers(struct MHD_Response *response, const struct header *latest)
-{
-    return !latest || (add_headers(response, latest->next) &&
-                       MHD_add_response_header(response, latest->name, latest->value));
-}
-
 enum status reply_set(struct request *req, unsigned code, const char *content_type,
-                      struct MHD_Response *response, struct error *err)
+                      struct view data, uint64_t length, struct error *err)
 {
     struct reply *reply = &req->reply;
-    assert(!reply->response && code < HTTP_CODES);
-    reply->response = response;
+    assert(!reply->code && code < HTTP_CODES);
     reply->code = code;
+    reply->data = data;
+    reply->length = length;
     gate_add_headers(req);
-    if (!response || reply->header_failed ||
-        (content_type && !MHD_add_response_header(response, "Content-Type", content_type)) ||
-        !add_headers(response, reply->headers))
-        return error_no_memory(err);
-    return STATUS_OK;
+    if (content_type)
+        reply_put_header(req, view_of("Content-Type"), view_of(content_type));
+    return reply->header_failed ? error_no_memory(err) : STATUS_OK;
 }
 
 enum status reply_send(struct request *req, unsigned code, const char *content_type,
@@ -136,14 +138,14 @@ enum status reply_send(struct request *req, unsigned code, const char *content_t
     if (req->reply.body.bytes.failed)
         return error_pool_full(err);
     struct view body = squeeze_body(req, content_type);
-    return reply_set(req, code, content_type, response_of(req, body), err);
+    return reply_set(req, code, content_type, body, body.size, err);
 }
 
 enum status reply_constant(struct request *req, const char *content_type, struct view body,
                            struct error *err)
 {
     body = squeeze_constant(req, content_type, body);
-    return reply_set(req, MHD_HTTP_OK, content_type, response_of(req, body), err);
+    return reply_set(req, HTTP_OK, content_type, body, body.size, err);
 }
 
 /* This body is not the pool's: it is small, and must go out when the pool is full. */
@@ -153,27 +155,22 @@ enum status reply_problem(struct request *req, unsigned code, const char *detail
     struct json_writer json = {.out = &text};
     json_write_object(&json, NULL);
     json_write_u64(&json, "status", code);
-    json_write_string(&json, "title", MHD_get_reason_phrase_for(code));
+    json_write_string(&json, "title", code_title(code));
     json_write_string(&json, "detail", detail);
     json_write_object_end(&json);
     bytes_put_char(&text, '\n');
-    struct MHD_Response *response =
-        text.failed ? NULL
-                    : MHD_create_response_from_buffer(text.size, text.data, MHD_RESPMEM_MUST_COPY);
-    req->reply.sent = text.size;
+    struct view body = {text.failed ? NULL : arena_copy(&req->arena, bytes_view(&text)), text.size};
     bytes_close(&text);
-    if (code == MHD_HTTP_SERVICE_UNAVAILABLE)
+    if (!body.data)
+        return error_no_memory(err);
+    if (code == HTTP_UNAVAILABLE)
         reply_header(req, "Retry-After", "1");
-    return reply_set(req, code, "application/problem+json", response, err);
+    return reply_set(req, code, "application/problem+json", body, body.size, err);
 }
 
 void reply_reset(struct request *req)
 {
     struct reply *reply = &req->reply;
-    if (reply->response)
-        MHD_destroy_response(reply->response);
-    if (reply->outflow.charged_bytes)
-        pool_refund(req->server->pool, reply->outflow.charged_bytes);
     pooled_bytes_close(&reply->body);
     *reply = (struct reply){0};
 }

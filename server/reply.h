@@ -6,8 +6,7 @@
 #include "base/bytes.h"
 #include "server/request.h"
 
-/* Copies both. Control characters in the value are escaped. A failure shows in the reply's status.
- */
+/* Copies the value, and escapes its control characters. A failure shows in the reply's status. */
 void reply_header(struct request *req, const char *name, const char *value);
 
 /* Adds the name of a request's header to Vary. */
@@ -35,8 +34,8 @@ enum status reply_problem(struct request *req, unsigned code, const char *detail
 struct stream {
     const char *content_type;
     uint64_t size;
-    /* Strong, without its quotes, or NULL. With it the server answers If-None-Match, and if the
-     * size is known Range and If-Range too. */
+    /* Strong and plain, without its quotes, or NULL. With it the server answers If-None-Match, and
+     * if the size is known Range and If-Range too. */
     const char *etag;
     /* Fills all `*size` bytes with the body from `offset` on. Offsets only move forward. A stream
      * of unknown size lowers `*size` when it reaches its end. The first window is read before the

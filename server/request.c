@@ -1,19 +1,44 @@
+#include "base/machine.h"
 #include "server/internal.h"
 
 #include <assert.h>
 
+enum { KEPT_BUFFER_BYTES = 8 * 1024 };
+
 /* A proxy sends "http://host/path". */
-static const char *skip_authority(const char *target)
+static char *skip_authority(char *target)
 {
-    const char *scheme_end = target[0] == '/' ? NULL : strstr(target, "://");
+    char *scheme_end = target[0] == '/' ? NULL : strstr(target, "://");
     return scheme_end ? strchrnul(scheme_end + 3, '/') : target;
 }
 
-void request_begin(struct request *req, const char *target)
+static void note_header(struct request *req, const struct field *field)
 {
-    struct view whole = view_of(skip_authority(target));
-    char *path = arena_copy(&req->arena, whole);
-    char *mark = path ? strchr(path, '?') : NULL;
+    if (field_is(field, "Host"))
+        req->caller.host = field->value;
+    else if (field_is(field, "Authorization"))
+        req->caller.authorization = field->value;
+    else if (field_is(field, "Origin"))
+        req->caller.origin = field->value;
+    else if (field_is(field, "Range"))
+        req->conditions.range = field->value;
+    else if (field_is(field, "If-Range"))
+        req->conditions.if_range = field->value;
+    else if (field_is(field, "If-None-Match"))
+        req->conditions.if_none_match = field->value;
+}
+
+void request_begin(struct request *req)
+{
+    const struct head *head = &req->head;
+    req->started_us = machine_us();
+    atomic_fetch_add_explicit(&req->connection.loop->busy, 1, memory_order_relaxed);
+    for (size_t i = 0; i < head->field_count; i++)
+        note_header(req, &head->fields[i]);
+    if (!head->target)
+        return;
+    char *path = skip_authority(head->target), *mark = strchr(path, '?');
+    req->is_head = !strcmp(head->method, "HEAD");
     req->path = path;
     if (mark) {
         *mark = '\0';
@@ -33,23 +58,16 @@ static enum status refuse_path(struct request *req, const char *method, struct e
     reply_header(req, "Allow", methods);
     error_format(err, STATUS_BAD_REQUEST, 0, "%.*s does not take %.20s; it takes %s",
                  VIEW_ARGS(path), method, methods);
-    return reply_problem(req, MHD_HTTP_METHOD_NOT_ALLOWED, err->message, err);
+    return reply_problem(req, HTTP_METHOD_NOT_ALLOWED, err->message, err);
 }
 
-enum status request_route(struct request *req, const char *method, struct error *err)
+enum status request_route(struct request *req, struct error *err)
 {
     const struct router *router = req->server->config.router;
-    if (!req->path)
-        return error_no_memory(err);
-    struct view path = view_of(req->path);
-    if (path.size + req->query.size > SERVER_MAX_URL_BYTES) {
-        error_format(err, STATUS_TOO_LARGE, 0, "the URL is longer than %d bytes; split the request",
-                     SERVER_MAX_URL_BYTES);
-        return reply_problem(req, MHD_HTTP_URI_TOO_LONG, err->message, err);
-    }
-    bool found = router_find(router, method, path, &req->match);
+    const char *method = req->head.method;
+    bool found = router_find(router, method, view_of(req->path), &req->match);
     TRY(gate_check(req, err));
-    if (req->reply.response)
+    if (req->reply.code)
         return STATUS_OK;
     if (!found)
         return refuse_path(req, method, err);
@@ -58,17 +76,34 @@ enum status request_route(struct request *req, const char *method, struct error 
     return STATUS_OK;
 }
 
+static void let_go_if_large(struct bytes *buffer)
+{
+    if (!buffer->size && buffer->capacity > KEPT_BUFFER_BYTES)
+        bytes_close(buffer);
+}
+
 void request_end(struct request *req)
 {
-    if (req->head_seen)
+    bool had_begun = req->phase != PHASE_HEAD && req->phase != PHASE_LINGER;
+    if (had_begun)
         tally_request(req);
     /* Clean-ups may still look at the bodies. */
     arena_reset(&req->arena);
     budget_release(req);
     reply_reset(req);
     pooled_bytes_close(&req->intake.memory);
-    memset(&req->path, 0, sizeof *req - offsetof(struct request, path));
-    atomic_store_explicit(&req->connection.busy, false, memory_order_release);
+    bytes_clear(&req->output);
+    let_go_if_large(&req->input);
+    let_go_if_large(&req->output);
+    memset(&req->phase, 0, sizeof *req - offsetof(struct request, phase));
+    if (had_begun)
+        atomic_fetch_sub_explicit(&req->connection.loop->busy, 1, memory_order_release);
+}
+
+enum status request_may_block(const struct request *req, struct error *err)
+{
+    return req->connection.in_loop ? error_set(err, STATUS_WOULD_BLOCK, "this needs a worker")
+                                   : STATUS_OK;
 }
 
 struct arena *request_arena(struct request *req)
@@ -127,7 +162,7 @@ const char *request_parameter(const struct request *req, const char *name)
 
 const char *request_header(const struct request *req, const char *name)
 {
-    return MHD_lookup_connection_value(req->http, MHD_HEADER_KIND, name);
+    return head_find(&req->head, name);
 }
 
 struct view request_body(const struct request *req)

@@ -7,8 +7,8 @@
 /* It has a thread to itself, so it may block, unless its route is quick. */
 typedef enum status handler_fn(struct request *req, struct error *err);
 
-/* Runs in the event loop, as the sink does, before the body arrives. If it leaves `sink` alone, the
- * body is kept in memory. */
+/* Runs before the body arrives, and may block, as the sink may. If it leaves `sink` alone, the body
+ * is kept in memory. */
 typedef enum status open_sink_fn(struct request *req, struct body_sink *sink, struct error *err);
 
 /* Who may use a route. */

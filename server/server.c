@@ -49,7 +49,8 @@ static enum status start(struct server *server, int listener, struct error *err)
     if (!server->pool || !server->tallies)
         return error_no_memory(err);
     TRY(tune_listener(listener, config->patience_ms, err));
-    TRY(connections_open(&server->connections, config->patience_ms, err));
+    if (config->tls_key)
+        TRY(tls_open(config->tls_certificate, config->tls_key, &server->tls, err));
     signal(SIGPIPE, SIG_IGN);
     unsigned most = raise_descriptor_limit();
     if (config->max_connections && config->max_connections < most)
@@ -77,22 +78,19 @@ bool server_drain(struct server *server, unsigned grace_ms)
 {
     server->draining = true;
     loops_stop_accepting(&server->loops);
-    if (connections_wait_idle(&server->connections, grace_ms))
+    if (loops_wait_idle(&server->loops, grace_ms))
         return true;
-    connections_cut(&server->connections);
-    return connections_wait_idle(&server->connections, CUT_OFF_MS);
+    loops_cut(&server->loops);
+    return loops_wait_idle(&server->loops, CUT_OFF_MS);
 }
 
 void server_close(struct server *server)
 {
     if (!server)
         return;
-    loops_stop_accepting(&server->loops);
-    if (server->connections.watching)
-        connections_cut(&server->connections);
-    workers_close(&server->workers);
     loops_close(&server->loops);
-    connections_close(&server->connections);
+    workers_close(&server->workers);
+    tls_close(server->tls);
     pool_close(server->pool);
     free(server->tallies);
     free(server);

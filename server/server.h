@@ -6,11 +6,7 @@
 #include "server/access_log.h"
 #include "server/router.h"
 
-enum {
-    SERVER_MAX_URL_BYTES = 56 * 1024,
-    SERVER_MAX_HEADER_BYTES = 32 * 1024,
-    SERVER_MAX_CONNECTIONS = 4096,
-};
+enum { SERVER_MAX_CONNECTIONS = 4096 };
 
 /* Copied, but what it points to is borrowed for as long as the server is open. */
 struct server_config {

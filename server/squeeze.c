@@ -50,10 +50,8 @@ static bool compress_whole(struct request *req, enum encoding encoding, struct v
     *body = (struct view){out, size};
     reply_header(req, "Content-Encoding", encoding_name(encoding));
     struct header *etag = reply_find_header(req, "ETag");
-    if (etag && etag->value[0] == '"') {
-        etag->value = arena_printf(&req->arena, "W/%s", etag->value);
-        req->reply.header_failed |= !etag->value;
-    }
+    if (etag && etag->value.data[0] == '"')
+        reply_change_header(req, etag, arena_printf(&req->arena, "W/%s", etag->value.data));
     return true;
 }
 

@@ -38,7 +38,7 @@ static void log_visit(const struct request *req, struct visit visit)
     getnameinfo((const struct sockaddr *)&req->peer, sizeof req->peer, client, sizeof client, NULL,
                 0, NI_NUMERICHOST);
     visit.client = client;
-    visit.method = req->method;
+    visit.method = req->head.method ? req->head.method : "-";
     visit.path = req->path ? req->path : "";
     visit.route = req->match.route ? req->match.route->pattern : NULL;
     /* Another query may hold anything, such as a token sent in the wrong place. */

@@ -100,7 +100,7 @@ uint64_t metric(const struct site *site, const char *name)
     return value;
 }
 
-int wire_open(const struct site *site)
+int raw_open(const struct site *site)
 {
     uint16_t port = (uint16_t)strtoul(strrchr(site->listener.url, ':') + 1, NULL, 10);
     struct sockaddr_in address = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
@@ -113,19 +113,19 @@ int wire_open(const struct site *site)
     return -1;
 }
 
-int wire_start(const struct site *site, const char *text)
+int raw_start(const struct site *site, const char *text)
 {
-    int fd = wire_open(site);
-    assert_true(wire_send(fd, view_of(text)));
+    int fd = raw_open(site);
+    assert_true(raw_send(fd, view_of(text)));
     return fd;
 }
 
-bool wire_send(int fd, struct view data)
+bool raw_send(int fd, struct view data)
 {
     return send(fd, data.data, data.size, MSG_NOSIGNAL) == (ssize_t)data.size;
 }
 
-const char *wire_read(int fd, const char *end, struct answer *answer)
+const char *raw_read(int fd, const char *end, struct answer *answer)
 {
     enum { STEP = 64 * 1024 };
     struct bytes *text = &answer->body;

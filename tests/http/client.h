@@ -35,14 +35,14 @@ struct view make_pattern(size_t size);
 uint64_t metric(const struct site *site, const char *name);
 
 /* A connected socket, or -1 if the site refuses. */
-int wire_open(const struct site *site);
+int raw_open(const struct site *site);
 
 /* Connects and sends `text`. */
-int wire_start(const struct site *site, const char *text);
-bool wire_send(int fd, struct view data);
+int raw_start(const struct site *site, const char *text);
+bool raw_send(int fd, struct view data);
 
 /* Reads until `end` has come, or with NULL until the site closes. The text is in `answer->body`. */
-const char *wire_read(int fd, const char *end, struct answer *answer);
+const char *raw_read(int fd, const char *end, struct answer *answer);
 
 #define WAIT_UNTIL(condition)                                                                      \
     for (int tries = 0; !(condition); tries++) {                                                   \

@@ -9,7 +9,7 @@
 static void expect_reply(int fd, const char *part)
 {
     struct answer answer = {0};
-    assert_contains(wire_read(fd, part, &answer), part);
+    assert_contains(raw_read(fd, part, &answer), part);
     answer_close(&answer);
 }
 
@@ -28,7 +28,7 @@ static void blocked_handlers_and_reads_hold_up_nobody(void **state)
     };
     int fds[60];
     for (size_t i = 0; i < COUNT_OF(fds); i++)
-        fds[i] = wire_start(site, REQUESTS[i % COUNT_OF(REQUESTS)]);
+        fds[i] = raw_start(site, REQUESTS[i % COUNT_OF(REQUESTS)]);
     WAIT_UNTIL(site->blocked == COUNT_OF(fds));
     assert_int_equal(metric(site, "slabd_http_connections"), COUNT_OF(fds) + 1);
     for (size_t i = 0; i < COUNT_OF(fds); i++)
@@ -39,17 +39,17 @@ static void blocked_handlers_and_reads_hold_up_nobody(void **state)
     }
 }
 
-/* 128 is the count at which libmicrohttpd's epoll loop stalls. */
+/* A loop takes 128 events at a time. */
 static void many_connections_are_served_at_once(void **state)
 {
     static const size_t COUNTS[] = {128, 1000};
     int fds[1000];
     for (size_t c = 0; c < COUNT_OF(COUNTS); c++) {
         for (size_t i = 0; i < COUNTS[c]; i++)
-            fds[i] = wire_open(*state);
+            fds[i] = raw_open(*state);
         for (int round = 0; round < 2; round++) {
             for (size_t i = 0; i < COUNTS[c]; i++)
-                assert_true(wire_send(fds[i], view_of(ECHO)));
+                assert_true(raw_send(fds[i], view_of(ECHO)));
             for (size_t i = 0; i < COUNTS[c]; i++)
                 expect_reply(fds[i], "\r\n\r\nhello");
         }
@@ -62,7 +62,7 @@ static void many_connections_are_served_at_once(void **state)
 static void a_close_that_arrives_with_the_last_bytes_is_noticed(void **state)
 {
     static const char PART[] = "POST /echo HTTP/1.1\r\nContent-Length: 9\r\n\r\nabc";
-    int fd = wire_start(*state, ECHO);
+    int fd = raw_start(*state, ECHO);
     expect_reply(fd, "\r\n\r\nhello");
     assert_int_equal(send(fd, PART, sizeof PART - 1, MSG_MORE), sizeof PART - 1);
     close(fd);
@@ -74,8 +74,8 @@ static void a_client_that_drips_is_dropped(void **state)
     static const char *const STARTS[] = {"GET /echo HTTP/1.1\r\nX-Slow: ",
                                          "POST /echo HTTP/1.1\r\nContent-Length: 99999\r\n\r\n"};
     for (size_t i = 0; i < COUNT_OF(STARTS); i++) {
-        int fd = wire_start(*state, STARTS[i]);
-        WAIT_UNTIL(!wire_send(fd, view_of("x")));
+        int fd = raw_start(*state, STARTS[i]);
+        WAIT_UNTIL(!raw_send(fd, view_of("x")));
         close(fd);
     }
 }
@@ -83,7 +83,7 @@ static void a_client_that_drips_is_dropped(void **state)
 static void a_client_that_stops_reading_is_dropped(void **state)
 {
     struct site *site = *state;
-    int fd = wire_start(site, "GET /stream?size=1000000000000 HTTP/1.1\r\n\r\n");
+    int fd = raw_start(site, "GET /stream?size=1000000000000 HTTP/1.1\r\n\r\n");
     expect_reply(fd, "200 OK");
     WAIT_UNTIL(site->unclosed == 0);
     close(fd);
@@ -92,9 +92,9 @@ static void a_client_that_stops_reading_is_dropped(void **state)
 static void a_slow_handler_does_not_use_up_its_clients_time(void **state)
 {
     struct site *site = *state;
-    int waiting = wire_start(site, BLOCK);
+    int waiting = raw_start(site, BLOCK);
     WAIT_UNTIL(site->blocked == 1);
-    int idle = wire_open(site);
+    int idle = raw_open(site);
     WAIT_UNTIL(is_closed(idle));
     sem_post(&site->gate);
     expect_reply(waiting, "204 No Content");
@@ -104,7 +104,7 @@ static void a_slow_handler_does_not_use_up_its_clients_time(void **state)
 
 static bool is_refusing(const struct site *site)
 {
-    int fd = wire_open(site);
+    int fd = raw_open(site);
     if (fd >= 0)
         close(fd);
     return fd < 0;
@@ -120,7 +120,7 @@ static void draining_refuses_new_clients_and_finishes_open_replies(void **state)
     struct site *site = *state;
     pthread_t thread;
     void *drained;
-    int idle = wire_start(site, ECHO), waiting = wire_start(site, BLOCK);
+    int idle = raw_start(site, ECHO), waiting = raw_start(site, BLOCK);
     WAIT_UNTIL(site->blocked == 1);
     assert_int_equal(pthread_create(&thread, NULL, drain, site), 0);
     WAIT_UNTIL(is_refusing(site));
@@ -135,8 +135,8 @@ static void draining_refuses_new_clients_and_finishes_open_replies(void **state)
 static void draining_cuts_off_what_outlasts_the_grace(void **state)
 {
     struct site *site = *state;
-    int stalled = wire_start(site, "GET /stream?size=1000000000000 HTTP/1.1\r\n\r\n");
-    int stuck = wire_start(site, BLOCK);
+    int stalled = raw_start(site, "GET /stream?size=1000000000000 HTTP/1.1\r\n\r\n");
+    int stuck = raw_start(site, BLOCK);
     WAIT_UNTIL(site->blocked == 1 && site->unclosed == 1);
     assert_false(server_drain(site->server, 10));
     WAIT_UNTIL(site->unclosed == 0 && is_closed(stuck));

@@ -62,8 +62,8 @@ static void head_sends_the_headers_and_nothing_more(void **state)
     for (size_t i = 0; i < COUNT_OF(CASES); i++) {
         char text[128];
         snprintf(text, sizeof text, "HEAD %s HTTP/1.1\r\nConnection: close\r\n\r\n", CASES[i][0]);
-        int fd = wire_start(*state, text);
-        assert_contains(wire_read(fd, NULL, &answer), CASES[i][1]);
+        int fd = raw_start(*state, text);
+        assert_contains(raw_read(fd, NULL, &answer), CASES[i][1]);
         assert_string_equal(strstr(answer.body.data, "\r\n\r\n"), "\r\n\r\n");
         close(fd);
     }
@@ -123,8 +123,8 @@ static void a_header_cannot_be_split_by_its_value(void **state)
 static void a_full_pool_is_503_until_a_client_leaves(void **state)
 {
     struct answer answer = {0};
-    int stalled = wire_start(*state, "GET /buffer?size=30000000 HTTP/1.1\r\n\r\n");
-    wire_read(stalled, "200 OK", &answer);
+    int stalled = raw_start(*state, "GET /buffer?size=30000000 HTTP/1.1\r\n\r\n");
+    raw_read(stalled, "200 OK", &answer);
     fetch(*state, (struct call){"/buffer?size=30000000"}, &answer);
     assert_problem(&answer, 503, "--pool-bytes");
     assert_contains(answer.head.data, "Retry-After: 1\r\n");
@@ -139,8 +139,8 @@ static void a_huge_stream_holds_only_a_window(void **state)
 {
     struct site *site = *state;
     struct answer answer = {0};
-    int fd = wire_start(site, "GET /stream?size=1000000000000 HTTP/1.1\r\n\r\n");
-    wire_read(fd, "200 OK", &answer);
+    int fd = raw_start(site, "GET /stream?size=1000000000000 HTTP/1.1\r\n\r\n");
+    raw_read(fd, "200 OK", &answer);
     assert_in_range(metric(site, "slabd_pool_used_bytes"), 1, 1 << 20);
     close(fd);
     WAIT_UNTIL(!site->unclosed && metric(site, "slabd_pool_used_bytes") == 0);

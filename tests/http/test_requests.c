@@ -1,5 +1,7 @@
+#include "server/head.h"
 #include "tests/http/client.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -35,15 +37,15 @@ static void a_url_may_be_long_up_to_the_limit(void **state)
 {
     struct answer answer = {0};
     struct bytes path = {0};
-    bytes_printf(&path, "/echo?text=%0*d", SERVER_MAX_URL_BYTES - 11, 7);
+    bytes_printf(&path, "/echo?text=%0*d", HEAD_MAX_URL_BYTES - 11, 7);
     fetch(*state, (struct call){path.data}, &answer);
     assert_string_equal(answer.body.data, path.data + 11);
     bytes_printf(&path, "00");
     fetch(*state, (struct call){path.data}, &answer);
     assert_problem(&answer, 414, "57344 bytes");
-    bytes_printf(&path, "%0*d", SERVER_MAX_URL_BYTES, 7);
+    bytes_printf(&path, "%0*d", HEAD_MAX_URL_BYTES, 7);
     fetch(*state, (struct call){path.data}, &answer);
-    assert_int_equal(answer.code, 414);
+    assert_problem(&answer, 414, "57344 bytes");
     bytes_close(&path);
     answer_close(&answer);
 }
@@ -92,11 +94,11 @@ static void a_client_that_sends_all_before_it_reads_sees_the_refusal(void **stat
 {
     struct view body = make_pattern(40000000);
     struct answer answer = {0};
-    int fd = wire_start(*state, "POST /upload HTTP/1.1\r\nContent-Length: 40000000\r\n\r\n");
-    bool sent = wire_send(fd, body);
+    int fd = raw_start(*state, "POST /upload HTTP/1.1\r\nContent-Length: 40000000\r\n\r\n");
+    bool sent = raw_send(fd, body);
     free((void *)body.data);
     assert_true(sent);
-    assert_contains(wire_read(fd, NULL, &answer), "--max-upload");
+    assert_contains(raw_read(fd, NULL, &answer), "--max-upload");
     close(fd);
     answer_close(&answer);
 }
@@ -116,8 +118,8 @@ static void these_are_refused_before_any_body_and_close_the_connection(void **st
     for (size_t i = 0; i < COUNT_OF(CASES); i++) {
         char text[200];
         snprintf(text, sizeof text, "POST /upload HTTP/1.1\r\n%s\r\n\r\n", CASES[i][0]);
-        int fd = wire_start(*state, text);
-        assert_memory_equal(wire_read(fd, NULL, &answer), CASES[i][1], strlen(CASES[i][1]));
+        int fd = raw_start(*state, text);
+        assert_memory_equal(raw_read(fd, NULL, &answer), CASES[i][1], strlen(CASES[i][1]));
         close(fd);
     }
     answer_close(&answer);
@@ -126,7 +128,7 @@ static void these_are_refused_before_any_body_and_close_the_connection(void **st
 static void an_abandoned_upload_is_cleaned_up(void **state)
 {
     struct site *site = *state;
-    int fd = wire_start(site, "POST /upload HTTP/1.1\r\nContent-Length: 1000\r\n\r\n");
+    int fd = raw_start(site, "POST /upload HTTP/1.1\r\nContent-Length: 1000\r\n\r\n");
     WAIT_UNTIL(site->unclosed == 1);
     close(fd);
     WAIT_UNTIL(site->unclosed == 0);
@@ -144,10 +146,10 @@ static void one_connection_outlives_errors_and_pipelining(void **state)
         {"GET http://localhost/echo?text=last HTTP/1.1\r\nConnection: close\r\n\r\n", "\r\nlast"},
     };
     struct answer answer = {0};
-    int fd = wire_open(*state);
+    int fd = raw_open(*state);
     for (size_t i = 0; i < COUNT_OF(STEPS); i++)
-        assert_true(wire_send(fd, view_of(STEPS[i][0])));
-    const char *rest = wire_read(fd, NULL, &answer);
+        assert_true(raw_send(fd, view_of(STEPS[i][0])));
+    const char *rest = raw_read(fd, NULL, &answer);
     for (size_t i = 0; i < COUNT_OF(STEPS); i++) {
         assert_contains(rest, STEPS[i][1]);
         rest = strstr(rest, STEPS[i][1]) + 1;
@@ -156,27 +158,117 @@ static void one_connection_outlives_errors_and_pipelining(void **state)
     answer_close(&answer);
 }
 
-static void a_mangled_request_leaves_the_server_serving(void **state)
+static void a_mangled_request_is_told_its_fault(void **state)
 {
-    static const char *const CASES[] = {
-        "GET\r\n\r\n",
-        "GET \r\n\r\n",
-        "GET /echo\r\n\r\n",
-        "GET  HTTP/1.1\r\n\r\n",
-        "OPTIONS * HTTP/1.1\r\n\r\n",
-        "GET /stream HTTP/9.9\r\n\r\n",
-        "GET /stream HTTP/1.1\r\nno colon\r\n\r\n",
-        "GET /stream HTTP/1.1\r\nRange:\r\nIf-None-Match:\r\nContent-Length:\r\n\r\n",
-        "POST /upload HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\nzz\r\n",
+    static const char *const CASES[][3] = {
+        {"GET\r\n\r\n", "400", "must start with a line"},
+        {"GET \r\n\r\n", "400", "must start with a line"},
+        {"GET /echo\r\n\r\n", "400", "must start with a line"},
+        {"GET  HTTP/1.1\r\n\r\n", "400", "must start with a line"},
+        {"\x16\x03\x01", "400", "try http://"},
+        {"GET /echo?text=a b HTTP/1.1\r\n\r\n", "400", "%20"},
+        {"OPTIONS * HTTP/1.1\r\nConnection: close\r\n\r\n", "404", "no route"},
+        {"GET /stream HTTP/9.9\r\n\r\n", "505", "HTTP/1.1 and HTTP/1.0"},
+        {"GET /stream HTTP/1.1\r\nno colon\r\n\r\n", "400", "line 2 "},
+        {"GET /stream HTTP/1.1\r\nA: b\r\nContent-Length : 1\r\n\r\n", "400", "line 3 "},
+        {"GET /stream HTTP/1.1\r\nA: b\r\n folded: c\r\n\r\n", "400", "line 3 "},
+        {"GET /stream HTTP/1.1\r\nA: b\rC: d\r\n\r\n", "400", "stray CR"},
+        {"GET /stream HTTP/1.1\r\nHost: localhost\r\nHost: b\r\n\r\n", "400", "one Host"},
+        {"GET /stream HTTP/1.1\r\nRange:\r\nContent-Length:\r\n\r\n", "400", "whole number"},
+        {"POST /echo HTTP/1.1\r\nContent-Length: +1\r\n\r\na", "400", "whole number"},
+        {"POST /echo HTTP/1.1\r\nContent-Length: 18446744073709551617\r\n\r\na", "413", "larger"},
+        {"POST /echo HTTP/1.0\r\n" CHUNKED "\r\n\r\n0\r\n\r\n", "400", "with HTTP/1.1"},
+        {"POST /upload HTTP/1.1\r\n" CHUNKED "\r\n\r\nzz\r\n", "400", "size in hex"},
+        {"POST /echo HTTP/1.1\r\n" CHUNKED "\r\n\r\n1\na\n0\n\n", "400", "size in hex"},
+        {"POST /echo HTTP/1.1\r\n" CHUNKED "\r\n\r\n1\r\nab\r\n0\r\n\r\n", "400", "size in hex"},
+        {"POST /echo HTTP/1.1\r\n" CHUNKED "\r\n\r\n0x1\r\na\r\n0\r\n\r\n", "400", "size in hex"},
+        {"POST /echo HTTP/1.1\r\n" CHUNKED "\r\n\r\n10000000000000000\r\n\r\n", "400", "in hex"},
     };
     struct answer answer = {0};
     for (size_t i = 0; i < COUNT_OF(CASES); i++) {
-        int fd = wire_start(*state, CASES[i]);
-        assert_null(strstr(wire_read(fd, "\r\n\r\n", &answer), "200 OK"));
+        int fd = raw_start(*state, CASES[i][0]);
+        const char *text = raw_read(fd, NULL, &answer);
+        assert_memory_equal(text + strlen("HTTP/1.1 "), CASES[i][1], 3);
+        assert_contains(text, "Content-Type: application/problem+json\r\n");
+        assert_contains(text, CASES[i][2]);
         close(fd);
     }
-    fetch(*state, (struct call){"/echo?text=alive"}, &answer);
-    assert_string_equal(answer.body.data, "alive");
+    answer_close(&answer);
+}
+
+static void a_head_that_never_ends_is_refused_at_its_limit(void **state)
+{
+    static const char *const CASES[][2] = {
+        {"GET /", "414 URI Too Long"},
+        {"GET /echo HTTP/1.1\r\nX: ", "431 Request Header"},
+        {"POST /echo HTTP/1.1\r\n" CHUNKED "\r\n\r\n1;", "413 Content Too Large"}};
+    struct answer answer = {0};
+    struct bytes text = {0};
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
+        bytes_clear(&text);
+        bytes_printf(&text, "%s%0*d", CASES[i][0], 200000, 0);
+        int fd = raw_start(*state, text.data);
+        assert_contains(raw_read(fd, NULL, &answer), CASES[i][1]);
+        close(fd);
+    }
+    bytes_close(&text);
+    answer_close(&answer);
+}
+
+static void requests_may_be_cut_anywhere(void **state)
+{
+    static const char TEXT[] =
+        "\r\nPOST /echo HTTP/1.1\r\n" CHUNKED "\r\n\r\n"
+        "3;a=b\r\none\r\n00A\r\n\r\n0\r\n\r\ntwo\r\n0\r\nX: y\r\n\r\n"
+        "POST /echo HTTP/1.1\ncontent-length:\t5 \n\nthree\r\n"
+        "POST /upload HTTP/1.1\r\nExpect: 100-continue\r\n" CHUNKED "\r\n\r\n0\r\n\r\n"
+        "GET /echo?text=four HTTP/1.1\r\nConnection: TE, Close\r\n\r\n";
+    struct answer answer = {0};
+    for (size_t cut = 0; cut < strlen(TEXT); cut++) {
+        int fd = raw_open(*state);
+        assert_true(raw_send(fd, (struct view){TEXT, cut}));
+        fetch(*state, (struct call){"/echo?text="}, &answer); /* gives the first part time */
+        assert_true(raw_send(fd, view_of(TEXT + cut)));
+        const char *text = raw_read(fd, NULL, &answer);
+        assert_contains(text, " 13\r\n\r\none\r\n0\r\n\r\ntwoHTTP/1.1 200");
+        assert_contains(text, " 5\r\n\r\nthreeHTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200");
+        assert_contains(text, " 1\r\n\r\n0HTTP/1.1 200");
+        assert_string_equal(strrchr(text, '\n'), "\nfour");
+        close(fd);
+    }
+    answer_close(&answer);
+}
+
+static void a_client_that_has_closed_its_side_is_answered(void **state)
+{
+    struct answer answer = {0};
+    int fd = raw_start(*state, "GET /quick?size=1 HTTP/1.1\r\n\r\n"
+                               "GET /echo?text=last HTTP/1.1\r\n\r\n");
+    assert_int_equal(shutdown(fd, SHUT_WR), 0);
+    raw_read(fd, NULL, &answer);
+    assert_true(view_ends_with_any_case(bytes_view(&answer.body), "\r\n\r\nlast"));
+    close(fd);
+    answer_close(&answer);
+}
+
+static void an_old_client_gets_no_chunks_and_stays_only_if_it_asks(void **state)
+{
+    struct answer answer = {0};
+    int fd = raw_start(*state, "GET /echo?text=one HTTP/1.0\r\nConnection: Keep-Alive\r\n\r\n");
+    assert_contains(raw_read(fd, "\r\n\r\none", &answer), "Connection: keep-alive\r\n");
+    assert_true(raw_send(fd, view_of("GET /stream?size=600000&unsized=1 HTTP/1.0\r\n\r\n")));
+    const char *text = raw_read(fd, NULL, &answer);
+    assert_contains(text, "Connection: close\r\n");
+    size_t head = (size_t)(strstr(text, "\r\n\r\n") + 4 - text);
+    assert_pattern(view_after(bytes_view(&answer.body), head), 0, 600000);
+    close(fd);
+
+    /* A close would pass for the end of the body. */
+    fd = raw_start(*state, "GET /stream?size=900000&unsized=1&fail_at=600000 HTTP/1.0\r\n\r\n");
+    errno = 0;
+    raw_read(fd, NULL, &answer);
+    assert_int_equal(errno, ECONNRESET);
+    close(fd);
     answer_close(&answer);
 }
 
@@ -190,7 +282,11 @@ int main(void)
         SITE_TEST(these_are_refused_before_any_body_and_close_the_connection),
         SITE_TEST(an_abandoned_upload_is_cleaned_up),
         SITE_TEST(one_connection_outlives_errors_and_pipelining),
-        SITE_TEST(a_mangled_request_leaves_the_server_serving),
+        SITE_TEST(a_mangled_request_is_told_its_fault),
+        SITE_TEST(a_head_that_never_ends_is_refused_at_its_limit),
+        SITE_TEST(requests_may_be_cut_anywhere),
+        SITE_TEST(a_client_that_has_closed_its_side_is_answered),
+        SITE_TEST(an_old_client_gets_no_chunks_and_stays_only_if_it_asks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
