@@ -38,7 +38,7 @@ def server(tmp_path_factory):
 
 
 def url_of(server, size):
-    return server.get("/v1/models?match=" + "x" * (size - len("/v1/modelsmatch=")))
+    return server.get("/v1/models?match=" + "x" * (size - len("/v1/models?match=")))
 
 
 def headers_of(server, size):
