@@ -104,11 +104,20 @@ static bool take_escape(struct scanner *scanner, uint32_t *code)
     return true;
 }
 
+/* Over the ASCII of a string that stands for itself. */
+static void skip_plain(struct scanner *scanner)
+{
+    const char *at = scanner->at;
+    while (at < scanner->end && (signed char)*at >= 0x20 && *at != '"' && *at != '\\')
+        at++;
+    scanner->at = at;
+}
+
 static bool take_string(struct scanner *scanner)
 {
     if (!take(scanner, '"'))
         return fail(scanner, "expected a string in double quotes");
-    while (!take(scanner, '"')) {
+    for (skip_plain(scanner); !take(scanner, '"'); skip_plain(scanner)) {
         unsigned char c = (unsigned char)peek(scanner);
         uint32_t ignored;
         if (c < 0x20)

@@ -1,8 +1,12 @@
 #include "store/frames/lane.h"
 
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
 #define INLINED inline __attribute__((always_inline))
 
-/* The loops over a block are compiled for two widths of vector, and chosen at run time.
+/* The loops that pack a block are compiled for two widths of vector, and chosen at run time.
  * Clang 14 gives such a function no symbol that another file can call, and the choice
  * would run before ThreadSanitizer is ready. */
 #if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
@@ -160,46 +164,100 @@ static inline uint64_t load_bits(const char *data, size_t bit)
     return word >> bit % 8;
 }
 
-static INLINED void unpack_block(const char *data, size_t count, unsigned width,
-                                 uint64_t *restrict codes)
+/* A block of a lane, or all of a flat one, whose width is 0. */
+struct packed {
+    const char *data;
+    unsigned width;
+    size_t first; /* in the lane */
+    size_t count;
+};
+
+static uint64_t code_at(const struct packed *block, size_t i)
 {
-    if (!width) {
-        memset(codes, 0, BLOCK * sizeof *codes);
-        return;
-    }
-    uint64_t mask = UINT64_MAX >> (64 - width);
-    if (count == BLOCK && 2 * width <= ONE_LOAD_BITS)
-#pragma GCC unroll 16
-        for (size_t i = 0; i < BLOCK; i += 2) {
-            uint64_t pair = load_bits(data, i * width);
-            codes[i] = pair & mask;
-            codes[i + 1] = pair >> width & mask;
-        }
-    else if (width <= ONE_LOAD_BITS)
-        for (size_t i = 0, bit = 0; i < count; i++, bit += width)
-            codes[i] = load_bits(data, bit) & mask;
-    else
-        for (size_t i = 0, bit = 0; i < count; i++, bit += width)
-            codes[i] = ((uint32_t)load_bits(data, bit) | load_bits(data, bit + 32) << 32) & mask;
+    size_t bit = i * block->width;
+    uint64_t mask = UINT64_MAX >> (64 - block->width);
+    if (block->width <= ONE_LOAD_BITS)
+        return load_bits(block->data, bit) & mask;
+    return ((uint32_t)load_bits(block->data, bit) | load_bits(block->data, bit + 32) << 32) & mask;
 }
 
-static INLINED void decode_block(const struct prediction *prediction,
-                                 const uint64_t *restrict codes, size_t first, size_t count,
-                                 int64_t *restrict values)
+static void unpack_from(const struct prediction *prediction, const struct packed *block, size_t i,
+                        int64_t *values)
 {
-    uint64_t base = prediction->base;
-    values += first;
-    if (prediction->predictor == PREDICT_REFERENCE) {
-        const int64_t *reference = prediction->reference + first;
-        for (size_t i = 0; i < count; i++)
-            values[i] = (int64_t)(unzigzag(codes[i]) + (uint64_t)reference[i]);
-    } else if (prediction->predictor == PREDICT_RAMP) {
-        for (size_t i = 0; i < count; i++)
-            values[i] = (int64_t)(unzigzag(codes[i]) + base + first + i);
-    } else {
-        for (size_t i = 0; i < count; i++)
-            values[i] = (int64_t)(unzigzag(codes[i]) + base);
+    for (uint64_t slope = prediction->predictor == PREDICT_RAMP; i < block->count; i++) {
+        size_t at = block->first + i;
+        uint64_t expected = prediction->reference ? (uint64_t)prediction->reference[at]
+                                                  : prediction->base + slope * at;
+        values[at] = (int64_t)(expected + (block->width ? unzigzag(code_at(block, i)) : 0));
     }
+}
+
+#ifdef __x86_64__
+#define AVX2 __attribute__((target("avx2")))
+
+typedef uint64_t quad __attribute__((vector_size(32)));
+
+/* How to get four codes out of the `width` bytes that hold eight: each pair from a load of its own.
+ */
+struct picker {
+    size_t low, high;
+    __m256i bytes;
+    quad shifts;
+};
+
+AVX2 static INLINED struct picker picker_of(uint64_t width, uint64_t first)
+{
+    uint64_t bit = first * width, next = bit + 2 * width;
+    quad bits = {bit % 8, bit % 8 + width, next % 8, next % 8 + width};
+    const quad lowest_byte = {0, 0x0808080808080808, 0, 0x0808080808080808};
+    __m256i starts = _mm256_shuffle_epi8((__m256i)(bits >> 3), (__m256i)lowest_byte);
+    return (struct picker){bit / 8, next / 8, (__m256i)((quad)starts + 0x0706050403020100),
+                           bits & 7};
+}
+
+AVX2 static INLINED quad pick(const struct picker *picker, const char *data)
+{
+    __m256i loaded = _mm256_loadu2_m128i((const void *)(data + picker->high),
+                                         (const void *)(data + picker->low));
+    return (quad)_mm256_shuffle_epi8(loaded, picker->bytes) >> picker->shifts;
+}
+
+/* Returns how many it did. It reads up to 16 bytes past them. */
+AVX2 static size_t unpack_eights(const struct prediction *prediction, const struct packed *block,
+                                 int64_t *values)
+{
+    const struct picker pickers[] = {picker_of(block->width, 0), picker_of(block->width, 4)};
+    const int64_t *reference = prediction->reference;
+    const char *data = block->data;
+    uint64_t width = block->width, slope = prediction->predictor == PREDICT_RAMP;
+    uint64_t mask = (UINT64_C(1) << width) - 1;
+    size_t at = block->first, count = block->count / 8 * 8;
+    quad line = (quad){0, slope, 2 * slope, 3 * slope} + (prediction->base + slope * at);
+    for (size_t end = at + count; at < end; data += width)
+#pragma GCC unroll 2
+        for (size_t half = 0; half < 2; half++, at += 4, line += 4 * slope) {
+            quad codes = width ? pick(&pickers[half], data) & mask : (quad){0}, result = line;
+            if (reference)
+                memcpy(&result, reference + at, sizeof result);
+            result += codes >> 1 ^ -(codes & 1);
+            memcpy(values + at, &result, sizeof result);
+        }
+    return count;
+}
+#endif
+
+/* `spare` bytes and the padding follow the block. */
+static void unpack_block(const struct prediction *prediction, const struct packed *block,
+                         size_t spare, int64_t *values)
+{
+    size_t done = 0;
+#ifdef __x86_64__
+    if (block->count >= 8 && block->width <= ONE_LOAD_BITS &&
+        (!block->width || spare + LANE_PADDING >= sizeof(__m128i)) && __builtin_cpu_supports("avx2"))
+        done = unpack_eights(prediction, block, values);
+#endif
+    (void)spare;
+    unpack_from(prediction, block, done, values);
 }
 
 static unsigned take_byte(struct reader *in)
@@ -208,38 +266,33 @@ static unsigned take_byte(struct reader *in)
     return byte.size ? (unsigned char)byte.data[0] : 0;
 }
 
-VECTORISED void lane_unpack(struct reader *in, size_t count, const int64_t *reference,
+void lane_unpack(struct reader *in, size_t count, const int64_t *reference,
                             int64_t *values)
 {
     if (!count)
         return;
     unsigned kind = take_byte(in);
-    struct prediction prediction = {kind & PREDICTOR_MASK, 0, reference};
-    if (prediction.predictor != PREDICT_REFERENCE)
+    struct prediction prediction = {kind & PREDICTOR_MASK};
+    if (prediction.predictor == PREDICT_REFERENCE)
+        prediction.reference = reference;
+    else
         prediction.base = unzigzag(reader_varint(in));
     if ((kind & ~(unsigned)FLAT) > PREDICT_REFERENCE ||
         (prediction.predictor == PREDICT_REFERENCE && !reference)) {
         in->failed = true;
         return;
     }
-    if (kind == (PREDICT_REFERENCE | FLAT)) {
-        memcpy(values, reference, count * sizeof *values);
+    if (kind & FLAT) {
+        unpack_block(&prediction, &(struct packed){"", .count = count}, 0, values);
         return;
     }
-    uint64_t codes[BLOCK] = {0};
     for (size_t first = 0; first < count; first += BLOCK) {
-        size_t size = count - first < BLOCK ? count - first : BLOCK;
-        if (!(kind & FLAT)) {
-            unsigned width = take_byte(in);
-            struct view packed = reader_take(in, (size * width + 7) / 8);
-            in->failed |= width > 64;
-            if (in->failed)
-                return;
-            unpack_block(packed.data, size, width, codes);
-        }
-        if (size == BLOCK)
-            decode_block(&prediction, codes, first, BLOCK, values);
-        else
-            decode_block(&prediction, codes, first, size, values);
+        struct packed block = {NULL, take_byte(in), first,
+                               count - first < BLOCK ? count - first : BLOCK};
+        block.data = reader_take(in, (block.count * block.width + 7) / 8).data;
+        in->failed |= block.width > 64;
+        if (in->failed)
+            return;
+        unpack_block(&prediction, &block, in->rest.size, values);
     }
 }
