@@ -253,7 +253,8 @@ static void unpack_block(const struct prediction *prediction, const struct packe
     size_t done = 0;
 #ifdef __x86_64__
     if (block->count >= 8 && block->width <= ONE_LOAD_BITS &&
-        (!block->width || spare + LANE_PADDING >= sizeof(__m128i)) && __builtin_cpu_supports("avx2"))
+        (!block->width || spare + LANE_PADDING >= sizeof(__m128i)) &&
+        __builtin_cpu_supports("avx2"))
         done = unpack_eights(prediction, block, values);
 #endif
     (void)spare;
@@ -266,8 +267,7 @@ static unsigned take_byte(struct reader *in)
     return byte.size ? (unsigned char)byte.data[0] : 0;
 }
 
-void lane_unpack(struct reader *in, size_t count, const int64_t *reference,
-                            int64_t *values)
+void lane_unpack(struct reader *in, size_t count, const int64_t *reference, int64_t *values)
 {
     if (!count)
         return;

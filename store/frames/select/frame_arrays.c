@@ -1,14 +1,29 @@
 #include "store/frames/select/frame_arrays.h"
 
+#include "base/crew.h"
 #include "store/tensors/safetensors.h"
+
+#include <stdatomic.h>
+
+/* Threads take frames a run at a time. One that helps leaves large frames to the caller, since
+ * nothing accounts for its memory. */
+enum { RUN_FRAMES = 4, FRAMES_PER_THREAD = 24, HELPER_BYTES = 1 << 20 };
 
 struct slot {
     uint64_t atoms_before;
     int32_t trajectory;
+    bool is_written;
+};
+
+/* What one thread decodes with. */
+struct hand {
+    struct frame_reader *reader;
+    struct arena scratch;
+    struct frame frame;
 };
 
 struct frame_arrays {
-    struct frame_reader *reader;
+    struct hand hand;
     const struct frame_place *places;
     size_t count;
     struct slot *slots; /* one more than the frames */
@@ -16,8 +31,6 @@ struct frame_arrays {
     size_t field_count;
     uint64_t *starts; /* of each field in the file, and then the file's size */
     struct bytes head;
-    struct arena scratch;
-    struct frame frame;
     size_t next_field, next_frame, next_atom; /* of a file that is read in pieces */
 };
 
@@ -25,7 +38,7 @@ static void close_arrays(void *state)
 {
     struct frame_arrays *arrays = state;
     bytes_close(&arrays->head);
-    arena_close(&arrays->scratch);
+    arena_close(&arrays->hand.scratch);
 }
 
 /* Numbers the batch's trajectories as they first appear, and lists their names. */
@@ -55,7 +68,8 @@ static enum status survey(struct frame_arrays *arrays, struct bytes *names, unsi
                           struct error *err)
 {
     struct numbering numbering = {.capacity = 2 * arrays->count + 1, .names.out = names};
-    numbering.table = arena_array(&arrays->scratch, numbering.capacity, sizeof *numbering.table);
+    numbering.table =
+        arena_array(&arrays->hand.scratch, numbering.capacity, sizeof *numbering.table);
     if (!numbering.table)
         return error_no_memory(err);
     json_write_array(&numbering.names, NULL);
@@ -63,7 +77,7 @@ static enum status survey(struct frame_arrays *arrays, struct bytes *names, unsi
         const struct column_group *group;
         struct column column;
         struct slot *slot = &arrays->slots[i];
-        TRY(frame_reader_columns(arrays->reader, arrays->places[i], &group, err));
+        TRY(frame_reader_columns(arrays->hand.reader, arrays->places[i], &group, err));
         size_t at = arrays->places[i].frame - group->first_frame;
         for (struct view rest = group->columns.entries;
              columns_next(&group->columns, &rest, &column) && column.kind < COLUMN_ELEMENT;) {
@@ -93,8 +107,8 @@ static enum status lay_out(struct frame_arrays *arrays, struct view names, struc
                            struct error *err)
 {
     size_t count = arrays->field_count;
-    struct tensor *tensors = arena_alloc(&arrays->scratch, count * sizeof *tensors);
-    uint64_t(*dims)[3] = arena_alloc(&arrays->scratch, count * sizeof *dims);
+    struct tensor *tensors = arena_alloc(&arrays->hand.scratch, count * sizeof *tensors);
+    uint64_t(*dims)[3] = arena_alloc(&arrays->hand.scratch, count * sizeof *dims);
     arrays->starts = arena_alloc(arena, (count + 1) * sizeof *arrays->starts);
     if (!tensors || !dims || !arrays->starts)
         return error_no_memory(err);
@@ -125,7 +139,7 @@ enum status frame_arrays_plan(struct frame_reader *reader, const struct frame_pl
     struct slot *slots = arena_array(arena, count + 1, sizeof *slots);
     if (!plan || !slots)
         return error_no_memory(err);
-    *plan = (struct frame_arrays){reader, places, count, slots};
+    *plan = (struct frame_arrays){{reader}, places, count, slots};
     TRY(arena_defer(arena, close_arrays, plan, err));
     struct bytes names = {0};
     unsigned present = 0;
@@ -153,14 +167,14 @@ static struct field_source source_of(const struct frame_arrays *arrays, size_t f
                                  .trajectory = slot->trajectory};
 }
 
-static enum status decode(struct frame_arrays *arrays, const struct trajectory *trajectory,
+static enum status decode(struct hand *hand, const struct trajectory *trajectory,
                           struct field_source *source, struct error *err)
 {
-    arena_reset(&arrays->scratch);
-    TRY(frame_reader_arrays(arrays->reader, trajectory, source->index, &arrays->scratch,
-                            &arrays->frame, err));
-    source->frame = &arrays->frame;
-    if (arrays->frame.natoms == source->natoms)
+    arena_reset(&hand->scratch);
+    TRY(frame_reader_arrays(hand->reader, trajectory, source->index, &hand->scratch, &hand->frame,
+                            err));
+    source->frame = &hand->frame;
+    if (hand->frame.natoms == source->natoms)
         return STATUS_OK;
     return frame_blame(trajectory, source->index,
                        error_set(err, STATUS_DAMAGED,
@@ -169,36 +183,94 @@ static enum status decode(struct frame_arrays *arrays, const struct trajectory *
 }
 
 /* Fetches what the field needs and `source` still lacks. */
-static enum status write_rows(struct frame_arrays *arrays, const struct field *field, size_t frame,
-                              struct field_source *source, char *out, struct error *err)
+static enum status write_rows(struct hand *hand, const struct field *field,
+                              struct frame_place place, struct field_source *source, char *out,
+                              struct error *err)
 {
     const struct trajectory *trajectory;
     if (field->kind < FIELD_KEY)
         return field_write(field, source, out, err);
-    TRY(frame_reader_trajectory(arrays->reader, arrays->places[frame].id, &trajectory, err));
+    TRY(frame_reader_trajectory(hand->reader, place.id, &trajectory, err));
     if (field->kind == FIELD_KEY && !source->group)
-        TRY(frame_reader_columns(arrays->reader, arrays->places[frame], &source->group, err));
+        TRY(frame_reader_columns(hand->reader, place, &source->group, err));
     if (field->kind > FIELD_KEY && !source->frame)
-        TRY(decode(arrays, trajectory, source, err));
+        TRY(decode(hand, trajectory, source, err));
     return frame_blame(trajectory, source->index, field_write(field, source, out, err), err);
+}
+
+/* A file that several threads write. */
+struct writing {
+    const struct frame_arrays *arrays;
+    char *out;
+    uint64_t snapshot;
+    atomic_size_t next; /* the first frame that no thread has taken */
+};
+
+static enum status write_frame(const struct writing *writing, struct hand *hand, size_t frame,
+                               struct error *err)
+{
+    const struct frame_arrays *arrays = writing->arrays;
+    struct field_source source = source_of(arrays, frame);
+    for (size_t i = 0; i < arrays->field_count; i++) {
+        const struct field *field = &arrays->fields[i];
+        uint64_t row = field->per_atom ? source.atoms_before : frame;
+        uint64_t at = arrays->starts[i] + field_lead_bytes(field) + row * field_row_bytes(field);
+        TRY(write_rows(hand, field, arrays->places[frame], &source, writing->out + at, err));
+    }
+    arrays->slots[frame].is_written = true;
+    return STATUS_OK;
+}
+
+static enum status write_runs(struct writing *writing, struct hand *hand, struct error *err)
+{
+    size_t count = writing->arrays->count;
+    for (size_t first; (first = atomic_fetch_add(&writing->next, RUN_FRAMES)) < count;)
+        for (size_t frame = first; frame < first + RUN_FRAMES && frame < count; frame++)
+            TRY(write_frame(writing, hand, frame, err));
+    return STATUS_OK;
+}
+
+static enum status refuse_large(void *unused, size_t bytes, struct error *err)
+{
+    (void)unused;
+    return bytes <= HELPER_BYTES ? STATUS_OK : error_set(err, STATUS_BUSY, "the frame is large");
+}
+
+/* Threads cannot share a snapshot, so this takes its own, and works only if that is the same. At a
+ * failure it just leaves: the caller writes whatever has not been written. */
+static void *help(void *state)
+{
+    struct writing *writing = state;
+    const struct store *store = writing->arrays->hand.reader->store;
+    struct txn catalog;
+    struct error ignored;
+    struct frame_reader reader = {store, &catalog, refuse_large};
+    struct hand hand = {&reader};
+    if (txn_read(store->catalog, &catalog, &ignored) == STATUS_OK &&
+        txn_number(&catalog) == writing->snapshot)
+        write_runs(writing, &hand, &ignored);
+    arena_close(&hand.scratch);
+    frame_reader_close(&reader);
+    txn_close(&catalog);
+    return NULL;
 }
 
 enum status frame_arrays_write(struct frame_arrays *arrays, char *out, struct error *err)
 {
+    struct writing writing = {arrays, out, txn_number(arrays->hand.reader->catalog)};
+    struct crew crew;
+    size_t threads = arrays->count / FRAMES_PER_THREAD;
+    crew_start(&crew, threads ? threads - 1 : 0, help, &writing);
     memcpy(out, arrays->head.data, arrays->head.size);
     for (size_t i = 0; i < arrays->field_count; i++)
         memset(out + arrays->starts[i], 0, field_lead_bytes(&arrays->fields[i]));
-    for (size_t frame = 0; frame < arrays->count; frame++) {
-        struct field_source source = source_of(arrays, frame);
-        for (size_t i = 0; i < arrays->field_count; i++) {
-            const struct field *field = &arrays->fields[i];
-            uint64_t row = field->per_atom ? source.atoms_before : frame;
-            uint64_t at =
-                arrays->starts[i] + field_lead_bytes(field) + row * field_row_bytes(field);
-            TRY(write_rows(arrays, field, frame, &source, out + at, err));
-        }
-    }
-    return STATUS_OK;
+    enum status status = write_runs(&writing, &arrays->hand, err);
+    writing.next = arrays->count;
+    crew_join(&crew);
+    for (size_t frame = 0; status == STATUS_OK && frame < arrays->count; frame++)
+        if (!arrays->slots[frame].is_written)
+            status = write_frame(&writing, &arrays->hand, frame, err);
+    return status;
 }
 
 /* A wide array goes a few rows at a time: the NaNs of a frame that lacks it may dwarf the frame. */
@@ -210,11 +282,12 @@ static enum status next_rows(struct frame_arrays *arrays, const struct field *fi
     struct field_source source = source_of(arrays, frame);
     if (field->kind == FIELD_ATOM_ARRAY) {
         const struct trajectory *trajectory;
-        TRY(frame_reader_trajectory(arrays->reader, arrays->places[frame].id, &trajectory, err));
+        TRY(frame_reader_trajectory(arrays->hand.reader, arrays->places[frame].id, &trajectory,
+                                    err));
         if (!arrays->next_atom)
-            TRY(decode(arrays, trajectory, &source, err));
+            TRY(decode(&arrays->hand, trajectory, &source, err));
         size_t left = source.natoms - arrays->next_atom, most = PIECE_BYTES / row_bytes + 1;
-        source.frame = &arrays->frame;
+        source.frame = &arrays->hand.frame;
         source.first_atom = arrays->next_atom;
         source.natoms = left < most ? left : most;
         arrays->next_atom = left > most ? arrays->next_atom + most : 0;
@@ -223,7 +296,7 @@ static enum status next_rows(struct frame_arrays *arrays, const struct field *fi
     char *room = bytes_reserve(out, size);
     if (!room)
         return error_no_memory(err);
-    TRY(write_rows(arrays, field, frame, &source, room, err));
+    TRY(write_rows(&arrays->hand, field, arrays->places[frame], &source, room, err));
     out->size += size;
     return STATUS_OK;
 }

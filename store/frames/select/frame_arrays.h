@@ -15,7 +15,8 @@ enum status frame_arrays_plan(struct frame_reader *reader, const struct frame_pl
 
 uint64_t frame_arrays_size(const struct frame_arrays *arrays);
 
-/* Writes the whole file to `out`, which is aligned for a double. Each frame is decoded once. */
+/* Writes the whole file to `out`, which is aligned for a double. Each frame is decoded once, and
+ * idle cores share the work. */
 enum status frame_arrays_write(struct frame_arrays *arrays, char *out, struct error *err);
 
 /* Appends the file's next piece, which is its header or one frame's rows of one array, and sets
