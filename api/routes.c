@@ -28,6 +28,10 @@ enum { JSON_BODY = 16 * 1024 * 1024 };
 
 /* Method, pattern, handler and query parameters. A test holds openapi.yaml to this table. */
 static const struct route ROUTES[] = {
+    /* First, since routes are tried in turn and this one is over in microseconds. */
+    {"GET", "/v1/models/{model}/tensors/{tensor}", get_tensor, SELECTION " format version",
+     .is_quick = true},
+
     {"GET", "/", get_index, .audience = FOR_BROWSERS},
     {"GET", "/openapi.yaml", get_openapi},
     {"GET", "/openapi.json", get_openapi_json},
@@ -42,8 +46,6 @@ static const struct route ROUTES[] = {
     {"PUT", "/v1/models/{model}", put_model, NULL, JSON_BODY},
     {"DELETE", "/v1/models/{model}", delete_model},
     {"GET", "/v1/models/{model}/tensors", list_tensors, PAGED " match under version"},
-    {"GET", "/v1/models/{model}/tensors/{tensor}", get_tensor, SELECTION " format version",
-     .is_quick = true},
     {"GET", "/v1/models/{model}/tensors/{tensor}/stats", get_tensor_stats, SELECTION " version"},
     {"GET", "/v1/models/{model}/stats", list_stats, PAGED " match version"},
     {"GET", "/v1/models/{model}/diff", list_differences, PAGED " with match version"},

@@ -22,3 +22,16 @@ uint64_t machine_us(void)
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
 }
+
+/* Each wait earns some time without one, or a busy neighbour would starve this thread. */
+void machine_give_way(void)
+{
+    enum { WAITED_PER_WORKED = 4 };
+    static _Thread_local uint64_t next_us;
+    uint64_t before = machine_us();
+    if (before < next_us)
+        return;
+    sched_yield();
+    uint64_t after = machine_us();
+    next_us = after + (after - before) / WAITED_PER_WORKED;
+}

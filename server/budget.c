@@ -44,6 +44,8 @@ enum status request_check_client(struct request *req, struct error *err)
 
 enum status request_may_continue(struct request *req, struct error *err)
 {
+    if (!req->connection.in_loop)
+        machine_give_way();
     TRY(request_check_client(req, err));
     size_t bytes = req->arena.bytes;
     bytes -= bytes < req->overdraft_bytes ? bytes : req->overdraft_bytes;

@@ -24,14 +24,6 @@ bool exchange_reserve_worker(struct request *req)
     return false;
 }
 
-enum status exchange_try(struct request *req, step_fn *step)
-{
-    file_set_impatient(req->connection.in_loop);
-    enum status status = step(req, &req->error);
-    file_set_impatient(false);
-    return status;
-}
-
 /* A short read shows the socket to be empty, which saves the read that would say so. */
 static enum wire_result read_more(struct request *req, char *room, size_t size)
 {
@@ -83,9 +75,15 @@ static enum turn take_head(struct request *req)
 
 static enum status run_handler(struct request *req, struct error *err)
 {
-    TRY(req->match.route->handler(req, err));
-    return req->reply.code ? STATUS_OK
-                           : error_set(err, STATUS_INTERNAL, "the handler made no reply");
+    const struct route *route = req->match.route;
+    if (req->connection.in_loop && !route->is_quick)
+        return STATUS_WOULD_BLOCK;
+    file_set_impatient(req->connection.in_loop);
+    enum status status = route->handler(req, err);
+    file_set_impatient(false);
+    return status != STATUS_OK || req->reply.code
+               ? status
+               : error_set(err, STATUS_INTERNAL, "the handler made no reply");
 }
 
 static enum status replace_with_problem(struct request *req, struct error *err)
@@ -103,8 +101,7 @@ static enum turn handle(struct request *req)
 {
     req->connection.deadline_ms = 0;
     if (!request_is_settled(req)) {
-        bool may_run = req->match.route->is_quick || !req->connection.in_loop;
-        enum status status = may_run ? exchange_try(req, run_handler) : STATUS_WOULD_BLOCK;
+        enum status status = run_handler(req, &req->error);
         if (status == STATUS_WOULD_BLOCK && req->connection.in_loop) {
             reply_reset(req);
             if (exchange_reserve_worker(req))

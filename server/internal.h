@@ -54,7 +54,6 @@ struct window {
     uint64_t next; /* the first byte not yet read */
     uint64_t end;
     size_t bytes;
-    bool needs_worker; /* to be read, from now on */
 };
 
 struct reply {
@@ -113,8 +112,6 @@ struct request {
     struct view pending[WIRE_PIECES]; /* not yet on the wire */
 };
 
-typedef enum status step_fn(struct request *req, struct error *err);
-
 /* Whether its handler is not to be run. */
 static inline bool request_is_settled(const struct request *req)
 {
@@ -132,13 +129,11 @@ static inline enum turn turn_after(enum wire_result result)
 void exchange_await_client(struct request *req);
 /* Before TURN_WORKER. If there is none, the request fails. */
 bool exchange_reserve_worker(struct request *req);
-/* In the loop, `step` is STATUS_WOULD_BLOCK where it would wait for the disk. */
-enum status exchange_try(struct request *req, step_fn *step);
 
 /* request.c */
 /* Takes what there is of the head, which may have been refused. */
 void request_begin(struct request *req);
-step_fn request_route;
+enum status request_route(struct request *req, struct error *err);
 void request_end(struct request *req);
 
 /* budget.c */
@@ -168,7 +163,7 @@ bool outflow_begin(struct request *req); /* false if memory runs out */
 enum turn outflow_step(struct request *req);
 
 /* stream.c */
-step_fn stream_fill;
+enum status stream_fill(struct request *req, struct error *err);
 
 /* reply.c */
 struct bytes *pooled_bytes_open(struct pooled_bytes *pooled, struct pool *pool);

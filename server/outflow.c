@@ -1,5 +1,6 @@
 /* Puts a reply on the wire: its head, and then its body, a window at a time. */
 #include "base/log.h"
+#include "base/machine.h"
 #include "base/number.h"
 #include "server/internal.h"
 
@@ -93,18 +94,13 @@ static enum turn cut_short(struct request *req)
     return TURN_CLOSE;
 }
 
-/* A worker goes on reading and sending for as long as the client keeps up. */
+/* Past its first window a reply is a worker's, which goes on for as long as the client keeps up. */
 static enum turn refill(struct request *req)
 {
-    struct window *window = &req->reply.window;
-    bool in_loop = req->connection.in_loop;
-    enum status status =
-        in_loop && window->needs_worker ? STATUS_WOULD_BLOCK : exchange_try(req, stream_fill);
-    if (status == STATUS_WOULD_BLOCK && in_loop) {
-        window->needs_worker = true;
+    if (req->connection.in_loop)
         return exchange_reserve_worker(req) ? TURN_WORKER : cut_short(req);
-    }
-    if (status != STATUS_OK)
+    machine_give_way();
+    if (stream_fill(req, &req->error) != STATUS_OK)
         return cut_short(req);
     bytes_clear(&req->output);
     return queue(req) ? TURN_AGAIN : TURN_CLOSE;

@@ -46,7 +46,7 @@ struct view request_body(const struct request *req);
 enum status request_check_client(struct request *req, struct error *err);
 
 /* The same for a handler that gathers much. It also counts a large arena against the pool until the
- * request ends, and is STATUS_BUSY if the pool has no room for it. */
+ * request ends, and is STATUS_BUSY if the pool has no room for it. Other threads may go first. */
 enum status request_may_continue(struct request *req, struct error *err);
 
 /* Call it before allocating much for something that cannot be split, such as one frame. `bytes` is

@@ -8,7 +8,7 @@
 #include <sys/resource.h>
 
 enum {
-    WINDOW_BYTES = 256 * 1024, /* stays in a core's cache between the read and the send */
+    WINDOW_BYTES = 512 * 1024, /* sent faster than half or twice as much */
     WINDOWS_IN_SMALL_POOL = 16,
     WANTED_DESCRIPTORS = 4 * SERVER_MAX_CONNECTIONS,
     CUT_OFF_MS = 500,

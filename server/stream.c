@@ -28,9 +28,8 @@ static enum status send_range(struct request *req, unsigned code, const struct s
     struct pool *pool = req->server->pool;
     uint64_t size = range.end - range.start;
     size_t bytes = size < req->server->window_bytes ? size : req->server->window_bytes;
-    reply->window = (struct window){*stream, range.start, range.end, bytes,
-                                    !stream->is_quick || size == STREAM_SIZE_UNKNOWN};
-    if (reply->window.needs_worker)
+    reply->window = (struct window){*stream, range.start, range.end, bytes};
+    if (!stream->is_quick)
         TRY(request_may_block(req, err));
     if (bytes) {
         reply->body = (struct pooled_bytes){.pool = pool, .buffer = pool_take(pool, bytes)};

@@ -1,8 +1,9 @@
 #include "server/workers.h"
 
-#include <time.h>
+#include "base/machine.h"
+#include "base/ticker.h"
 
-enum { STACK_BYTES = 1024 * 1024, IDLE_SECONDS = 5 };
+enum { STACK_BYTES = 1024 * 1024, IDLE_US = 5000000 };
 
 void workers_open(struct workers *workers)
 {
@@ -14,12 +15,9 @@ void workers_open(struct workers *workers)
 static struct errand *await_errand(struct workers *workers)
 {
     for (bool timed_out = false; !workers->first;) {
-        struct timespec until;
         if ((timed_out || workers->closing) && workers->threads > workers->promised)
             return NULL;
-        clock_gettime(CLOCK_MONOTONIC, &until);
-        until.tv_sec += IDLE_SECONDS;
-        timed_out = pthread_cond_clockwait(&workers->wake, &workers->lock, CLOCK_MONOTONIC, &until);
+        timed_out = !wait_until(&workers->wake, &workers->lock, machine_us() + IDLE_US);
     }
     struct errand *errand = workers->first;
     workers->first = errand->next;

@@ -1,15 +1,14 @@
 #include "store/tensors/file_cache.h"
 
 #include "base/hash.h"
+#include "base/ticker.h"
 #include "store/folders.h"
 
 #include <errno.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <time.h>
 
-enum { WAYS = 8, SWEEP_SECONDS = 5 };
+enum { WAYS = 8, SWEEP_MS = 5000 };
 
 /* Inode numbers repeat between file systems, so the path is part of it. */
 struct file_key {
@@ -26,10 +25,9 @@ struct file_slot {
 
 struct file_cache {
     pthread_mutex_t lock;
-    pthread_cond_t wake;
-    pthread_t sweeper;
-    bool closing;
+    struct ticker sweeper;
     uint64_t uses;
+    uint64_t uses_at_sweep;
     struct file_slot slots[FILE_CACHE_SLOTS];
 };
 
@@ -47,51 +45,36 @@ static void close_unused(struct file_cache *cache, uint64_t since)
     }
 }
 
-static void *sweep(void *state)
+static void sweep(void *state)
 {
     struct file_cache *cache = state;
     pthread_mutex_lock(&cache->lock);
-    while (!cache->closing) {
-        uint64_t since = cache->uses;
-        struct timespec until;
-        clock_gettime(CLOCK_REALTIME, &until);
-        until.tv_sec += SWEEP_SECONDS;
-        pthread_cond_timedwait(&cache->wake, &cache->lock, &until);
-        close_unused(cache, since);
-    }
+    close_unused(cache, cache->uses_at_sweep);
+    cache->uses_at_sweep = cache->uses;
     pthread_mutex_unlock(&cache->lock);
-    return NULL;
 }
 
 enum status file_cache_open(struct file_cache **cache, struct error *err)
 {
-    sigset_t all, before;
     *cache = malloc(sizeof **cache);
     if (!*cache)
         return error_no_memory(err);
-    **cache = (struct file_cache){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
+    **cache = (struct file_cache){PTHREAD_MUTEX_INITIALIZER};
     for (size_t i = 0; i < FILE_CACHE_SLOTS; i++)
         (*cache)->slots[i].fd = -1;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int code = pthread_create(&(*cache)->sweeper, NULL, sweep, *cache);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (!code)
-        return STATUS_OK;
-    free(*cache);
-    *cache = NULL;
-    return error_errno(err, code, "cannot start a thread");
+    enum status status = ticker_start(&(*cache)->sweeper, SWEEP_MS, sweep, *cache, err);
+    if (status != STATUS_OK) {
+        free(*cache);
+        *cache = NULL;
+    }
+    return status;
 }
 
 void file_cache_close(struct file_cache *cache)
 {
     if (!cache)
         return;
-    pthread_mutex_lock(&cache->lock);
-    cache->closing = true;
-    pthread_cond_signal(&cache->wake);
-    pthread_mutex_unlock(&cache->lock);
-    pthread_join(cache->sweeper, NULL);
+    ticker_stop(&cache->sweeper);
     for (size_t i = 0; i < FILE_CACHE_SLOTS; i++)
         file_close(&cache->slots[i].fd);
     free(cache);
@@ -100,7 +83,8 @@ void file_cache_close(struct file_cache *cache)
 static enum status changed(const struct model_file *file, struct error *err)
 {
     return error_set(err, STATUS_CONFLICT,
-                     "the file \"%s\" has changed since it was registered; ingest it again",
+                     "the file \"%s\" has changed since it was registered; ingest it again, or "
+                     "PUT its regions again",
                      file->relative);
 }
 
@@ -115,7 +99,7 @@ enum status model_file_check(const struct model_file *file, struct error *err)
         return error_errno(err, errno, "cannot examine \"%s\"", file->relative);
     return error_set(err, STATUS_CONFLICT,
                      "the file \"%s\" has been removed since it was registered; restore it and "
-                     "ingest it again, or delete the model",
+                     "ingest it again (or PUT its regions again), or delete the model",
                      file->relative);
 }
 

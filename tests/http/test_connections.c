@@ -22,8 +22,8 @@ static void blocked_handlers_and_reads_hold_up_nobody(void **state)
 {
     struct site *site = *state;
     static const char *const REQUESTS[] = {
-        "GET /stream?size=300000&block_at=299999 HTTP/1.1\r\n\r\n", BLOCK,
-        "GET /quick?size=300000&block_at=299999 HTTP/1.1\r\n\r\n",  BLOCK,
+        "GET /stream?size=600000&block_at=599999 HTTP/1.1\r\n\r\n", BLOCK,
+        "GET /quick?size=600000&block_at=599999 HTTP/1.1\r\n\r\n",  BLOCK,
         "GET /quick?size=100&block_at=0 HTTP/1.1\r\n\r\n",          BLOCK,
     };
     int fds[60];

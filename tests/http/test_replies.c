@@ -7,7 +7,7 @@
 
 static void bodies_of_every_size_arrive_whole(void **state)
 {
-    static const size_t SIZES[] = {0, 1, 4096, 262143, 262144, 262145, 524288, 3000000};
+    static const size_t SIZES[] = {0, 1, 4096, 524287, 524288, 524289, 1048576, 3000000};
     static const char *const PATHS[] = {"/buffer?", "/stream?", "/stream?unsized=true&"};
     struct answer answer = {0};
     for (size_t i = 0; i < COUNT_OF(SIZES) * COUNT_OF(PATHS); i++) {

@@ -21,7 +21,7 @@ http {{
     access_log off;
     sendfile {sendfile};
     tcp_nopush {nopush};
-    output_buffers 1 256k;
+    output_buffers 1 512k;
     keepalive_requests 1000000000;
     keepalive_timeout 600;
     open_file_cache max=1000;
