@@ -42,7 +42,7 @@ static enum status read_query(struct request *req, struct submission *submission
     return query_bool(req, "wait", &submission->wait, err);
 }
 
-/* It runs in the event loop. By then the queue has taken the upload, if it got a job. */
+/* It may run in the event loop. By then the queue has taken the upload, if it got a job. */
 static void close_upload(void *state)
 {
     upload_discard(&((struct submission *)state)->upload);
