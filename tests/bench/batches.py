@@ -8,7 +8,7 @@ from tests.bench.report import require
 from tests.support.selection import next_link
 
 
-def read_pages(server, path, **query):
+def read_pages(server, path, load=load, **query):
     """Every page of a selection, as arrays."""
     reply = server.get(path, format="safetensors", **query)
     while True:

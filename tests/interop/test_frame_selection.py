@@ -6,8 +6,10 @@ import random
 import ase.io
 import numpy as np
 import pytest
+from safetensors.numpy import load
 
 from examples.loader import batches
+from examples.views import views
 from tests.support.con import read_con
 from tests.support.selection import (
     ELEMENTS,
@@ -370,6 +372,13 @@ def test_posted_list_keeps_its_order_and_its_repeats(server, frames):
 )
 def test_bad_posted_list_is_refused(server, body, status, mention):
     assert mention in server.request("POST", "/v1/frames/batch", body).problem(status)
+
+
+@pytest.mark.parametrize("query", ["", "dtype=F32", "fields=atom_ids,natoms", "where=natoms<0"])
+def test_example_views_equal_what_safetensors_loads(server, query):
+    body = server.read(f"/v1/frames?format=safetensors&limit=99&{query}")
+    np.testing.assert_equal(views(body), load(body))
+    assert all(views(body)[name].dtype == array.dtype for name, array in load(body).items())
 
 
 def test_example_loader_gives_each_frame_to_one_worker_and_one_split(server, frames):

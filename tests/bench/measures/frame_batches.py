@@ -6,10 +6,13 @@ includes the sort. ASE reads in process, with its connection held open, and join
 
 import itertools
 import random
+from functools import partial
 
 import ase.io
 import numpy as np
+from safetensors.numpy import load
 
+from examples.views import views
 from tests.bench.ase_db import ase_database, atoms_of
 from tests.bench.batches import count_frames, read_pages, timed
 from tests.bench.campaign import FILES, FRAMES, campaign, read_run
@@ -17,7 +20,8 @@ from tests.bench.inputs import fresh_server, kept
 from tests.bench.molecules import FILE_FRAMES, Molecules
 from tests.bench.report import Row, interleave, require
 
-BATCH, BATCHES, PAGE_IN_ORDER = 64, 128, 128
+BATCH, BATCHES, PAGE_IN_ORDER = 64, 128, 256
+LOADERS = {"frames in order, copied": load, "frames in order, as views": views}
 MOLECULES = Molecules(files=10, most_atoms=60)
 
 
@@ -63,22 +67,25 @@ def in_order(server, source, settings):
 
     text = kept(f"{source.parent.name}-{source.stem}-extxyz", generate) / "run.xyz"
     path = f"/v1/trajectories/{source.stem}/frames"
-    page = next(read_pages(server, path, limit=BATCH))
+    pages = [next(read_pages(server, path, loader, limit=BATCH)) for loader in LOADERS.values()]
     for index, atoms in enumerate(ase.io.iread(text, f":{BATCH}")):
         labels = atoms.get_forces(), atoms.get_potential_energy()
-        require_same(frame_of(page, index), (atoms.numbers, atoms.positions, *labels))
+        for page in pages:
+            require_same(frame_of(page, index), (atoms.numbers, atoms.positions, *labels))
 
     def rate(count, frames):
         counted, seconds = timed(count, frames)
         require(counted == FRAMES, f"{counted} frames were read, not {FRAMES}")
         return FRAMES / seconds
 
-    sides = {
-        "slabd": lambda: rate(count_frames, read_pages(server, path, limit=PAGE_IN_ORDER)),
-        "peer": lambda: rate(sum, (1 for _ in ase.io.iread(text))),
-    }
+    def slabd(loader):
+        return rate(count_frames, read_pages(server, path, loader, limit=PAGE_IN_ORDER))
+
+    sides = {name: partial(slabd, loader) for name, loader in LOADERS.items()}
+    sides["peer"] = lambda: rate(sum, (1 for _ in ase.io.iread(text)))
     rates = interleave(sides, settings.repeats)
-    return Row("frames in order", "/s", rates["slabd"], "ase.io.iread", rates["peer"], at_least=50)
+    for name in LOADERS:
+        yield Row(name, "/s", rates[name], "ase.io.iread", rates["peer"], at_least=50)
 
 
 def measure(settings):
@@ -88,7 +95,7 @@ def measure(settings):
     with fresh_server(data) as server, db:
         require(db.count() == FILES * FRAMES, "the database lacks frames")
         yield shuffled("campaign", server, db, FRAMES, settings)
-        yield in_order(server, runs[0], settings)
+        yield from in_order(server, runs[0], settings)
     db = ase_database(MOLECULES, MOLECULES.frames)
     with fresh_server(MOLECULES.folder()) as server, db:
         yield shuffled("molecules", server, db, FILE_FRAMES, settings)
