@@ -114,17 +114,22 @@ static enum turn handle(struct request *req)
     return outflow_begin(req) ? TURN_AGAIN : TURN_CLOSE;
 }
 
+static bool may_have_input(const struct request *req)
+{
+    return !req->connection.in_loop || req->input.size || req->connection.may_read;
+}
+
 static enum turn conclude(struct request *req)
 {
     bool closes = req->reply.closes;
-    bool is_spent = req->head.closes && !req->intake.left_unread;
+    bool is_spent = req->head.closes && !req->intake.left_unread && !may_have_input(req);
+    if (closes && wire_finish(&req->connection.wire) == WIRE_WAIT)
+        return TURN_WAIT;
     request_end(req);
     if (!closes) {
         exchange_await_client(req);
-        return req->connection.in_loop && (req->input.size || req->connection.may_read) ? TURN_YIELD
-                                                                                        : TURN_WAIT;
+        return req->connection.in_loop && may_have_input(req) ? TURN_YIELD : TURN_WAIT;
     }
-    wire_finish(&req->connection.wire);
     req->phase = PHASE_LINGER;
     req->linger_until_ms = machine_ms() + LINGER_MS;
     req->connection.deadline_ms = machine_ms() + LINGER_SILENCE_MS;
@@ -141,15 +146,28 @@ static enum turn linger(struct request *req)
     return machine_ms() < req->linger_until_ms ? TURN_YIELD : TURN_CLOSE;
 }
 
+/* Cleaning up after a sink may block, as when a large file is removed. */
+static enum turn abandon(struct request *req)
+{
+    if (!req->connection.in_loop) {
+        request_end(req);
+    } else if (req->intake.sink.write && workers_reserve(&req->server->workers)) {
+        req->phase = PHASE_ABANDON;
+        return TURN_WORKER;
+    }
+    return TURN_CLOSE;
+}
+
 enum turn exchange_step(struct connection *connection)
 {
     static enum turn (*const STEPS[])(struct request *) = {
         [PHASE_HEAD] = take_head, [PHASE_ADMIT] = intake_admit, [PHASE_BODY] = intake_step,
         [PHASE_HANDLE] = handle,  [PHASE_SEND] = outflow_step,  [PHASE_CONCLUDE] = conclude,
-        [PHASE_LINGER] = linger,
+        [PHASE_LINGER] = linger,  [PHASE_ABANDON] = abandon,
     };
     struct request *req = (struct request *)connection;
-    return STEPS[req->phase](req);
+    enum turn turn = STEPS[req->phase](req);
+    return turn == TURN_CLOSE ? abandon(req) : turn;
 }
 
 struct connection *exchange_open(struct server *server, int fd, const struct sockaddr *peer)

@@ -1,4 +1,5 @@
 /* Request bodies: their limits, and where they go. A sink may block, so a worker feeds it. */
+#include "base/machine.h"
 #include "server/internal.h"
 
 #include <inttypes.h>
@@ -87,11 +88,12 @@ static bool take_piece(struct request *req, struct view *input, struct view *dat
     return true;
 }
 
-/* Leaves in `input` what follows the body. Only steady progress earns the client more time. */
+/* Leaves in `input` what follows the body. Only steady progress earns the client more time, but its
+ * clock stands while the sink works. */
 static void consume(struct request *req, struct view *input)
 {
     struct intake *intake = &req->intake;
-    uint64_t steps = intake->received / PROGRESS_BYTES;
+    uint64_t steps = intake->received / PROGRESS_BYTES, started_ms = machine_ms();
     for (struct view data; input->size && !has_ended(req);) {
         bool was_settled = request_is_settled(req);
         if ((was_settled && req->head.is_chunked) || !take_piece(req, input, &data)) {
@@ -102,6 +104,7 @@ static void consume(struct request *req, struct view *input)
         if (data.size && !was_settled)
             req->failed = deliver(intake, data, &req->error) != STATUS_OK;
     }
+    req->connection.deadline_ms += machine_ms() - started_ms;
     if (intake->received / PROGRESS_BYTES > steps)
         exchange_await_client(req);
 }

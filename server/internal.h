@@ -78,6 +78,7 @@ enum phase {
     PHASE_SEND,
     PHASE_CONCLUDE,
     PHASE_LINGER,
+    PHASE_ABANDON,
 };
 
 /* One for each connection, used again for each of its requests. */

@@ -7,7 +7,6 @@
 #include <errno.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <sys/socket.h>
 
 enum { EVENTS_AT_ONCE = 128 };
 
@@ -115,7 +114,7 @@ static void cut_overdue(struct loop *loop, uint64_t now, bool all)
 {
     for (struct connection *at = loop->first; at; at = at->next)
         if (all || (at->in_loop && at->deadline_ms && at->deadline_ms < now))
-            shutdown(at->wire.fd, SHUT_RDWR);
+            wire_cut(&at->wire);
 }
 
 /* New events go first, so a small request waits for about one window of a long reply. The

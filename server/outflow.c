@@ -75,8 +75,10 @@ bool outflow_begin(struct request *req)
     /* An old client knows no chunks, and takes the close for the end. */
     bool is_unsized = reply->has_more && reply->length == STREAM_SIZE_UNKNOWN;
     reply->is_chunked = is_unsized && !req->head.is_old;
-    reply->closes = req->head.closes || req->intake.left_unread ||
-                    (is_unsized && req->head.is_old) ||
+    bool is_unframed = is_unsized && req->head.is_old;
+    if (is_unframed)
+        wire_set_resetting(&req->connection.wire, true);
+    reply->closes = req->head.closes || req->intake.left_unread || is_unframed ||
                     atomic_load_explicit(&req->server->draining, memory_order_relaxed);
     req->answered = true;
     req->phase = PHASE_SEND;
@@ -89,8 +91,6 @@ static enum turn cut_short(struct request *req)
 {
     log_line(stderr, "slabd: a reply of %s was cut short: %s", req->match.route->pattern,
              req->error.message);
-    if (req->reply.length == STREAM_SIZE_UNKNOWN && !req->reply.is_chunked)
-        wire_abort(&req->connection.wire);
     return TURN_CLOSE;
 }
 
@@ -109,7 +109,7 @@ static enum turn refill(struct request *req)
 enum turn outflow_step(struct request *req)
 {
     struct view *pending = req->pending;
-    if (!pending[0].size && !pending[1].size && !pending[2].size)
+    if (req->reply.has_more && !pending[0].size && !pending[1].size && !pending[2].size)
         return refill(req);
     enum wire_result result = wire_write(&req->connection.wire, pending);
     if (result != WIRE_DONE)

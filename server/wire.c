@@ -143,11 +143,14 @@ enum wire_result wire_write(struct wire *wire, struct view pieces[WIRE_PIECES])
     return WIRE_DONE;
 }
 
-void wire_finish(struct wire *wire)
+enum wire_result wire_finish(struct wire *wire)
 {
-    if (wire->has_shaken)
-        gnutls_bye(wire->session, GNUTLS_SHUT_WR);
+    if (wire->has_shaken && gnutls_bye(wire->session, GNUTLS_SHUT_WR) == GNUTLS_E_AGAIN)
+        return WIRE_WAIT;
+    if (wire->is_resetting)
+        wire_set_resetting(wire, false);
     shutdown(wire->fd, SHUT_WR);
+    return WIRE_DONE;
 }
 
 enum wire_result wire_discard(struct wire *wire)
@@ -156,7 +159,17 @@ enum wire_result wire_discard(struct wire *wire)
     return plain_result(recv(wire->fd, unused, sizeof unused, 0));
 }
 
-void wire_abort(struct wire *wire)
+void wire_set_resetting(struct wire *wire, bool is_resetting)
 {
-    setsockopt(wire->fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
+    const struct linger linger = {is_resetting, 0};
+    wire->is_resetting = is_resetting;
+    setsockopt(wire->fd, SOL_SOCKET, SO_LINGER, &linger, sizeof linger);
+}
+
+/* Connecting to no address resets a connection and keeps its descriptor. */
+void wire_cut(const struct wire *wire)
+{
+    const struct sockaddr nowhere = {AF_UNSPEC};
+    if (!wire->is_resetting || connect(wire->fd, &nowhere, sizeof nowhere))
+        shutdown(wire->fd, SHUT_RDWR);
 }

@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "base/view.h"
 
+#include <stdatomic.h>
+
 struct tls;
 
 /* Takes PEM text. Close it either way. */
@@ -14,6 +16,7 @@ struct wire {
     int fd;
     struct gnutls_session_int *session; /* NULL for plain HTTP */
     bool has_shaken;                    /* TLS has been set up */
+    atomic_bool is_resetting;
 };
 
 enum wire_result { WIRE_DONE, WIRE_WAIT, WIRE_BROKEN };
@@ -30,8 +33,12 @@ enum wire_result wire_read(struct wire *wire, char *out, size_t *size);
 enum wire_result wire_write(struct wire *wire, struct view pieces[WIRE_PIECES]);
 
 /* Tells the client that it has had everything. Afterwards, only wire_discard() may be called. */
-void wire_finish(struct wire *wire);
+enum wire_result wire_finish(struct wire *wire);
 enum wire_result wire_discard(struct wire *wire);
 
-/* Makes the close a reset, which no client takes for the end of a body. */
-void wire_abort(struct wire *wire);
+/* Makes every end but wire_finish() a reset, which no client takes for the end of a body. That
+ * holds if the process is killed, too. */
+void wire_set_resetting(struct wire *wire, bool is_resetting);
+
+/* Breaks the connection, even while another thread uses it. */
+void wire_cut(const struct wire *wire);

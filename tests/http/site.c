@@ -14,6 +14,7 @@ struct transfer {
     struct site *site;
     uint64_t size, fail_at, block_at, done;
     struct request *req;
+    bool blocks_at_end;
 };
 
 static uint64_t number(const struct request *req, const char *name, uint64_t otherwise)
@@ -31,7 +32,10 @@ static void wait_at_gate(struct site *site)
 
 static void close_transfer(void *state)
 {
-    ((struct transfer *)state)->site->unclosed--;
+    struct transfer *transfer = state;
+    if (transfer->blocks_at_end)
+        wait_at_gate(transfer->site);
+    transfer->site->unclosed--;
 }
 
 static enum status open_transfer(struct request *req, struct transfer **out, struct error *err)
@@ -41,6 +45,7 @@ static enum status open_transfer(struct request *req, struct transfer **out, str
         (struct transfer){request_context(req), number(req, "size", 0),
                           number(req, "fail_at", UINT64_MAX), number(req, "block_at", UINT64_MAX)};
     transfer->req = req;
+    transfer->blocks_at_end = number(req, "block_end", 0);
     transfer->site->unclosed++;
     return arena_defer(request_arena(req), close_transfer, transfer, err);
 }
@@ -119,6 +124,8 @@ static enum status post_echo(struct request *req, struct error *err)
 static enum status check_pattern(void *state, struct view data, struct error *err)
 {
     struct transfer *transfer = state;
+    if (transfer->block_at >= transfer->done && transfer->block_at < transfer->done + data.size)
+        wait_at_gate(transfer->site);
     for (size_t i = 0; i < data.size; i++)
         if (data.data[i] != site_byte(transfer->done++))
             return error_set(err, STATUS_BAD_FILE, "a wrong byte arrived");
@@ -190,7 +197,7 @@ static const struct route ROUTES[] = {
     {"GET", "/fail", get_failure, "status"},
     {"GET", "/echo", get_echo, "text"},
     {"POST", "/echo", post_echo, .body_limit = SITE_BODY_LIMIT},
-    {"POST", "/upload", post_upload, "refuse fail_at", .open_sink = open_upload},
+    {"POST", "/upload", post_upload, "refuse fail_at block_at block_end", .open_sink = open_upload},
     {"GET", "/format", get_format, "format"},
     {"GET", "/numbers", get_numbers, "limit cursor match"},
     {"GET", "/metrics", get_site_metrics},

@@ -6,7 +6,8 @@
  *   GET  /fail?status=                               fails after writing a header and a body
  *   GET  /echo?text=                                 the text, and its start in X-Text
  *   POST /echo                                       the body, up to SITE_BODY_LIMIT
- *   POST /upload?refuse=&fail_at=                    checks site_byte(), and answers the count
+ *   POST /upload?refuse=&fail_at=&block_at=          checks site_byte(), and answers the count
+ *        &block_end=                                 its clean-up waits for the gate
  *   GET  /format?format=                             "raw", "json" or "text"
  *   GET  /numbers?limit=&cursor=&match=              a paged list of 0 to 9
  *   GET  /metrics

@@ -1,6 +1,8 @@
 #include "tests/http/client.h"
 
+#include <errno.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #define BLOCK "GET /block HTTP/1.1\r\n\r\n"
@@ -37,6 +39,47 @@ static void blocked_handlers_and_reads_hold_up_nobody(void **state)
         expect_reply(fds[i], i % 2 ? "204 No Content" : "200 OK");
         close(fds[i]);
     }
+}
+
+/* Removing the file of a large upload takes long too. */
+static void blocked_sinks_and_their_clean_ups_hold_up_nobody(void **state)
+{
+    struct site *site = *state;
+    struct view body = make_pattern(10);
+    int fds[16];
+    for (size_t i = 0; i < COUNT_OF(fds); i++) {
+        fds[i] = raw_start(site, "POST /upload?block_at=5&block_end=1 HTTP/1.1\r\n"
+                                 "Content-Length: 20\r\n\r\n");
+        assert_true(raw_send(fds[i], body));
+    }
+    WAIT_UNTIL(site->blocked == COUNT_OF(fds));
+    assert_int_equal(metric(site, "slabd_http_connections"), COUNT_OF(fds) + 1);
+    for (size_t i = 0; i < COUNT_OF(fds); i++)
+        sem_post(&site->gate);
+    WAIT_UNTIL(site->blocked == 0);
+    for (size_t i = 0; i < COUNT_OF(fds); i++)
+        close(fds[i]);
+    WAIT_UNTIL(site->blocked == COUNT_OF(fds));
+    assert_int_equal(metric(site, "slabd_http_connections"), COUNT_OF(fds) + 1);
+    free((void *)body.data);
+}
+
+/* Closing a socket that has unread input throws away what it has yet to send. */
+static void stray_input_does_not_spoil_the_last_reply(void **state)
+{
+    struct site *site = *state;
+    struct answer answer = {0};
+    int fd = raw_start(site, "GET /stream?size=3000000&block_at=0 HTTP/1.0\r\n\r\n");
+    WAIT_UNTIL(site->blocked == 1);
+    assert_true(raw_send(fd, view_of("\r\n")));
+    sem_post(&site->gate);
+    errno = 0;
+    const char *text = raw_read(fd, NULL, &answer);
+    assert_int_not_equal(errno, ECONNRESET);
+    size_t head = (size_t)(strstr(text, "\r\n\r\n") + 4 - text);
+    assert_pattern(view_after(bytes_view(&answer.body), head), 0, 3000000);
+    close(fd);
+    answer_close(&answer);
 }
 
 /* A loop takes 128 events at a time. */
@@ -89,17 +132,38 @@ static void a_client_that_stops_reading_is_dropped(void **state)
     close(fd);
 }
 
+static void outlast_patience(const struct site *site)
+{
+    int idle = raw_open(site);
+    WAIT_UNTIL(is_closed(idle));
+    close(idle);
+}
+
 static void a_slow_handler_does_not_use_up_its_clients_time(void **state)
 {
     struct site *site = *state;
     int waiting = raw_start(site, BLOCK);
     WAIT_UNTIL(site->blocked == 1);
-    int idle = raw_open(site);
-    WAIT_UNTIL(is_closed(idle));
+    outlast_patience(site);
     sem_post(&site->gate);
     expect_reply(waiting, "204 No Content");
     close(waiting);
-    close(idle);
+}
+
+static void a_slow_sink_does_not_use_up_its_clients_time(void **state)
+{
+    struct site *site = *state;
+    struct view body = make_pattern(2);
+    int fd = raw_start(site, "POST /upload?block_at=0 HTTP/1.1\r\nContent-Length: 2\r\n\r\n");
+    assert_true(raw_send(fd, (struct view){body.data, 1}));
+    WAIT_UNTIL(site->blocked == 1);
+    outlast_patience(site);
+    sem_post(&site->gate);
+    poll(&(struct pollfd){fd, POLLRDHUP}, 1, 60); /* past the next look at the deadlines */
+    assert_true(raw_send(fd, view_after(body, 1)));
+    expect_reply(fd, "\r\n\r\n2");
+    close(fd);
+    free((void *)body.data);
 }
 
 static bool is_refusing(const struct site *site)
@@ -144,17 +208,36 @@ static void draining_cuts_off_what_outlasts_the_grace(void **state)
     close(stuck);
 }
 
+static void a_reply_that_ends_with_the_connection_is_cut_off_by_a_reset(void **state)
+{
+    struct site *site = *state;
+    struct answer answer = {0};
+    int fd = raw_start(site, "GET /stream?size=900000&unsized=1&block_at=600000 HTTP/1.0\r\n\r\n");
+    char unused[64 * 1024];
+    WAIT_UNTIL(recv(fd, unused, sizeof unused, MSG_DONTWAIT) < 0 && site->blocked == 1);
+    assert_false(server_drain(site->server, 0));
+    errno = 0;
+    raw_read(fd, NULL, &answer);
+    assert_int_equal(errno, ECONNRESET);
+    close(fd);
+    answer_close(&answer);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         SITE_TEST(blocked_handlers_and_reads_hold_up_nobody),
+        SITE_TEST(blocked_sinks_and_their_clean_ups_hold_up_nobody),
+        SITE_TEST(stray_input_does_not_spoil_the_last_reply),
         SITE_TEST(many_connections_are_served_at_once),
         SITE_TEST(a_close_that_arrives_with_the_last_bytes_is_noticed),
         IMPATIENT_TEST(a_client_that_drips_is_dropped),
         IMPATIENT_TEST(a_client_that_stops_reading_is_dropped),
         IMPATIENT_TEST(a_slow_handler_does_not_use_up_its_clients_time),
+        IMPATIENT_TEST(a_slow_sink_does_not_use_up_its_clients_time),
         SITE_TEST(draining_refuses_new_clients_and_finishes_open_replies),
         SITE_TEST(draining_cuts_off_what_outlasts_the_grace),
+        SITE_TEST(a_reply_that_ends_with_the_connection_is_cut_off_by_a_reset),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -256,11 +256,12 @@ static void an_old_client_gets_no_chunks_and_stays_only_if_it_asks(void **state)
     struct answer answer = {0};
     int fd = raw_start(*state, "GET /echo?text=one HTTP/1.0\r\nConnection: Keep-Alive\r\n\r\n");
     assert_contains(raw_read(fd, "\r\n\r\none", &answer), "Connection: keep-alive\r\n");
-    assert_true(raw_send(fd, view_of("GET /stream?size=600000&unsized=1 HTTP/1.0\r\n\r\n")));
+    /* It ends just where a window does. */
+    assert_true(raw_send(fd, view_of("GET /stream?size=1048576&unsized=1 HTTP/1.0\r\n\r\n")));
     const char *text = raw_read(fd, NULL, &answer);
     assert_contains(text, "Connection: close\r\n");
     size_t head = (size_t)(strstr(text, "\r\n\r\n") + 4 - text);
-    assert_pattern(view_after(bytes_view(&answer.body), head), 0, 600000);
+    assert_pattern(view_after(bytes_view(&answer.body), head), 0, 1048576);
     close(fd);
 
     /* A close would pass for the end of the body. */
