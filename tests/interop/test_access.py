@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.con import con_text
 from tests.support.models import Tensor, safetensors_bytes, tensor_url, write, write_model
-from tests.support.server import BIN, clean_environment, read_reply
+from tests.support.server import BIN, clean_environment, make_certificate, read_reply
 
 READ, WRITE = "read-5e1f0c", "write-9b27d4"
 BOTH = {"SLABD_READ_TOKEN": READ, "SLABD_WRITE_TOKEN": WRITE}
@@ -158,14 +158,6 @@ def test_a_listed_page_passes_its_preflight_and_sees_headers_and_errors(serve, d
     reply = server.get(url, page)
     assert (reply.status, reply.headers["Access-Control-Allow-Origin"]) == (401, NOTEBOOK)
     assert statuses(server, page | bearer(READ)) == (404, 403)
-
-
-def make_certificate(folder, name):
-    certificate, key = folder / f"{name}.crt", folder / f"{name}.key"
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=slabd"
-    extra = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key]
-    subprocess.run(command.split() + extra, check=True, capture_output=True)
-    return certificate, key
 
 
 def test_tls_carries_uploads_streams_and_refusals(serve, tmp_path):

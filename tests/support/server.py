@@ -37,6 +37,14 @@ def wait_until(condition, what, seconds=120):
     return value
 
 
+def make_certificate(folder, name):
+    certificate, key = folder / f"{name}.crt", folder / f"{name}.key"
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=slabd"
+    extra = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key]
+    subprocess.run(command.split() + extra, check=True, capture_output=True)
+    return certificate, key
+
+
 @dataclass
 class Reply:
     status: int
