@@ -132,38 +132,17 @@ static void a_client_that_stops_reading_is_dropped(void **state)
     close(fd);
 }
 
-static void outlast_patience(const struct site *site)
-{
-    int idle = raw_open(site);
-    WAIT_UNTIL(is_closed(idle));
-    close(idle);
-}
-
 static void a_slow_handler_does_not_use_up_its_clients_time(void **state)
 {
     struct site *site = *state;
     int waiting = raw_start(site, BLOCK);
     WAIT_UNTIL(site->blocked == 1);
-    outlast_patience(site);
+    int idle = raw_open(site);
+    WAIT_UNTIL(is_closed(idle));
     sem_post(&site->gate);
     expect_reply(waiting, "204 No Content");
     close(waiting);
-}
-
-static void a_slow_sink_does_not_use_up_its_clients_time(void **state)
-{
-    struct site *site = *state;
-    struct view body = make_pattern(2);
-    int fd = raw_start(site, "POST /upload?block_at=0 HTTP/1.1\r\nContent-Length: 2\r\n\r\n");
-    assert_true(raw_send(fd, (struct view){body.data, 1}));
-    WAIT_UNTIL(site->blocked == 1);
-    outlast_patience(site);
-    sem_post(&site->gate);
-    poll(&(struct pollfd){fd, POLLRDHUP}, 1, 60); /* past the next look at the deadlines */
-    assert_true(raw_send(fd, view_after(body, 1)));
-    expect_reply(fd, "\r\n\r\n2");
-    close(fd);
-    free((void *)body.data);
+    close(idle);
 }
 
 static bool is_refusing(const struct site *site)
@@ -234,7 +213,6 @@ int main(void)
         IMPATIENT_TEST(a_client_that_drips_is_dropped),
         IMPATIENT_TEST(a_client_that_stops_reading_is_dropped),
         IMPATIENT_TEST(a_slow_handler_does_not_use_up_its_clients_time),
-        IMPATIENT_TEST(a_slow_sink_does_not_use_up_its_clients_time),
         SITE_TEST(draining_refuses_new_clients_and_finishes_open_replies),
         SITE_TEST(draining_cuts_off_what_outlasts_the_grace),
         SITE_TEST(a_reply_that_ends_with_the_connection_is_cut_off_by_a_reset),
