@@ -69,15 +69,17 @@ static void stray_input_does_not_spoil_the_last_reply(void **state)
 {
     struct site *site = *state;
     struct answer answer = {0};
-    int fd = raw_start(site, "GET /stream?size=3000000&block_at=0 HTTP/1.0\r\n\r\n");
+    int fd = raw_start(site, "GET /stream?size=200000&block_at=0 HTTP/1.0\r\n\r\n");
     WAIT_UNTIL(site->blocked == 1);
     assert_true(raw_send(fd, view_of("\r\n")));
     sem_post(&site->gate);
+    /* The reply fits the two sockets, but not the client's alone. */
+    WAIT_UNTIL(metric(site, "slabd_http_requests_in_flight") == 1);
     errno = 0;
     const char *text = raw_read(fd, NULL, &answer);
     assert_int_not_equal(errno, ECONNRESET);
     size_t head = (size_t)(strstr(text, "\r\n\r\n") + 4 - text);
-    assert_pattern(view_after(bytes_view(&answer.body), head), 0, 3000000);
+    assert_pattern(view_after(bytes_view(&answer.body), head), 0, 200000);
     close(fd);
     answer_close(&answer);
 }
