@@ -1,17 +1,12 @@
 #include "server/chunks.h"
 
-enum { MAX_OVERHEAD = 8 * 1024, MAX_DIGITS = 16 };
+#include "base/hash.h"
 
-static int hex_value(char c)
-{
-    if (c >= '0' && c <= '9')
-        return c - '0';
-    return (c | 0x20) >= 'a' && (c | 0x20) <= 'f' ? (c | 0x20) - 'a' + 10 : -1;
-}
+enum { MAX_OVERHEAD = 8 * 1024, MAX_DIGITS = 16 };
 
 static bool take_size_byte(struct chunks *chunks, char c)
 {
-    int digit = hex_value(c);
+    int digit = hex_digit_value(c);
     if (chunks->in_extension)
         return true;
     if (digit < 0)

@@ -53,12 +53,13 @@ static bool is_control(char c)
 /* Its data is NULL if memory runs out. */
 static struct view copy_escaped(struct arena *arena, const char *text)
 {
-    size_t plain = 0, size = strlen(text);
-    for (size_t i = 0; i < size; i++)
-        plain += !is_control(text[i]);
-    if (plain == size)
+    size_t size = 0;
+    while (!is_control(text[size]))
+        size++;
+    if (!text[size])
         return (struct view){arena_copy(arena, (struct view){text, size}), size};
-    size += 2 * (size - plain);
+    for (const char *c = text + size; *c; c++)
+        size += is_control(*c) ? 3 : 1;
     char *copy = arena_alloc(arena, size + 1), *end = copy;
     if (!copy)
         return (struct view){0};

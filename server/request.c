@@ -155,7 +155,7 @@ const struct parameter *request_parameters(const struct request *req, size_t *co
 const char *request_parameter(const struct request *req, const char *name)
 {
     for (size_t i = 0; i < req->match.parameter_count; i++)
-        if (!strcmp(req->match.parameters[i].name, name))
+        if (*req->match.parameters[i].name == *name && !strcmp(req->match.parameters[i].name, name))
             return req->match.parameters[i].value;
     return NULL;
 }

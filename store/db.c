@@ -3,11 +3,14 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "store/db_file.h"
+#include "store/db_memo.h"
 
 #include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <sched.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/statvfs.h>
@@ -16,6 +19,7 @@
 enum {
     CHECKSUM_BYTES = 8,
     MAX_READERS = 4096,
+    SPARES = 16,
     BAD_CHECKSUM = MDB_KEYEXIST - 1, /* below LMDB's own codes */
     NEARLY_FULL_BYTES = 1 << 20,
 };
@@ -33,6 +37,12 @@ struct db {
     char *path;
     const char *const *names;
     MDB_dbi tables[DB_MAX_TABLES];
+    uint64_t serial;
+    /* Read transactions that have ended, by core. Renewing one takes no lock and no memory. */
+    struct {
+        _Atomic(MDB_txn *) handle;
+        char rest_of_cache_line[56];
+    } spares[SPARES];
 };
 
 static bool disk_is_full(const struct db *db)
@@ -41,13 +51,11 @@ static bool disk_is_full(const struct db *db)
     return !statvfs(db->path, &disk) && disk.f_bavail * disk.f_frsize < NEARLY_FULL_BYTES;
 }
 
-static enum status check(const struct db *db, int code, struct error *err)
+static enum status explain(const struct db *db, int code, struct error *err)
 {
     const char *slash = strrchr(db->path, '/');
     const char *file = slash ? slash + 1 : db->path;
     switch (code) {
-    case MDB_SUCCESS:
-        return STATUS_OK;
     case MDB_NOTFOUND:
         return error_set(err, STATUS_NOT_FOUND, "the store has no such record");
     case MDB_READERS_FULL:
@@ -70,6 +78,11 @@ static enum status check(const struct db *db, int code, struct error *err)
     /* LMDB reports a short write as EIO. */
     return error_errno(err, code == EIO && disk_is_full(db) ? ENOSPC : code,
                        "cannot use the store's %s", file);
+}
+
+static enum status check(const struct db *db, int code, struct error *err)
+{
+    return code ? explain(db, code, err) : STATUS_OK;
 }
 
 static int open_with_map(struct db *db, size_t map_bytes)
@@ -121,10 +134,12 @@ static enum status set_up(struct db *db, size_t count, struct error *err)
 enum status db_open(const char *path, const char *const *tables, size_t count, struct db **db,
                     struct error *err)
 {
+    static atomic_uint_fast64_t opened;
     assert(count <= DB_MAX_TABLES);
     *db = calloc(1, sizeof **db);
     if (!*db)
         return error_no_memory(err);
+    (*db)->serial = ++opened;
     (*db)->names = tables;
     (*db)->path = strdup(path);
     enum status status = (*db)->path ? set_up(*db, count, err) : error_no_memory(err);
@@ -163,6 +178,9 @@ void db_close(struct db *db)
 {
     if (!db)
         return;
+    for (size_t i = 0; i < SPARES; i++)
+        if (db->spares[i].handle)
+            mdb_txn_abort(db->spares[i].handle);
     if (db->env)
         mdb_env_close(db->env);
     free(db->path);
@@ -214,20 +232,26 @@ enum status db_copy(struct db *db, const char *path, struct error *err)
     return code > 0 ? error_errno(err, code, "cannot write %s", path) : check(db, code, err);
 }
 
-static enum status begin(struct db *db, unsigned flags, struct txn *txn, struct error *err)
+static MDB_txn *swap_spare(struct db *db, MDB_txn *handle)
 {
-    *txn = (struct txn){.db = db};
-    return check(db, mdb_txn_begin(db->env, NULL, flags, &txn->handle), err);
+    return atomic_exchange(&db->spares[(unsigned)sched_getcpu() % SPARES].handle, handle);
 }
 
 enum status txn_read(struct db *db, struct txn *txn, struct error *err)
 {
-    return begin(db, MDB_RDONLY, txn, err);
+    *txn = (struct txn){db, swap_spare(db, NULL), true};
+    if (txn->handle && !mdb_txn_renew(txn->handle))
+        return STATUS_OK;
+    if (txn->handle)
+        mdb_txn_abort(txn->handle);
+    txn->handle = NULL;
+    return check(db, mdb_txn_begin(db->env, NULL, MDB_RDONLY, &txn->handle), err);
 }
 
 enum status txn_write(struct db *db, struct txn *txn, struct error *err)
 {
-    return begin(db, 0, txn, err);
+    *txn = (struct txn){.db = db};
+    return check(db, mdb_txn_begin(db->env, NULL, 0, &txn->handle), err);
 }
 
 enum status txn_commit(struct txn *txn, struct error *err)
@@ -247,6 +271,10 @@ enum status txn_finish(struct txn *txn, enum status status, struct error *err)
 
 void txn_close(struct txn *txn)
 {
+    if (txn->handle && txn->is_snapshot) {
+        mdb_txn_reset(txn->handle);
+        txn->handle = swap_spare(txn->db, txn->handle);
+    }
     if (txn->handle)
         mdb_txn_abort(txn->handle);
     txn->handle = NULL;
@@ -267,33 +295,54 @@ static bool can_be_key(struct view key)
     return key.size > 0 && key.size <= DB_MAX_KEY;
 }
 
-static uint64_t checksum(struct view key, struct view value)
+static uint64_t hash_key(struct view key)
 {
-    return hash_64(value, 0) ^ hash_64(key, 1);
+    return hash_64(key, 1);
+}
+
+static uint64_t checksum(uint64_t key_hash, struct view value)
+{
+    return hash_64(value, 0) ^ key_hash;
 }
 
 /* `value` is as unwrap() gave it, so its checksum lies just past its end. */
-static bool is_intact(struct view key, struct view value)
+static bool is_intact(uint64_t key_hash, struct view value)
 {
-    uint64_t expected = checksum(key, value);
+    uint64_t expected = checksum(key_hash, value);
     return !memcmp(value.data + value.size, &expected, CHECKSUM_BYTES);
 }
 
-static int unwrap(struct view key, MDB_val stored, bool checked, struct view *value)
+static int unwrap(uint64_t key_hash, MDB_val stored, bool checked, struct view *value)
 {
     if (stored.mv_size < CHECKSUM_BYTES)
         return BAD_CHECKSUM;
     *value = (struct view){stored.mv_data, stored.mv_size - CHECKSUM_BYTES};
-    return !checked || is_intact(key, *value) ? 0 : BAD_CHECKSUM;
+    return !checked || is_intact(key_hash, *value) ? 0 : BAD_CHECKSUM;
+}
+
+static int find(struct txn *txn, unsigned table, struct view key, uint64_t key_hash,
+                MDB_val *stored)
+{
+    struct memo_scope scope = {txn->db->serial, txn_number(txn), table};
+    struct view *known = txn->is_snapshot && txn->handle ? memo_slot(scope, key, key_hash) : NULL;
+    if (known && known->data) {
+        *stored = to_lmdb(*known);
+        return 0;
+    }
+    MDB_val wanted = to_lmdb(key);
+    int code = mdb_get(txn->handle, txn->db->tables[table], &wanted, stored);
+    if (known && !code)
+        *known = (struct view){stored->mv_data, stored->mv_size};
+    return code;
 }
 
 static enum status get(struct txn *txn, unsigned table, struct view key, bool checked,
                        struct view *value, struct error *err)
 {
-    MDB_val wanted = to_lmdb(key), stored;
-    int code = can_be_key(key) ? mdb_get(txn->handle, txn->db->tables[table], &wanted, &stored)
-                               : MDB_NOTFOUND;
-    return check(txn->db, code ? code : unwrap(key, stored, checked, value), err);
+    MDB_val stored;
+    uint64_t key_hash = hash_key(key);
+    int code = can_be_key(key) ? find(txn, table, key, key_hash, &stored) : MDB_NOTFOUND;
+    return check(txn->db, code ? code : unwrap(key_hash, stored, checked, value), err);
 }
 
 enum status table_get(struct txn *txn, unsigned table, struct view key, struct view *value,
@@ -315,7 +364,7 @@ enum status table_put(struct txn *txn, unsigned table, struct view key, struct v
         return error_set(err, STATUS_BAD_REQUEST, "a name must have 1 to %d bytes, not %zu",
                          DB_MAX_KEY, key.size);
     MDB_val wanted = to_lmdb(key), room = {.mv_size = value.size + CHECKSUM_BYTES};
-    uint64_t sum = checksum(key, value);
+    uint64_t sum = checksum(hash_key(key), value);
     TRY(check(txn->db, mdb_put(txn->handle, txn->db->tables[table], &wanted, &room, MDB_RESERVE),
               err));
     if (value.size)
@@ -373,7 +422,7 @@ enum status table_floor(struct txn *txn, unsigned table, struct view key, size_t
     *found = (struct view){at.mv_data, at.mv_size};
     if (!code && !view_starts_with(*found, (struct view){key.data, shared}))
         code = MDB_NOTFOUND;
-    return check(txn->db, code ? code : unwrap(*found, stored, true, value), err);
+    return check(txn->db, code ? code : unwrap(hash_key(*found), stored, true, value), err);
 }
 
 static int position(struct cursor *cursor, MDB_val *key, MDB_val *stored)
@@ -395,7 +444,7 @@ bool cursor_next(struct cursor *cursor)
     if (!code) {
         cursor->key = (struct view){key.mv_data, key.mv_size};
         code = view_starts_with(cursor->key, cursor->prefix)
-                   ? unwrap(cursor->key, stored, !cursor->unchecked, &cursor->value)
+                   ? unwrap(hash_key(cursor->key), stored, !cursor->unchecked, &cursor->value)
                    : MDB_NOTFOUND;
     }
     cursor->failure = code == MDB_NOTFOUND ? 0 : code;
@@ -404,7 +453,7 @@ bool cursor_next(struct cursor *cursor)
 
 bool cursor_check(const struct cursor *cursor)
 {
-    return is_intact(cursor->key, cursor->value);
+    return is_intact(hash_key(cursor->key), cursor->value);
 }
 
 enum status cursor_finish(struct cursor *cursor, enum status status, struct error *err)

@@ -41,6 +41,7 @@ enum status db_copy(struct db *db, const char *path, struct error *err);
 struct txn {
     struct db *db;
     struct MDB_txn *handle;
+    bool is_snapshot;
 };
 
 enum status txn_read(struct db *db, struct txn *txn, struct error *err);

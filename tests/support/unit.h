@@ -9,6 +9,7 @@
 
 #include <cmocka.h>
 
+#define OK(call) assert_int_equal(call, STATUS_OK)
 #define assert_view_is(view, text) check_view(view, text, __FILE__, __LINE__)
 #define assert_contains(text, part) check_contains(text, part, __FILE__, __LINE__)
 

@@ -4,8 +4,6 @@
 #include <ftw.h>
 #include <stdlib.h>
 
-#define OK(call) assert_int_equal(call, STATUS_OK)
-
 static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *walk)
 {
     return remove(path);

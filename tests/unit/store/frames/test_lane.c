@@ -24,7 +24,6 @@ static void assert_round_trip(const int64_t *values, size_t count, const int64_t
 
 static void every_width_and_length_comes_back(void **state)
 {
-    (void)state;
     uint64_t seed = 1;
     for (unsigned width = 0; width <= 64; width++)
         for (size_t count = 1; count <= MOST; count++) {
