@@ -5,8 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define OK(call) assert_int_equal(call, STATUS_OK)
-
 struct fixture {
     char folder[32];
     struct store store;
