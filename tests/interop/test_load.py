@@ -109,7 +109,7 @@ def test_reads_stay_whole_among_ingests_and_deletes(server):
                 ):
                     reply = client.get(url)
                     assert reply.status in (404, 409) or reply.body == body
-                client.read("/v1/frames?where=Cu>2&shuffle=1&limit=9&format=safetensors")
+                client.read("/v1/frames?where=Cu>2&shuffle=1&limit=64&format=safetensors")
                 client.read("/v1/models/net/stats?match=small")
                 assert client.request("PUT", f"/v1/caches/c/{key}", b"x").status in (200, 404)
                 assert client.get(f"/v1/caches/c/{key}").status in (200, 404)
