@@ -193,6 +193,7 @@ void exchange_close(struct connection *connection)
     request_end(req);
     wire_close(&connection->wire);
     bytes_close(&req->input);
+    bytes_close(&req->output);
     arena_close(&req->arena);
     free(req);
 }
