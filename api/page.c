@@ -9,7 +9,7 @@
 #include <stdio.h>
 
 enum { DEFAULT_LIMIT = 1000 };
-enum { MAX_LINK_BYTES = 28 * 1024 }; /* it shares a connection's memory with the URL it repeats */
+enum { MAX_LINK_BYTES = 28 * 1024 }; /* clients bound the size of a reply's headers too */
 
 /* A cursor is the hex of its bytes and of a check, so one that was cut or made up is refused. */
 typedef uint32_t cursor_check_t;

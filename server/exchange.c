@@ -128,7 +128,7 @@ static enum turn conclude(struct request *req)
     request_end(req);
     if (!closes) {
         exchange_await_client(req);
-        return req->connection.in_loop && may_have_input(req) ? TURN_YIELD : TURN_WAIT;
+        return may_have_input(req) ? TURN_YIELD : TURN_WAIT;
     }
     req->phase = PHASE_LINGER;
     req->linger_until_ms = machine_ms() + LINGER_MS;

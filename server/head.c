@@ -45,7 +45,7 @@ enum status head_measure(struct head *head, struct view input, size_t *size, str
     for (const char *end;
          !*size && (end = memchr(input.data + head->scanned, '\n', input.size - head->scanned));) {
         head->scanned = (size_t)(end + 1 - input.data);
-        if (!head->line_bytes)
+        if (!head->lines++)
             head->line_bytes = head->scanned;
         else if (end[-1] == '\n' || (end[-1] == '\r' && end[-2] == '\n'))
             *size = head->scanned;
@@ -100,7 +100,7 @@ static enum status parse_field(char *line, size_t number, struct field *field, s
         return error_set(err, STATUS_BAD_REQUEST,
                          "line %zu of the request is not a header such as \"Name: value\"", number);
     struct view value = view_trim(view_of(colon + 1));
-    char *start = colon + 1 + (value.data - (colon + 1));
+    char *start = (char *)value.data;
     start[value.size] = '\0';
     *field = (struct field){{line, (size_t)(colon - line)}, start};
     return STATUS_OK;
@@ -154,17 +154,9 @@ static enum status read_fields(struct head *head, struct error *err)
     return framing ? read_framing(head, framing, err) : STATUS_OK;
 }
 
-static size_t count_lines(struct view text)
-{
-    size_t count = 0;
-    for (const char *end; (end = memchr(text.data, '\n', text.size)); count++)
-        text = view_after(text, (size_t)(end + 1 - text.data));
-    return count;
-}
-
 enum status head_parse(struct head *head, struct view text, struct arena *arena, struct error *err)
 {
-    size_t count = count_lines(text) - 2; /* less the first and the blank one */
+    size_t count = head->lines - 2; /* less the first and the blank one */
     char *rest = arena_copy(arena, text);
     head->fields = arena_alloc(arena, count * sizeof *head->fields);
     if (!rest || !head->fields)

@@ -14,6 +14,7 @@ struct field {
 /* Start it zeroed. */
 struct head {
     size_t scanned;    /* input that is known not to hold the end */
+    size_t lines;      /* that have ended */
     size_t line_bytes; /* of the first line, once that has ended */
     unsigned refusal;  /* after a failure, its HTTP code if no status has that one */
 

@@ -117,8 +117,7 @@ static void cut_overdue(struct loop *loop, uint64_t now, bool all)
             wire_cut(&at->wire);
 }
 
-/* New events go first, so a small request waits for about one window of a long reply. The
- * connections that yielded then get as many turns as those had. */
+/* New events go first. The connections that yielded then get as many turns as those had. */
 static void go_round(struct loop *loop)
 {
     struct epoll_event events[EVENTS_AT_ONCE];

@@ -82,7 +82,6 @@ bool outflow_begin(struct request *req)
                     atomic_load_explicit(&req->server->draining, memory_order_relaxed);
     req->answered = true;
     req->phase = PHASE_SEND;
-    bytes_clear(&req->output);
     put_head(&req->output, req);
     return queue(req);
 }
