@@ -1,4 +1,4 @@
-"""Training batches from slabd. docs/selection.md shows how to call it."""
+"""Training batches from slabd. docs/reference/selection.md shows how to call it."""
 
 from collections.abc import Iterator
 from typing import Any

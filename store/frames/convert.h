@@ -1,5 +1,5 @@
-/* Writes a frame as text of either format, whatever it was read from. docs/xyz.md says what each
- * format keeps. */
+/* Writes a frame as text of either format, whatever it was read from. docs/reference/xyz.md says
+ * what each format keeps. */
 #pragma once
 
 #include "base/arena.h"

@@ -1,4 +1,4 @@
-/* What the scan, the encoder and the decoder agree on. docs/group-format.md has it to the byte. */
+/* What the scan, the encoder and the decoder agree on. See docs/internals/group-format.md. */
 #pragma once
 
 #include "store/frames/format.h"

@@ -1,4 +1,4 @@
-/* Extended and plain XYZ. docs/xyz.md describes what is read. */
+/* Extended and plain XYZ. docs/reference/xyz.md describes what is read. */
 #pragma once
 
 #include "store/frames/format.h"

@@ -1,4 +1,4 @@
-"""Runs the code of docs/recipes.md as it is written, but on a free port, and checks its results."""
+"""Runs the code of docs/guides/recipes.md as written, on a free port, and checks its results."""
 
 import re
 import subprocess
@@ -10,7 +10,8 @@ from safetensors.numpy import load_file
 from tests.support.selections import cast
 from tests.support.server import BIN, ROOT, clean_environment
 
-BLOCKS = re.findall(r"```(\w*)\n(.*?)```", (ROOT / "docs/recipes.md").read_text(), re.DOTALL)
+PAGE = ROOT / "docs/guides/recipes.md"
+BLOCKS = re.findall(r"```(\w*)\n(.*?)```", PAGE.read_text(), re.DOTALL)
 STRICT = 'set -e; curl() { command curl -sS --fail-with-body "$@"; }\n'
 
 

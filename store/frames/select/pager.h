@@ -1,4 +1,4 @@
-/* Selections, a page at a time. docs/selection.md says what a reader can rely on. */
+/* Selections, a page at a time. docs/reference/selection.md says what a reader can rely on. */
 #pragma once
 
 #include "store/frames/select/window_cache.h"
