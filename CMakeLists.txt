@@ -39,9 +39,10 @@ include_directories(${PROJECT_SOURCE_DIR})
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(MPI REQUIRED COMPONENTS C)
-foreach(library gnutls libxxhash libzstd lmdb yaml-0.1 zlib)
+foreach(library gnutls jansson libxxhash libzstd lmdb yaml-0.1 zlib)
   pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
 endforeach()
+find_library(UNISTRING unistring REQUIRED) # it has no pkg-config file
 
 # A layer is the C files of some folders. It links only the layers below it, and its unit tests
 # link all of it, so a call in the wrong direction fails to link.
@@ -53,7 +54,8 @@ function(add_layer name)
   target_link_libraries(${name} PUBLIC ${layer_USES})
 endfunction()
 
-add_layer(base FOLDERS base USES PkgConfig::libxxhash Threads::Threads m)
+add_layer(base FOLDERS base USES PkgConfig::jansson PkgConfig::libxxhash ${UNISTRING}
+          Threads::Threads m)
 add_layer(store FOLDERS store store/tensors store/frames store/frames/select store/ingest
           store/upkeep store/hub store/cache
           USES base PkgConfig::lmdb PkgConfig::libzstd PkgConfig::zlib)
