@@ -1,11 +1,11 @@
 /* Jobs and the outcome of each of their files, as the catalog keeps them. */
 #pragma once
 
+#include "store/file_kind.h"
 #include "store/store.h"
 
 enum job_state { JOB_QUEUED, JOB_RUNNING, JOB_DONE, JOB_PARTIAL, JOB_FAILED, JOB_CANCELLED };
 enum file_status { FILE_INGESTED, FILE_UNCHANGED, FILE_FAILED, FILE_STATUSES };
-enum file_kind { KIND_UNKNOWN, KIND_TRAJECTORY, KIND_MODEL };
 
 /* Plain data. */
 struct job {
