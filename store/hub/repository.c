@@ -121,8 +121,10 @@ static enum status add_upload(struct finder *finder, const struct model *model, 
     if (folders_open(NULL, file.path, &fd, &stamp, &ignored) == STATUS_OK)
         file_type_of_content(fd, stamp.size, &type, &ignored);
     file_close(&fd);
-    return add_weights(finder, file, type.model == MODEL_NPY ? "model.npy" : "model.safetensors",
-                       err);
+    const struct container *container = container_of(type.model);
+    const char *name =
+        arena_printf(finder->arena, "%s%s", container->default_stem, container->suffixes[0]);
+    return name ? add_weights(finder, file, name, err) : error_no_memory(err);
 }
 
 /* A model that shares its folder with who knows what is a repository of its weights alone. */

@@ -1,9 +1,7 @@
 #include "store/tensors/model_reader.h"
 
 #include "store/tensors/metadata.h"
-#include "store/tensors/npy_reader.h"
 #include "store/tensors/registry.h"
-#include "store/tensors/safetensors.h"
 #include "store/tensors/shard_index.h"
 #include "store/warnings.h"
 
@@ -35,26 +33,15 @@ static void add_to_version(struct hash *version, struct view header, struct stam
     *version = hash_join(*version, hash_join(hash_of(header), data));
 }
 
-/* A .npy file is read as if it were a safetensors file of one tensor. */
-static enum status read_npy(struct intake *intake, int fd, uint64_t size, struct arena *arena,
-                            struct safetensors *header, struct error *err)
-{
-    *header =
-        (struct safetensors){.tensors = arena_alloc(arena, sizeof *header->tensors), .count = 1};
-    if (!header->tensors)
-        return error_no_memory(err);
-    return npy_read(fd, size, arena, &header->text, header->tensors, intake->warnings, err);
-}
-
-static enum status read_header(struct intake *intake, struct model_file *file, struct arena *arena,
-                               struct safetensors *header, struct error *err)
+static enum status read_header(struct intake *intake, const struct container *container,
+                               struct model_file *file, struct arena *arena,
+                               struct file_header *header, struct error *err)
 {
     int fd;
     TRY(folders_open(intake->source->folders, file->path, &fd, &file->stamp, err));
     stamp_settle(file->stamp);
-    enum status status = intake->source->format == MODEL_NPY
-                             ? read_npy(intake, fd, file->stamp.size, arena, header, err)
-                             : safetensors_read(fd, file->stamp.size, arena, header, err);
+    enum status status =
+        container->read_header(fd, file->stamp.size, arena, header, intake->warnings, err);
     TRY(finish_file(fd, file->stamp, status, err));
     add_to_version(&intake->draft.version, header->text, file->stamp);
     return STATUS_OK;
@@ -63,13 +50,14 @@ static enum status read_header(struct intake *intake, struct model_file *file, s
 static enum status read_single(struct intake *intake, struct error *err)
 {
     struct model_draft *draft = &intake->draft;
-    struct safetensors header;
+    struct file_header header;
     draft->file_count = 1;
     draft->files = arena_alloc(&intake->arena, sizeof *draft->files);
     if (!draft->files)
         return error_no_memory(err);
     *draft->files = (struct model_file){intake->source->path, intake->source->relative};
-    TRY(read_header(intake, draft->files, &intake->arena, &header, err));
+    TRY(read_header(intake, container_of(intake->source->format), draft->files, &intake->arena,
+                    &header, err));
     draft->tensors = header.tensors;
     draft->tensor_count = header.count;
     return metadata_merge(&header.metadata, 1, &intake->arena, &draft->metadata, err);
@@ -112,7 +100,7 @@ static enum status place_shard(const struct model_source *index, const char *pat
 
 /* Keeps the tensors that the index puts in this shard, each at its entry's place in the draft. */
 static enum status keep_listed(struct intake *intake, const struct shard_index *index,
-                               uint32_t shard, const struct safetensors *header, struct error *err)
+                               uint32_t shard, const struct file_header *header, struct error *err)
 {
     size_t kept = 0;
     struct view unlisted = {0};
@@ -153,9 +141,10 @@ static enum status read_shard(struct intake *intake, const struct shard_index *i
                               struct error *err)
 {
     struct model_file *file = &intake->draft.files[shard];
-    struct safetensors header;
+    struct file_header header;
     TRY(place_shard(intake->source, index->shards[shard].path, &intake->arena, file, err));
-    TRY(read_header(intake, file, scratch, &header, err));
+    TRY(read_header(intake, container_of(intake->source->format)->shards, file, scratch, &header,
+                    err));
     TRY(keep_listed(intake, index, shard, &header, err));
     *metadata = (struct view){arena_copy(&intake->arena, header.metadata), header.metadata.size};
     return metadata->data ? STATUS_OK : error_no_memory(err);
@@ -196,7 +185,7 @@ enum status model_stage(const struct store *store, const struct model_source *so
     struct intake intake = {
         .source = source, .draft.source.path = source->path, .warnings = warnings};
     enum status status =
-        source->format == MODEL_INDEX ? read_sharded(&intake, err) : read_single(&intake, err);
+        container_is_index(source->format) ? read_sharded(&intake, err) : read_single(&intake, err);
     if (status == STATUS_OK)
         status = registry_stage(store, &intake.draft, arena, staged, err);
     arena_close(&intake.arena);

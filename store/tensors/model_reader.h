@@ -3,12 +3,7 @@
 
 #include "store/folders.h"
 #include "store/store.h"
-
-enum model_format {
-    MODEL_SAFETENSORS,
-    MODEL_INDEX, /* *.safetensors.index.json, with the shards that it names */
-    MODEL_NPY,
-};
+#include "store/tensors/container.h"
 
 /* Where a model is to be read from. */
 struct model_source {

@@ -142,13 +142,18 @@ static enum status cut_short(uint64_t needed, uint64_t size, struct error *err)
                      needed, size);
 }
 
+bool npy_has_magic(struct view start)
+{
+    return view_starts_with(start, view_of(NPY_MAGIC));
+}
+
 static enum status locate_header(int fd, uint64_t size, uint64_t *start, uint32_t *length,
                                  struct error *err)
 {
     char bytes[IMPOSTOR_BYTES] = {0};
     struct view head = {bytes, size < sizeof bytes ? size : sizeof bytes};
     TRY(file_read(fd, 0, bytes, head.size, err));
-    if (!view_starts_with(head, view_of(NPY_MAGIC))) {
+    if (!npy_has_magic(head)) {
         TRY(impostor_check(head, err));
         return error_set(err, STATUS_BAD_FILE,
                          "the file does not start as a .npy file does; bare numbers can be "
@@ -169,20 +174,21 @@ static enum status locate_header(int fd, uint64_t size, uint64_t *start, uint32_
     return *start + *length > size ? cut_short(*start + *length, size, err) : STATUS_OK;
 }
 
-enum status npy_read(int fd, uint64_t size, struct arena *arena, struct view *text,
-                     struct tensor *tensor, struct bytes *warnings, struct error *err)
+enum status npy_read_header(int fd, uint64_t size, struct arena *arena, struct file_header *header,
+                            struct bytes *warnings, struct error *err)
 {
     uint64_t start;
     uint32_t length;
     TRY(locate_header(fd, size, &start, &length, err));
-    char *header = arena_alloc(arena, length);
+    char *text = arena_alloc(arena, length);
     uint64_t *dims = arena_array(arena, MAX_RANK, sizeof *dims);
-    if (!header || !dims)
+    struct tensor *tensor = arena_alloc(arena, sizeof *tensor);
+    if (!text || !dims || !tensor)
         return error_no_memory(err);
-    TRY(file_read(fd, start, header, length, err));
-    *text = (struct view){header, length};
+    TRY(file_read(fd, start, text, length, err));
     *tensor = (struct tensor){view_of("array"), .shape.dims = dims, .start = start + length};
-    TRY(parse_dict(*text, tensor, err));
+    *header = (struct file_header){.text = {text, length}, .tensors = tensor, .count = 1};
+    TRY(parse_dict(header->text, tensor, err));
     TRY(shape_bytes(tensor->shape, tensor->dtype, STATUS_BAD_FILE, &tensor->bytes, err));
     uint64_t end = tensor->start + tensor->bytes;
     if (end > size)

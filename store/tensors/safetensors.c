@@ -8,6 +8,14 @@
 
 enum { LENGTH_BYTES = 8 };
 
+/* The format has no magic number, but a header's length has zeros in its four high bytes, which no
+ * text has. */
+bool safetensors_has_magic(struct view start)
+{
+    return start.size > LENGTH_BYTES && !memcmp(start.data + 4, "\0\0\0\0", 4) &&
+           (start.data[LENGTH_BYTES] == '{' || start.data[LENGTH_BYTES] == ' ');
+}
+
 static enum status read_length(int fd, uint64_t size, uint64_t *length, struct error *err)
 {
     char first[IMPOSTOR_BYTES] = {0};
@@ -124,7 +132,7 @@ static enum status parse_tensor(struct json_span entry, struct arena *arena, str
     return STATUS_OK;
 }
 
-static enum status parse_metadata(struct json_span value, struct safetensors *header,
+static enum status parse_metadata(struct json_span value, struct file_header *header,
                                   struct error *err)
 {
     if (value.kind == SPAN_NULL)
@@ -135,7 +143,7 @@ static enum status parse_metadata(struct json_span value, struct safetensors *he
     return STATUS_OK;
 }
 
-static enum status parse_header(struct arena *arena, struct safetensors *header, struct error *err)
+static enum status parse_header(struct arena *arena, struct file_header *header, struct error *err)
 {
     static const char SHORTEST_ENTRY[] = "'':{'dtype':'U8','shape':[],'data_offsets':[0,1]}";
     struct json_span root, key, value;
@@ -176,7 +184,7 @@ static int by_name(const void *left, const void *right)
     return view_compare(a->name, b->name);
 }
 
-static enum status check_names(const struct safetensors *header, struct error *err)
+static enum status check_names(const struct file_header *header, struct error *err)
 {
     qsort(header->tensors, header->count, sizeof *header->tensors, by_name);
     for (size_t i = 1; i < header->count; i++)
@@ -211,15 +219,17 @@ static enum status check_tiling(struct tensor *tensors, size_t count, uint64_t e
     return STATUS_OK;
 }
 
-enum status safetensors_read(int fd, uint64_t size, struct arena *arena, struct safetensors *header,
-                             struct error *err)
+enum status safetensors_read_header(int fd, uint64_t size, struct arena *arena,
+                                    struct file_header *header, struct bytes *warnings,
+                                    struct error *err)
 {
     uint64_t length;
+    (void)warnings;
     TRY(read_length(fd, size, &length, err));
     char *text = arena_alloc(arena, length);
     if (!text)
         return error_no_memory(err);
-    *header = (struct safetensors){.text = {text, length}};
+    *header = (struct file_header){.text = {text, length}};
     TRY(file_read(fd, LENGTH_BYTES, text, length, err));
     TRY(parse_header(arena, header, err));
     for (size_t i = 0; i < header->count; i++)

@@ -1,22 +1,14 @@
 /* The header of a safetensors file. */
 #pragma once
 
-#include "base/arena.h"
-#include "store/tensors/tensor.h"
+#include "store/tensors/file_header.h"
 
 enum { SAFETENSORS_MAX_HEADER = 100000000 };
 
-/* Everything lies in the arena that it was read into. */
-struct safetensors {
-    struct view text;
-    struct view metadata;   /* a JSON object, or empty */
-    struct tensor *tensors; /* in byte order of their names */
-    size_t count;
-};
+bool safetensors_has_magic(struct view start);
 
-/* Reads the header of a file of `size` bytes, and checks that its tensors tile the rest. */
-enum status safetensors_read(int fd, uint64_t size, struct arena *arena, struct safetensors *header,
-                             struct error *err);
+/* It also checks that the tensors cover the rest of the file, with no gap and no overlap. */
+read_header_fn safetensors_read_header;
 
 /* Appends all that comes before the data, for tensors whose bytes will follow in this order. Only
  * their names, dtypes, shapes and sizes count. `metadata` is a JSON object of strings, or empty. */

@@ -6,15 +6,14 @@
 bool fuzz_one(struct view input, struct arena *arena)
 {
     struct error err;
-    struct view text;
-    struct tensor tensor;
+    struct file_header header;
     struct bytes warnings = {0};
     enum status status =
-        npy_read(fuzz_file(arena, input), input.size, arena, &text, &tensor, &warnings, &err);
+        npy_read_header(fuzz_file(arena, input), input.size, arena, &header, &warnings, &err);
     bytes_close(&warnings);
     if (!fuzz_accepted(status, STATUS_BAD_FILE, &err))
         return false;
-    check_tensor(&tensor, input.size);
-    FUZZ_CHECK(text.size <= tensor.start);
+    check_tensor(header.tensors, input.size);
+    FUZZ_CHECK(header.text.size <= header.tensors->start);
     return true;
 }

@@ -7,10 +7,13 @@
 bool fuzz_one(struct view input, struct arena *arena)
 {
     struct error err;
-    struct safetensors header;
+    struct file_header header;
+    struct bytes warnings = {0};
     struct view merged;
-    if (!fuzz_accepted(safetensors_read(fuzz_file(arena, input), input.size, arena, &header, &err),
-                       STATUS_BAD_FILE, &err))
+    enum status status = safetensors_read_header(fuzz_file(arena, input), input.size, arena,
+                                                 &header, &warnings, &err);
+    bytes_close(&warnings);
+    if (!fuzz_accepted(status, STATUS_BAD_FILE, &err))
         return false;
     uint64_t covered;
     memcpy(&covered, input.data, sizeof covered);
