@@ -23,7 +23,6 @@ static const struct {
     const char *verdict;
 } SIGNATURES[] = {
     {SIGNATURE("\xFF\xFE"), "UTF-32 or faulty UTF-16 text; convert it to UTF-8, as with iconv"},
-    {SIGNATURE("\xFE\xFF"), "UTF-16 text; convert it to UTF-8, as with iconv"},
     {SIGNATURE("version https://git-lfs"), "a git-lfs pointer; fetch its data with git lfs pull"},
     {SIGNATURE("PK\x03\x04"), "a zip archive; unpack it first"},
     {SIGNATURE("\x1F\x8B"), "gzip data inside compressed data; compress it only once"},
@@ -46,16 +45,14 @@ static bool starts_with_any_case(struct view text, const char *prefix)
     return text.size >= size && view_is_any_case((struct view){text.data, size}, prefix);
 }
 
-static const char *judge_bytes(struct view start)
+/* More than one in a hundred of the first bytes is a control character. */
+static bool is_binary(struct view start)
 {
-    size_t zeros[2] = {0, 0}, controls = 0, size = start.size < 512 ? start.size : 512;
-    for (size_t i = 0; i < size; i++) {
-        zeros[i % 2] += !start.data[i];
-        controls += (unsigned char)start.data[i] < '\t';
-    }
-    if ((!zeros[0] || !zeros[1]) && 3 * (zeros[0] + zeros[1]) > size)
-        return "UTF-16 text; convert it to UTF-8, as with iconv";
-    return 100 * controls > size ? "binary data, not text" : NULL;
+    size_t controls = 0, size = start.size < 512 ? start.size : 512;
+    for (size_t i = 0; i < size; i++)
+        if ((unsigned char)start.data[i] < '\t')
+            controls++;
+    return 100 * controls > size;
 }
 
 static const char *judge(struct view start)
@@ -68,12 +65,8 @@ static const char *judge(struct view start)
             return SIGNATURES[i].verdict;
     if (starts_with_any_case(text, "<!doctype html") || starts_with_any_case(text, "<html"))
         return "an HTML page; download the raw file instead";
-    const char *verdict = judge_bytes(start);
-    if (verdict || memchr(text.data, '\n', text.size))
-        return verdict;
-    if (memchr(text.data, '\r', text.size))
-        return "text whose lines end in CR alone but for the last; convert them to LF, as with tr "
-               "'\\r' '\\n'";
+    if (is_binary(start))
+        return "binary data, not text";
     if (memchr(start.data, '\n', start.size))
         return NULL;
     return "one line with no newlines; curl -d strips them, so upload with --data-binary";

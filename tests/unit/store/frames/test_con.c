@@ -70,7 +70,6 @@ static const struct {
     {"\xFF\xFE"
      "c",
      1, "UTF-16"},
-    {"c\r\r4 5 6\r90 90 90\r", 1, "CR alone"},
     {"c4 5 690 90 90", 1, "--data-binary"},
     {"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n", 1, "git-lfs"},
     {"\n<!DOCTYPE html>\n<p>\n", 1, "HTML"},
@@ -301,7 +300,7 @@ static void an_upload_is_told_by_its_first_lines(void **state)
     assert_non_null(strstr(err.message, "--data-binary"));
     assert_int_equal(scan_guess_format((struct view){"c\0\n\0\n\0", 6}, &format, &err),
                      STATUS_BAD_FILE);
-    assert_non_null(strstr(err.message, "UTF-16"));
+    assert_non_null(strstr(err.message, "binary"));
 }
 
 int main(void)
