@@ -4,7 +4,8 @@
 
 #include "base/bytes.h"
 #include "base/hash.h"
-#include "store/frames/group.h"
+#include "store/frames/frame.h"
+#include "store/frames/frame_limits.h"
 
 /* Gathers the frames of one group at a time. One thread at a time. */
 struct columns_builder;

@@ -3,7 +3,11 @@
 
 #include "store/frames/cursor.h"
 #include "store/frames/frame.h"
+#include "store/frames/writers.h"
 
 bool con_recognise(struct view start);
 enum status con_read(struct text_cursor *cursor, const struct reading *reading, struct frame *frame,
                      struct error *err);
+enum status con_write(const struct frame *frame, const struct key_rules *rules,
+                      struct arena *scratch, struct bytes *out, struct error *err);
+bool con_is_reserved_key(struct view key);

@@ -1,7 +1,7 @@
 #include "store/frames/con_header.h"
 
 #include "store/frames/cell.h"
-#include "store/frames/format.h"
+#include "store/frames/frame_limits.h"
 #include "store/warnings.h"
 
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-/* Writes a frame as text of either format, whatever it was read from. docs/reference/xyz.md says
+/* Writes a frame as text of any format, whatever it was read from. docs/reference/xyz.md says
  * what each format keeps. */
 #pragma once
 

@@ -3,9 +3,11 @@
  * grammar is written once, and the scan, the encoder and the decoder cannot disagree. */
 #pragma once
 
+#include "base/arena.h"
 #include "store/frames/reading.h"
 #include "store/frames/rows.h"
-#include "store/frames/xyz_labels.h"
+
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 enum row_source {
     ROWS_SKIPPED, /* no table is made, and the format fills in no arrays */
@@ -18,7 +20,7 @@ struct file_survey {
     struct reading *reading;
     struct bytes *warnings;
     uint64_t frames; /* before this one */
-    struct label_survey labels;
+    void *notes;     /* the format's own; see `notes_bytes` in format.h */
 };
 
 struct text_cursor {

@@ -1,6 +1,6 @@
 #include "store/frames/scan.h"
 
-#include "store/frames/group_layout.h"
+#include "store/frames/frame_limits.h"
 
 enum { PIECE_FULL_BYTES = 2 << 20 };
 

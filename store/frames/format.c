@@ -1,35 +1,49 @@
+/* The rows of the table of formats, and the ways to find and use one. */
 #include "store/frames/format.h"
 
 #include "store/frames/con.h"
-#include "store/frames/scan.h"
+#include "store/frames/text_faults.h"
 #include "store/frames/xyz.h"
+#include "store/frames/xyz_labels.h"
+#include "store/frames/xyz_trim.h"
 
-/* An upload is of the first format that recognises it. */
+#include <assert.h>
+
+/* A file whose name says nothing is of the first format that recognises it. */
 static const struct format FORMATS[] = {
-    [FORMAT_CON] = {.name = "CON", .recognise = con_recognise, .read = con_read},
-    [FORMAT_XYZ] = {.name = "XYZ",
-                    .recognise = xyz_recognise,
-                    .read = xyz_read,
-                    .settle = xyz_settle},
+    [FORMAT_CON] =
+        {
+            .name = "con",
+            .media_type = "chemical/x-con",
+            .suffixes = {".con", ".convel"},
+            .recognise = con_recognise,
+            .read = con_read,
+            .write = con_write,
+            .is_reserved_key = con_is_reserved_key,
+            .keeps_reserved_keys = true,
+        },
+    [FORMAT_XYZ] =
+        {
+            .name = "extxyz",
+            .media_type = "chemical/x-xyz",
+            .suffixes = {".xyz", ".extxyz"},
+            .recognise = xyz_recognise,
+            .read = xyz_read,
+            .notes_bytes = sizeof(struct label_survey),
+            .settle = xyz_settle,
+            .write = xyz_write,
+            .is_reserved_key = xyz_is_reserved_key,
+            .trim = xyz_trim,
+        },
 };
 
-#define SIGNATURE(bytes)                                                                           \
-    {                                                                                              \
-        bytes, sizeof(bytes) - 1                                                                   \
-    }
+_Static_assert(COUNT_OF(FORMATS) == FORMAT_COUNT, "each format has a row");
 
-static const struct {
-    struct view start;
-    const char *verdict;
-} SIGNATURES[] = {
-    {SIGNATURE("\xFF\xFE"), "UTF-32 or faulty UTF-16 text; convert it to UTF-8, as with iconv"},
-    {SIGNATURE("version https://git-lfs"), "a git-lfs pointer; fetch its data with git lfs pull"},
-    {SIGNATURE("PK\x03\x04"), "a zip archive; unpack it first"},
-    {SIGNATURE("\x1F\x8B"), "gzip data inside compressed data; compress it only once"},
-    {SIGNATURE("\x28\xB5\x2F\xFD"), "zstd data inside compressed data; compress it only once"},
-    {SIGNATURE("BZh"), "compressed with bzip2; use gzip or zstd, or none"},
-    {SIGNATURE("\xFD\x37zXZ"), "compressed with xz; use gzip or zstd, or none"},
-};
+const struct format *format_of(enum frame_format id)
+{
+    assert((size_t)id < FORMAT_COUNT);
+    return &FORMATS[id];
+}
 
 enum status format_find(enum frame_format id, const struct format **format, struct error *err)
 {
@@ -39,85 +53,44 @@ enum status format_find(enum frame_format id, const struct format **format, stru
     return STATUS_OK;
 }
 
-static bool starts_with_any_case(struct view text, const char *prefix)
+bool format_take_suffix(struct view *name, enum frame_format *id)
 {
-    size_t size = strlen(prefix);
-    return text.size >= size && view_is_any_case((struct view){text.data, size}, prefix);
+    for (enum frame_format row = 0; row < FORMAT_COUNT; row++)
+        for (size_t i = 0; i < COUNT_OF(FORMATS[row].suffixes); i++) {
+            const char *suffix = FORMATS[row].suffixes[i];
+            if (suffix && view_ends_with_any_case(*name, suffix)) {
+                name->size -= strlen(suffix);
+                *id = row;
+                return true;
+            }
+        }
+    return false;
 }
 
-/* More than one in a hundred of the first bytes is a control character. */
-static bool is_binary(struct view start)
-{
-    size_t controls = 0, size = start.size < 512 ? start.size : 512;
-    for (size_t i = 0; i < size; i++)
-        if ((unsigned char)start.data[i] < '\t')
-            controls++;
-    return 100 * controls > size;
-}
-
-static const char *judge(struct view start)
-{
-    struct view text = view_trim(start);
-    if (!text.size)
-        return start.size ? "empty but for blank lines" : "empty";
-    for (size_t i = 0; i < COUNT_OF(SIGNATURES); i++)
-        if (view_starts_with(start, SIGNATURES[i].start))
-            return SIGNATURES[i].verdict;
-    if (starts_with_any_case(text, "<!doctype html") || starts_with_any_case(text, "<html"))
-        return "an HTML page; download the raw file instead";
-    if (is_binary(start))
-        return "binary data, not text";
-    if (memchr(start.data, '\n', start.size))
-        return NULL;
-    return "one line with no newlines; curl -d strips them, so upload with --data-binary";
-}
-
-enum status format_check_text(struct view start, struct error *err)
-{
-    const char *verdict = judge(start);
-    return verdict ? error_at_line(err, 1, "the file is %s", verdict) : STATUS_OK;
-}
-
-static const struct {
-    struct view bytes;
-    const char *hint;
-} UNSEEN[] = {
-    {{"\0", 1}, "the line has NUL bytes, as a crash or a full disk leaves; remove them"},
-    {{"\x1A", 1}, "the line has Ctrl-Z, the end mark of DOS; remove it"},
-    {{"\xC2\xA0", 2}, "the line has a no-break space (U+00A0); use a plain space"},
-    {{"\xE2\x80\x89", 3}, "the line has a thin space (U+2009); use a plain space"},
-    {{"\xE2\x80\x8B", 3}, "the line has a zero-width space (U+200B); remove it"},
-    {{"\xE2\x80\xAF", 3}, "the line has a narrow no-break space (U+202F); use a plain space"},
-    {{"\xE3\x80\x80", 3}, "the line has an ideographic space (U+3000); use a plain space"},
-};
-
-enum status format_name_unseen(struct view text, uint64_t first_line, struct error *err)
-{
-    struct text_cursor cursor = {.rest = text, .line = first_line - 1};
-    struct view line = {0};
-    bool has_line = err->status == STATUS_BAD_FILE;
-    while (has_line && cursor.line < err->line)
-        has_line = cursor_take_line(&cursor, &line);
-    for (size_t i = 0; line.size && i < COUNT_OF(UNSEEN); i++)
-        if (memmem(line.data, line.size, UNSEEN[i].bytes.data, UNSEEN[i].bytes.size))
-            return cursor_add_hint(err, UNSEEN[i].hint);
-    return error_status(err);
-}
-
-enum status scan_guess_format(struct view start, enum frame_format *format, struct error *err)
+enum status format_guess(struct view start, enum frame_format *id, struct error *err)
 {
     if (view_starts_with(start, view_of(BYTE_ORDER_MARK)))
         start = view_after(start, strlen(BYTE_ORDER_MARK));
-    for (size_t id = 0; id < COUNT_OF(FORMATS); id++)
-        if (FORMATS[id].recognise(start)) {
-            *format = (enum frame_format)id;
+    for (enum frame_format row = 0; row < FORMAT_COUNT; row++)
+        if (FORMATS[row].recognise(start)) {
+            *id = row;
             return STATUS_OK;
         }
-    TRY(format_check_text(start, err));
+    TRY(text_faults_check_start(start, err));
     struct view line;
     view_split(&start, '\n', &line);
     return error_at_line(err, 1,
                          "the text is neither CON, which has the cell on lines 3 and 4, nor XYZ, "
                          "which starts with a count of atoms; it starts \"%.*s\"",
                          VIEW_ARGS(view_trim(line)));
+}
+
+void format_trim_frame(enum frame_format id, struct bytes *text, size_t start)
+{
+    const struct format *format = format_of(id);
+    if (!format->trim || text->size == start)
+        return;
+    struct view frame = format->trim(view_after(bytes_view(text), start));
+    memmove(text->data + start, frame.data, frame.size);
+    text->size = start + frame.size;
 }

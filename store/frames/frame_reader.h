@@ -3,6 +3,7 @@
 #pragma once
 
 #include "store/frames/columns.h"
+#include "store/frames/group.h"
 #include "store/frames/hash_index.h"
 #include "store/frames/trajectory.h"
 

@@ -1,13 +1,11 @@
 /* Groups: runs of consecutive frames, stored by column, that give back both text and arrays. */
 #pragma once
 
+#include "base/bytes.h"
 #include "base/hash.h"
 #include "store/frames/frame.h"
+#include "store/frames/frame_limits.h"
 #include "store/frames/reading.h"
-
-#include "base/bytes.h"
-
-enum { GROUP_MAX_FRAMES = 64 };
 
 /* Holds scratch memory and a zstd context. One thread at a time. */
 struct group_encoder;

@@ -1,6 +1,7 @@
 #include "store/frames/columns.h"
 #include "store/frames/group_layout.h"
 #include "store/frames/table_pack.h"
+#include "store/frames/text_faults.h"
 
 #include <stdlib.h>
 #include <zstd.h>
@@ -116,7 +117,7 @@ static enum status add_frame(struct group_encoder *encoder, const struct format 
     };
     struct frame frame;
     if (format->read(&cursor, reading, &frame, err) != STATUS_OK)
-        return format_name_unseen(rest, first_line, err);
+        return text_faults_name_unseen(rest, first_line, err);
     struct view text = {rest.data, rest.size - cursor.rest.size};
     if (text.size > FRAME_MAX_BYTES)
         return error_at_line(err, first_line, "a frame may have at most %d MiB of text",

@@ -4,7 +4,7 @@
 #include "store/frames/format.h"
 #include "store/frames/group.h"
 
-enum { GROUP_VERSION = 1, GROUP_FULL_BYTES = 4 << 20 };
+enum { GROUP_VERSION = 1 };
 
 /* The most that a template can hold: the text of a group, after two empty dictionaries. */
 enum { GROUP_MAX_TEMPLATE = GROUP_FULL_BYTES + FRAME_MAX_BYTES + 2 };
@@ -24,12 +24,6 @@ struct group_header {
 };
 
 _Static_assert((int)GROUP_TEXT_PADDING >= (int)ROWS_PADDING, "rows are parsed in place");
-
-/* Whether a group ends with the frame that has brought it to this size. */
-static inline bool group_is_full(size_t frames, uint64_t bytes)
-{
-    return frames == GROUP_MAX_FRAMES || bytes >= GROUP_FULL_BYTES;
-}
 
 /* Part 0 is the header with the template, and part N + 1 is the record of frame N. */
 static inline uint64_t group_checksum(struct hash key, size_t part, struct view data)

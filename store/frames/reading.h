@@ -3,7 +3,9 @@
 
 #include "base/bytes.h"
 
-enum frame_format { FORMAT_CON, FORMAT_XYZ };
+/* The values are stored, so add a new one at the end. format.c has a row for each. */
+enum frame_format { FORMAT_CON, FORMAT_XYZ, FORMAT_COUNT };
+
 enum angle_order { ANGLES_ALPHA_BETA_GAMMA, ANGLES_GAMMA_BETA_ALPHA };
 enum { READING_TEXT = 64 };
 

@@ -2,9 +2,11 @@
 
 #include "base/file.h"
 #include "store/frames/format.h"
+#include "store/frames/text_faults.h"
 #include "store/warnings.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 /* The window starts small enough to stay in the processor's cache, and grows to hold a frame. */
 enum { FIRST_WINDOW = 256 << 10, MAX_SEEK = 1 << 20, MAX_TAIL = 1 << 20, LAST_FIELD = 32 };
@@ -101,6 +103,15 @@ static void accept_frame(struct scanner *scanner, const struct text_cursor *curs
     scanner->line = cursor->line;
 }
 
+static void restart_survey(struct scanner *scanner)
+{
+    struct outline *outline = scanner->outline;
+    outline->reading.options = scanner->request->options;
+    outline->warnings.size = 0;
+    if (scanner->survey.notes)
+        memset(scanner->survey.notes, 0, scanner->format->notes_bytes);
+}
+
 static enum status read_frame(struct scanner *scanner, enum row_source source,
                               struct text_cursor *cursor, struct error *err)
 {
@@ -186,7 +197,7 @@ static enum status take_doubtful_frame(struct scanner *scanner, struct error *er
     bool is_cut = status == STATUS_BAD_FILE &&
                   (cursor.cut || (cursor.unterminated && err->line == cursor.line));
     if (status != STATUS_OK)
-        format_name_unseen(scanner->rest, scanner->line + 1, err);
+        text_faults_name_unseen(scanner->rest, scanner->line + 1, err);
     if (status != STATUS_OK && !is_cut)
         return status;
     if (!sees_end(scanner))
@@ -256,7 +267,6 @@ static enum status step(struct scanner *scanner, struct error *err)
 /* Moves to the first line after the window's first byte at which a frame can be read. */
 static enum status seek_frame(struct scanner *scanner, struct error *err)
 {
-    struct outline *outline = scanner->outline;
     uint64_t limit = scanner->offset + MAX_SEEK;
     struct text_cursor cursor;
     for (enum status status = STATUS_BAD_FILE; status != STATUS_OK;) {
@@ -271,16 +281,18 @@ static enum status seek_frame(struct scanner *scanner, struct error *err)
             TRY(read_more(scanner, err));
         }
     }
-    /* What the false starts seemed to show is forgotten. */
-    outline->reading.options = scanner->request->options;
-    outline->warnings.size = 0;
-    scanner->survey = (struct file_survey){&outline->reading, &outline->warnings};
+    restart_survey(scanner); /* forgets what the false starts seemed to show */
     return STATUS_OK;
 }
 
 static enum status scan(struct scanner *scanner, struct error *err)
 {
     TRY(format_find(scanner->request->format, &scanner->format, err));
+    if (scanner->format->notes_bytes) {
+        scanner->survey.notes = calloc(1, scanner->format->notes_bytes);
+        if (!scanner->survey.notes)
+            return error_no_memory(err);
+    }
     TRY(read_more(scanner, err));
     if (scanner->offset) {
         TRY(seek_frame(scanner, err));
@@ -296,7 +308,7 @@ static enum status scan(struct scanner *scanner, struct error *err)
         status = step(scanner, err);
     cutter_end_piece(&scanner->cutter);
     if (status == STATUS_BAD_FILE && !scanner->outline->frames)
-        TRY(format_check_text(scanner->rest, err));
+        TRY(text_faults_check_start(scanner->rest, err));
     if (status == STATUS_OK && scanner->format->settle)
         status = scanner->format->settle(&scanner->survey, err);
     TRY(bytes_status(&scanner->outline->pieces, err));
@@ -314,6 +326,7 @@ static enum status run(struct scanner *scanner, struct error *err)
     scanner->survey = (struct file_survey){&outline->reading, &outline->warnings};
     scanner->window_limit = FIRST_WINDOW;
     enum status status = scan(scanner, err);
+    free(scanner->survey.notes);
     bytes_close(&scanner->window);
     arena_close(&scanner->arena);
     words_close(&scanner->words);

@@ -63,7 +63,3 @@ struct cutter {
 
 void cutter_add_frame(struct cutter *cutter, uint64_t bytes, uint64_t lines);
 void cutter_end_piece(struct cutter *cutter);
-
-/* Tells the format of an upload from its first bytes (64 KiB is plenty). STATUS_BAD_FILE says what
- * they look like instead, with a hint to use --data-binary if the newlines are gone. */
-enum status scan_guess_format(struct view start, enum frame_format *format, struct error *err);

@@ -1,12 +1,17 @@
-/* The writers behind convert.h. Failures to grow collect in `out`. */
+/* What the writers of all formats share. */
 #pragma once
 
-#include "store/frames/convert.h"
+#include "base/arena.h"
+#include "store/frames/frame.h"
+#include "store/frames/reading.h"
 
-enum status con_write(const struct frame *frame, const struct reading *reading,
-                      struct arena *scratch, struct bytes *out, struct error *err);
-enum status xyz_write(const struct frame *frame, const struct reading *reading,
-                      struct arena *scratch, struct bytes *out, struct error *err);
+/* What a writer must know of the two formats to carry a frame's metadata over. */
+struct key_rules {
+    const struct read_options *options; /* that the frame was read with */
+    /* Whether a key only describes the text that the frame came from. NULL if none does. */
+    bool (*describes_source)(struct view key);
+    bool (*is_reserved)(struct view key); /* by the format being written */
+};
 
 /* What to do with a key of the frame's metadata. */
 enum key_fate {
@@ -18,7 +23,7 @@ enum key_fate {
 #define RENAMED_PREFIX "meta."
 
 enum key_fate convert_key_fate(struct view key, const struct frame *frame,
-                               const struct reading *reading, enum frame_format target);
+                               const struct key_rules *rules);
 
 /* Writes a number so that it reads back exactly; "nan", "inf" or "-inf" if it is not finite. */
 void convert_put_real(struct bytes *out, double value);

@@ -1,7 +1,9 @@
 #include "store/frames/xyz.h"
 
+#include "store/frames/frame_limits.h"
 #include "store/frames/units.h"
 #include "store/frames/xyz_atoms.h"
+#include "store/frames/xyz_labels.h"
 #include "store/frames/xyz_values.h"
 #include "store/warnings.h"
 
@@ -213,7 +215,7 @@ static void take_blank_lines(struct text_cursor *cursor)
 static void survey_frame(struct file_survey *survey, const struct xyz_header *header, size_t extra,
                          struct view rows)
 {
-    xyz_labels_note(&survey->labels, &survey->reading->options, header);
+    xyz_labels_note(survey->notes, &survey->reading->options, header);
     if (header->pairs.clash.size)
         warnings_add(survey->warnings, "a frame gives \"%.*s\" twice; the last value is taken",
                      VIEW_ARGS(header->pairs.clash));
@@ -302,5 +304,5 @@ enum status xyz_read(struct text_cursor *cursor, const struct reading *reading, 
 
 enum status xyz_settle(struct file_survey *survey, struct error *err)
 {
-    return xyz_labels_settle(&survey->labels, &survey->reading->options, survey->warnings, err);
+    return xyz_labels_settle(survey->notes, &survey->reading->options, survey->warnings, err);
 }

@@ -1,6 +1,6 @@
 #include "store/frames/xyz_trim.h"
 
-#include "store/frames/format.h"
+#include "store/frames/cursor.h"
 
 struct view xyz_trim(struct view frame)
 {

@@ -1,4 +1,4 @@
-#include "store/frames/writers.h"
+#include "store/frames/xyz.h"
 
 #include "base/number.h"
 #include "store/frames/elements.h"
@@ -197,7 +197,16 @@ static void put_rows(const struct frame *frame, const struct columns *columns, s
         }
 }
 
-enum status xyz_write(const struct frame *frame, const struct reading *reading,
+bool xyz_is_reserved_key(struct view key)
+{
+    static const char *const KEYS[] = {"lattice", "properties", "pbc"};
+    for (size_t i = 0; i < COUNT_OF(KEYS); i++)
+        if (view_is_any_case(key, KEYS[i]))
+            return true;
+    return false;
+}
+
+enum status xyz_write(const struct frame *frame, const struct key_rules *rules,
                       struct arena *scratch, struct bytes *out, struct error *err)
 {
     struct columns columns = {
@@ -214,7 +223,7 @@ enum status xyz_write(const struct frame *frame, const struct reading *reading,
     }
     put_properties(&columns, out);
     put_labels(frame, out);
-    TRY(xyz_write_keys(frame, reading, scratch, out, err));
+    TRY(xyz_write_keys(frame, rules, scratch, out, err));
     bytes_printf(out, " pbc=\"%c %c %c\"\n", "FT"[frame->pbc[0]], "FT"[frame->pbc[1]],
                  "FT"[frame->pbc[2]]);
     put_rows(frame, &columns, out);

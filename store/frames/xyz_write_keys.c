@@ -131,7 +131,7 @@ static enum status put_time_unit(struct bytes *out, struct json_span units, stru
     return STATUS_OK;
 }
 
-enum status xyz_write_keys(const struct frame *frame, const struct reading *reading,
+enum status xyz_write_keys(const struct frame *frame, const struct key_rules *rules,
                            struct arena *scratch, struct bytes *out, struct error *err)
 {
     struct json_span key, value, units = {0};
@@ -140,7 +140,7 @@ enum status xyz_write_keys(const struct frame *frame, const struct reading *read
     for (struct view rest = frame->metadata.text; json_scan_member(&rest, &key, &value);) {
         if (!json_span_string(key, scratch, &name))
             return error_no_memory(err);
-        enum key_fate fate = convert_key_fate(name, frame, reading, FORMAT_XYZ);
+        enum key_fate fate = convert_key_fate(name, frame, rules);
         has_time |= view_is(name, "time") || view_is(name, "timestep");
         if (fate == KEY_REPLACED) {
             units = view_is(name, "units") ? value : units;

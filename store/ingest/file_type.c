@@ -1,6 +1,6 @@
 #include "store/ingest/file_type.h"
 
-#include "store/frames/scan.h"
+#include "store/frames/format.h"
 #include "store/ingest/hub_cache.h"
 #include "store/ingest/text_stream.h"
 #include "store/tensors/npy_reader.h"
@@ -11,10 +11,6 @@ static const struct suffix {
     const char *text;
     struct file_type type;
 } SUFFIXES[] = {
-    {".con", {KIND_TRAJECTORY, .frames = FORMAT_CON}},
-    {".convel", {KIND_TRAJECTORY, .frames = FORMAT_CON}},
-    {".xyz", {KIND_TRAJECTORY, .frames = FORMAT_XYZ}},
-    {".extxyz", {KIND_TRAJECTORY, .frames = FORMAT_XYZ}},
     {".safetensors", {KIND_MODEL, .model = MODEL_SAFETENSORS}},
     {".npy", {KIND_MODEL, .model = MODEL_NPY}},
 };
@@ -70,9 +66,10 @@ static struct parsed_name parse_name(const char *path)
         return name;
     for (size_t i = 0; i < COUNT_OF(COMPRESSION_SUFFIXES) && !compressed; i++)
         compressed = strip(&name.stem, COMPRESSION_SUFFIXES[i]);
+    if (format_take_suffix(&name.stem, &name.type.frames))
+        name.type.kind = KIND_TRAJECTORY;
     for (size_t i = 0; i < COUNT_OF(SUFFIXES) && name.type.kind == KIND_UNKNOWN; i++)
-        if ((!compressed || SUFFIXES[i].type.kind == KIND_TRAJECTORY) &&
-            strip(&name.stem, SUFFIXES[i].text))
+        if (!compressed && strip(&name.stem, SUFFIXES[i].text))
             name.type = SUFFIXES[i].type;
     return name;
 }
@@ -106,7 +103,7 @@ static enum status type_of_start(struct view start, bool compressed, struct file
                           : STATUS_OK;
     }
     *type = (struct file_type){KIND_TRAJECTORY};
-    return scan_guess_format(start, &type->frames, err);
+    return format_guess(start, &type->frames, err);
 }
 
 enum status file_type_of_content(int fd, uint64_t size, struct file_type *type, struct error *err)

@@ -1,7 +1,8 @@
 /* What a file holds, told from its name or from its bytes, and the name that it is served under. */
 #pragma once
 
-#include "store/folders.h"
+#include "store/data_folders.h"
+#include "store/file_kind.h"
 #include "store/frames/reading.h"
 #include "store/ingest/job.h"
 #include "store/tensors/model_reader.h"

@@ -3,6 +3,8 @@
 #include "store/frames/coding.h"
 #include "store/frames/columns.h"
 #include "store/frames/convert.h"
+#include "store/frames/format.h"
+#include "store/frames/group.h"
 #include "store/frames/scan.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -19,7 +21,7 @@ void check_frame(const struct frame *frame, const struct reading *reading, struc
 {
     struct error err;
     struct bytes text = {0};
-    for (enum frame_format format = FORMAT_CON; format <= FORMAT_XYZ; format++)
+    for (enum frame_format format = 0; format < FORMAT_COUNT; format++)
         fuzz_accepted(frame_convert(frame, reading, format, arena, &text, &err), STATUS_BAD_REQUEST,
                       &err);
     bytes_close(&text);
@@ -102,7 +104,7 @@ bool check_round_trip(struct view file, enum frame_format format, struct arena *
     unsigned coding = coding_of(file);
     FUZZ_MUST(group_encoder_open(&trip.encoder, &err));
     FUZZ_MUST(group_decoder_open(&trip.decoder, &err));
-    fuzz_accepted(scan_guess_format(file, &guessed, &err), STATUS_BAD_FILE, &err);
+    fuzz_accepted(format_guess(file, &guessed, &err), STATUS_BAD_FILE, &err);
     bool accepted =
         recode(coding, false, file, &text) && store_and_read(&trip, bytes_view(&text), format);
     if (accepted) {

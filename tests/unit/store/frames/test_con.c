@@ -1,3 +1,4 @@
+#include "store/frames/format.h"
 #include "tests/unit/store/frames/round_trip.h"
 
 #include <math.h>
@@ -291,15 +292,13 @@ static void an_upload_is_told_by_its_first_lines(void **state)
 {
     enum frame_format format;
     struct error err;
-    assert_int_equal(scan_guess_format(view_of("7\n\n" CELL TYPES), &format, &err), STATUS_OK);
+    assert_int_equal(format_guess(view_of("7\n\n" CELL TYPES), &format, &err), STATUS_OK);
     assert_int_equal(format, FORMAT_CON);
-    assert_int_equal(scan_guess_format(view_of("2\n\n1 0 0 0\n1 0 0 1\n"), &format, &err),
-                     STATUS_OK);
+    assert_int_equal(format_guess(view_of("2\n\n1 0 0 0\n1 0 0 1\n"), &format, &err), STATUS_OK);
     assert_int_equal(format, FORMAT_XYZ);
-    assert_int_equal(scan_guess_format(view_of("c4 5 690 90 90"), &format, &err), STATUS_BAD_FILE);
+    assert_int_equal(format_guess(view_of("c4 5 690 90 90"), &format, &err), STATUS_BAD_FILE);
     assert_non_null(strstr(err.message, "--data-binary"));
-    assert_int_equal(scan_guess_format((struct view){"c\0\n\0\n\0", 6}, &format, &err),
-                     STATUS_BAD_FILE);
+    assert_int_equal(format_guess((struct view){"c\0\n\0\n\0", 6}, &format, &err), STATUS_BAD_FILE);
     assert_non_null(strstr(err.message, "binary"));
 }
 
