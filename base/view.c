@@ -1,6 +1,7 @@
 #include "base/view.h"
 
 #include <strings.h>
+#include <unistr.h>
 
 int view_compare(struct view a, struct view b)
 {
@@ -120,28 +121,14 @@ bool view_capture_glob(struct view view, struct view glob, struct view *stars, s
 
 size_t view_utf8_length(struct view view)
 {
-    static const uint32_t SMALLEST[] = {0, 0, 0x80, 0x800, 0x10000};
-    const unsigned char *bytes = (const unsigned char *)view.data;
-    if (!view.size || bytes[0] < 0x80)
-        return view.size > 0;
-    size_t length = bytes[0] >= 0xF0 ? 4 : bytes[0] >= 0xE0 ? 3 : 2;
-    if (bytes[0] < 0xC0 || bytes[0] > 0xF4 || length > view.size)
-        return 0;
-    uint32_t code = bytes[0] & (0x7FU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xC0) != 0x80)
-            return 0;
-        code = code << 6 | (bytes[i] & 0x3F);
-    }
-    bool surrogate = code >= 0xD800 && code <= 0xDFFF;
-    return code < SMALLEST[length] || code > 0x10FFFF || surrogate ? 0 : length;
+    ucs4_t code;
+    int length = view.size ? u8_mbtoucr(&code, (const uint8_t *)view.data, view.size) : 0;
+    return length > 0 ? (size_t)length : 0;
 }
 
 bool view_is_utf8(struct view view)
 {
-    for (size_t length; (length = view_utf8_length(view));)
-        view = view_after(view, length);
-    return !view.size;
+    return !view.size || !u8_check((const uint8_t *)view.data, view.size);
 }
 
 bool view_contains_any_case(struct view view, const char *part)
