@@ -1,13 +1,30 @@
+/* Reads a command line with getopt_long(), fills in what it leaves out from the variables and the
+ * defaults, and prints the help. */
 #include "cli/flags.h"
 
 #include <assert.h>
 #include <ctype.h>
+#include <getopt.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 enum { MAX_FLAGS = 64, MAX_NAME = 64 };
+
+/* What getopt_long() returns. For a flag of the table it is FOUND_FLAG plus the row's number. */
+enum {
+    FOUND_OPERAND = 1,
+    FOUND_NO_VALUE = ':',
+    FOUND_UNKNOWN = '?',
+    FOUND_HELP = 'h',
+    FOUND_VERSION = 256,
+    FOUND_FLAG,
+};
+
+/* '-' gives the operands in their place, whatever POSIXLY_CORRECT says. ':' leaves messages to us.
+ */
+static const char SHORT_OPTIONS[] = "-:h";
 
 struct parser {
     const struct command *command;
@@ -96,51 +113,81 @@ static enum status assign(struct parser *parser, const struct flag *flag, const 
     }
 }
 
-static const struct flag *find_flag(const struct command *command, struct view word)
+/* `options` is zeroed, and has room for every flag and three more. */
+static void list_long_options(const struct command *command, struct option *options)
 {
-    for (size_t i = 0; view_starts_with(word, view_of("--")) && i < command->flag_count; i++)
-        if (view_is(view_after(word, 2), command->flags[i].name))
-            return &command->flags[i];
-    return NULL;
+    *options++ = (struct option){"help", no_argument, NULL, FOUND_HELP};
+    *options++ = (struct option){"version", no_argument, NULL, FOUND_VERSION};
+    for (size_t i = 0; i < command->flag_count; i++) {
+        const struct flag *flag = &command->flags[i];
+        int has_value = flag->kind == FLAG_SWITCH ? optional_argument : required_argument;
+        *options++ = (struct option){flag->name, has_value, NULL, FOUND_FLAG + (int)i};
+    }
 }
 
-/* Takes the flag at argv[*at], and moves `*at` to its value if that is a separate argument. */
-static enum status take_flag(struct parser *parser, int argc, char **argv, int *at,
+/* getopt_long() also takes abbreviations, and runs such as -hh. Both are refused, since a script
+ * that abbreviates a flag would break when another flag is added. */
+static bool is_written_in_full(struct view written, const struct option *options)
+{
+    if (!view_starts_with(written, view_of("--")))
+        return view_is(written, "-h");
+    for (; options->name; options++)
+        if (view_is(view_after(written, 2), options->name))
+            return true;
+    return false;
+}
+
+/* `value` is what getopt_long() found for the flag in `word`, or NULL. */
+static enum status take_flag(struct parser *parser, size_t row, const char *word, const char *value,
                              struct error *err)
 {
-    struct view word = {argv[*at], strcspn(argv[*at], "=")};
-    const struct flag *flag = find_flag(parser->command, word);
-    if (!flag)
-        return error_set(err, STATUS_BAD_REQUEST, "there is no flag %.*s", VIEW_ARGS(word));
-    const char *value = "true";
-    if (word.data[word.size] == '=')
-        value = word.data + word.size + 1;
-    else if (flag->kind != FLAG_SWITCH && *at + 1 < argc && strncmp(argv[*at + 1], "--", 2))
-        value = argv[++*at];
-    else if (flag->kind != FLAG_SWITCH)
+    const struct flag *flag = &parser->command->flags[row];
+    bool took_next_flag = value && !strchr(word, '=') && !strncmp(value, "--", 2);
+    if (flag->kind != FLAG_SWITCH && (!value || took_next_flag))
         return error_set(err, STATUS_BAD_REQUEST, "--%s needs a value", flag->name);
-    parser->given[flag - parser->command->flags] = true;
-    if (assign(parser, flag, value, err) != STATUS_OK)
+    parser->given[row] = true;
+    if (assign(parser, flag, value ? value : "true", err) != STATUS_OK)
         return error_context(err, "--%s", flag->name);
     return STATUS_OK;
 }
 
+/* Takes what getopt_long() has just `found` in `word`. */
+static enum status take_word(struct parser *parser, const struct option *options, const char *word,
+                             int found, struct error *err)
+{
+    if (found == FOUND_OPERAND)
+        return words_add(&parser->operands, word, parser->arena, err);
+    struct view written = {word, strcspn(word, "=")};
+    bool is_short_with_value = word[1] != '-' && word[written.size];
+    if (found == FOUND_UNKNOWN || is_short_with_value || !is_written_in_full(written, options))
+        return error_set(err, STATUS_BAD_REQUEST, "there is no flag %.*s", VIEW_ARGS(written));
+    switch (found) {
+    case FOUND_HELP:
+        parser->wants_help = true;
+        return STATUS_OK;
+    case FOUND_VERSION:
+        parser->wants_version = true;
+        return STATUS_OK;
+    case FOUND_NO_VALUE:
+        return take_flag(parser, (size_t)(optopt - FOUND_FLAG), word, NULL, err);
+    default:
+        return take_flag(parser, (size_t)(found - FOUND_FLAG), word, optarg, err);
+    }
+}
+
 static enum status take_arguments(struct parser *parser, int argc, char **argv, struct error *err)
 {
-    bool flags_ended = false;
-    for (int at = 1; at < argc; at++) {
-        const char *word = argv[at];
-        if (flags_ended || word[0] != '-' || !word[1])
-            TRY(words_add(&parser->operands, word, parser->arena, err));
-        else if (!strcmp(word, "--"))
-            flags_ended = true;
-        else if (!strcmp(word, "--help") || !strcmp(word, "-h"))
-            parser->wants_help = true;
-        else if (!strcmp(word, "--version"))
-            parser->wants_version = true;
-        else
-            TRY(take_flag(parser, argc, argv, &at, err));
+    struct option options[MAX_FLAGS + 3] = {0};
+    list_long_options(parser->command, options);
+    optind = 0; /* starts anew, at argv[1] */
+    for (int at = 1;; at = optind) {
+        int found = getopt_long(argc, argv, SHORT_OPTIONS, options, NULL);
+        if (found == -1)
+            break;
+        TRY(take_word(parser, options, argv[at], found, err));
     }
+    for (int at = optind; at < argc; at++) /* those after "--" */
+        TRY(words_add(&parser->operands, argv[at], parser->arena, err));
     return STATUS_OK;
 }
 

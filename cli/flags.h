@@ -42,7 +42,7 @@ struct command {
 
 /* Reads the arguments after argv[0], which it borrows. True if the command should go on. Otherwise
  * it has printed the help, the version or a usage error, and the program ends with `*exit_code`.
- * `operands` may be NULL for a command that takes none. */
+ * `operands` may be NULL for a command that takes none. Call it before any thread starts. */
 bool flags_parse(const struct command *command, int argc, char **argv, struct arena *arena,
                  void *options, struct words *operands, int *exit_code);
 
