@@ -31,6 +31,9 @@ foreach(layer base store server)
   add_suite(unit/${layer} $<LINK_LIBRARY:WHOLE_ARCHIVE,${layer}>)
 endforeach()
 add_suite(http api PkgConfig::libcurl PkgConfig::jansson)
+add_suite(api PkgConfig::libcurl PkgConfig::jansson PkgConfig::libxxhash)
+target_compile_definitions(api_service PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+add_dependencies(api_support slabd slabd-ingest)
 add_subdirectory(faults)
 
 # The tests build this against the installed library. It is listed here for the linter.
