@@ -36,6 +36,13 @@ target_compile_definitions(api_service PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}
 add_dependencies(api_support slabd slabd-ingest)
 add_subdirectory(faults)
 
+# pytest preloads this into the server. It reaches mpirun too, which has no sanitizer's runtime.
+add_library(thread_log MODULE support/thread_log.c)
+target_include_directories(thread_log PRIVATE ${lmdb_INCLUDE_DIRS})
+target_compile_options(thread_log PRIVATE -fno-sanitize=all)
+target_link_options(thread_log PRIVATE -fno-sanitize=all)
+set_target_properties(thread_log PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+
 # The tests build this against the installed library. It is listed here for the linter.
 add_library(simulation OBJECT EXCLUDE_FROM_ALL library/simulation.c)
 target_include_directories(simulation PRIVATE ${PROJECT_SOURCE_DIR}/library)
