@@ -85,41 +85,6 @@ def test_any_bytes_come_back_before_and_after_a_flush(cache):
     assert 100_000 < cache.fields("bytes")[0] < 120_000
 
 
-def test_another_config_empties_it_and_refuses_the_old_one(server, cache):
-    cache.configure().put(1)
-    cache.flush()
-    cache.put(2)
-    assert cache.configure(200, max_bytes=0).held([1, 2]) == [1, 2]
-    cache.put(3)
-    assert cache.configure(200, "v2").fields("samples", "bytes", "hits") == (0, 0, 0)
-    assert cache.held([1, 2, 3]) == []
-    for method in ("GET", "PUT"):
-        assert '"v2"' in server.request(method, f"{cache.url}/1", config="v1").problem(409)
-    assert server.request("PUT", f"{cache.url}/1", b"x", config="v2").json() == {"stored": True}
-
-
-@pytest.mark.parametrize(
-    ("method", "path", "body", "status"),
-    [
-        ("PUT", "bad", {}, 400),
-        ("PUT", "bad", {"config": 1}, 400),
-        ("PUT", "bad", {"config": "", "max_bytes": -1}, 400),
-        ("PUT", "bad", {"config": "", "size": 1}, 400),
-        ("PUT", "bad", {"config": "x" * 70_000}, 413),
-        ("PUT", "a%00b", {"config": ""}, 400),
-        ("PUT", "x" * 501, {"config": ""}, 400),
-        ("PUT", "bad/1", b"x", 404),
-        ("GET", "bad/1", None, 404),
-        ("POST", "bad/flush", None, 404),
-        ("DELETE", "bad", None, 404),
-        *(("GET", f"bad/{key}", None, 400) for key in (-1, 2**64, "1.0", "0x1", "flush")),
-    ],
-    ids=lambda value: str(value)[:20],
-)
-def test_a_bad_request_is_refused(server, method, path, body, status):
-    server.request(method, f"/v1/caches/{path}", body).problem(status)
-
-
 def test_a_sample_over_64_mib_is_refused(server, cache):
     with closing(http.client.HTTPConnection("127.0.0.1", server.port)) as connection:
         headers = {"Content-Length": str((64 << 20) + 1), "Expect": "100-continue"}

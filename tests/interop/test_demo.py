@@ -1,3 +1,5 @@
+"""The data that `slabd demo` writes."""
+
 import json
 import subprocess
 

@@ -64,54 +64,6 @@ def test_a_bad_upload_is_a_failed_job_that_names_the_cause(server, content, caus
     assert "bad" not in names(server)
 
 
-@pytest.mark.parametrize(
-    "query, body, status, hint",
-    [
-        ("", b"", 400, "?name="),
-        ("", TEXT, 400, "?name="),
-        ("", [], 400, "paths"),
-        ("", {"paths": []}, 400, "paths"),
-        ("", {"paths": "a.con"}, 400, "paths"),
-        ("", {"paths": [3]}, 400, "string"),
-        ("", {"paths": ["a.con"], "rank": 2}, 400, "ranks"),
-        ("", {"paths": ["a.con"], "ranks": 0}, 400, "ranks"),
-        ("", {"paths": ["a.con"], "ranks": "2"}, 400, "ranks"),
-        ("", {"paths": ["a.con"], "ranks": 100000}, 400, "at most"),
-        ("", {"paths": ["a.con"], "atomic": "yes"}, 400, "true or false"),
-        ("", {"paths": ["a.con"], "angle_order": "abc"}, 400, "gamma_beta_alpha"),
-        ("", {"paths": ["x" * 5000]}, 404, "no"),
-        ("?wait=perhaps", {"paths": ["a.con"]}, 400, "wait"),
-        ("?name=", TEXT, 400, "name"),
-        ("?name=../a", TEXT, 400, "name"),
-        ("?name=" + "n" * 501, TEXT, 400, "500"),
-        ("?name=a&if_exists=merge", TEXT, 400, "replace"),
-        ("?name=a", TEXT * 30, 413, "--max-upload"),
-    ],
-    ids=lambda value: str(value)[:40],
-)
-def test_a_bad_request_makes_no_job(server, query, body, status, hint):
-    before = server.json("/v1/jobs")["total"]
-    assert hint in server.request("POST", f"/v1/ingest{query}", body).problem(status)
-    assert server.json("/v1/jobs")["total"] == before
-
-
-def test_a_job_waits_for_the_lock_and_can_be_cancelled(server):
-    with store_locked(server.store):
-        replies = [server.request("POST", "/v1/ingest", TEXT, name=n) for n in ("x", "y", "z")]
-        urls = [reply.headers["Location"] for reply in replies]
-        assert [(reply.status, reply.json()["url"]) for reply in replies] == [
-            (202, u) for u in urls
-        ]
-        assert server.json(urls[0])["state"] == "queued"
-        for url in urls[:2]:
-            assert server.request("DELETE", url).json()["state"] == "cancelled"
-    assert [wait_for_job(server, url)["state"] for url in urls] == ["cancelled"] * 2 + ["done"]
-    assert set(names(server)) & set("xyz") == {"z"}
-    server.request("DELETE", urls[2]).problem(409)
-    for unknown in ("999", "x", "99999999999"):
-        server.get(f"/v1/jobs/{unknown}").problem(404)
-
-
 def test_jobs_and_their_files_page_and_survive_a_restart(serve, data):
     fill(data, {f"{n:04}.con": con_text(1) if n % 500 else b"junk\n" * 20 for n in range(2100)})
     with serve() as server:

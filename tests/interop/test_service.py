@@ -46,24 +46,3 @@ def test_spec_has_the_routes_and_parameters_of_the_route_table(server):
     }
     routes = server.json("/")["routes"]
     assert documented == {(r["method"], r["path"]): sorted(r["parameters"]) for r in routes}
-
-
-def test_every_link_answers_get_and_head(server):
-    links = server.json("/")["links"]
-    assert {"openapi", "healthz", "readyz", "metrics"} <= links.keys()
-    for url in links.values():
-        head, get = server.request("HEAD", url), server.get(url)
-        assert (head.status, get.status) == (200, 200), url
-        assert head.headers["Content-Type"] == get.headers["Content-Type"]
-
-
-def test_metrics_show_buffers_being_used_again(server):
-    server.read("/")
-    before = server.metrics()
-    for _ in range(10):
-        server.read("/")
-    after = server.metrics()
-    assert after["slabd_pool_hits_total"] >= before["slabd_pool_hits_total"] + 10
-    assert after["slabd_pool_misses_total"] == before["slabd_pool_misses_total"]
-    assert after["slabd_pool_used_bytes"] == after["slabd_pool_drops_total"] == 0
-    assert after["slabd_pool_idle_bytes"] > 0

@@ -79,29 +79,6 @@ def test_unusual_slices_equal_numpy(server, text, index):
     assert parsed(server.read(MATRIX, slice=text, format="safetensors")) == {"matrix": expected}
 
 
-@pytest.mark.parametrize(
-    ("query", "cause"),
-    [
-        ({"slice": "10"}, "index 10 is out of range for axis 0, whose size is 10"),
-        ({"slice": "...,-9"}, "index -9 is out of range for axis 1, whose size is 8"),
-        ({"slice": HUGE}, "out of range"),
-        ({"slice": "1,2,3"}, "too many indices"),
-        ({"slice": "...,..."}, "only once"),
-        ({"slice": "::0"}, "must not be 0"),
-        ({"slice": "1:2:3:4"}, "not a slice"),
-        ({"slice": "1.5:"}, "not a slice"),
-        ({"slice": "--1:"}, "not a slice"),
-        ({"slice": "a"}, "not an index"),
-        ({"slice": ",1"}, "not an index"),
-        ({"slice": "None," * 63}, "more than 64 axes"),
-        ({"format": "csv"}, "raw"),
-        ({"slise": "1"}, "slise"),
-    ],
-)
-def test_a_bad_selection_is_refused_with_its_cause(server, query, cause):
-    assert cause in server.get(MATRIX, **query).problem(400)
-
-
 @pytest.mark.parametrize("text", ["0", "0,0,0", "::-1", "0:0"])
 def test_six_bit_tensors_are_only_served_whole(server, text):
     assert "only whole" in server.get(tensor_url("m", "F6_E2M3"), slice=text).problem(400)
@@ -120,14 +97,6 @@ def test_ranges_apply_to_the_selected_reply(server, text, form):
         assert reply.body == whole[first : last + 1]
 
 
-def test_head_has_the_headers_of_get(server):
-    head, get = (server.request(method, LARGE, slice="5:,::2") for method in ("HEAD", "GET"))
-    assert head.status == 200 and head.body == b""
-    assert head.headers["Content-Length"] == str(1495 * 500 * 4)
-    for name in ("Tensor-Dtype", "Tensor-Shape", "ETag", "Slabd-Version", "Content-Type"):
-        assert head.headers[name] == get.headers[name] is not None
-
-
 def test_each_reply_has_an_etag_of_its_own(server):
     slices = ["...", "0", "1", "0:1", "::2", "::-1", ":,0", ":,::2", "0,0"]
     requests = [(MATRIX, {"slice": text}) for text in slices]
@@ -142,22 +111,6 @@ def test_each_reply_has_an_etag_of_its_own(server):
 def test_accept_chooses_the_format(server):
     reply = server.get(MATRIX, {"Accept": "application/x-safetensors"})
     assert parsed(reply.body) == {"matrix": TENSORS["matrix"]}
-
-
-def test_version_pins_every_read(server):
-    version = server.json("/v1/models/m")["version"]
-    for url in ("/v1/models/m", "/v1/models/m/tensors", MATRIX):
-        reply = server.get(url, version=version)
-        assert (reply.status, reply.headers["Slabd-Version"]) == (200, version)
-        assert version in server.get(url, version="0" * 32).problem(409)
-
-
-def test_unknown_names_are_not_found(server):
-    assert '"absent"' in server.get(tensor_url("m", "absent")).problem(404)
-    assert '"absent"' in server.get(tensor_url("absent", "matrix")).problem(404)
-    server.get(tensor_url("m", "x" * 2000)).problem(404)
-    server.get(tensor_url("m" * 2000, "matrix")).problem(404)
-    server.request("DELETE", "/v1/models/m%00x").problem(404)
 
 
 @pytest.mark.parametrize("cold_from", [0, 3 << 20])

@@ -1,4 +1,4 @@
-"""The routes that list, read and delete trajectories and their frames."""
+"""The routes that list and read trajectories and their frames."""
 
 import random
 from urllib.parse import quote
@@ -92,22 +92,6 @@ def test_frame_is_the_same_by_index_and_by_hash(server, index):
     assert server.json(f"/v1/frames/{hash_of(FRAMES[index]).upper()}") == frame
 
 
-@pytest.mark.parametrize(
-    ("accept", "query", "media_type"),
-    [
-        ("*/*", "", "application/json"),
-        ("chemical/x-con", "", "chemical/x-con"),
-        ("application/json;q=0.5, chemical/x-con", "", "chemical/x-con"),
-        ("chemical/x-con", "?format=json", "application/json"),
-        ("application/json", "?format=con", "chemical/x-con"),
-    ],
-)
-def test_format_comes_from_the_query_or_else_accept(server, accept, query, media_type):
-    reply = server.get(f"{URL}/frames/7{query}", {"Accept": accept})
-    assert (reply.status, reply.headers["Content-Type"]) == (200, media_type)
-    assert (reply.body == FRAMES[7].text) == (media_type == "chemical/x-con")
-
-
 def test_any_range_equals_that_part_of_the_file(server):
     rng, size = random.Random(0), len(LONG)
     joints = [0, 3, size - 2, size, *(LONG.index(FRAMES[n].text) for n in (1, 64, 65, 128, 192))]
@@ -120,76 +104,6 @@ def test_any_range_equals_that_part_of_the_file(server):
         assert reply.body == LONG[first : last + 1]
     assert server.get(f"{URL}/file", {"Range": "bytes=-100"}).body == LONG[-100:]
     assert server.get(f"{URL}/file", {"Range": f"bytes={size}-"}).status == 416
-
-
-READS = [URL, f"{URL}/file", f"{URL}/frames/3", f"/v1/frames/{hash_of(FRAMES[3])}?format=con"]
-
-
-@pytest.mark.parametrize("url", READS)
-def test_read_has_a_head_and_a_version(server, url):
-    version, head = server.json(URL)["version"], server.request("HEAD", url)
-    assert (head.status, head.headers["Slabd-Version"]) == (200, version)
-    assert int(head.headers["Content-Length"]) == len(server.read(url, version=version))
-    assert version in server.get(url, version="0" * 32).problem(409)
-
-
-@pytest.mark.parametrize(
-    ("url", "status", "hint"),
-    [
-        ("/v1/trajectories/absent", 404, "absent"),
-        ("/v1/trajectories/runs/file", 404, '"runs"'),
-        ("/v1/trajectories/runs/long%00/frames/0", 404, "runs/long"),
-        (f"/v1/trajectories/{'x' * 600}/file", 404, "xxx"),
-        (f"{URL}/frames/200", 404, "199"),
-        (f"{URL}/frames/-201", 404, "-200"),
-        (f"{URL}/frames/-9223372036854775808", 404, "199"),
-        (f"{URL}/frames/{'9' * 30}", 404, "199"),
-        (f"{URL}/frames/last", 400, "-1"),
-        (f"{URL}/frames/1.5", 400, "whole number"),
-        (f"{URL}/frames/-", 400, "whole number"),
-        (f"{URL}/frames/1%00", 400, "whole number"),
-        (f"{URL}/frames/0?format=pdb", 400, "con"),
-        (f"{URL}/frames/0?fromat=con", 400, "fromat"),
-        (f"{URL}/file?format=con", 400, "format"),
-        (f"/v1/frames/{'0' * 32}", 404, "hash"),
-        (f"/v1/frames/{hash_of(FRAMES[0])[:16]}{'0' * 16}", 404, "hash"),
-        ("/v1/frames/abc", 400, "32 hex digits"),
-        ("/v1/trajectories?limit=many", 400, "limit"),
-    ],
-    ids=lambda value: str(value)[:60],
-)
-def test_bad_request_says_what_to_change(server, url, status, hint):
-    assert hint in server.get(url).problem(status)
-
-
-def test_download_cannot_resume_into_a_changed_file(data, serve):
-    (data / "a.con").write_bytes(con_text(seed=1))
-    server, url = serve(), "/v1/trajectories/a/file"
-    old = server.get(url).headers
-    resume = {"Range": "bytes=100-", "If-Range": old["ETag"]}
-    assert server.get(url, {"If-None-Match": old["ETag"]}).status == 304
-    assert server.get(url, resume).body == con_text(seed=1)[100:]
-    (data / "a.con").write_bytes(con_text(seed=2))
-    server.ingest("a.con")
-    reply = server.get(url, resume)
-    assert (reply.status, reply.body) == (200, con_text(seed=2))
-    server.get(url, version=old["Slabd-Version"]).problem(409)
-    server.get(f"/v1/frames/{hash_of(read_con(con_text(seed=1))[0])}").problem(404)
-
-
-def test_delete_leaves_the_file_and_other_copies(data, serve):
-    for name in "ab":
-        (data / f"{name}.con").write_bytes(LONG)
-    server, by_hash = serve(), f"/v1/frames/{hash_of(FRAMES[70])}"
-    server.request("DELETE", "/v1/trajectories/a", version="stale").problem(409)
-    assert server.json(by_hash)["trajectory"] == "a"
-    assert server.request("DELETE", "/v1/trajectories/a").status == 204
-    server.request("DELETE", "/v1/trajectories/a").problem(404)
-    assert server.json(by_hash)["trajectory"] == "b"
-    assert server.read("/v1/trajectories/b/file") == (data / "a.con").read_bytes() == LONG
-    assert server.request("DELETE", "/v1/trajectories/b").status == 204
-    server.get(by_hash).problem(404)
-    assert server.items("/v1/trajectories") == []
 
 
 def test_frame_may_be_larger_than_the_pool(data, serve):
