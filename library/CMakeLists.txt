@@ -1,5 +1,5 @@
 # The layers below are linked in, and only what slabd.h declares is exported.
-add_library(library SHARED slabd.c session.c spool.c arrays.c)
+add_library(library SHARED slabd.c session.c spool.c array_text.c)
 target_link_libraries(library PRIVATE worker)
 target_link_options(library PRIVATE -Wl,--no-undefined,--exclude-libs,ALL)
 set_target_properties(base store worker library PROPERTIES

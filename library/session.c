@@ -18,13 +18,13 @@ enum status session_check_mpi(struct error *err)
     return STATUS_OK;
 }
 
-static enum status check_communicator(MPI_Comm comm, struct error *err)
+static enum status check_communicator(MPI_Comm mpi_comm, struct error *err)
 {
     int is_inter = false;
     TRY(session_check_mpi(err));
-    if (comm != MPI_COMM_NULL)
-        MPI_Comm_test_inter(comm, &is_inter);
-    if (comm == MPI_COMM_NULL || is_inter)
+    if (mpi_comm != MPI_COMM_NULL)
+        MPI_Comm_test_inter(mpi_comm, &is_inter);
+    if (mpi_comm == MPI_COMM_NULL || is_inter)
         return error_set(err, STATUS_BAD_REQUEST,
                          "the communicator is null or an intercommunicator");
     return STATUS_OK;
@@ -43,29 +43,30 @@ static enum status find_store(const char *path, struct session *session, struct 
     return STATUS_OK;
 }
 
-enum status session_open(MPI_Comm comm, const char *store, struct session *session,
+enum status session_open(MPI_Comm mpi_comm, const char *store, struct session *session,
                          struct error *err)
 {
-    const struct team *team = &session->team;
+    const struct comm *comm = &session->comm;
     *session =
         (struct session){.inflation = {(uint64_t)DEFAULT_INFLATED_GIB << 30, DEFAULT_INFLATION},
-                         .spool = {team, session->store, .upload.fd = -1}};
-    TRY(check_communicator(comm, err));
-    TRY(team_open(comm, &session->team, err));
-    TRY(placement_check(team, store, err));
-    return team_agree(team, team_leads(team) ? find_store(store, session, err) : STATUS_OK, err);
+                         .spool = {comm, session->store, .upload.fd = -1}};
+    TRY(check_communicator(mpi_comm, err));
+    TRY(comm_open(mpi_comm, &session->comm, err));
+    TRY(placement_check(comm, store, err));
+    return comm_agree(comm, comm_is_leader(comm) ? find_store(store, session, err) : STATUS_OK,
+                      err);
 }
 
 void session_close(struct session *session)
 {
     int ended;
-    if (session->spool.team)
+    if (session->spool.comm)
         spool_discard(&session->spool);
     MPI_Finalized(&ended);
     /* After that the communicator is gone, and freeing it would end the program. */
     if (ended)
-        session->team.size = 0;
-    team_close(&session->team);
+        session->comm.size = 0;
+    comm_close(&session->comm);
     bytes_close(&session->excludes);
     bytes_close(&session->report);
     arena_close(&session->arena);
@@ -148,19 +149,20 @@ static enum status explain(const char *path, const struct job *job, struct error
 
 static enum status run(struct session *session, const struct order *order, struct error *err)
 {
-    const struct team *team = &session->team;
+    const struct comm *comm = &session->comm;
     struct bytes report = {0};
     struct job job;
     enum status status =
-        ingest_run(team->comm, &(struct ingest_request){order}, &job, &report, err);
-    if (team_leads(team))
+        ingest_run(comm->handle, &(struct ingest_request){order}, &job, &report, err);
+    if (comm_is_leader(comm))
         bytes_put_char(&report, '\0');
     if (status == STATUS_OK)
-        status = team_send_to_all(team, &report, &session->report, err);
+        status = comm_send_to_all(comm, &report, &session->report, err);
     bytes_close(&report);
     if (status != STATUS_OK || job.state == JOB_DONE)
         return status;
-    return team_agree(team, team_leads(team) ? explain(session->store, &job, err) : STATUS_OK, err);
+    return comm_agree(comm, comm_is_leader(comm) ? explain(session->store, &job, err) : STATUS_OK,
+                      err);
 }
 
 static struct order start_order(const struct session *session)
@@ -178,11 +180,11 @@ static struct order start_order(const struct session *session)
 enum status session_ingest(struct session *session, const char *const *paths, size_t count,
                            struct error *err)
 {
-    const struct team *team = &session->team;
+    const struct comm *comm = &session->comm;
     struct order order = start_order(session);
     struct arena arena = {0};
-    enum status status = team_agree(
-        team, team_leads(team) ? order_set_paths(&order, paths, count, &arena, err) : STATUS_OK,
+    enum status status = comm_agree(
+        comm, comm_is_leader(comm) ? order_set_paths(&order, paths, count, &arena, err) : STATUS_OK,
         err);
     if (status == STATUS_OK)
         status = run(session, &order, err);
@@ -200,9 +202,9 @@ static enum status check_commit(struct session *session, const char *name, struc
 
 enum status session_commit(struct session *session, const char *name, struct error *err)
 {
-    const struct team *team = &session->team;
+    const struct comm *comm = &session->comm;
     struct order order = start_order(session);
-    TRY(team_agree(team, team_leads(team) ? check_commit(session, name, err) : STATUS_OK, err));
+    TRY(comm_agree(comm, comm_is_leader(comm) ? check_commit(session, name, err) : STATUS_OK, err));
     order.upload = session->spool.upload.path;
     order.upload_name = name;
     TRY(run(session, &order, err));

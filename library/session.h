@@ -9,7 +9,7 @@
 
 /* A zeroed one is closed. */
 struct session {
-    struct team team;
+    struct comm comm;
     char store[PATH_MAX]; /* absolute, on the leader */
     struct arena arena;
     struct ingest_options options;
@@ -21,7 +21,7 @@ struct session {
 };
 
 /* Collective. Close it either way. */
-enum status session_open(MPI_Comm comm, const char *store, struct session *session,
+enum status session_open(MPI_Comm mpi_comm, const char *store, struct session *session,
                          struct error *err);
 void session_close(struct session *session);
 

@@ -1,7 +1,7 @@
 /* The entries of the library, which shield it from the caller's settings and them from it. */
 #include "library/slabd.h"
 
-#include "library/arrays.h"
+#include "library/array_text.h"
 #include "library/session.h"
 
 #include <fenv.h>
@@ -16,14 +16,14 @@ struct slabd {
 
 /* What the calling thread had. Stored numbers must not depend on its decimal comma or rounding
  * mode, and parsing must not set off its traps. */
-struct caller {
+struct caller_settings {
     fenv_t floats;
     locale_t locale;
 };
 
-static struct caller enter(slabd *handle)
+static struct caller_settings enter(slabd *handle)
 {
-    struct caller caller;
+    struct caller_settings caller;
     fegetenv(&caller.floats);
     fesetenv(FE_DFL_ENV);
     /* The C locale is built in, so making it allocates nothing. */
@@ -32,7 +32,7 @@ static struct caller enter(slabd *handle)
     return caller;
 }
 
-static int leave(slabd *handle, const struct caller *caller, enum status status)
+static int leave(slabd *handle, const struct caller_settings *caller, enum status status)
 {
     freelocale(uselocale(caller->locale));
     fesetenv(&caller->floats);
@@ -75,10 +75,10 @@ int slabd_open(MPI_Comm comm, const char *store, slabd **handle)
     if (handle && (*handle = calloc(1, sizeof **handle)))
         opened = *handle;
     struct error *err = &opened->error;
-    struct caller caller = enter(opened);
+    struct caller_settings caller = enter(opened);
     enum status status = session_open(comm, or_empty(store), &opened->session, err);
     if (status == STATUS_OK)
-        status = team_agree(&opened->session.team, check_handle(handle, err), err);
+        status = comm_agree(&opened->session.comm, check_handle(handle, err), err);
     opened->is_open = status == STATUS_OK;
     if (!opened->is_open) {
         session_close(&opened->session);
@@ -99,7 +99,7 @@ int slabd_open_fortran(MPI_Fint comm, const char *store, slabd **handle)
 void slabd_close(slabd *handle)
 {
     if (is_open(handle)) {
-        struct caller caller = enter(handle);
+        struct caller_settings caller = enter(handle);
         session_close(&handle->session);
         leave(handle, &caller, STATUS_OK);
     }
@@ -110,7 +110,7 @@ int slabd_set(slabd *handle, const char *option, const char *value)
 {
     if (!is_open(handle))
         return SLABD_CALL_FAILED;
-    struct caller caller = enter(handle);
+    struct caller_settings caller = enter(handle);
     return leave(handle, &caller,
                  session_set(&handle->session, or_empty(option), or_empty(value), &handle->error));
 }
@@ -119,7 +119,7 @@ int slabd_ingest_paths(slabd *handle, const char *const *paths, size_t count)
 {
     if (!may_communicate(handle))
         return SLABD_CALL_FAILED;
-    struct caller caller = enter(handle);
+    struct caller_settings caller = enter(handle);
     return leave(handle, &caller,
                  session_ingest(&handle->session, paths, paths ? count : 0, &handle->error));
 }
@@ -138,7 +138,7 @@ static int append(slabd *handle, struct text_source source)
 {
     if (!may_communicate(handle))
         return SLABD_CALL_FAILED;
-    struct caller caller = enter(handle);
+    struct caller_settings caller = enter(handle);
     return leave(handle, &caller, spool_append(&handle->session.spool, source, &handle->error));
 }
 
@@ -151,9 +151,9 @@ int slabd_append_frames(slabd *handle, size_t frames, size_t atoms, const int *n
                         const double *positions, const double *cells, const int *pbc,
                         const double *energies, const double *forces)
 {
-    struct arrays arrays = {frames, atoms, numbers, positions, cells, pbc, energies, forces};
-    int result = append(handle, (struct text_source){arrays_next, &arrays});
-    arrays_close(&arrays);
+    struct array_text arrays = {frames, atoms, numbers, positions, cells, pbc, energies, forces};
+    int result = append(handle, (struct text_source){array_text_next, &arrays});
+    array_text_close(&arrays);
     return result;
 }
 
@@ -161,7 +161,7 @@ int slabd_commit(slabd *handle, const char *name)
 {
     if (!may_communicate(handle))
         return SLABD_CALL_FAILED;
-    struct caller caller = enter(handle);
+    struct caller_settings caller = enter(handle);
     return leave(handle, &caller, session_commit(&handle->session, or_empty(name), &handle->error));
 }
 
@@ -169,7 +169,7 @@ void slabd_discard(slabd *handle)
 {
     if (!is_open(handle))
         return;
-    struct caller caller = enter(handle);
+    struct caller_settings caller = enter(handle);
     spool_discard(&handle->session.spool);
     leave(handle, &caller, STATUS_OK);
 }

@@ -27,17 +27,17 @@ static enum status rewind_to_size(struct spool *spool, struct error *err)
 }
 
 /* Each send waits for its receipt, so that chunks do not pile up on the leader. */
-static enum status send_text(const struct team *team, struct text_source source, struct error *err)
+static enum status send_text(const struct comm *comm, struct text_source source, struct error *err)
 {
     enum status status;
     struct view part;
     while ((status = source.next(source.context, &part, err)) == STATUS_OK && part.size)
         for (size_t size; part.size; part = view_after(part, size)) {
             size = part.size < SPOOL_CHUNK_BYTES ? part.size : SPOOL_CHUNK_BYTES;
-            MPI_Ssend(part.data, (int)size, MPI_BYTE, 0, 0, team->comm);
+            MPI_Ssend(part.data, (int)size, MPI_BYTE, 0, 0, comm->handle);
         }
-    MPI_Ssend("", 0, MPI_BYTE, 0, 0, team->comm);
-    return status == STATUS_OK ? status : error_context(err, "rank %d", team->rank);
+    MPI_Ssend("", 0, MPI_BYTE, 0, 0, comm->handle);
+    return status == STATUS_OK ? status : error_context(err, "rank %d", comm->rank);
 }
 
 /* After a failure it still receives everything, so that no rank is left waiting. */
@@ -49,9 +49,9 @@ static enum status gather_text(struct spool *spool, struct text_source own, char
     while ((status = own.next(own.context, &part, err)) == STATUS_OK && part.size &&
            (status = upload_write(&spool->upload, part, err)) == STATUS_OK)
         *added += part.size;
-    for (int rank = 1, size; rank < spool->team->size; rank += !size) {
+    for (int rank = 1, size; rank < spool->comm->size; rank += !size) {
         MPI_Status received;
-        MPI_Recv(chunk, SPOOL_CHUNK_BYTES, MPI_BYTE, rank, 0, spool->team->comm, &received);
+        MPI_Recv(chunk, SPOOL_CHUNK_BYTES, MPI_BYTE, rank, 0, spool->comm->handle, &received);
         MPI_Get_count(&received, MPI_BYTE, &size);
         *added += (uint64_t)size;
         if (status == STATUS_OK)
@@ -69,15 +69,15 @@ static enum status prepare(struct spool *spool, char **chunk, struct error *err)
 
 enum status spool_append(struct spool *spool, struct text_source source, struct error *err)
 {
-    const struct team *team = spool->team;
+    const struct comm *comm = spool->comm;
     char *chunk = NULL;
     uint64_t added = 0;
     enum status status =
-        team_agree(team, team_leads(team) ? prepare(spool, &chunk, err) : STATUS_OK, err);
+        comm_agree(comm, comm_is_leader(comm) ? prepare(spool, &chunk, err) : STATUS_OK, err);
     if (status == STATUS_OK)
-        status = team_agree(team,
-                            team_leads(team) ? gather_text(spool, source, chunk, &added, err)
-                                             : send_text(team, source, err),
+        status = comm_agree(comm,
+                            comm_is_leader(comm) ? gather_text(spool, source, chunk, &added, err)
+                                                 : send_text(comm, source, err),
                             err);
     free(chunk);
     spool->size += status == STATUS_OK ? added : 0;

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "store/ingest/upload.h"
-#include "store/ingest/worker/team.h"
+#include "store/ingest/worker/comm.h"
 
 enum { SPOOL_CHUNK_BYTES = 1 << 20 };
 
 /* Borrows the first two. It is empty while the upload's descriptor is negative. */
 struct spool {
-    const struct team *team;
+    const struct comm *comm;
     const char *store;
     struct upload upload;
     uint64_t size;

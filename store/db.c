@@ -323,8 +323,9 @@ static int unwrap(uint64_t key_hash, MDB_val stored, bool checked, struct view *
 static int find(struct txn *txn, unsigned table, struct view key, uint64_t key_hash,
                 MDB_val *stored)
 {
-    struct memo_scope scope = {txn->db->serial, txn_number(txn), table};
-    struct view *known = txn->is_snapshot && txn->handle ? memo_slot(scope, key, key_hash) : NULL;
+    struct db_memo_scope scope = {txn->db->serial, txn_number(txn), table};
+    struct view *known =
+        txn->is_snapshot && txn->handle ? db_memo_slot(scope, key, key_hash) : NULL;
     if (known && known->data) {
         *stored = to_lmdb(*known);
         return 0;

@@ -2,16 +2,16 @@
 
 enum { SLOTS = 128, KEY_BYTES = 80 };
 
-static _Thread_local struct slot {
-    struct memo_scope scope;
+static _Thread_local struct db_memo_slot {
+    struct db_memo_scope scope;
     struct view record;
     size_t key_size;
     char key[KEY_BYTES];
 } slots[SLOTS];
 
-struct view *memo_slot(struct memo_scope scope, struct view key, uint64_t key_hash)
+struct view *db_memo_slot(struct db_memo_scope scope, struct view key, uint64_t key_hash)
 {
-    struct slot *slot = &slots[(key_hash + scope.table) % SLOTS];
+    struct db_memo_slot *slot = &slots[(key_hash + scope.table) % SLOTS];
     if (key.size > KEY_BYTES)
         return NULL;
     if (memcmp(&slot->scope, &scope, sizeof scope) != 0 ||

@@ -6,7 +6,7 @@
 #include "base/view.h"
 
 /* A table, in one snapshot of one environment. */
-struct memo_scope {
+struct db_memo_scope {
     uint64_t db; /* never 0, and never used again */
     uint64_t snapshot;
     uint64_t table;
@@ -14,4 +14,4 @@ struct memo_scope {
 
 /* Where to keep the address of that record. Its data is NULL unless it was kept before. The result
  * is NULL for a long key. */
-struct view *memo_slot(struct memo_scope scope, struct view key, uint64_t key_hash);
+struct view *db_memo_slot(struct db_memo_scope scope, struct view key, uint64_t key_hash);

@@ -1,7 +1,7 @@
 #include "store/store.h"
 
 #include "base/file.h"
-#include "store/locality.h"
+#include "store/host_lock.h"
 #include "store/reserve.h"
 
 #include <dirent.h>
@@ -124,7 +124,7 @@ static enum status open_in_folder(struct store *store, int folder, unsigned shar
             store->path, store->shard_count, shards);
     if (!exists)
         store->shard_count = shards ? shards : STORE_DEFAULT_SHARDS;
-    TRY(locality_claim(folder, store->path, &store->claim, err));
+    TRY(host_lock_take(folder, store->path, &store->host_lock, err));
     TRY(open_db(store, "catalog.mdb", exists, CATALOG_NAMES, CATALOG_TABLES, &store->catalog, err));
     for (unsigned i = 0; i < store->shard_count; i++) {
         char name[32];
@@ -155,7 +155,7 @@ static enum status lock_path(const char *path, int flags, int how, int *fd, stru
 enum status store_open(const char *path, unsigned shards, struct store *store, struct error *err)
 {
     int folder;
-    *store = (struct store){.claim = -1};
+    *store = (struct store){.host_lock = -1};
     if (shards > STORE_MAX_SHARDS)
         return error_set(err, STATUS_BAD_REQUEST, "a store has at most %d shards",
                          STORE_MAX_SHARDS);
@@ -194,7 +194,7 @@ void store_close(struct store *store)
         db_close(store->shards[i]);
     db_close(store->catalog);
     if (*store->path)
-        file_close(&store->claim);
+        file_close(&store->host_lock);
     *store = (struct store){0};
 }
 

@@ -36,7 +36,7 @@ struct store {
     struct db *catalog;
     struct db *shards[STORE_MAX_SHARDS];
     unsigned shard_count;
-    int claim; /* see locality.h; valid once `path` is set */
+    int host_lock; /* see host_lock.h; valid once `path` is set */
 };
 
 /* Opens the store, creating it if the folder has none. `shards` of 0 takes the store's own count,

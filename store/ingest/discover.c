@@ -16,30 +16,32 @@ struct ancestor {
 };
 
 /* NULL if memory runs out. The task moves when the next is added. */
-static struct task *add_task(struct plan *plan, const struct place *place, struct file_type type)
+static struct ingest_task *add_task(struct ingest_plan *plan, const struct place *place,
+                                    struct file_type type)
 {
-    struct task added = {.place = *place, .type = type, .name = "", .fingerprint = 1};
+    struct ingest_task added = {.place = *place, .type = type, .name = "", .fingerprint = 1};
     added.place.path = arena_copy(&plan->arena, view_of(place->path));
     added.place.relative = arena_copy(&plan->arena, view_of(place->relative));
     added.options = &plan->order->options;
     bytes_put(&plan->task_array, &added, sizeof added);
     if (!added.place.path || !added.place.relative || plan->task_array.failed)
         return NULL;
-    return (struct task *)(plan->task_array.data + plan->task_array.size) - 1;
+    return (struct ingest_task *)(plan->task_array.data + plan->task_array.size) - 1;
 }
 
 /* Takes the error in `err`. */
-static enum status add_failure(struct plan *plan, const struct place *place, struct error *err)
+static enum status add_failure(struct ingest_plan *plan, const struct place *place,
+                               struct error *err)
 {
-    struct task *task = add_task(plan, place, (struct file_type){0});
-    return task ? plan_fail(plan, task, err, err) : error_no_memory(err);
+    struct ingest_task *task = add_task(plan, place, (struct file_type){0});
+    return task ? ingest_plan_fail(plan, task, err, err) : error_no_memory(err);
 }
 
 /* `is_inside` says that the file is no link and lies in a folder that has been checked. */
-static enum status add_file(struct plan *plan, const struct place *place, bool is_inside,
+static enum status add_file(struct ingest_plan *plan, const struct place *place, bool is_inside,
                             struct error *err)
 {
-    struct task *task = add_task(plan, place, file_type_of_path(place->path));
+    struct ingest_task *task = add_task(plan, place, file_type_of_path(place->path));
     struct stat info;
     int fd = -1;
     if (!task)
@@ -49,20 +51,20 @@ static enum status add_file(struct plan *plan, const struct place *place, bool i
     if (is_inside && task->type.kind == KIND_TRAJECTORY && !lstat(place->path, &info))
         task->stamp = stamp_of(&info);
     else
-        status = folders_open(plan_folders(plan), place->path, &fd, &task->stamp, err);
+        status = folders_open(ingest_plan_folders(plan), place->path, &fd, &task->stamp, err);
     if (status == STATUS_OK)
         task->fingerprint = hash_64((struct view){(char *)&task->stamp, sizeof task->stamp}, 0);
     if (status == STATUS_OK && task->type.kind == KIND_UNKNOWN)
         status = file_type_of_content(fd, task->stamp.size, &task->type, err);
     file_close(&fd);
     task->was_reached = status == STATUS_OK;
-    return status == STATUS_OK ? status : plan_fail(plan, task, err, err);
+    return status == STATUS_OK ? status : ingest_plan_fail(plan, task, err, err);
 }
 
-static enum status walk(struct plan *plan, const struct place *folder, const struct ancestor *above,
-                        struct error *err);
+static enum status walk(struct ingest_plan *plan, const struct place *folder,
+                        const struct ancestor *above, struct error *err);
 
-static enum status visit(struct plan *plan, const struct place *place, unsigned char type,
+static enum status visit(struct ingest_plan *plan, const struct place *place, unsigned char type,
                          const struct ancestor *above, struct error *err)
 {
     struct stat info;
@@ -82,9 +84,10 @@ static enum status visit(struct plan *plan, const struct place *place, unsigned 
 }
 
 /* Calls `each` for the entries of a folder. One that cannot be listed becomes a failed task. */
-static enum status list(struct plan *plan, const struct place *folder, const struct ancestor *above,
-                        enum status (*each)(struct plan *, const struct place *, unsigned char,
-                                            const struct ancestor *, struct error *),
+static enum status list(struct ingest_plan *plan, const struct place *folder,
+                        const struct ancestor *above,
+                        enum status (*each)(struct ingest_plan *, const struct place *,
+                                            unsigned char, const struct ancestor *, struct error *),
                         struct error *err)
 {
     struct arena scratch = {0};
@@ -116,8 +119,8 @@ static enum status list(struct plan *plan, const struct place *folder, const str
     return add_failure(plan, folder, err);
 }
 
-static enum status walk(struct plan *plan, const struct place *folder, const struct ancestor *above,
-                        struct error *err)
+static enum status walk(struct ingest_plan *plan, const struct place *folder,
+                        const struct ancestor *above, struct error *err)
 {
     const struct folders *folders = &plan->order->folders;
     char real[PATH_MAX];
@@ -140,10 +143,12 @@ static enum status walk(struct plan *plan, const struct place *folder, const str
     return list(plan, folder, &(struct ancestor){above, info.st_dev, info.st_ino}, visit, err);
 }
 
-static enum status list_shards(struct plan *plan, const struct place *index, struct arena *arena,
-                               const char ***paths, size_t *count, struct error *err)
+static enum status list_shards(struct ingest_plan *plan, const struct place *index,
+                               struct arena *arena, const char ***paths, size_t *count,
+                               struct error *err)
 {
-    struct model_source source = {MODEL_INDEX, index->path, index->relative, plan_folders(plan)};
+    struct model_source source = {MODEL_INDEX, index->path, index->relative,
+                                  ingest_plan_folders(plan)};
     enum status status = model_list_shards(&source, arena, paths, count, err);
     /* Any fault of the index itself is reported when the model is read. */
     if (status != STATUS_OK)
@@ -162,15 +167,16 @@ static bool is_among(const char *path, const void *sorted, size_t count)
 }
 
 /* Adds this index if it names the file of the latest task that is not an index. */
-static enum status visit_sibling(struct plan *plan, const struct place *place, unsigned char type,
-                                 const struct ancestor *above, struct error *err)
+static enum status visit_sibling(struct ingest_plan *plan, const struct place *place,
+                                 unsigned char type, const struct ancestor *above,
+                                 struct error *err)
 {
     (void)type, (void)above;
     size_t count, shard_count;
     const char **shards;
     if (!file_type_is_index(file_type_of_path(place->path)))
         return STATUS_OK;
-    const struct task *task = plan_tasks(plan, &count);
+    const struct ingest_task *task = ingest_plan_tasks(plan, &count);
     for (task += count - 1; file_type_is_index(task->type);)
         task--;
     TRY(list_shards(plan, place, &plan->arena, &shards, &shard_count, err));
@@ -178,7 +184,7 @@ static enum status visit_sibling(struct plan *plan, const struct place *place, u
                                                            : STATUS_OK;
 }
 
-static enum status add_place(struct plan *plan, const struct place *place, struct error *err)
+static enum status add_place(struct ingest_plan *plan, const struct place *place, struct error *err)
 {
     struct stat info;
     struct place parent;
@@ -197,7 +203,7 @@ static enum status add_place(struct plan *plan, const struct place *place, struc
 }
 
 /* Whether it is a model's file named as one of several, as in model-00001-of-00002.safetensors. */
-static bool is_named_as_shard(const struct task *task)
+static bool is_named_as_shard(const struct ingest_task *task)
 {
     const char *name = path_last(task->place.path);
     return task->type.kind == KIND_MODEL && task->type.model == MODEL_SAFETENSORS &&
@@ -205,10 +211,11 @@ static bool is_named_as_shard(const struct task *task)
 }
 
 /* For an index that cannot be read, so that its shards do not show as models. */
-static enum status guess_shards(struct plan *plan, const struct task *index, struct error *err)
+static enum status guess_shards(struct ingest_plan *plan, const struct ingest_task *index,
+                                struct error *err)
 {
     size_t count;
-    const struct task *tasks = plan_tasks(plan, &count);
+    const struct ingest_task *tasks = ingest_plan_tasks(plan, &count);
     for (size_t i = 0; i < count; i++)
         if (tasks[i].type.kind == KIND_MODEL &&
             view_equals(path_parent(tasks[i].place.path), path_parent(index->place.path)) &&
@@ -217,7 +224,8 @@ static enum status guess_shards(struct plan *plan, const struct task *index, str
     return bytes_status(&plan->shard_array, err);
 }
 
-static enum status note_shards(struct plan *plan, struct task *index, struct error *err)
+static enum status note_shards(struct ingest_plan *plan, struct ingest_task *index,
+                               struct error *err)
 {
     const char **paths;
     size_t count;
@@ -228,7 +236,7 @@ static enum status note_shards(struct plan *plan, struct task *index, struct err
     for (size_t i = 0; i < count; i++) {
         struct stamp stamp = {0};
         int fd;
-        if (folders_open(plan_folders(plan), paths[i], &fd, &stamp, &ignored) != STATUS_OK)
+        if (folders_open(ingest_plan_folders(plan), paths[i], &fd, &stamp, &ignored) != STATUS_OK)
             index->was_reached = false;
         file_close(&fd);
         index->fingerprint =
@@ -238,7 +246,7 @@ static enum status note_shards(struct plan *plan, struct task *index, struct err
     return bytes_status(&plan->shard_array, err);
 }
 
-bool discover_is_shard(const struct plan *plan, const char *path)
+bool discover_is_shard(const struct ingest_plan *plan, const char *path)
 {
     return is_among(path, plan->shard_array.data, plan->shard_array.size / sizeof path);
 }
@@ -252,14 +260,15 @@ static int compare_places(const void *a, const void *b)
 
 static int compare_tasks(const void *a, const void *b)
 {
-    return compare_places(&((const struct task *)a)->place, &((const struct task *)b)->place);
+    return compare_places(&((const struct ingest_task *)a)->place,
+                          &((const struct ingest_task *)b)->place);
 }
 
 /* Sorts the tasks, and drops repeats and shards. */
-static enum status tidy(struct plan *plan, struct error *err)
+static enum status sort_and_fold_shards(struct ingest_plan *plan, struct error *err)
 {
     size_t count, kept = 0;
-    struct task *tasks = plan_tasks(plan, &count);
+    struct ingest_task *tasks = ingest_plan_tasks(plan, &count);
     if (count)
         qsort(tasks, count, sizeof *tasks, compare_tasks);
     for (size_t i = 0; i < count; i++)
@@ -282,7 +291,7 @@ static enum status tidy(struct plan *plan, struct error *err)
 }
 
 /* Each only once, or a short list that repeats a folder would be long work. */
-static enum status add_places(struct plan *plan, struct error *err)
+static enum status add_places(struct ingest_plan *plan, struct error *err)
 {
     size_t count = plan->order->place_count;
     if (!count)
@@ -298,11 +307,11 @@ static enum status add_places(struct plan *plan, struct error *err)
     return STATUS_OK;
 }
 
-enum status discover_files(struct plan *plan, struct error *err)
+enum status discover_files(struct ingest_plan *plan, struct error *err)
 {
     const struct order *order = plan->order;
     if (*order->upload)
         return add_file(plan, &(struct place){NULL, order->upload, ""}, false, err);
     TRY(add_places(plan, err));
-    return tidy(plan, err);
+    return sort_and_fold_shards(plan, err);
 }

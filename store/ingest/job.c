@@ -160,7 +160,7 @@ static void mark_aborted(struct job *job, enum job_state state, const char *reas
     snprintf(job->error, sizeof job->error, "%s", reason);
 }
 
-struct ending {
+struct job_ending {
     uint32_t id;
     enum job_state state;
     const char *reason;
@@ -169,7 +169,7 @@ struct ending {
 
 static enum status put_aborted(struct txn *txn, void *context, struct error *err)
 {
-    const struct ending *ending = context;
+    const struct job_ending *ending = context;
     TRY(get(txn, ending->id, ending->job, err));
     if (job_has_ended(ending->job))
         return STATUS_OK;
@@ -181,7 +181,7 @@ enum status job_abort(const struct store *store, uint32_t id, enum job_state sta
                       const char *reason, struct job *job, struct error *err)
 {
     return reserve_write(store, store->catalog, put_aborted,
-                         &(struct ending){id, state, reason, job}, err);
+                         &(struct job_ending){id, state, reason, job}, err);
 }
 
 static enum status get_latest(const struct store *store, uint32_t id, struct job *job,

@@ -22,7 +22,7 @@ static const char LOCAL_MPIRUN[] =
     "--mca plm isolated --mca odls_base_sigkill_timeout 0 --bind-to none --oversubscribe";
 
 /* The start of what the launcher printed, on one line and without Open MPI's rules of dashes. */
-struct output {
+struct launcher_output {
     char text[600];
     size_t size;
     bool hung; /* it had to be ended */
@@ -86,7 +86,7 @@ static _Noreturn void become_launcher(char **arguments, char **variables, pid_t 
 }
 
 /* Waits a little for output. Closes `*fd` at its end. */
-static void gather(int *fd, struct output *output)
+static void gather(int *fd, struct launcher_output *output)
 {
     char block[4096];
     /* Once the pipe has closed, the exit is moments away. */
@@ -129,7 +129,8 @@ static bool has_dead_rank(pid_t launcher)
     return false;
 }
 
-static int supervise(const struct launch *launch, pid_t child, int *fd, struct output *output)
+static int supervise(const struct launch *launch, pid_t child, int *fd,
+                     struct launcher_output *output)
 {
     int result = 0;
     uint64_t kill_at = 0, useful_at = machine_ms();
@@ -150,7 +151,7 @@ static int supervise(const struct launch *launch, pid_t child, int *fd, struct o
     return result;
 }
 
-static enum status describe(const char *program, int result, const struct output *output,
+static enum status describe(const char *program, int result, const struct launcher_output *output,
                             struct error *err)
 {
     if (output->hung)
@@ -172,7 +173,7 @@ static enum status describe(const char *program, int result, const struct output
 static enum status run(const struct launch *launch, struct arena *arena, struct error *err)
 {
     char **arguments = make_arguments(launch, arena), **variables = make_environment(arena);
-    struct output output = {0};
+    struct launcher_output output = {0};
     int ends[2];
     if (!arguments || !variables)
         return error_no_memory(err);

@@ -5,18 +5,18 @@
 enum { MAX_NAME_BYTES = 500 };
 
 struct namer {
-    struct plan *plan;
+    struct ingest_plan *plan;
     struct txn *txn;
-    const struct task **claims; /* by this plan; a hash table that is never half full */
+    const struct ingest_task **claims; /* by this plan; a hash table that is never half full */
     size_t slots;
 };
 
 /* The slot of the task that has claimed the name, or else a free one for it. */
-static const struct task **find_claim(const struct namer *namer, enum file_kind kind,
-                                      const char *name)
+static const struct ingest_task **find_claim(const struct namer *namer, enum file_kind kind,
+                                             const char *name)
 {
     size_t at = hash_64(view_of(name), 0) % namer->slots;
-    for (const struct task *task; (task = namer->claims[at]); at = (at + 1) % namer->slots)
+    for (const struct ingest_task *task; (task = namer->claims[at]); at = (at + 1) % namer->slots)
         if (task->type.kind == kind && !strcmp(task->name, name))
             break;
     return &namer->claims[at];
@@ -38,7 +38,7 @@ enum status naming_check(const char *name, struct error *err)
 }
 
 /* Whether the task's file is the one that was at `old_path`, in a data folder that has moved. */
-static bool has_moved_from(struct txn *txn, const struct task *task, const char *old_path)
+static bool has_moved_from(struct txn *txn, const struct ingest_task *task, const char *old_path)
 {
     struct source old;
     struct error ignored;
@@ -46,10 +46,10 @@ static bool has_moved_from(struct txn *txn, const struct task *task, const char 
            old.size == task->stamp.size && old.modified_ns == task->stamp.modified_ns;
 }
 
-static enum status try_claim(struct namer *namer, struct task *task, const char *name,
+static enum status try_claim(struct namer *namer, struct ingest_task *task, const char *name,
                              bool *claimed, struct error *err)
 {
-    const struct task **claim = find_claim(namer, task->type.kind, name);
+    const struct ingest_task **claim = find_claim(namer, task->type.kind, name);
     const char *holder;
     *claimed = false;
     if (!*name || *claim)
@@ -66,7 +66,7 @@ static enum status try_claim(struct namer *namer, struct task *task, const char 
     return STATUS_OK;
 }
 
-static enum status name_file(struct namer *namer, struct task *task, struct error *err)
+static enum status name_file(struct namer *namer, struct ingest_task *task, struct error *err)
 {
     const char *preferred = file_preferred_name(&task->place, task->type.kind, &namer->plan->arena);
     if (!preferred)
@@ -88,10 +88,10 @@ static enum status name_file(struct namer *namer, struct task *task, struct erro
                      preferred, task->place.relative);
 }
 
-enum status naming_assign(struct plan *plan, struct txn *txn, struct error *err)
+enum status naming_assign(struct ingest_plan *plan, struct txn *txn, struct error *err)
 {
     size_t count;
-    struct task *tasks = plan_tasks(plan, &count);
+    struct ingest_task *tasks = ingest_plan_tasks(plan, &count);
     struct namer namer = {plan, txn, .slots = 2 * count + 1};
     namer.claims = arena_array(&plan->arena, namer.slots, sizeof(void *));
     enum status status = namer.claims ? STATUS_OK : error_no_memory(err);
@@ -99,6 +99,6 @@ enum status naming_assign(struct plan *plan, struct txn *txn, struct error *err)
         if (*plan->order->upload)
             tasks[i].name = plan->order->upload_name;
         else if (tasks[i].status == FILE_INGESTED && name_file(&namer, &tasks[i], err) != STATUS_OK)
-            status = plan_fail(plan, &tasks[i], err, err);
+            status = ingest_plan_fail(plan, &tasks[i], err, err);
     return status;
 }

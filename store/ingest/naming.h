@@ -4,7 +4,7 @@
 #include "store/ingest/plan.h"
 
 /* Names each task that will be read, in order. One that finds no free name fails. */
-enum status naming_assign(struct plan *plan, struct txn *txn, struct error *err);
+enum status naming_assign(struct ingest_plan *plan, struct txn *txn, struct error *err);
 
 /* Whether a name that a user chose could be reached by a URL. */
 enum status naming_check(const char *name, struct error *err);

@@ -8,7 +8,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-const struct folders *plan_folders(const struct plan *plan)
+const struct folders *ingest_plan_folders(const struct ingest_plan *plan)
 {
     return *plan->order->upload ? NULL : &plan->order->folders;
 }
@@ -22,15 +22,15 @@ static bool is_fault_of_file(enum status status)
 
 /* Whether a fault can go away while the fingerprint stays, as when a mount comes back. A missing
  * permission is left out, or else every scan would make a job for that file. */
-static bool may_pass(const struct task *task, enum status status)
+static bool may_be_transient(const struct ingest_task *task, enum status status)
 {
     return task->was_reached &&
            (status == STATUS_IO || (status == STATUS_NOT_FOUND && task->trajectory)) &&
            (!access(task->place.path, R_OK) || errno != EACCES);
 }
 
-enum status plan_fail(struct plan *plan, struct task *task, const struct error *cause,
-                      struct error *err)
+enum status ingest_plan_fail(struct ingest_plan *plan, struct ingest_task *task,
+                             const struct error *cause, struct error *err)
 {
     if (!is_fault_of_file(cause->status)) {
         *err = *cause;
@@ -39,7 +39,7 @@ enum status plan_fail(struct plan *plan, struct task *task, const struct error *
     if (task->status == FILE_FAILED && task->line <= cause->line)
         return STATUS_OK;
     task->status = FILE_FAILED;
-    task->is_blameless |= may_pass(task, cause->status);
+    task->should_retry |= may_be_transient(task, cause->status);
     task->line = cause->line;
     task->error = arena_copy(&plan->arena, view_of(cause->message));
     return task->error ? STATUS_OK : error_no_memory(err);
@@ -52,13 +52,13 @@ static bool is_gone(const char *path)
     return stat(path, &info) && (errno == ENOENT || errno == ENOTDIR);
 }
 
-bool plan_has_lost(const struct plan *plan, enum file_kind kind, const char *path)
+bool plan_has_lost(const struct ingest_plan *plan, enum file_kind kind, const char *path)
 {
     return is_gone(path) ||
            (kind == KIND_MODEL && (discover_is_shard(plan, path) || hub_cache_is_stale(path)));
 }
 
-static bool has_departed(const struct plan *plan, const struct source *source)
+static bool is_lost(const struct ingest_plan *plan, const struct source *source)
 {
     const struct order *order = plan->order;
     if (!*source->relative || (!source->fingerprint && !order->options.prune))
@@ -72,20 +72,19 @@ static bool has_departed(const struct plan *plan, const struct source *source)
     return source->kind == KIND_MODEL && discover_is_shard(plan, source->path);
 }
 
-static enum status note_departure(struct plan *plan, struct view record, struct error *err)
+static enum status note_if_lost(struct ingest_plan *plan, struct view record, struct error *err)
 {
     struct source source;
     TRY(source_decode(record, &source, err));
-    if (!has_departed(plan, &source))
+    if (!is_lost(plan, &source))
         return STATUS_OK;
-    struct departure departure = {arena_copy(&plan->arena, view_of(source.path)),
-                                  arena_copy(&plan->arena, view_of(source.relative))};
-    bytes_put(&plan->departure_array, &departure, sizeof departure);
-    return departure.path && departure.relative ? bytes_status(&plan->departure_array, err)
-                                                : error_no_memory(err);
+    struct lost_file lost = {arena_copy(&plan->arena, view_of(source.path)),
+                             arena_copy(&plan->arena, view_of(source.relative))};
+    bytes_put(&plan->lost_array, &lost, sizeof lost);
+    return lost.path && lost.relative ? bytes_status(&plan->lost_array, err) : error_no_memory(err);
 }
 
-static enum status find_departures(struct plan *plan, struct txn *txn, struct error *err)
+static enum status find_lost_files(struct ingest_plan *plan, struct txn *txn, struct error *err)
 {
     struct stat info;
     bool has_folder = plan->shard_array.size > 0;
@@ -95,15 +94,16 @@ static enum status find_departures(struct plan *plan, struct txn *txn, struct er
     enum status status = STATUS_OK;
     while (has_folder && status == STATUS_OK && cursor_next(&cursor))
         if (cursor_check(&cursor))
-            status = note_departure(plan, cursor.value, err);
+            status = note_if_lost(plan, cursor.value, err);
     return cursor_finish(&cursor, status, err);
 }
 
-static enum status adopt(struct plan *plan, struct task *task, const struct source *source,
-                         bool *reads_otherwise, struct error *err)
+static enum status take_remembered_options(struct ingest_plan *plan, struct ingest_task *task,
+                                           const struct source *source, bool *options_differ,
+                                           struct error *err)
 {
     struct ingest_options options = source->options;
-    *reads_otherwise = ingest_options_update(&options, &plan->order->options);
+    *options_differ = ingest_options_update(&options, &plan->order->options);
     task->name = arena_copy(&plan->arena, view_of(source->name));
     /* Most files are read as the order says, and need no copy of their own. */
     if (options.allow_partial_tail != task->options->allow_partial_tail ||
@@ -115,11 +115,11 @@ static enum status adopt(struct plan *plan, struct task *task, const struct sour
 }
 
 /* Decides whether a task's file must be read, and whether the job mentions it at all. */
-static enum status compare(struct plan *plan, struct txn *txn, struct task *task, bool *keep,
-                           struct error *err)
+static enum status compare_with_record(struct ingest_plan *plan, struct txn *txn,
+                                       struct ingest_task *task, bool *keep, struct error *err)
 {
     struct source source;
-    bool reads_otherwise, has_entry, is_sound;
+    bool options_differ, has_entry, is_intact;
     *keep = task->is_read = true;
     enum status status = source_find(txn, task->place.path, task->place.relative, &source, err);
     if (status != STATUS_OK)
@@ -128,20 +128,20 @@ static enum status compare(struct plan *plan, struct txn *txn, struct task *task
     *keep = !same_file || !plan->order->is_scan;
     if (!*keep)
         return STATUS_OK;
-    TRY(adopt(plan, task, &source, &reads_otherwise, err));
+    TRY(take_remembered_options(plan, task, &source, &options_differ, err));
     /* A scan's leniency is not remembered, but a tail that it dropped left a warning. */
-    reads_otherwise |= source.warnings.size && ingest_options_refuse_tail(&plan->order->options);
+    options_differ |= source.warnings.size && ingest_options_refuse_tail(&plan->order->options);
     TRY(source_has_entry(txn, &source, &has_entry, err));
     /* A chmod must not bring back an entry that was deleted. */
     if (plan->order->is_scan && !has_entry && !source.failed && source.fingerprint &&
         !file_type_is_index(task->type))
         *keep = source.size != task->stamp.size || source.modified_ns != task->stamp.modified_ns;
     if (!same_file || source.failed || !has_entry || task->status == FILE_FAILED ||
-        (reads_otherwise && task->type.kind == KIND_TRAJECTORY))
+        (options_differ && task->type.kind == KIND_TRAJECTORY))
         return STATUS_OK;
-    TRY(source_entry_is_sound(plan->store, txn, source.kind, source.name, CHECK_CHECKSUMS,
-                              &is_sound, err));
-    if (!is_sound)
+    TRY(source_entry_is_intact(plan->store, txn, source.kind, source.name, CHECK_CHECKSUMS,
+                               &is_intact, err));
+    if (!is_intact)
         return STATUS_OK;
     task->status = FILE_UNCHANGED;
     task->is_read = false;
@@ -150,26 +150,27 @@ static enum status compare(struct plan *plan, struct txn *txn, struct task *task
     return task->warnings.data ? STATUS_OK : error_no_memory(err);
 }
 
-static enum status consult_catalog(struct plan *plan, struct txn *txn, struct error *err)
+static enum status consult_catalog(struct ingest_plan *plan, struct txn *txn, struct error *err)
 {
     size_t count, kept = 0;
-    struct task *tasks = plan_tasks(plan, &count);
+    struct ingest_task *tasks = ingest_plan_tasks(plan, &count);
     for (size_t i = 0; i < count; i++) {
         bool keep;
-        TRY(compare(plan, txn, &tasks[i], &keep, err));
+        TRY(compare_with_record(plan, txn, &tasks[i], &keep, err));
         tasks[i].allow_partial_tail = plan->order->is_scan || tasks[i].options->allow_partial_tail;
         if (keep)
             tasks[kept++] = tasks[i];
     }
     plan->task_array.size = kept * sizeof *tasks;
-    TRY(find_departures(plan, txn, err));
+    TRY(find_lost_files(plan, txn, err));
     return naming_assign(plan, txn, err);
 }
 
 /* There is a task for each file, so they go where the arena spills. */
 static bool grow_tasks(struct bytes *array, size_t capacity)
 {
-    struct plan *plan = (struct plan *)((char *)array - offsetof(struct plan, task_array));
+    struct ingest_plan *plan =
+        (struct ingest_plan *)((char *)array - offsetof(struct ingest_plan, task_array));
     char *data = arena_alloc(&plan->arena, capacity);
     if (!data)
         return false;
@@ -180,11 +181,11 @@ static bool grow_tasks(struct bytes *array, size_t capacity)
     return true;
 }
 
-enum status plan_build(const struct store *store, const struct order *order, struct plan *plan,
-                       struct error *err)
+enum status planner_build(const struct store *store, const struct order *order,
+                          struct ingest_plan *plan, struct error *err)
 {
     struct txn txn;
-    *plan = (struct plan){
+    *plan = (struct ingest_plan){
         .arena.spill = store->path, .store = store, .order = order, .task_array.grow = grow_tasks};
     TRY(discover_files(plan, err));
     TRY(txn_read(store->catalog, &txn, err));
@@ -193,9 +194,9 @@ enum status plan_build(const struct store *store, const struct order *order, str
     return status;
 }
 
-void plan_close(struct plan *plan)
+void ingest_plan_close(struct ingest_plan *plan)
 {
-    bytes_close(&plan->departure_array);
+    bytes_close(&plan->lost_array);
     bytes_close(&plan->shard_array);
     arena_close(&plan->arena);
 }

@@ -6,7 +6,7 @@
 #include "store/ingest/order.h"
 
 /* One file, or an index with its shards. All that it points to is in the plan's arena. */
-struct task {
+struct ingest_task {
     struct place place; /* an upload has no folder, and "" as its relative path */
     struct file_type type;
     struct stamp stamp;
@@ -18,7 +18,7 @@ struct task {
     enum file_status status; /* FILE_INGESTED until it turns out otherwise */
     bool is_read;            /* false if the catalog shows it to be unchanged */
     bool was_reached;        /* its fingerprint is that of its files, and of no failure */
-    bool is_blameless;       /* it failed through no fault of its own, so a scan tries it again */
+    bool should_retry;       /* it failed through no fault of its own, so a scan tries it again */
     uint64_t line;
     const char *error;
     struct view warnings; /* about its content */
@@ -34,46 +34,47 @@ struct task {
 };
 
 /* A remembered file that is gone, or that no longer counts as a model. */
-struct departure {
+struct lost_file {
     const char *path;
     const char *relative;
 };
 
-struct plan {
+struct ingest_plan {
     struct arena arena;
     const struct store *store;
     const struct order *order;
     struct bytes task_array;
-    struct bytes departure_array;
+    struct bytes lost_array;
     struct bytes shard_array; /* the paths that the indexes name, sorted */
 };
 
-static inline struct task *plan_tasks(const struct plan *plan, size_t *count)
+static inline struct ingest_task *ingest_plan_tasks(const struct ingest_plan *plan, size_t *count)
 {
-    *count = plan->task_array.size / sizeof(struct task);
-    return (struct task *)plan->task_array.data;
+    *count = plan->task_array.size / sizeof(struct ingest_task);
+    return (struct ingest_task *)plan->task_array.data;
 }
 
-static inline struct departure *plan_departures(const struct plan *plan, size_t *count)
+static inline struct lost_file *ingest_plan_lost_files(const struct ingest_plan *plan,
+                                                       size_t *count)
 {
-    *count = plan->departure_array.size / sizeof(struct departure);
-    return (struct departure *)plan->departure_array.data;
+    *count = plan->lost_array.size / sizeof(struct lost_file);
+    return (struct lost_file *)plan->lost_array.data;
 }
 
 /* Finds the files in path order, compares them with the catalog, and names them. It changes
  * nothing, and borrows `order`. Close the plan either way. */
-enum status plan_build(const struct store *store, const struct order *order, struct plan *plan,
-                       struct error *err);
-void plan_close(struct plan *plan);
+enum status planner_build(const struct store *store, const struct order *order,
+                          struct ingest_plan *plan, struct error *err);
+void ingest_plan_close(struct ingest_plan *plan);
 
 /* The bounds for opening a task's file: NULL for an upload. */
-const struct folders *plan_folders(const struct plan *plan);
+const struct folders *ingest_plan_folders(const struct ingest_plan *plan);
 
 /* Fails one task with `cause`, unless it has failed on an earlier line. A cause that is no fault
  * of the file's, such as a full disk, is returned instead, to end the job. `cause` may be `err`. */
-enum status plan_fail(struct plan *plan, struct task *task, const struct error *cause,
-                      struct error *err);
+enum status ingest_plan_fail(struct ingest_plan *plan, struct ingest_task *task,
+                             const struct error *cause, struct error *err);
 
 /* Whether the file behind an entry is gone, or is a model's that has become a shard or an old
  * snapshot. */
-bool plan_has_lost(const struct plan *plan, enum file_kind kind, const char *path);
+bool plan_has_lost(const struct ingest_plan *plan, enum file_kind kind, const char *path);

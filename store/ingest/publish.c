@@ -1,6 +1,6 @@
 #include "store/ingest/publish.h"
 
-#include "store/ingest/compare.h"
+#include "store/ingest/content_match.h"
 #include "store/ingest/source.h"
 #include "store/ingest/upload.h"
 #include "store/warnings.h"
@@ -8,39 +8,39 @@
 /* A transaction holds the pages that it changes in memory, and each file may change one or two. */
 enum { FILES_PER_COMMIT = 512 };
 
-static enum status check_steady(const struct store *store, const struct plan *plan,
-                                const struct task *task, struct error *err)
+static enum status check_unchanged(const struct store *store, const struct ingest_plan *plan,
+                                   const struct ingest_task *task, struct error *err)
 {
     struct stamp now;
     struct txn txn = {0};
-    enum likeness likeness = LIKENESS_NONE;
+    enum content_match match = CONTENT_DIFFERS;
     struct stat info;
     int fd;
     if (!stat(task->place.path, &info) && stamp_equals(stamp_of(&info), task->stamp))
         return STATUS_OK;
-    enum status status = folders_open(plan_folders(plan), task->place.path, &fd, &now, err);
+    enum status status = folders_open(ingest_plan_folders(plan), task->place.path, &fd, &now, err);
     if (status == STATUS_OK && stamp_equals(now, task->stamp))
-        likeness = LIKENESS_SAME;
+        match = CONTENT_SAME;
     else if (status == STATUS_OK && (status = txn_read(store->catalog, &txn, err)) == STATUS_OK)
-        status = compare_with_trajectory(&txn, task->trajectory, fd, &likeness, err);
+        status = content_match_trajectory(&txn, task->trajectory, fd, &match, err);
     txn_close(&txn);
     file_close(&fd);
     TRY(status);
-    if (likeness == LIKENESS_SAME || (likeness == LIKENESS_PREFIX && task->allow_partial_tail))
+    if (match == CONTENT_SAME || (match == CONTENT_PREFIX && task->allow_partial_tail))
         return STATUS_OK;
     return error_set(err, STATUS_CONFLICT,
                      "the file changed while it was read; ingest it again, with "
                      "allow_partial_tail if it is still being written");
 }
 
-static enum status depart(struct txn *txn, const struct departure *departure, bool prune,
-                          struct error *err)
+static enum status drop_lost_file(struct txn *txn, const struct lost_file *lost, bool prune,
+                                  struct error *err)
 {
     struct source source;
     struct trajectory trajectory;
     char name[DB_MAX_KEY + 1];
     bool has_entry;
-    enum status status = source_find(txn, departure->path, departure->relative, &source, err);
+    enum status status = source_find(txn, lost->path, lost->relative, &source, err);
     if (status != STATUS_OK)
         return status == STATUS_NOT_FOUND ? STATUS_OK : status;
     TRY(source_has_entry(txn, &source, &has_entry, err));
@@ -55,24 +55,25 @@ static enum status depart(struct txn *txn, const struct departure *departure, bo
     if (has_entry)
         TRY(source.kind == KIND_MODEL ? model_remove(txn, name, err)
                                       : trajectory_remove(txn, view_of(name), err));
-    return source_remove(txn, departure->path, departure->relative, err);
+    return source_remove(txn, lost->path, lost->relative, err);
 }
 
-static enum status depart_all(struct txn *txn, const struct plan *plan, struct error *err)
+static enum status drop_lost_files(struct txn *txn, const struct ingest_plan *plan,
+                                   struct error *err)
 {
     size_t count;
-    const struct departure *departures = plan_departures(plan, &count);
+    const struct lost_file *lost = ingest_plan_lost_files(plan, &count);
     for (size_t i = 0; i < count; i++)
-        TRY(depart(txn, &departures[i], plan->order->options.prune, err));
+        TRY(drop_lost_file(txn, &lost[i], plan->order->options.prune, err));
     return STATUS_OK;
 }
 
-enum status publish_departures(const struct store *store, const struct plan *plan,
+enum status publish_lost_files(const struct store *store, const struct ingest_plan *plan,
                                struct error *err)
 {
     struct txn txn;
     TRY(txn_write(store->catalog, &txn, err));
-    return txn_finish(&txn, depart_all(&txn, plan, err), err);
+    return txn_finish(&txn, drop_lost_files(&txn, plan, err), err);
 }
 
 static enum status version_of(struct hash content, const struct reading *reading,
@@ -89,8 +90,8 @@ static enum status version_of(struct hash content, const struct reading *reading
 }
 
 /* Compares a trajectory that was read with what its name holds now. */
-static enum status settle_trajectory(struct txn *txn, const struct plan *plan, struct task *task,
-                                     struct error *err)
+static enum status decide_trajectory(struct txn *txn, const struct ingest_plan *plan,
+                                     struct ingest_task *task, struct error *err)
 {
     struct trajectory held, *read = task->trajectory;
     struct hash as_held;
@@ -105,8 +106,8 @@ static enum status settle_trajectory(struct txn *txn, const struct plan *plan, s
     /* With the same text, new groups can only be repairs. */
     bool is_same = hash_equals(read->version, held.version) && !task->groups_new;
     if (is_same)
-        TRY(source_entry_is_sound(NULL, txn, KIND_TRAJECTORY, task->name, CHECK_CATALOG, &is_same,
-                                  err));
+        TRY(source_entry_is_intact(NULL, txn, KIND_TRAJECTORY, task->name, CHECK_CATALOG, &is_same,
+                                   err));
     if (!is_same)
         return STATUS_OK;
     /* It keeps its id, and so its place in the order of ingest. */
@@ -117,16 +118,17 @@ static enum status settle_trajectory(struct txn *txn, const struct plan *plan, s
     return STATUS_OK;
 }
 
-static enum status settle_uploaded_model(struct txn *txn, const struct plan *plan,
-                                         struct task *task, struct error *err)
+static enum status decide_uploaded_model(struct txn *txn, const struct ingest_plan *plan,
+                                         struct ingest_task *task, struct error *err)
 {
     const char *held;
     TRY(source_path_of_name(txn, KIND_MODEL, task->name, &held, err));
-    bool is_same = held && compare_files(held, task->place.path);
+    bool is_same = held && content_match_files(held, task->place.path);
     if (held && !is_same && plan->order->options.if_exists == IF_EXISTS_FAIL)
         return upload_name_is_taken(task->name, err);
     if (is_same)
-        TRY(source_entry_is_sound(NULL, txn, KIND_MODEL, task->name, CHECK_CATALOG, &is_same, err));
+        TRY(source_entry_is_intact(NULL, txn, KIND_MODEL, task->name, CHECK_CATALOG, &is_same,
+                                   err));
     if (is_same) {
         task->status = FILE_UNCHANGED;
         task->is_read = false;
@@ -136,34 +138,34 @@ static enum status settle_uploaded_model(struct txn *txn, const struct plan *pla
 
 /* Raw regions are registered without the store's lock, so they may have taken the name meanwhile,
  * even between two commits of one job. */
-static enum status settle_model(struct txn *txn, struct task *task, struct error *err)
+static enum status decide_model(struct txn *txn, struct ingest_task *task, struct error *err)
 {
     const char *held;
     TRY(source_path_of_name(txn, KIND_MODEL, task->name, &held, err));
     if (!held || *held)
         return STATUS_OK;
-    task->is_blameless = true;
+    task->should_retry = true;
     return error_set(err, STATUS_CONFLICT,
                      "raw regions took the name \"%s\" while the file was read; ingest it again",
                      task->name);
 }
 
 /* Gives every task its final status. */
-static enum status settle(struct txn *txn, struct plan *plan, struct error *err)
+static enum status decide_all(struct txn *txn, struct ingest_plan *plan, struct error *err)
 {
     size_t count;
-    struct task *tasks = plan_tasks(plan, &count);
-    const struct task *culprit = NULL;
-    for (struct task *task = tasks; task < tasks + count; task++) {
+    struct ingest_task *tasks = ingest_plan_tasks(plan, &count);
+    const struct ingest_task *culprit = NULL;
+    for (struct ingest_task *task = tasks; task < tasks + count; task++) {
         enum status status = STATUS_OK;
         if (task->status == FILE_INGESTED && task->trajectory)
-            status = settle_trajectory(txn, plan, task, err);
+            status = decide_trajectory(txn, plan, task, err);
         else if (task->status == FILE_INGESTED && *plan->order->upload)
-            status = settle_uploaded_model(txn, plan, task, err);
+            status = decide_uploaded_model(txn, plan, task, err);
         else if (task->status == FILE_INGESTED)
-            status = settle_model(txn, task, err);
+            status = decide_model(txn, task, err);
         if (status != STATUS_OK)
-            TRY(plan_fail(plan, task, err, err));
+            TRY(ingest_plan_fail(plan, task, err, err));
         if (task->status == FILE_FAILED && !culprit)
             culprit = task;
     }
@@ -172,13 +174,13 @@ static enum status settle(struct txn *txn, struct plan *plan, struct error *err)
             error_format(err, STATUS_CONFLICT, 0,
                          "not ingested, since the job is atomic and %s failed",
                          culprit->place.relative);
-            TRY(plan_fail(plan, &tasks[i], err, err));
-            tasks[i].is_blameless = true;
+            TRY(ingest_plan_fail(plan, &tasks[i], err, err));
+            tasks[i].should_retry = true;
         }
-    return culprit && plan->order->options.atomic ? STATUS_OK : depart_all(txn, plan, err);
+    return culprit && plan->order->options.atomic ? STATUS_OK : drop_lost_files(txn, plan, err);
 }
 
-static enum status remember(struct txn *txn, const struct task *task, struct error *err)
+static enum status remember(struct txn *txn, const struct ingest_task *task, struct error *err)
 {
     struct source source = {task->place.path, task->place.relative, .name = ""};
     if (task->status == FILE_FAILED) {
@@ -200,7 +202,7 @@ static enum status remember(struct txn *txn, const struct task *task, struct err
     return source_put(txn, &source, err);
 }
 
-static enum status apply(struct txn *txn, const struct task *task, struct error *err)
+static enum status apply(struct txn *txn, const struct ingest_task *task, struct error *err)
 {
     bool shows = task->is_read && task->status != FILE_FAILED;
     if (task->model.id)
@@ -210,17 +212,17 @@ static enum status apply(struct txn *txn, const struct task *task, struct error 
         TRY(trajectory_publish(txn, task->trajectory, err));
     /* Of uploads, only a model's file is kept. */
     bool file_lasts = *task->place.relative || (task->model.id && shows);
-    return task->is_read && file_lasts && !task->is_blameless ? remember(txn, task, err)
+    return task->is_read && file_lasts && !task->should_retry ? remember(txn, task, err)
                                                               : STATUS_OK;
 }
 
 /* A job lists its failures first, then its files with warnings. */
-static int urgency_of(const struct task *task)
+static int section_of(const struct ingest_task *task)
 {
     return task->status == FILE_FAILED ? 0 : task->warnings.size || task->notice ? 1 : 2;
 }
 
-static enum status record(struct txn *txn, const struct task *task, struct job *job,
+static enum status record(struct txn *txn, const struct ingest_task *task, struct job *job,
                           struct error *err)
 {
     const char *path = *task->place.relative ? task->place.relative : task->name;
@@ -251,11 +253,11 @@ static enum status record(struct txn *txn, const struct task *task, struct job *
     return STATUS_OK;
 }
 
-static enum status conclude(struct txn *txn, const struct plan *plan, struct job *job,
+static enum status conclude(struct txn *txn, const struct ingest_plan *plan, struct job *job,
                             struct error *err)
 {
     size_t count;
-    const struct task *tasks = plan_tasks(plan, &count);
+    const struct ingest_task *tasks = ingest_plan_tasks(plan, &count);
     bool left_garbage = false;
     for (size_t i = 0; i < count; i++)
         left_garbage |= tasks[i].trajectory && tasks[i].status != FILE_INGESTED;
@@ -269,42 +271,42 @@ static enum status conclude(struct txn *txn, const struct plan *plan, struct job
     return job_save(txn, job, err);
 }
 
-/* Publishes the next files. `*step` counts through the tasks once for each urgency. */
-static enum status commit(struct txn *txn, struct plan *plan, struct job *job, size_t *step,
+/* Publishes the next files. `*step` counts through the tasks once for each section. */
+static enum status commit(struct txn *txn, struct ingest_plan *plan, struct job *job, size_t *step,
                           struct error *err)
 {
     size_t count, room = plan->order->options.atomic ? SIZE_MAX : FILES_PER_COMMIT;
-    struct task *tasks = plan_tasks(plan, &count);
+    struct ingest_task *tasks = ingest_plan_tasks(plan, &count);
     bool is_first = !*step;
     /* Without its owner, nothing keeps an upload's file from being collected. */
     TRY(job_check_owner(plan->store, job->id, err));
     if (is_first)
-        TRY(settle(txn, plan, err));
+        TRY(decide_all(txn, plan, err));
     for (; job_file_count(job) < count; ++*step) {
-        struct task *task = &tasks[*step % count];
-        if ((size_t)urgency_of(task) != *step / count)
+        struct ingest_task *task = &tasks[*step % count];
+        if ((size_t)section_of(task) != *step / count)
             continue;
         if (!room--)
             return job_save(txn, job, err);
         if (!is_first && task->status == FILE_INGESTED && task->model.id &&
-            settle_model(txn, task, err) != STATUS_OK)
-            TRY(plan_fail(plan, task, err, err));
+            decide_model(txn, task, err) != STATUS_OK)
+            TRY(ingest_plan_fail(plan, task, err, err));
         TRY(apply(txn, task, err));
         TRY(record(txn, task, job, err));
     }
     return conclude(txn, plan, job, err);
 }
 
-enum status publish_plan(const struct store *store, struct plan *plan, struct job *job,
+enum status publish_plan(const struct store *store, struct ingest_plan *plan, struct job *job,
                          struct error *err)
 {
     struct txn txn;
     size_t count;
-    struct task *tasks = plan_tasks(plan, &count);
-    for (struct task *task = tasks; task < tasks + count; task++)
+    struct ingest_task *tasks = ingest_plan_tasks(plan, &count);
+    for (struct ingest_task *task = tasks; task < tasks + count; task++)
         if (task->status == FILE_INGESTED && task->trajectory &&
-            check_steady(store, plan, task, err) != STATUS_OK)
-            TRY(plan_fail(plan, task, err, err));
+            check_unchanged(store, plan, task, err) != STATUS_OK)
+            TRY(ingest_plan_fail(plan, task, err, err));
     for (size_t step = 0; !job_has_ended(job);) {
         TRY(txn_write(store->catalog, &txn, err));
         TRY(txn_finish(&txn, commit(&txn, plan, job, &step, err), err));

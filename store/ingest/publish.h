@@ -7,9 +7,9 @@
 /* Fails each trajectory whose file changed while it was read, then commits. The groups must be on
  * disk already. Fills in the job's counts and state. STATUS_CANCELLED, with nothing more published,
  * if the job has been ended from outside. */
-enum status publish_plan(const struct store *store, struct plan *plan, struct job *job,
+enum status publish_plan(const struct store *store, struct ingest_plan *plan, struct job *job,
                          struct error *err);
 
 /* Only drops the models, and marks the trajectories, whose files are gone. This needs no job. */
-enum status publish_departures(const struct store *store, const struct plan *plan,
+enum status publish_lost_files(const struct store *store, const struct ingest_plan *plan,
                                struct error *err);

@@ -19,8 +19,8 @@
 enum { MAX_WAITING = 1024, MAX_WAITING_BYTES = 64 << 20 };
 enum { RANKS_PER_CORE = 4, SWEEP_SECONDS = 30, LONGEST_PAUSE_SECONDS = 500 };
 
-struct entry {
-    struct entry *next;
+struct queued_job {
+    struct queued_job *next;
     uint32_t id;
     unsigned ranks;
     struct bytes order; /* encoded */
@@ -39,14 +39,14 @@ struct queue {
 
     pthread_mutex_t lock;   /* guards the rest */
     pthread_cond_t changed; /* a job came, ended or was cancelled, or the queue is stopping */
-    struct entry *first;
-    struct entry **end;
+    struct queued_job *first;
+    struct queued_job **end;
     struct queue_stats stats;
     size_t waiting_bytes; /* of the orders */
     uint64_t changes;
 };
 
-static void announce(struct queue *queue)
+static void notify_waiters(struct queue *queue)
 {
     pthread_mutex_lock(&queue->lock);
     queue->changes++;
@@ -54,13 +54,13 @@ static void announce(struct queue *queue)
     pthread_mutex_unlock(&queue->lock);
 }
 
-static void complain(const struct queue *queue, const char *what, const struct error *err)
+static void log_failure(const struct queue *queue, const char *what, const struct error *err)
 {
     log_line(queue->config.log, "%s: %s", what, err->message);
 }
 
 static enum status make_entry(struct queue *queue, struct order order, uint64_t ranks,
-                              struct entry *entry, struct job *job, struct error *err)
+                              struct queued_job *entry, struct job *job, struct error *err)
 {
     const struct queue_config *config = &queue->config;
     uint64_t most = RANKS_PER_CORE * (uint64_t)machine_cores();
@@ -79,7 +79,7 @@ static enum status make_entry(struct queue *queue, struct order order, uint64_t 
     return bytes_status(&entry->order, err);
 }
 
-static void free_entry(struct queue *queue, struct entry *entry)
+static void free_entry(struct queue *queue, struct queued_job *entry)
 {
     if (!entry)
         return;
@@ -88,7 +88,7 @@ static void free_entry(struct queue *queue, struct entry *entry)
     free(entry);
 }
 
-static enum status append(struct queue *queue, struct entry *entry, struct error *err)
+static enum status append(struct queue *queue, struct queued_job *entry, struct error *err)
 {
     pthread_mutex_lock(&queue->lock);
     bool stopping = queue->stopping;
@@ -123,7 +123,7 @@ enum status queue_submit(struct queue *queue, const struct order *order, uint64_
                          struct upload *upload, struct job *job, struct error *err)
 {
     TRY(check_room(queue, err));
-    struct entry *entry = calloc(1, sizeof *entry);
+    struct queued_job *entry = calloc(1, sizeof *entry);
     if (!entry)
         return error_no_memory(err);
     entry->upload = upload ? *upload : (struct upload){.fd = -1};
@@ -156,7 +156,7 @@ enum status queue_cancel(struct queue *queue, uint32_t id, struct job *job, stru
     TRY(job_load(queue->config.store, id, job, err));
     TRY(job_drop_damage(queue->config.store, job, err));
     TRY(job_abort(queue->config.store, id, JOB_CANCELLED, "", job, err));
-    announce(queue);
+    notify_waiters(queue);
     if (job->state != JOB_CANCELLED)
         return error_set(err, STATUS_CONFLICT,
                          "job %" PRIu32 " has already ended; delete what it ingested by name", id);
@@ -188,7 +188,7 @@ static bool is_over(void *context)
 }
 
 /* Kept as an upload is, so that one left by a crash is collected. */
-static enum status write_job_file(const struct store *store, const struct entry *entry,
+static enum status write_job_file(const struct store *store, const struct queued_job *entry,
                                   struct upload *file, struct error *err)
 {
     upload_close(store, file);
@@ -198,7 +198,7 @@ static enum status write_job_file(const struct store *store, const struct entry 
                : error_context(err, "the job's file");
 }
 
-static enum status launch(struct queue *queue, const struct entry *entry, struct error *err)
+static enum status launch(struct queue *queue, const struct queued_job *entry, struct error *err)
 {
     const struct queue_config *config = &queue->config;
     struct upload file = {.fd = -1};
@@ -223,7 +223,7 @@ static void count_ended(struct queue *queue, const struct job *job)
 }
 
 /* False if the job failed as a whole, and not for any file. */
-static bool run(struct queue *queue, struct entry *entry)
+static bool run(struct queue *queue, struct queued_job *entry)
 {
     const struct store *store = queue->config.store;
     struct error err;
@@ -240,7 +240,7 @@ static bool run(struct queue *queue, struct entry *entry)
 
     struct error problem;
     if (job_abort(store, entry->id, JOB_FAILED, reason, &job, &problem) != STATUS_OK)
-        complain(queue, "cannot record the end of a job", &problem);
+        log_failure(queue, "cannot record the end of a job", &problem);
     else if (queue->config.log)
         job_report_lines(store, &job, queue->config.log);
     if (entry->upload.fd >= 0) {
@@ -266,27 +266,27 @@ static enum status scan(struct queue *queue, struct arena *arena, uint32_t *id, 
         order.places[i] = (struct place){folder, folder->path, folder->name};
     }
 
-    struct plan plan;
+    struct ingest_plan plan;
     struct job job = {0};
-    enum status status = plan_build(config->store, &order, &plan, err);
+    enum status status = planner_build(config->store, &order, &plan, err);
     if (status == STATUS_OK && plan.task_array.size)
         status = queue_submit(queue, &order, 0, NULL, &job, err);
-    else if (status == STATUS_OK && plan.departure_array.size)
-        status = publish_departures(config->store, &plan, err);
-    plan_close(&plan);
+    else if (status == STATUS_OK && plan.lost_array.size)
+        status = publish_lost_files(config->store, &plan, err);
+    ingest_plan_close(&plan);
     *id = status == STATUS_OK ? job.id : 0;
     return status;
 }
 
 /* Waits for a job, but at most `seconds`, and not past a stop or a wish for a sweep. */
-static struct entry *take(struct queue *queue, time_t seconds)
+static struct queued_job *take(struct queue *queue, time_t seconds)
 {
     uint64_t deadline = machine_us() + 1000000 * (uint64_t)(seconds > 0 ? seconds : 0);
     pthread_mutex_lock(&queue->lock);
     while (!queue->first && !queue->stopping && !queue->wants_sweep &&
            wait_until(&queue->changed, &queue->lock, deadline))
         continue;
-    struct entry *entry = queue->first;
+    struct queued_job *entry = queue->first;
     if (entry) {
         queue->first = entry->next;
         queue->end = queue->first ? queue->end : &queue->first;
@@ -305,7 +305,7 @@ static uint32_t try_scan(struct queue *queue)
     struct error err;
     uint32_t id = 0;
     if (scan(queue, &arena, &id, &err) != STATUS_OK && !queue->stopping)
-        complain(queue, "cannot scan the data folders", &err);
+        log_failure(queue, "cannot scan the data folders", &err);
     arena_close(&arena);
     return id;
 }
@@ -319,7 +319,7 @@ static void try_sweep(struct queue *queue)
     queue->wants_sweep = false;
     if (sweep_is_due(store) && store_try_lock(store, &lock, &err) == STATUS_OK &&
         sweep_store(store, &err) != STATUS_OK)
-        complain(queue, "cannot free the room of deleted frames", &err);
+        log_failure(queue, "cannot free the room of deleted frames", &err);
     file_close(&lock);
 }
 
@@ -340,13 +340,13 @@ static void *work(void *context)
     for (;;) {
         bool stopping = queue->stopping;
         time_t left = period ? next_scan - now_seconds() : SWEEP_SECONDS;
-        struct entry *entry = take(queue, left < SWEEP_SECONDS ? left : SWEEP_SECONDS);
+        struct queued_job *entry = take(queue, left < SWEEP_SECONDS ? left : SWEEP_SECONDS);
         if (entry) {
             /* Without a pause, a broken launcher would fill the list of jobs with scans. */
             pause = run(queue, entry) ? 0 : pause < LONGEST_PAUSE_SECONDS ? 2 * pause + 1 : pause;
             next_scan += queue->running == scan_job ? pause : 0;
             queue->ready = queue->ready || queue->running == scan_job;
-            announce(queue);
+            notify_waiters(queue);
         } else if (stopping) {
             return NULL;
         } else if (!queue->stopping) {
@@ -362,7 +362,7 @@ static void *work(void *context)
 void queue_sweep_soon(struct queue *queue)
 {
     queue->wants_sweep = true;
-    announce(queue);
+    notify_waiters(queue);
 }
 
 enum status queue_open(const struct queue_config *config, struct queue **queue, struct error *err)
@@ -405,7 +405,7 @@ struct queue_stats queue_stats(struct queue *queue)
 void queue_stop(struct queue *queue)
 {
     queue->stopping = true;
-    announce(queue);
+    notify_waiters(queue);
     if (queue->has_thread)
         pthread_join(queue->thread, NULL);
     queue->has_thread = false;

@@ -91,15 +91,15 @@ enum status source_has_entry(struct txn *txn, const struct source *source, bool 
     return STATUS_OK;
 }
 
-enum status source_entry_is_sound(const struct store *store, struct txn *txn, enum file_kind kind,
-                                  const char *name, enum thoroughness how, bool *sound,
-                                  struct error *err)
+enum status source_entry_is_intact(const struct store *store, struct txn *txn, enum file_kind kind,
+                                   const char *name, enum check_depth depth, bool *intact,
+                                   struct error *err)
 {
     struct trajectory trajectory;
-    enum status status = kind == KIND_MODEL ? soundness_of_model(txn, view_of(name), err)
+    enum status status = kind == KIND_MODEL ? entry_check_model(txn, view_of(name), err)
                                             : trajectory_find(txn, view_of(name), &trajectory, err);
     if (status == STATUS_OK && kind != KIND_MODEL)
-        status = soundness_of_trajectory(store, txn, &trajectory, how, err);
-    *sound = status == STATUS_OK;
+        status = entry_check_trajectory(store, txn, &trajectory, depth, err);
+    *intact = status == STATUS_OK;
     return status == STATUS_DAMAGED || status == STATUS_NOT_FOUND ? STATUS_OK : status;
 }

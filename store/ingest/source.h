@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "store/ingest/job.h"
 #include "store/ingest/options.h"
-#include "store/upkeep/soundness.h"
+#include "store/upkeep/entry_check.h"
 
 /* Known by both its paths. When read from the catalog, it views the transaction. */
 struct source {
@@ -38,10 +38,10 @@ enum status source_remove(struct txn *txn, const char *path, const char *relativ
 enum status source_path_of_name(struct txn *txn, enum file_kind kind, const char *name,
                                 const char **path, struct error *err);
 
-/* Whether the entry of this name is there and undamaged; see soundness.h for `how`. */
-enum status source_entry_is_sound(const struct store *store, struct txn *txn, enum file_kind kind,
-                                  const char *name, enum thoroughness how, bool *sound,
-                                  struct error *err);
+/* Whether the entry of this name is there and undamaged; see entry_check.h for `depth`. */
+enum status source_entry_is_intact(const struct store *store, struct txn *txn, enum file_kind kind,
+                                   const char *name, enum check_depth depth, bool *intact,
+                                   struct error *err);
 
 /* Whether the entry that a source made is still its own. */
 enum status source_has_entry(struct txn *txn, const struct source *source, bool *has,

@@ -1,6 +1,6 @@
 #include "store/ingest/upload.h"
 
-#include "store/ingest/compare.h"
+#include "store/ingest/content_match.h"
 #include "store/ingest/file_type.h"
 #include "store/ingest/source.h"
 #include "store/reserve.h"
@@ -57,17 +57,17 @@ static enum status check_name(struct txn *txn, const struct upload *upload, enum
 {
     const char *held;
     struct trajectory trajectory;
-    enum likeness likeness = LIKENESS_NONE;
+    enum content_match match = CONTENT_DIFFERS;
     TRY(source_path_of_name(txn, kind, name, &held, err));
     if (held && kind == KIND_TRAJECTORY) {
         TRY(trajectory_find(txn, view_of(name), &trajectory, err));
-        enum status status = compare_with_trajectory(txn, &trajectory, upload->fd, &likeness, err);
+        enum status status = content_match_trajectory(txn, &trajectory, upload->fd, &match, err);
         /* The upload may be the repair, which its job will tell. */
         if (status != STATUS_OK)
             return status == STATUS_DAMAGED ? STATUS_OK : status;
     }
-    bool fits = !held || likeness == LIKENESS_SAME ||
-                (kind == KIND_MODEL && compare_files(held, upload->path));
+    bool fits = !held || match == CONTENT_SAME ||
+                (kind == KIND_MODEL && content_match_files(held, upload->path));
     return fits ? STATUS_OK : upload_name_is_taken(name, err);
 }
 

@@ -38,7 +38,7 @@ bool key_set_has(const struct key_set *set, const char *key)
     return false;
 }
 
-struct deletion {
+struct key_deletion {
     unsigned table;
     size_t key_size;
     struct view keys;
@@ -46,7 +46,7 @@ struct deletion {
 
 static enum status delete_keys(struct txn *txn, void *context, struct error *err)
 {
-    const struct deletion *deletion = context;
+    const struct key_deletion *deletion = context;
     for (size_t at = 0; at < deletion->keys.size; at += deletion->key_size)
         TRY(table_delete(txn, deletion->table,
                          (struct view){deletion->keys.data + at, deletion->key_size}, err));
@@ -60,7 +60,7 @@ enum status key_set_delete(struct key_set *set, const struct store *store, struc
     TRY(key_set_sort(set, err));
     for (struct view rest = bytes_view(&set->keys); rest.size;) {
         size_t size = count * set->key_size < rest.size ? count * set->key_size : rest.size;
-        struct deletion deletion = {table, set->key_size, {rest.data, size}};
+        struct key_deletion deletion = {table, set->key_size, {rest.data, size}};
         enum status status = reserve_write(store, db, delete_keys, &deletion, err);
         if (status == STATUS_OK)
             rest = view_after(rest, size);

@@ -59,7 +59,7 @@ enum status relocate_path(const struct store *store, const char *old_path, char 
     return store_path(store, name, path, err);
 }
 
-struct move {
+struct upload_move {
     struct source upload;
     char path[PATH_MAX];
     struct stamp stamp;
@@ -68,7 +68,7 @@ struct move {
 
 static enum status record_move(struct txn *txn, void *context, struct error *err)
 {
-    const struct move *move = context;
+    const struct upload_move *move = context;
     struct source moved = move->upload;
     struct model model;
     struct model_file file;
@@ -84,7 +84,7 @@ static enum status record_move(struct txn *txn, void *context, struct error *err
     return source_put(txn, &moved, err);
 }
 
-static enum status relocate(const struct store *store, struct move *move, struct error *err)
+static enum status relocate(const struct store *store, struct upload_move *move, struct error *err)
 {
     struct stat info;
     TRY(relocate_path(store, move->upload.path, move->path, err));
@@ -107,7 +107,7 @@ enum status relocate_uploads(const struct store *store, struct error *err)
     size_t count;
     enum status status = relocate_list(store, &arena, &uploads, &count, err);
     for (size_t i = 0; i < count && status == STATUS_OK; i++)
-        status = relocate(store, &(struct move){uploads[i], .arena = &arena}, err);
+        status = relocate(store, &(struct upload_move){uploads[i], .arena = &arena}, err);
     arena_close(&arena);
     return status;
 }

@@ -16,7 +16,7 @@ enum {
 };
 
 /* What was in use at the mark. Nothing else can come into use while the store's lock is held. */
-struct marks {
+struct sweep_marks {
     uint64_t snapshot;
     uint64_t garbage; /* the counter */
     struct key_set trajectories;
@@ -35,7 +35,7 @@ static void add_id(struct key_set *set, uint32_t id)
     key_set_add(set, key_of_id(&key, id).data);
 }
 
-static enum status mark_names(struct txn *txn, unsigned table, struct marks *marks,
+static enum status mark_names(struct txn *txn, unsigned table, struct sweep_marks *marks,
                               struct error *err)
 {
     struct cursor cursor = {.txn = txn, .table = table, .unchecked = true};
@@ -56,7 +56,7 @@ static enum status mark_names(struct txn *txn, unsigned table, struct marks *mar
     return cursor_finish(&cursor, STATUS_OK, err);
 }
 
-static enum status mark(struct txn *txn, struct marks *marks, struct error *err)
+static enum status mark(struct txn *txn, struct sweep_marks *marks, struct error *err)
 {
     marks->snapshot = txn_number(txn);
     TRY(store_garbage(txn, &marks->garbage, err));
@@ -99,7 +99,7 @@ static void add_hashes(const struct cursor *row, struct hash_index_writer *hashe
 }
 
 /* In a snapshot of its own: one that lasted would keep freed pages from being used again. */
-static enum status find_dead_rows(struct db *catalog, const struct marks *marks,
+static enum status find_dead_rows(struct db *catalog, const struct sweep_marks *marks,
                                   struct dead_rows *dead, struct error *err)
 {
     struct txn txn;
@@ -127,7 +127,7 @@ static enum status delete_rows(const struct store *store, struct dead_rows *dead
     return key_set_delete(&dead->rows, store, store->catalog, TABLE_COLUMNS, err);
 }
 
-static enum status sweep_rows(const struct store *store, const struct marks *marks,
+static enum status sweep_rows(const struct store *store, const struct sweep_marks *marks,
                               struct error *err)
 {
     struct dead_rows dead = {.rows = {PART_KEY_BYTES}, .more = !marks->trajectories_unknown};
@@ -169,7 +169,7 @@ static enum status commit_nothing(struct txn *txn, void *unused, struct error *e
 }
 
 static enum status sweep_shard(const struct store *store, struct db *shard,
-                               const struct marks *marks, struct error *err)
+                               const struct sweep_marks *marks, struct error *err)
 {
     struct key_set dead = {sizeof(struct hash)};
     struct txn txn;
@@ -197,10 +197,10 @@ static bool old_readers_have_left(struct db *catalog, uint64_t snapshot)
 
 static enum status lower_counter(struct txn *txn, void *marks, struct error *err)
 {
-    return store_add_garbage(txn, -(int64_t)((struct marks *)marks)->garbage, err);
+    return store_add_garbage(txn, -(int64_t)((struct sweep_marks *)marks)->garbage, err);
 }
 
-static enum status sweep(const struct store *store, struct marks *marks,
+static enum status sweep(const struct store *store, struct sweep_marks *marks,
                          struct key_set *dead_models, struct error *err)
 {
     struct txn txn;
@@ -234,7 +234,7 @@ bool sweep_is_due(const struct store *store)
 
 enum status sweep_store(const struct store *store, struct error *err)
 {
-    struct marks marks = {
+    struct sweep_marks marks = {
         .trajectories = {KEY_ID_BYTES}, .models = {KEY_ID_BYTES}, .groups = {MARK_BYTES}};
     struct key_set dead_models = {KEY_ID_BYTES};
     enum status status = sweep_is_due(store) ? sweep(store, &marks, &dead_models, err) : STATUS_OK;

@@ -3,8 +3,8 @@
 #include "store/cache/cache_file.h"
 #include "store/ingest/source.h"
 #include "store/tensors/registry.h"
+#include "store/upkeep/entry_check.h"
 #include "store/upkeep/relocate.h"
-#include "store/upkeep/soundness.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -16,7 +16,7 @@
 enum { KEYS_SHOWN = 10, KEY_BYTES_SHOWN = 24 };
 
 /* Shared with the children, so that what one found outlives its crash. */
-struct findings {
+struct verify_results {
     uint64_t faults;
     uint64_t records;
     uint64_t groups;
@@ -32,7 +32,7 @@ struct findings {
 struct verifier {
     const char *path;
     FILE *out;
-    struct findings *findings;
+    struct verify_results *results;
     struct store store; /* open only in a child */
 };
 
@@ -40,13 +40,13 @@ typedef enum status check_fn(struct verifier *verifier, unsigned index, struct e
 
 static void report(struct verifier *verifier, const char *problem)
 {
-    fprintf(verifier->out, "damaged: %s: %s\n", verifier->findings->reading, problem);
+    fprintf(verifier->out, "damaged: %s: %s\n", verifier->results->reading, problem);
     fflush(verifier->out);
-    verifier->findings->faults++;
+    verifier->results->faults++;
 }
 
 #define NOW_READING(verifier, ...)                                                                 \
-    snprintf((verifier)->findings->reading, sizeof(verifier)->findings->reading, __VA_ARGS__)
+    snprintf((verifier)->results->reading, sizeof(verifier)->results->reading, __VA_ARGS__)
 
 static void report_key(struct verifier *verifier, const struct cursor *cursor)
 {
@@ -98,15 +98,15 @@ static enum status check_table_of(struct verifier *verifier, struct db *db, unsi
 static enum status check_opening(struct verifier *verifier, unsigned unused, struct error *err)
 {
     (void)unused, (void)err;
-    verifier->findings->can_open = true;
-    verifier->findings->shard_count = verifier->store.shard_count;
+    verifier->results->can_open = true;
+    verifier->results->shard_count = verifier->store.shard_count;
     return STATUS_OK;
 }
 
 static enum status check_table(struct verifier *verifier, unsigned table, struct error *err)
 {
     NOW_READING(verifier, "catalog.mdb, table %s", CATALOG_NAMES[table]);
-    return check_table_of(verifier, verifier->store.catalog, table, &verifier->findings->records,
+    return check_table_of(verifier, verifier->store.catalog, table, &verifier->results->records,
                           err);
 }
 
@@ -114,16 +114,16 @@ static enum status check_shard(struct verifier *verifier, unsigned shard, struct
 {
     NOW_READING(verifier, "shard-%u.mdb", shard);
     return check_table_of(verifier, verifier->store.shards[shard], TABLE_GROUPS,
-                          &verifier->findings->groups, err);
+                          &verifier->results->groups, err);
 }
 
 static enum status check_trajectory(struct verifier *verifier, struct txn *txn, struct view name,
                                     struct error *err)
 {
     struct trajectory trajectory;
-    verifier->findings->trajectories++;
+    verifier->results->trajectories++;
     TRY(trajectory_find(txn, name, &trajectory, err));
-    return soundness_of_trajectory(&verifier->store, txn, &trajectory, CHECK_TEXT, err);
+    return entry_check_trajectory(&verifier->store, txn, &trajectory, CHECK_TEXT, err);
 }
 
 /* A file that has gone with its model since the snapshot was taken is no fault. */
@@ -151,9 +151,9 @@ static enum status check_model(struct verifier *verifier, struct txn *txn, struc
     char copy[DB_MAX_KEY + 1];
     const char *path;
     struct source upload;
-    verifier->findings->models++;
+    verifier->results->models++;
     snprintf(copy, sizeof copy, "%.*s", (int)name.size, name.data);
-    TRY(soundness_of_model(txn, name, err));
+    TRY(entry_check_model(txn, name, err));
     TRY(model_source_path(txn, copy, &path, err));
     return source_find(txn, path, "", &upload, err) == STATUS_OK
                ? check_upload(&verifier->store, &upload, err)
@@ -163,15 +163,15 @@ static enum status check_model(struct verifier *verifier, struct txn *txn, struc
 /* Passes over the names that an earlier child began. */
 static enum status check_names(struct verifier *verifier, unsigned table, struct error *err)
 {
-    struct findings *findings = verifier->findings;
+    struct verify_results *results = verifier->results;
     bool of_models = table == TABLE_MODELS;
     struct txn txn;
     TRY(txn_read(verifier->store.catalog, &txn, err));
     struct cursor cursor = {.txn = &txn, .table = table, .unchecked = true};
     for (uint64_t index = 0; cursor_next(&cursor); index++) {
-        if (index < findings->names_begun)
+        if (index < results->names_begun)
             continue;
-        findings->names_begun++;
+        results->names_begun++;
         NOW_READING(verifier, "%s \"%.*s\"", of_models ? "model" : "trajectory",
                     (int)cursor.key.size, cursor.key.data);
         if ((of_models ? check_model : check_trajectory)(verifier, &txn, cursor.key, err) !=
@@ -192,7 +192,7 @@ static enum status check_cache_tables(struct verifier *verifier, struct txn *txn
     struct cache_counts counts;
     TRY(cache_file_read(txn, &settings, &counts, err));
     NOW_READING(verifier, "cache \"%s\" in %s", settings.name, file);
-    return check_entries(verifier, txn, CACHE_TABLE_SAMPLES, &verifier->findings->records, err);
+    return check_entries(verifier, txn, CACHE_TABLE_SAMPLES, &verifier->results->records, err);
 }
 
 static enum status check_cache(struct verifier *verifier, const char *file, struct error *err)
@@ -203,7 +203,7 @@ static enum status check_cache(struct verifier *verifier, const char *file, stru
     enum status status = cache_file_open(&verifier->store, file, &db, err);
     if (status == STATUS_NOT_FOUND)
         return STATUS_OK;
-    verifier->findings->caches++;
+    verifier->results->caches++;
     if (status == STATUS_OK && (status = txn_read(db, &txn, err)) == STATUS_OK)
         status = check_cache_tables(verifier, &txn, file, err);
     txn_close(&txn);
@@ -219,8 +219,8 @@ static enum status check_caches(struct verifier *verifier, unsigned unused, stru
     const char **files;
     size_t count;
     enum status status = cache_file_list(&verifier->store, &arena, &files, &count, err);
-    while (status == STATUS_OK && verifier->findings->names_begun < count)
-        if (check_cache(verifier, files[verifier->findings->names_begun++], err) != STATUS_OK)
+    while (status == STATUS_OK && verifier->results->names_begun < count)
+        if (check_cache(verifier, files[verifier->results->names_begun++], err) != STATUS_OK)
             report(verifier, err->message);
     arena_close(&arena);
     return status;
@@ -258,24 +258,24 @@ static enum status run_list(struct verifier *verifier, check_fn *check, unsigned
 {
     bool crashed;
     uint64_t before;
-    verifier->findings->names_begun = 0;
+    verifier->results->names_begun = 0;
     do {
-        before = verifier->findings->names_begun;
+        before = verifier->results->names_begun;
         TRY(run_apart(verifier, check, table, &crashed, err));
-    } while (crashed && verifier->findings->names_begun > before);
+    } while (crashed && verifier->results->names_begun > before);
     return STATUS_OK;
 }
 
 static enum status run_all(struct verifier *verifier, struct error *err)
 {
-    const struct findings *findings = verifier->findings;
+    const struct verify_results *results = verifier->results;
     bool crashed;
     TRY(run_apart(verifier, check_opening, 0, &crashed, err));
-    if (!findings->can_open)
+    if (!results->can_open)
         return error_set(err, STATUS_DAMAGED, "the store cannot be opened");
     for (unsigned table = 0; table < CATALOG_TABLES; table++)
         TRY(run_apart(verifier, check_table, table, &crashed, err));
-    for (unsigned shard = 0; shard < findings->shard_count; shard++)
+    for (unsigned shard = 0; shard < results->shard_count; shard++)
         TRY(run_apart(verifier, check_shard, shard, &crashed, err));
     TRY(run_list(verifier, check_names, TABLE_MODELS, err));
     TRY(run_list(verifier, check_names, TABLE_TRAJECTORIES, err));
@@ -283,9 +283,9 @@ static enum status run_all(struct verifier *verifier, struct error *err)
     fprintf(verifier->out,
             "checked %" PRIu64 " models, %" PRIu64 " trajectories, %" PRIu64 " caches, %" PRIu64
             " groups and %" PRIu64 " records: %" PRIu64 " faults\n",
-            findings->models, findings->trajectories, findings->caches, findings->groups,
-            findings->records, findings->faults);
-    if (findings->faults)
+            results->models, results->trajectories, results->caches, results->groups,
+            results->records, results->faults);
+    if (results->faults)
         return error_set(err, STATUS_DAMAGED,
                          "the store is damaged; ingest the files named above again and delete "
                          "any such cache or job, or restore a backup");
@@ -296,11 +296,11 @@ enum status verify_store(const char *path, FILE *out, struct error *err)
 {
     struct verifier verifier = {path, out};
     TRY(store_check_exists(path, err));
-    verifier.findings = mmap(NULL, sizeof *verifier.findings, PROT_READ | PROT_WRITE,
-                             MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (verifier.findings == MAP_FAILED)
+    verifier.results = mmap(NULL, sizeof *verifier.results, PROT_READ | PROT_WRITE,
+                            MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (verifier.results == MAP_FAILED)
         return error_no_memory(err);
     enum status status = run_all(&verifier, err);
-    munmap(verifier.findings, sizeof *verifier.findings);
+    munmap(verifier.results, sizeof *verifier.results);
     return status;
 }

@@ -3,7 +3,7 @@
 #include "store/frames/text_reader.h"
 #include "store/ingest/job.h"
 #include "store/tensors/model_reader.h"
-#include "store/upkeep/soundness.h"
+#include "store/upkeep/entry_check.h"
 #include "tests/support/unit.h"
 
 #include <dirent.h>
@@ -155,7 +155,7 @@ static enum status check_entry(const struct store *store, const struct cursor *e
     struct trajectory trajectory;
     struct job job;
     if (entry->table == TABLE_MODELS)
-        return soundness_of_model(entry->txn, entry->key, err);
+        return entry_check_model(entry->txn, entry->key, err);
     if (entry->table == TABLE_JOBS) {
         TRY(job_load(store, (uint32_t)big_endian_load(entry->key.data, 4), &job, err));
         assert_true(job_has_ended(&job));
@@ -163,7 +163,7 @@ static enum status check_entry(const struct store *store, const struct cursor *e
     if (entry->table != TABLE_TRAJECTORIES)
         return STATUS_OK;
     TRY(trajectory_decode(entry->key, entry->value, &trajectory, err));
-    return soundness_of_trajectory(store, entry->txn, &trajectory, CHECK_TEXT, err);
+    return entry_check_trajectory(store, entry->txn, &trajectory, CHECK_TEXT, err);
 }
 
 void scene_assert_sound(const struct store *store)

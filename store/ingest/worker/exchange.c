@@ -2,16 +2,16 @@
 
 #include <stdlib.h>
 
-static int owner_of(const struct team *team, unsigned shards, struct hash key)
+static int owner_of(const struct comm *comm, unsigned shards, struct hash key)
 {
-    return team->locals[shard_of_key(key, shards) % (unsigned)team->local_count];
+    return comm->locals[shard_of_key(key, shards) % (unsigned)comm->local_count];
 }
 
 /* By key, and among equal keys in the order of the offers. */
 static int compare_offers(const void *a, const void *b)
 {
-    const struct offer *left = *(const struct offer *const *)a;
-    const struct offer *right = *(const struct offer *const *)b;
+    const struct group_offer *left = *(const struct group_offer *const *)a;
+    const struct group_offer *right = *(const struct group_offer *const *)b;
     int order = memcmp(&left->ref.key, &right->ref.key, sizeof left->ref.key);
     return order ? order : (left > right) - (left < right);
 }
@@ -34,16 +34,17 @@ static enum status choose(const struct worker *worker, unsigned shards, struct e
                           struct error *err)
 {
     size_t count, owned = 0;
-    const struct offer *offers = exchange_offers(exchange, &count);
+    const struct group_offer *offers = exchange_offers(exchange, &count);
     bytes_clear(&exchange->wanted);
     bytes_clear(&exchange->scratch);
-    const struct offer **mine = (void *)bytes_reserve(&exchange->scratch, count * sizeof(void *));
+    const struct group_offer **mine =
+        (void *)bytes_reserve(&exchange->scratch, count * sizeof(void *));
     char *wanted = bytes_reserve(&exchange->wanted, count);
     if (!mine || !wanted)
         return error_no_memory(err);
     memset(wanted, 0, count);
     for (size_t i = 0; i < count; i++)
-        if (owner_of(&worker->team, shards, offers[i].ref.key) == worker->team.rank)
+        if (owner_of(&worker->comm, shards, offers[i].ref.key) == worker->comm.rank)
             mine[owned++] = &offers[i];
     qsort(mine, owned, sizeof(void *), compare_offers);
 
@@ -59,32 +60,32 @@ static enum status choose(const struct worker *worker, unsigned shards, struct e
 }
 
 /* Appends this rank's wanted groups that belong to `owner`, and returns their size. */
-static size_t pack_for(const struct team *team, unsigned shards, int owner, struct view groups,
+static size_t pack_for(const struct comm *comm, unsigned shards, int owner, struct view groups,
                        struct exchange *exchange)
 {
     size_t count, before = exchange->outgoing.size;
-    const struct offer *offers = exchange_offers(exchange, &count);
+    const struct group_offer *offers = exchange_offers(exchange, &count);
     for (size_t i = 0; i < count; i++) {
-        if (offers[i].rank != (uint64_t)team->rank)
+        if (offers[i].rank != (uint64_t)comm->rank)
             continue;
-        if (exchange->wanted.data[i] && owner_of(team, shards, offers[i].ref.key) == owner)
+        if (exchange->wanted.data[i] && owner_of(comm, shards, offers[i].ref.key) == owner)
             bytes_put(&exchange->outgoing, groups.data, offers[i].stored_bytes);
         groups = view_after(groups, offers[i].stored_bytes);
     }
     return exchange->outgoing.size - before;
 }
 
-static enum status send_groups(const struct team *team, unsigned shards, struct view groups,
+static enum status send_groups(const struct comm *comm, unsigned shards, struct view groups,
                                struct exchange *exchange, struct error *err)
 {
-    size_t bytes = (size_t)team->size * sizeof(size_t);
+    size_t bytes = (size_t)comm->size * sizeof(size_t);
     size_t *sizes = (void *)bytes_reserve(&exchange->scratch, bytes);
-    TRY(team_agree(team, sizes ? STATUS_OK : error_no_memory(err), err));
+    TRY(comm_agree(comm, sizes ? STATUS_OK : error_no_memory(err), err));
     memset(sizes, 0, bytes);
     bytes_clear(&exchange->outgoing);
-    for (int i = 0; i < team->local_count && i < (int)shards; i++)
-        sizes[team->locals[i]] = pack_for(team, shards, team->locals[i], groups, exchange);
-    return team_exchange(team, &exchange->outgoing, sizes, &exchange->incoming, err);
+    for (int i = 0; i < comm->local_count && i < (int)shards; i++)
+        sizes[comm->locals[i]] = pack_for(comm, shards, comm->locals[i], groups, exchange);
+    return comm_exchange(comm, &exchange->outgoing, sizes, &exchange->incoming, err);
 }
 
 /* The groups arrive in the order of their offers, so they need no labels. */
@@ -93,14 +94,14 @@ static enum status write_shard(const struct worker *worker, unsigned shard,
 {
     const struct store *store = worker->store;
     size_t count;
-    const struct offer *offers = exchange_offers(exchange, &count);
+    const struct group_offer *offers = exchange_offers(exchange, &count);
     struct view rest = bytes_view(&exchange->incoming);
     struct txn txn = {0};
     enum status status = STATUS_OK;
     for (size_t i = 0; i < count && status == STATUS_OK; i++) {
         const struct hash *key = &offers[i].ref.key;
         if (!exchange->wanted.data[i] ||
-            owner_of(&worker->team, store->shard_count, *key) != worker->team.rank)
+            owner_of(&worker->comm, store->shard_count, *key) != worker->comm.rank)
             continue;
         struct view group = {rest.data, offers[i].stored_bytes};
         rest = view_after(rest, group.size);
@@ -133,15 +134,16 @@ enum status exchange_wait(struct exchange *exchange, struct error *err)
 }
 
 enum status exchange_groups(const struct worker *worker, unsigned shards,
-                            const struct harvest *harvest, bool last, struct exchange *exchange,
-                            struct error *err)
+                            const struct encoded_round *encoded, bool last,
+                            struct exchange *exchange, struct error *err)
 {
-    const struct team *team = &worker->team;
-    TRY(team_agree(team, exchange_wait(exchange, err), err));
-    TRY(team_send_to_all(team, &harvest->offers, &exchange->offers, err));
-    TRY(team_agree(team, choose(worker, shards, exchange, err), err));
-    team_merge_flags(team, exchange->wanted.data, exchange->offers.size / sizeof(struct offer));
-    TRY(send_groups(team, shards, bytes_view(&harvest->groups), exchange, err));
+    const struct comm *comm = &worker->comm;
+    TRY(comm_agree(comm, exchange_wait(exchange, err), err));
+    TRY(comm_send_to_all(comm, &encoded->offers, &exchange->offers, err));
+    TRY(comm_agree(comm, choose(worker, shards, exchange, err), err));
+    comm_merge_flags(comm, exchange->wanted.data,
+                     exchange->offers.size / sizeof(struct group_offer));
+    TRY(send_groups(comm, shards, bytes_view(&encoded->groups), exchange, err));
     exchange->worker = worker;
     if (exchange->incoming.size) {
         exchange->is_writing =
@@ -149,7 +151,7 @@ enum status exchange_groups(const struct worker *worker, unsigned shards,
         if (!exchange->is_writing)
             write_shards(exchange);
     }
-    return last ? team_agree(team, exchange_wait(exchange, err), err) : STATUS_OK;
+    return last ? comm_agree(comm, exchange_wait(exchange, err), err) : STATUS_OK;
 }
 
 void exchange_close(struct exchange *exchange)

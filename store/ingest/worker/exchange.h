@@ -1,7 +1,7 @@
 /* Gets each new group to the rank that owns its shard, and onto the disk. */
 #pragma once
 
-#include "store/ingest/worker/share.h"
+#include "store/ingest/worker/encode_step.h"
 
 #include <pthread.h>
 
@@ -21,17 +21,18 @@ struct exchange {
     struct error error;
 };
 
-static inline const struct offer *exchange_offers(const struct exchange *exchange, size_t *count)
+static inline const struct group_offer *exchange_offers(const struct exchange *exchange,
+                                                        size_t *count)
 {
-    *count = exchange->offers.size / sizeof(struct offer);
-    return (const struct offer *)exchange->offers.data;
+    *count = exchange->offers.size / sizeof(struct group_offer);
+    return (const struct group_offer *)exchange->offers.data;
 }
 
 /* Collective. Unless this is the `last` round, the groups may still be on their way to the disk
  * when it returns, and until the next call the exchange may only be read. */
 enum status exchange_groups(const struct worker *worker, unsigned shards,
-                            const struct harvest *harvest, bool last, struct exchange *exchange,
-                            struct error *err);
+                            const struct encoded_round *encoded, bool last,
+                            struct exchange *exchange, struct error *err);
 
 /* Waits for this rank's writing, and gives its outcome. */
 enum status exchange_wait(struct exchange *exchange, struct error *err);

@@ -3,10 +3,10 @@
 #include "store/ingest/job_report.h"
 #include "store/ingest/worker/leader.h"
 #include "store/ingest/worker/placement.h"
-#include "store/ingest/worker/survey.h"
+#include "store/ingest/worker/scan_step.h"
 
 /* All that a rank holds for one ingest. A zeroed one is empty. */
-struct run {
+struct ingest_state {
     const struct ingest_request *request;
     struct worker worker;
     struct store store;
@@ -14,139 +14,145 @@ struct run {
     struct arena arena;
     struct bytes order; /* what the worker's order views */
     struct leader leader;
-    struct harvest harvest;
+    struct encoded_round encoded;
     struct exchange exchange;
     struct bytes message;
 };
 
-static bool leads(const struct run *run)
+static bool is_leader(const struct ingest_state *state)
 {
-    return team_leads(&run->worker.team);
+    return comm_is_leader(&state->worker.comm);
 }
 
-static enum status open_as_leader(struct run *run, struct error *err)
+static enum status open_as_leader(struct ingest_state *state, struct error *err)
 {
-    struct order order = *run->request->order;
-    TRY(store_open(order.store, run->request->shards, &run->store, err));
-    order.store = run->store.path;
-    bytes_put_varint(&run->message, run->store.shard_count);
-    order_encode(&order, &run->message);
+    struct order order = *state->request->order;
+    TRY(store_open(order.store, state->request->shards, &state->store, err));
+    order.store = state->store.path;
+    bytes_put_varint(&state->message, state->store.shard_count);
+    order_encode(&order, &state->message);
     return STATUS_OK;
 }
 
-static enum status join(struct run *run, struct error *err)
+static enum status join(struct ingest_state *state, struct error *err)
 {
-    struct worker *worker = &run->worker;
-    struct reader in = {.rest = bytes_view(&run->order)};
-    run->shards = (unsigned)reader_varint(&in);
-    TRY(order_decode(in.rest, &run->arena, &worker->order, err));
-    if (!worker->team.is_local)
+    struct worker *worker = &state->worker;
+    struct reader in = {.rest = bytes_view(&state->order)};
+    state->shards = (unsigned)reader_varint(&in);
+    TRY(order_decode(in.rest, &state->arena, &worker->order, err));
+    if (!worker->comm.is_local)
         return STATUS_OK;
-    worker->store = &run->store;
-    if (!leads(run))
-        return store_open(worker->order.store, 0, &run->store, err);
-    return leader_open(&run->store, &worker->order, (uint64_t)worker->team.size, &run->leader, err);
+    worker->store = &state->store;
+    if (!is_leader(state))
+        return store_open(worker->order.store, 0, &state->store, err);
+    return leader_open(&state->store, &worker->order, (uint64_t)worker->comm.size, &state->leader,
+                       err);
 }
 
-static enum status record_round(struct run *run, const struct batch *batch, struct error *err)
+static enum status record_round(struct ingest_state *state, const struct input_batch *batch,
+                                struct error *err)
 {
-    TRY(leader_record_round(&run->leader, batch, &run->exchange, bytes_view(&run->message), err));
-    if (run->request->on_progress)
-        run->request->on_progress(run->request->context, &run->leader.job);
+    TRY(leader_record_round(&state->leader, batch, &state->exchange, bytes_view(&state->message),
+                            err));
+    if (state->request->on_progress)
+        state->request->on_progress(state->request->context, &state->leader.job);
     return STATUS_OK;
 }
 
-static enum status run_rounds(struct run *run, struct batch *batch, struct share *share,
-                              struct error *err)
+static enum status run_rounds(struct ingest_state *state, struct input_batch *batch,
+                              struct encode_step *step, struct error *err)
 {
-    const struct worker *worker = &run->worker;
-    const struct team *team = &worker->team;
-    TRY(team_agree(team, share_open(worker, batch, share, err), err));
+    const struct worker *worker = &state->worker;
+    const struct comm *comm = &worker->comm;
+    TRY(comm_agree(comm, encode_step_open(worker, batch, step, err), err));
     for (char more = true; more;) {
-        share_encode_round(share, &run->harvest);
-        TRY(batch_share_faults(worker, &run->harvest.faults, batch, err));
-        more = (char)!share_is_done(share);
-        team_merge_flags(team, &more, 1);
-        TRY(exchange_groups(worker, run->shards, &run->harvest, !more, &run->exchange, err));
-        TRY(team_send_to_leader(team, &run->harvest.details, &run->message, err));
-        TRY(team_agree(team, leads(run) ? record_round(run, batch, err) : STATUS_OK, err));
+        encode_step_next_round(step, &state->encoded);
+        TRY(input_batch_merge_faults(worker, &state->encoded.faults, batch, err));
+        more = (char)!encode_step_is_done(step);
+        comm_merge_flags(comm, &more, 1);
+        TRY(exchange_groups(worker, state->shards, &state->encoded, !more, &state->exchange, err));
+        TRY(comm_send_to_leader(comm, &state->encoded.details, &state->message, err));
+        TRY(comm_agree(comm, is_leader(state) ? record_round(state, batch, err) : STATUS_OK, err));
     }
     return STATUS_OK;
 }
 
-static enum status run_batch(struct run *run, struct batch *batch, struct share *share,
-                             struct error *err)
+static enum status run_batch(struct ingest_state *state, struct input_batch *batch,
+                             struct encode_step *step, struct error *err)
 {
-    const struct team *team = &run->worker.team;
-    bytes_clear(&run->message);
-    TRY(team_agree(
-        team, leads(run) ? leader_list_batch(&run->leader, &run->message, err) : STATUS_OK, err));
-    TRY(batch_share(&run->worker, &run->message, batch, err));
+    const struct comm *comm = &state->worker.comm;
+    bytes_clear(&state->message);
+    TRY(comm_agree(comm,
+                   is_leader(state) ? leader_list_batch(&state->leader, &state->message, err)
+                                    : STATUS_OK,
+                   err));
+    TRY(input_batch_broadcast(&state->worker, &state->message, batch, err));
     if (!batch->count)
         return STATUS_OK;
-    TRY(survey_batch(&run->worker, batch, err));
-    TRY(run_rounds(run, batch, share, err));
-    return team_agree(team, leads(run) ? leader_end_batch(&run->leader, batch, err) : STATUS_OK,
+    TRY(scan_step_run(&state->worker, batch, err));
+    TRY(run_rounds(state, batch, step, err));
+    return comm_agree(
+        comm, is_leader(state) ? leader_end_batch(&state->leader, batch, err) : STATUS_OK, err);
+}
+
+static enum status run_job(struct ingest_state *state, struct error *err)
+{
+    const struct comm *comm = &state->worker.comm;
+    TRY(placement_check(comm, is_leader(state) ? state->request->order->store : NULL, err));
+    TRY(comm_agree(comm, is_leader(state) ? open_as_leader(state, err) : STATUS_OK, err));
+    TRY(comm_send_to_all(comm, &state->message, &state->order, err));
+    TRY(comm_agree(comm, join(state, err), err));
+    for (bool more = true; more;) {
+        struct input_batch batch = {0};
+        struct encode_step step = {0};
+        enum status status = run_batch(state, &batch, &step, err);
+        more = batch.count > 0;
+        encode_step_close(&step);
+        input_batch_close(&batch);
+        TRY(status);
+    }
+    return comm_agree(comm, is_leader(state) ? leader_publish(&state->leader, err) : STATUS_OK,
                       err);
 }
 
-static enum status run_job(struct run *run, struct error *err)
-{
-    const struct team *team = &run->worker.team;
-    TRY(placement_check(team, leads(run) ? run->request->order->store : NULL, err));
-    TRY(team_agree(team, leads(run) ? open_as_leader(run, err) : STATUS_OK, err));
-    TRY(team_send_to_all(team, &run->message, &run->order, err));
-    TRY(team_agree(team, join(run, err), err));
-    for (bool more = true; more;) {
-        struct batch batch = {0};
-        struct share share = {0};
-        enum status status = run_batch(run, &batch, &share, err);
-        more = batch.count > 0;
-        share_close(&share);
-        batch_close(&batch);
-        TRY(status);
-    }
-    return team_agree(team, leads(run) ? leader_publish(&run->leader, err) : STATUS_OK, err);
-}
-
 /* Records a failure of the job as a whole, if there is a job to record it in. */
-static enum status conclude(struct run *run, enum status status, struct bytes *report,
+static enum status conclude(struct ingest_state *state, enum status status, struct bytes *report,
                             struct error *err)
 {
-    struct job *job = &run->leader.job;
+    struct job *job = &state->leader.job;
     struct error ignored;
-    if (status != STATUS_OK && (!job->id || job_abort(&run->store, job->id, JOB_FAILED,
+    if (status != STATUS_OK && (!job->id || job_abort(&state->store, job->id, JOB_FAILED,
                                                       err->message, job, &ignored) != STATUS_OK))
         return status;
     if (!report)
         return STATUS_OK;
-    TRY(job_report(&run->store, job, &(struct json_writer){.out = report}, err));
+    TRY(job_report(&state->store, job, &(struct json_writer){.out = report}, err));
     return bytes_status(report, err);
 }
 
-enum status ingest_run(MPI_Comm comm, const struct ingest_request *request, struct job *job,
+enum status ingest_run(MPI_Comm mpi_comm, const struct ingest_request *request, struct job *job,
                        struct bytes *report, struct error *err)
 {
-    struct run run = {.request = request};
-    struct team *team = &run.worker.team;
-    enum status status = team_open(comm, team, err);
+    struct ingest_state state = {.request = request};
+    struct comm *comm = &state.worker.comm;
+    enum status status = comm_open(mpi_comm, comm, err);
     if (status == STATUS_OK) {
         struct error ignored;
-        status = run_job(&run, err);
+        status = run_job(&state, err);
         /* Only a job that has failed can still be writing. */
-        exchange_wait(&run.exchange, &ignored);
-        status =
-            team_agree(team, leads(&run) ? conclude(&run, status, report, err) : STATUS_OK, err);
-        *job = run.leader.job;
-        MPI_Bcast(job, sizeof *job, MPI_BYTE, 0, team->comm);
+        exchange_wait(&state.exchange, &ignored);
+        status = comm_agree(
+            comm, is_leader(&state) ? conclude(&state, status, report, err) : STATUS_OK, err);
+        *job = state.leader.job;
+        MPI_Bcast(job, sizeof *job, MPI_BYTE, 0, comm->handle);
     }
-    bytes_close(&run.message);
-    exchange_close(&run.exchange);
-    harvest_close(&run.harvest);
-    leader_close(&run.leader);
-    bytes_close(&run.order);
-    arena_close(&run.arena);
-    store_close(&run.store);
-    team_close(team);
+    bytes_close(&state.message);
+    exchange_close(&state.exchange);
+    encoded_round_close(&state.encoded);
+    leader_close(&state.leader);
+    bytes_close(&state.order);
+    arena_close(&state.arena);
+    store_close(&state.store);
+    comm_close(comm);
     return status;
 }

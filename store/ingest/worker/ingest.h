@@ -18,5 +18,5 @@ struct ingest_request {
 /* Collective, and gives the same status and job on all ranks. STATUS_OK means that a job was
  * recorded, whatever its state. On rank 0 the job's JSON is appended to `report`, unless that is
  * NULL. */
-enum status ingest_run(MPI_Comm comm, const struct ingest_request *request, struct job *job,
+enum status ingest_run(MPI_Comm mpi_comm, const struct ingest_request *request, struct job *job,
                        struct bytes *report, struct error *err);

@@ -6,8 +6,8 @@
 /* A wave is a stretch for each rank. The leader gets a few bytes for each frame in it. */
 enum { LEAST_STRETCH = 4 << 20, MOST_STRETCH = 32 << 20, MOST_WAVE = 512 << 20 };
 
-struct joint {
-    const struct team *team;
+struct joint_scan {
+    const struct comm *comm;
     struct scan_request request;
     uint64_t stretches;
     struct bytes sent;
@@ -16,9 +16,10 @@ struct joint {
     struct bytes findings; /* of the first stretch */
 };
 
-bool joint_scan_suits(const struct worker *worker, const struct input *input, uint64_t batch_bytes)
+bool joint_scan_suits(const struct worker *worker, const struct input_file *input,
+                      uint64_t batch_bytes)
 {
-    uint64_t ranks = (uint64_t)worker->team.size;
+    uint64_t ranks = (uint64_t)worker->comm.size;
     return !input->is_packed && input->size >= 2 * (uint64_t)LEAST_STRETCH &&
            input->size > batch_bytes / ranks;
 }
@@ -45,7 +46,7 @@ static void put_stretch(const struct stretch *stretch, bool is_sound, struct byt
     bytes_close(&findings);
 }
 
-static void scan_own(struct joint *joint, uint64_t number)
+static void scan_own(struct joint_scan *joint, uint64_t number)
 {
     uint64_t length = joint->request.size / joint->stretches;
     uint64_t to = number + 1 < joint->stretches ? (number + 1) * length : UINT64_MAX;
@@ -57,7 +58,7 @@ static void scan_own(struct joint *joint, uint64_t number)
     stretch_close(&stretch);
 }
 
-static bool join_stretch(struct joint *joint, struct reader *in)
+static bool join_stretch(struct joint_scan *joint, struct reader *in)
 {
     struct outline *outline = joint->cutter.outline;
     bool is_sound = reader_varint(in);
@@ -84,7 +85,7 @@ static bool join_stretch(struct joint *joint, struct reader *in)
 }
 
 /* `place` is this rank's among the `ranks` that take part, or negative. */
-static enum status scan_waves(struct joint *joint, int place, int ranks, bool *done,
+static enum status scan_waves(struct joint_scan *joint, int place, int ranks, bool *done,
                               struct error *err)
 {
     char gave_up = false;
@@ -92,31 +93,31 @@ static enum status scan_waves(struct joint *joint, int place, int ranks, bool *d
         bytes_clear(&joint->sent);
         if (place >= 0 && first + (uint64_t)place < joint->stretches)
             scan_own(joint, first + (uint64_t)place);
-        TRY(team_send_to_leader(joint->team, &joint->sent, &joint->received, err));
+        TRY(comm_send_to_leader(joint->comm, &joint->sent, &joint->received, err));
         for (struct reader in = {.rest = bytes_view(&joint->received)}; in.rest.size && !gave_up;)
             gave_up = (char)!join_stretch(joint, &in);
-        team_merge_flags(joint->team, &gave_up, 1);
+        comm_merge_flags(joint->comm, &gave_up, 1);
     }
     cutter_end_piece(&joint->cutter);
     *done = !gave_up;
     return STATUS_OK;
 }
 
-enum status joint_scan(const struct worker *worker, const struct batch *batch, size_t index,
+enum status joint_scan(const struct worker *worker, const struct input_batch *batch, size_t index,
                        struct outline *outline, bool *done, struct error *err)
 {
-    const struct team *team = &worker->team;
-    const struct input *input = &batch->inputs[index];
-    bool local_only = batch_is_local_only(worker, input);
-    int ranks = local_only ? team->local_count : team->size;
-    int place = !local_only ? team->rank : team->is_local ? team_locals_before(team) : -1;
-    struct joint joint = {team, batch_scan_request(input),
-                          count_stretches(input->size, (uint64_t)ranks), .cutter = {outline}};
+    const struct comm *comm = &worker->comm;
+    const struct input_file *input = &batch->inputs[index];
+    bool local_only = input_batch_is_local_only(worker, input);
+    int ranks = local_only ? comm->local_count : comm->size;
+    int place = !local_only ? comm->rank : comm->is_local ? comm_locals_before(comm) : -1;
+    struct joint_scan joint = {comm, input_batch_scan_request(input),
+                               count_stretches(input->size, (uint64_t)ranks), .cutter = {outline}};
     *outline = (struct outline){.reading = input->reading};
     bool is_packed;
     /* If the file does not open, that is told when it is scanned alone or read. */
     if (place >= 0 &&
-        batch_open(worker, batch, index, false, &joint.request.fd, err) == STATUS_OK &&
+        input_batch_open(worker, batch, index, false, &joint.request.fd, err) == STATUS_OK &&
         (text_is_packed(joint.request.fd, input->size, &is_packed, err) != STATUS_OK || is_packed))
         file_close(&joint.request.fd);
     enum status status = scan_waves(&joint, place, ranks, done, err);

@@ -8,22 +8,24 @@
  */
 enum { BATCH_COMPRESSED_BYTES = 1 << 30 };
 
-static bool is_pending(const struct task *task, enum file_kind kind)
+static bool is_pending(const struct ingest_task *task, enum file_kind kind)
 {
     return task->status == FILE_INGESTED && task->type.kind == kind;
 }
 
-static enum status keep(struct plan *plan, struct view text, struct view *copy, struct error *err)
+static enum status keep(struct ingest_plan *plan, struct view text, struct view *copy,
+                        struct error *err)
 {
     *copy = (struct view){text.size ? arena_copy(&plan->arena, text) : "", text.size};
     return copy->data ? STATUS_OK : error_no_memory(err);
 }
 
-static enum status stage_model(struct leader *leader, struct task *task, struct error *err)
+static enum status stage_model(struct leader *leader, struct ingest_task *task, struct error *err)
 {
-    struct plan *plan = &leader->plan;
+    struct ingest_plan *plan = &leader->plan;
     const char *relative = *task->place.relative ? task->place.relative : task->name;
-    struct model_source source = {task->type.model, task->place.path, relative, plan_folders(plan)};
+    struct model_source source = {task->type.model, task->place.path, relative,
+                                  ingest_plan_folders(plan)};
     struct staged_model staged = {0};
     struct bytes warnings = {0};
     enum status status = model_stage(leader->store, &source, &plan->arena, &staged, &warnings, err);
@@ -34,7 +36,7 @@ static enum status stage_model(struct leader *leader, struct task *task, struct 
     }
     bytes_close(&warnings);
     leader->job.bytes_done += task->stamp.size;
-    return status == STATUS_OK ? status : plan_fail(plan, task, err, err);
+    return status == STATUS_OK ? status : ingest_plan_fail(plan, task, err, err);
 }
 
 /* Gives each trajectory its id, in path order, and marks the job as running. */
@@ -42,13 +44,13 @@ static enum status start(struct leader *leader, struct txn *txn, struct error *e
 {
     size_t count;
     uint32_t trajectories = 0, id;
-    struct task *tasks = plan_tasks(&leader->plan, &count);
+    struct ingest_task *tasks = ingest_plan_tasks(&leader->plan, &count);
     for (size_t i = 0; i < count; i++) {
         trajectories += is_pending(&tasks[i], KIND_TRAJECTORY);
         leader->job.bytes_total += tasks[i].status == FILE_INGESTED ? tasks[i].stamp.size : 0;
     }
     TRY(store_take_ids(txn, "trajectory", trajectories, &id, err));
-    for (struct task *task = tasks; task < tasks + count; task++) {
+    for (struct ingest_task *task = tasks; task < tasks + count; task++) {
         if (!is_pending(task, KIND_TRAJECTORY))
             continue;
         if (!(task->trajectory = arena_alloc(&leader->plan.arena, sizeof *task->trajectory)))
@@ -89,10 +91,10 @@ enum status leader_open(const struct store *store, const struct order *order, ui
     sweep_store(store, err);
     if (!order->options.prune)
         TRY(reserve_restore(store, err));
-    TRY(plan_build(store, order, &leader->plan, err));
+    TRY(planner_build(store, order, &leader->plan, err));
     TRY(txn_write(store->catalog, &txn, err));
     TRY(txn_finish(&txn, start(leader, &txn, err), err));
-    struct task *tasks = plan_tasks(&leader->plan, &count);
+    struct ingest_task *tasks = ingest_plan_tasks(&leader->plan, &count);
     for (size_t i = 0; i < count; i++)
         if (is_pending(&tasks[i], KIND_MODEL))
             TRY(stage_model(leader, &tasks[i], err));
@@ -109,7 +111,7 @@ void leader_close(struct leader *leader)
         sweep_store(leader->store, &ignored);
     }
     hash_index_writer_close(&leader->hashes);
-    plan_close(&leader->plan);
+    ingest_plan_close(&leader->plan);
     file_close(&leader->lock);
     file_close(&leader->owner);
 }
@@ -118,14 +120,14 @@ enum status leader_list_batch(struct leader *leader, struct bytes *listing, stru
 {
     size_t count, listed = 0;
     uint64_t compressed = 0;
-    struct task *tasks = plan_tasks(&leader->plan, &count);
+    struct ingest_task *tasks = ingest_plan_tasks(&leader->plan, &count);
     while (leader->next_task < count && listed < BATCH_FILES &&
            compressed < BATCH_COMPRESSED_BYTES) {
-        struct task *task = &tasks[leader->next_task++];
+        struct ingest_task *task = &tasks[leader->next_task++];
         if (!is_pending(task, KIND_TRAJECTORY))
             continue;
         bool is_packed = file_is_named_as_compressed(task->place.path);
-        batch_list(task, is_packed, listing);
+        input_batch_list(task, is_packed, listing);
         leader->members[listed++] = task;
         compressed += is_packed ? task->stamp.size : 0;
     }
@@ -145,10 +147,11 @@ static void add_to_content(struct hash *content, struct hash part, uint64_t offs
         content->bytes[i] = (char)(content->bytes[i] ^ mixed.bytes[i]);
 }
 
-static enum status record_group(struct leader *leader, struct txn *txn, const struct offer *offer,
-                                struct view details, struct error *err)
+static enum status record_group(struct leader *leader, struct txn *txn,
+                                const struct group_offer *offer, struct view details,
+                                struct error *err)
 {
-    struct task *task = leader->members[offer->input];
+    struct ingest_task *task = leader->members[offer->input];
     struct trajectory *trajectory = task->trajectory;
     for (uint64_t i = 0; i < offer->ref.frames; i++) {
         struct hash hash;
@@ -164,15 +167,15 @@ static enum status record_group(struct leader *leader, struct txn *txn, const st
                                 (struct view){details.data, offer->columns_bytes}, err);
 }
 
-static enum status record_groups(struct leader *leader, struct txn *txn, const struct batch *batch,
-                                 const struct exchange *exchange, struct view details,
-                                 struct error *err)
+static enum status record_groups(struct leader *leader, struct txn *txn,
+                                 const struct input_batch *batch, const struct exchange *exchange,
+                                 struct view details, struct error *err)
 {
     size_t count;
-    const struct offer *offers = exchange_offers(exchange, &count);
+    const struct group_offer *offers = exchange_offers(exchange, &count);
     for (size_t i = 0; i < count; i++) {
-        const struct offer *offer = &offers[i];
-        const struct input *input = &batch->inputs[offer->input];
+        const struct group_offer *offer = &offers[i];
+        const struct input_file *input = &batch->inputs[offer->input];
         if (exchange->wanted.data[i]) {
             leader->members[offer->input]->groups_new++;
             leader->job.bytes_exchanged += offer->stored_bytes;
@@ -188,7 +191,7 @@ static enum status record_groups(struct leader *leader, struct txn *txn, const s
     return job_save(txn, &leader->job, err);
 }
 
-enum status leader_record_round(struct leader *leader, const struct batch *batch,
+enum status leader_record_round(struct leader *leader, const struct input_batch *batch,
                                 const struct exchange *exchange, struct view details,
                                 struct error *err)
 {
@@ -200,16 +203,16 @@ enum status leader_record_round(struct leader *leader, const struct batch *batch
     return STATUS_OK;
 }
 
-static enum status complete(struct plan *plan, struct task *task, const struct input *input,
-                            struct error *err)
+static enum status complete(struct ingest_plan *plan, struct ingest_task *task,
+                            const struct input_file *input, struct error *err)
 {
     struct trajectory *trajectory = task->trajectory;
     if (input->fault)
-        return plan_fail(plan, task, input->fault, err);
+        return ingest_plan_fail(plan, task, input->fault, err);
     if (trajectory->frames != input->frames) {
         error_format(err, STATUS_CONFLICT, 0,
                      "the file changed while it was read; ingest it again");
-        return plan_fail(plan, task, err, err);
+        return ingest_plan_fail(plan, task, err, err);
     }
     add_to_content(&task->content, hash_of(input->head), UINT64_MAX);
     add_to_content(&task->content, hash_of(input->tail), UINT64_MAX - 1);
@@ -223,7 +226,8 @@ static enum status complete(struct plan *plan, struct task *task, const struct i
     return STATUS_OK;
 }
 
-enum status leader_end_batch(struct leader *leader, const struct batch *batch, struct error *err)
+enum status leader_end_batch(struct leader *leader, const struct input_batch *batch,
+                             struct error *err)
 {
     for (size_t i = 0; i < batch->count; i++)
         TRY(complete(&leader->plan, leader->members[i], &batch->inputs[i], err));

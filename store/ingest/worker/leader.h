@@ -12,10 +12,10 @@ struct leader {
     int owner;
     int lock;
     struct job job;
-    struct plan plan;
+    struct ingest_plan plan;
     struct hash_index_writer hashes;
     size_t next_task;
-    struct task *members[BATCH_FILES]; /* the task behind each input of the current batch */
+    struct ingest_task *members[BATCH_FILES]; /* the task behind each input of the current batch */
 };
 
 /* Makes the job unless the order names one, waits for the store's lock, plans, and stages the
@@ -30,12 +30,13 @@ void leader_close(struct leader *leader);
 enum status leader_list_batch(struct leader *leader, struct bytes *listing, struct error *err);
 
 /* Puts a round's groups in the catalog, under ids that no name points to yet, and saves the job's
- * progress. `details` are those of all harvests, in the order of the offers. */
-enum status leader_record_round(struct leader *leader, const struct batch *batch,
+ * progress. `details` are those of all ranks, in the order of the offers. */
+enum status leader_record_round(struct leader *leader, const struct input_batch *batch,
                                 const struct exchange *exchange, struct view details,
                                 struct error *err);
 
 /* Takes over what became of each input, and removes the inflated files. */
-enum status leader_end_batch(struct leader *leader, const struct batch *batch, struct error *err);
+enum status leader_end_batch(struct leader *leader, const struct input_batch *batch,
+                             struct error *err);
 
 enum status leader_publish(struct leader *leader, struct error *err);

@@ -1,4 +1,4 @@
-#include "store/upkeep/soundness.h"
+#include "store/upkeep/entry_check.h"
 
 #include "store/frames/columns.h"
 #include "store/frames/frame_reader.h"
@@ -7,9 +7,9 @@
 
 #include <inttypes.h>
 
-struct inspection {
+struct trajectory_check {
     const struct trajectory *trajectory;
-    enum thoroughness how;
+    enum check_depth depth;
     struct frame_reader reader;
     struct bytes text;
 };
@@ -35,7 +35,7 @@ static enum status check_checksum(const struct store *store, struct hash key, st
     return required(status, "the group is missing from its shard", err);
 }
 
-static enum status check_text(struct inspection *inspection, const struct group_ref *ref,
+static enum status check_text(struct trajectory_check *inspection, const struct group_ref *ref,
                               const struct columns *columns, struct error *err)
 {
     struct bytes *text = &inspection->text;
@@ -53,7 +53,7 @@ static enum status check_text(struct inspection *inspection, const struct group_
     return STATUS_OK;
 }
 
-static enum status check_group(struct inspection *inspection, uint64_t frame, uint64_t offset,
+static enum status check_group(struct trajectory_check *inspection, uint64_t frame, uint64_t offset,
                                struct group_ref *ref, struct error *err)
 {
     struct txn *catalog = inspection->reader.catalog;
@@ -68,12 +68,12 @@ static enum status check_group(struct inspection *inspection, uint64_t frame, ui
     for (uint64_t i = 0; i < ref->frames; i++)
         TRY(required(hash_index_check(catalog, columns_hash(&columns, i), id, frame + i, err),
                      "a frame is missing from the index of hashes", err));
-    if (inspection->how >= CHECK_CHECKSUMS)
+    if (inspection->depth >= CHECK_CHECKSUMS)
         TRY(check_checksum(inspection->reader.store, ref->key, err));
-    return inspection->how == CHECK_TEXT ? check_text(inspection, ref, &columns, err) : STATUS_OK;
+    return inspection->depth == CHECK_TEXT ? check_text(inspection, ref, &columns, err) : STATUS_OK;
 }
 
-static enum status check_groups(struct inspection *inspection, struct error *err)
+static enum status check_groups(struct trajectory_check *inspection, struct error *err)
 {
     const struct trajectory *trajectory = inspection->trajectory;
     struct trajectory by_id;
@@ -89,18 +89,18 @@ static enum status check_groups(struct inspection *inspection, struct error *err
     return STATUS_OK;
 }
 
-enum status soundness_of_trajectory(const struct store *store, struct txn *catalog,
-                                    const struct trajectory *trajectory, enum thoroughness how,
-                                    struct error *err)
+enum status entry_check_trajectory(const struct store *store, struct txn *catalog,
+                                   const struct trajectory *trajectory, enum check_depth depth,
+                                   struct error *err)
 {
-    struct inspection inspection = {trajectory, how, {.store = store, .catalog = catalog}};
+    struct trajectory_check inspection = {trajectory, depth, {.store = store, .catalog = catalog}};
     enum status status = check_groups(&inspection, err);
     frame_reader_close(&inspection.reader);
     bytes_close(&inspection.text);
     return status;
 }
 
-enum status soundness_of_model(struct txn *catalog, struct view name, struct error *err)
+enum status entry_check_model(struct txn *catalog, struct view name, struct error *err)
 {
     struct model model;
     struct model_details details;

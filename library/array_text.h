@@ -6,7 +6,7 @@
 #include "store/frames/frame.h"
 
 /* Set the caller's part, as slabd_append_frames() describes it, in a zeroed one. */
-struct arrays {
+struct array_text {
     size_t frames;
     size_t atoms;
     const int *numbers;
@@ -22,6 +22,6 @@ struct arrays {
     struct bytes text;
 };
 
-/* The `next` of a text_source, whose context is a struct arrays. */
-enum status arrays_next(void *context, struct view *part, struct error *err);
-void arrays_close(struct arrays *arrays);
+/* The `next` of a text_source, whose context is a struct array_text. */
+enum status array_text_next(void *context, struct view *part, struct error *err);
+void array_text_close(struct array_text *arrays);

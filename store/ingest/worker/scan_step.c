@@ -1,4 +1,4 @@
-#include "store/ingest/worker/survey.h"
+#include "store/ingest/worker/scan_step.h"
 
 #include "store/frames/coding.h"
 #include "store/ingest/text_stream.h"
@@ -40,7 +40,7 @@ static enum status inflate_input(const struct worker *worker, size_t index,
     char path[PATH_MAX];
     struct text_stream *stream;
     uint64_t whole_lines = 0;
-    TRY(batch_inflated_path(worker, index, path, err));
+    TRY(input_batch_inflated_path(worker, index, path, err));
     TRY(text_stream_open(request->fd, request->size, &stream, err));
     text_stream_limit(stream, worker->order.inflation);
     int out = open(path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
@@ -80,11 +80,11 @@ static void put_outline(size_t index, bool is_packed, uint64_t text_size,
                    outline->pieces.failed;
 }
 
-static enum status read_outlines(struct batch *batch, struct error *err)
+static enum status read_outlines(struct input_batch *batch, struct error *err)
 {
     struct reader in = {.rest = bytes_view(&batch->outlines)};
     while (in.rest.size && !in.failed) {
-        struct input *input = &batch->inputs[reader_varint(&in)];
+        struct input_file *input = &batch->inputs[reader_varint(&in)];
         input->is_packed = reader_varint(&in);
         input->text_size = reader_varint(&in);
         input->frames = reader_varint(&in);
@@ -100,24 +100,24 @@ static enum status read_outlines(struct batch *batch, struct error *err)
 }
 
 /* What one rank has found. */
-struct findings {
+struct scan_results {
     struct bytes outlines;
     struct bytes faults;
     char *handed_back; /* for each input: it proved packed, on a host that has no store */
 };
 
-static enum status survey_input(const struct worker *worker, const struct batch *batch,
-                                size_t index, struct findings *findings, struct error *err)
+static enum status scan_input(const struct worker *worker, const struct input_batch *batch,
+                              size_t index, struct scan_results *results, struct error *err)
 {
-    struct scan_request request = batch_scan_request(&batch->inputs[index]);
+    struct scan_request request = input_batch_scan_request(&batch->inputs[index]);
     struct outline outline = {0};
     bool was_cut = false, is_packed = false;
     unsigned coding = 0;
-    enum status status = batch_open(worker, batch, index, false, &request.fd, err);
+    enum status status = input_batch_open(worker, batch, index, false, &request.fd, err);
     if (status == STATUS_OK)
         status = text_is_packed(request.fd, request.size, &is_packed, err);
-    if (is_packed && !worker->team.is_local) {
-        findings->handed_back[index] = true;
+    if (is_packed && !worker->comm.is_local) {
+        results->handed_back[index] = true;
         file_close(&request.fd);
         return STATUS_OK;
     }
@@ -132,20 +132,20 @@ static enum status survey_input(const struct worker *worker, const struct batch 
             &outline.warnings,
             "the compressed data stops in the middle; the whole frames before that are kept");
     outline.reading.coding = coding;
-    put_outline(index, is_packed, request.size, &outline, &findings->outlines);
+    put_outline(index, is_packed, request.size, &outline, &results->outlines);
     outline_close(&outline);
     file_close(&request.fd);
     return status;
 }
 
 /* Every rank comes to the same choice: the least loaded of those that can read the file. */
-static int choose_rank(const struct worker *worker, const struct input *input, uint64_t *loads)
+static int choose_rank(const struct worker *worker, const struct input_file *input, uint64_t *loads)
 {
-    const struct team *team = &worker->team;
-    bool local_only = batch_is_local_only(worker, input);
+    const struct comm *comm = &worker->comm;
+    bool local_only = input_batch_is_local_only(worker, input);
     int chosen = 0;
-    for (int i = 1; i < (local_only ? team->local_count : team->size); i++) {
-        int rank = local_only ? team->locals[i] : i;
+    for (int i = 1; i < (local_only ? comm->local_count : comm->size); i++) {
+        int rank = local_only ? comm->locals[i] : i;
         chosen = loads[rank] < loads[chosen] ? rank : chosen;
     }
     loads[chosen] += COST_OF_A_FILE + input->size * (input->is_packed ? COST_OF_INFLATING : 1);
@@ -153,66 +153,66 @@ static int choose_rank(const struct worker *worker, const struct input *input, u
 }
 
 /* Gives each input that is left to one rank. */
-static void survey_singly(const struct worker *worker, struct batch *batch, uint64_t *loads,
-                          struct findings *findings)
+static void scan_singly(const struct worker *worker, struct input_batch *batch, uint64_t *loads,
+                        struct scan_results *results)
 {
     struct error fault;
     for (size_t i = 0; i < batch->count; i++) {
-        struct input *input = &batch->inputs[i];
-        if (!input->is_scanned && choose_rank(worker, input, loads) == worker->team.rank &&
-            survey_input(worker, batch, i, findings, &fault) != STATUS_OK)
-            batch_note_fault(i, &fault, &findings->faults);
+        struct input_file *input = &batch->inputs[i];
+        if (!input->is_scanned && choose_rank(worker, input, loads) == worker->comm.rank &&
+            scan_input(worker, batch, i, results, &fault) != STATUS_OK)
+            input_batch_note_fault(i, &fault, &results->faults);
         input->is_scanned = true;
     }
 }
 
-static enum status survey_jointly(const struct worker *worker, struct batch *batch,
-                                  struct findings *findings, struct error *err)
+static enum status scan_jointly(const struct worker *worker, struct input_batch *batch,
+                                struct scan_results *results, struct error *err)
 {
     uint64_t total = 0;
     for (size_t i = 0; i < batch->count; i++)
         total += batch->inputs[i].size;
     for (size_t i = 0; i < batch->count; i++) {
-        struct input *input = &batch->inputs[i];
+        struct input_file *input = &batch->inputs[i];
         struct outline outline;
         if (!joint_scan_suits(worker, input, total))
             continue;
         enum status status = joint_scan(worker, batch, i, &outline, &input->is_scanned, err);
-        if (input->is_scanned && team_leads(&worker->team))
-            put_outline(i, false, input->size, &outline, &findings->outlines);
+        if (input->is_scanned && comm_is_leader(&worker->comm))
+            put_outline(i, false, input->size, &outline, &results->outlines);
         outline_close(&outline);
         TRY(status);
     }
     return STATUS_OK;
 }
 
-static enum status survey(const struct worker *worker, struct batch *batch,
-                          struct findings *findings, struct error *err)
+static enum status scan_batch(const struct worker *worker, struct input_batch *batch,
+                              struct scan_results *results, struct error *err)
 {
-    const struct team *team = &worker->team;
-    uint64_t *loads = arena_array(&batch->arena, (size_t)team->size, sizeof *loads);
-    findings->handed_back = arena_array(&batch->arena, batch->count, 1);
-    TRY(team_agree(team, loads && findings->handed_back ? STATUS_OK : error_no_memory(err), err));
-    TRY(survey_jointly(worker, batch, findings, err));
-    survey_singly(worker, batch, loads, findings);
+    const struct comm *comm = &worker->comm;
+    uint64_t *loads = arena_array(&batch->arena, (size_t)comm->size, sizeof *loads);
+    results->handed_back = arena_array(&batch->arena, batch->count, 1);
+    TRY(comm_agree(comm, loads && results->handed_back ? STATUS_OK : error_no_memory(err), err));
+    TRY(scan_jointly(worker, batch, results, err));
+    scan_singly(worker, batch, loads, results);
     /* The ranks that are done should sleep, and merging would spin. */
-    TRY(team_agree(team, STATUS_OK, err));
-    team_merge_flags(team, findings->handed_back, batch->count);
+    TRY(comm_agree(comm, STATUS_OK, err));
+    comm_merge_flags(comm, results->handed_back, batch->count);
     for (size_t i = 0; i < batch->count; i++) {
-        batch->inputs[i].is_packed |= findings->handed_back[i];
-        batch->inputs[i].is_scanned = !findings->handed_back[i];
+        batch->inputs[i].is_packed |= results->handed_back[i];
+        batch->inputs[i].is_scanned = !results->handed_back[i];
     }
-    survey_singly(worker, batch, loads, findings);
-    TRY(team_send_to_all(team, &findings->outlines, &batch->outlines, err));
-    TRY(team_agree(team, read_outlines(batch, err), err));
-    return batch_share_faults(worker, &findings->faults, batch, err);
+    scan_singly(worker, batch, loads, results);
+    TRY(comm_send_to_all(comm, &results->outlines, &batch->outlines, err));
+    TRY(comm_agree(comm, read_outlines(batch, err), err));
+    return input_batch_merge_faults(worker, &results->faults, batch, err);
 }
 
-enum status survey_batch(const struct worker *worker, struct batch *batch, struct error *err)
+enum status scan_step_run(const struct worker *worker, struct input_batch *batch, struct error *err)
 {
-    struct findings findings = {0};
-    enum status status = survey(worker, batch, &findings, err);
-    bytes_close(&findings.outlines);
-    bytes_close(&findings.faults);
+    struct scan_results results = {0};
+    enum status status = scan_batch(worker, batch, &results, err);
+    bytes_close(&results.outlines);
+    bytes_close(&results.faults);
     return status;
 }

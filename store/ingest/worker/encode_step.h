@@ -2,10 +2,10 @@
 #pragma once
 
 #include "store/frames/group.h"
-#include "store/ingest/worker/batch.h"
+#include "store/ingest/worker/input_batch.h"
 
 /* A group that a rank has encoded. Plain data. */
-struct offer {
+struct group_offer {
     struct group_ref ref;
     uint64_t input;
     uint64_t stored_bytes;
@@ -14,16 +14,16 @@ struct offer {
 };
 
 /* What a rank makes in one round. The first three have a part for each group, in one order. */
-struct harvest {
-    struct bytes offers;  /* struct offer */
+struct encoded_round {
+    struct bytes offers;  /* struct group_offer */
     struct bytes groups;  /* the stored form */
     struct bytes details; /* the columns, then the hash of each frame */
     struct bytes faults;
 };
 
-struct share {
+struct encode_step {
     const struct worker *worker;
-    const struct batch *batch;
+    const struct input_batch *batch;
     struct bytes assigned; /* the pieces, in order */
     size_t next;
     struct group_encoder *encoder;
@@ -33,12 +33,13 @@ struct share {
 };
 
 /* Works out this rank's pieces, so that all ranks get about as many bytes. Close it either way. */
-enum status share_open(const struct worker *worker, const struct batch *batch, struct share *share,
-                       struct error *err);
-void share_close(struct share *share);
+enum status encode_step_open(const struct worker *worker, const struct input_batch *batch,
+                             struct encode_step *step, struct error *err);
+void encode_step_close(struct encode_step *step);
 
-bool share_is_done(const struct share *share);
+bool encode_step_is_done(const struct encode_step *step);
 
-/* Replaces the harvest with that of the next round's pieces. A failure shows in its buffers. */
-void share_encode_round(struct share *share, struct harvest *harvest);
-void harvest_close(struct harvest *harvest);
+/* Encodes the next round's pieces, in place of what `encoded` held. A failure shows in its buffers.
+ */
+void encode_step_next_round(struct encode_step *step, struct encoded_round *encoded);
+void encoded_round_close(struct encoded_round *encoded);

@@ -1,4 +1,4 @@
-#include "store/locality.h"
+#include "store/host_lock.h"
 
 #include "base/file.h"
 #include "base/hash.h"
@@ -42,7 +42,7 @@ static bool is_locked(int fd, off_t start, off_t length)
     return !fcntl(fd, F_OFD_GETLK, &lock) && lock.l_type != F_UNLCK;
 }
 
-enum status locality_claim(int folder, const char *path, int *fd, struct error *err)
+enum status host_lock_take(int folder, const char *path, int *fd, struct error *err)
 {
     off_t own = own_offset();
     *fd = -1;

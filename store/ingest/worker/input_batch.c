@@ -1,17 +1,17 @@
-#include "store/ingest/worker/batch.h"
+#include "store/ingest/worker/input_batch.h"
 
 #include <stdio.h>
 #include <unistd.h>
 
-void batch_close(struct batch *batch)
+void input_batch_close(struct input_batch *batch)
 {
     arena_close(&batch->arena);
     bytes_close(&batch->listing);
     bytes_close(&batch->outlines);
-    *batch = (struct batch){0};
+    *batch = (struct input_batch){0};
 }
 
-void batch_list(const struct task *task, bool is_packed, struct bytes *listing)
+void input_batch_list(const struct ingest_task *task, bool is_packed, struct bytes *listing)
 {
     bytes_put_string(listing, view_of(task->place.path));
     bytes_put_varint(listing, task->stamp.size);
@@ -21,7 +21,7 @@ void batch_list(const struct task *task, bool is_packed, struct bytes *listing)
     read_options_encode(&task->options->read, listing);
 }
 
-static void read_input(struct reader *in, struct input *input)
+static void read_input(struct reader *in, struct input_file *input)
 {
     input->path = reader_string(in).data;
     input->size = reader_varint(in);
@@ -31,9 +31,9 @@ static void read_input(struct reader *in, struct input *input)
     read_options_decode(in, &input->reading.options);
 }
 
-static enum status read_listing(struct batch *batch, struct error *err)
+static enum status read_listing(struct input_batch *batch, struct error *err)
 {
-    struct input ignored;
+    struct input_file ignored;
     struct reader in = {.rest = bytes_view(&batch->listing)};
     for (; in.rest.size && !in.failed; batch->count++)
         read_input(&in, &ignored);
@@ -46,54 +46,54 @@ static enum status read_listing(struct batch *batch, struct error *err)
     return reader_status(&in, "the list of files", err);
 }
 
-enum status batch_share(const struct worker *worker, const struct bytes *listing,
-                        struct batch *batch, struct error *err)
+enum status input_batch_broadcast(const struct worker *worker, const struct bytes *listing,
+                                  struct input_batch *batch, struct error *err)
 {
-    TRY(team_send_to_all(&worker->team, listing, &batch->listing, err));
-    return team_agree(&worker->team, read_listing(batch, err), err);
+    TRY(comm_send_to_all(&worker->comm, listing, &batch->listing, err));
+    return comm_agree(&worker->comm, read_listing(batch, err), err);
 }
 
-bool batch_is_local_only(const struct worker *worker, const struct input *input)
+bool input_batch_is_local_only(const struct worker *worker, const struct input_file *input)
 {
     return input->is_packed || *worker->order.upload;
 }
 
-struct scan_request batch_scan_request(const struct input *input)
+struct scan_request input_batch_scan_request(const struct input_file *input)
 {
     return (struct scan_request){-1, input->size, input->reading.format, input->reading.options,
                                  input->allow_partial_tail};
 }
 
-enum status batch_inflated_path(const struct worker *worker, size_t index, char path[PATH_MAX],
-                                struct error *err)
+enum status input_batch_inflated_path(const struct worker *worker, size_t index,
+                                      char path[PATH_MAX], struct error *err)
 {
     char name[48];
     snprintf(name, sizeof name, STORE_SCRATCH "/%zu", index);
     return store_path(worker->store, name, path, err);
 }
 
-enum status batch_open(const struct worker *worker, const struct batch *batch, size_t index,
-                       bool inflated, int *fd, struct error *err)
+enum status input_batch_open(const struct worker *worker, const struct input_batch *batch,
+                             size_t index, bool inflated, int *fd, struct error *err)
 {
     char path[PATH_MAX], host[256] = "";
     struct stamp stamp;
     *fd = -1;
     if (inflated) {
-        TRY(batch_inflated_path(worker, index, path, err));
+        TRY(input_batch_inflated_path(worker, index, path, err));
         return folders_open(NULL, path, fd, &stamp, err);
     }
     const struct folders *folders = *worker->order.upload ? NULL : &worker->order.folders;
     enum status status = folders_open(folders, batch->inputs[index].path, fd, &stamp, err);
-    if (status == STATUS_OK || worker->team.is_local)
+    if (status == STATUS_OK || worker->comm.is_local)
         return status;
     gethostname(host, sizeof host - 1);
     return error_context(err,
                          "rank %d on host %s cannot see the file, and every host must see the "
                          "input under the same path",
-                         worker->team.rank, host);
+                         worker->comm.rank, host);
 }
 
-void batch_note_fault(size_t index, const struct error *fault, struct bytes *faults)
+void input_batch_note_fault(size_t index, const struct error *fault, struct bytes *faults)
 {
     bytes_put_varint(faults, index);
     bytes_put_varint(faults, fault->status);
@@ -101,11 +101,11 @@ void batch_note_fault(size_t index, const struct error *fault, struct bytes *fau
     bytes_put_string(faults, view_of(fault->message));
 }
 
-static enum status read_faults(struct view faults, struct batch *batch, struct error *err)
+static enum status read_faults(struct view faults, struct input_batch *batch, struct error *err)
 {
     struct reader in = {.rest = faults};
     while (in.rest.size && !in.failed) {
-        struct input *input = &batch->inputs[reader_varint(&in)];
+        struct input_file *input = &batch->inputs[reader_varint(&in)];
         struct error fault = {.status = (enum status)reader_varint(&in)};
         fault.line = reader_varint(&in);
         snprintf(fault.message, sizeof fault.message, "%s", reader_string(&in).data);
@@ -118,13 +118,13 @@ static enum status read_faults(struct view faults, struct batch *batch, struct e
     return reader_status(&in, "the list of faults", err);
 }
 
-enum status batch_share_faults(const struct worker *worker, const struct bytes *faults,
-                               struct batch *batch, struct error *err)
+enum status input_batch_merge_faults(const struct worker *worker, const struct bytes *faults,
+                                     struct input_batch *batch, struct error *err)
 {
     struct bytes all = {0};
-    enum status status = team_send_to_all(&worker->team, faults, &all, err);
+    enum status status = comm_send_to_all(&worker->comm, faults, &all, err);
     if (status == STATUS_OK)
-        status = team_agree(&worker->team, read_faults(bytes_view(&all), batch, err), err);
+        status = comm_agree(&worker->comm, read_faults(bytes_view(&all), batch, err), err);
     bytes_close(&all);
     return status;
 }

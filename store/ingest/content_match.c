@@ -1,4 +1,4 @@
-#include "store/ingest/compare.h"
+#include "store/ingest/content_match.h"
 
 #include "store/folders.h"
 #include "store/ingest/text_stream.h"
@@ -7,7 +7,7 @@ enum { BLOCK_BYTES = 32 * 1024 };
 
 static enum status compare_text(struct txn *txn, const struct trajectory *trajectory,
                                 struct text_stream *stream, struct bytes *text,
-                                enum likeness *likeness, struct error *err)
+                                enum content_match *match, struct error *err)
 {
     struct group_ref ref;
     if (text_stream_coding(stream) != trajectory->reading.coding)
@@ -22,26 +22,26 @@ static enum status compare_text(struct txn *txn, const struct trajectory *trajec
             return STATUS_OK;
     }
     TRY(text_stream_read(stream, trajectory->tail.size + 1, text, err));
-    *likeness = view_equals(bytes_view(text), trajectory->tail) ? LIKENESS_SAME : LIKENESS_PREFIX;
+    *match = view_equals(bytes_view(text), trajectory->tail) ? CONTENT_SAME : CONTENT_PREFIX;
     return STATUS_OK;
 }
 
-enum status compare_with_trajectory(struct txn *txn, const struct trajectory *trajectory, int fd,
-                                    enum likeness *likeness, struct error *err)
+enum status content_match_trajectory(struct txn *txn, const struct trajectory *trajectory, int fd,
+                                     enum content_match *match, struct error *err)
 {
     struct stamp stamp;
     struct text_stream *stream;
     struct bytes text = {0};
-    *likeness = LIKENESS_NONE;
+    *match = CONTENT_DIFFERS;
     TRY(file_stamp(fd, &stamp, err));
     TRY(text_stream_open(fd, stamp.size, &stream, err));
-    enum status status = compare_text(txn, trajectory, stream, &text, likeness, err);
+    enum status status = compare_text(txn, trajectory, stream, &text, match, err);
     bytes_close(&text);
     text_stream_close(stream);
     return status == STATUS_BAD_FILE ? STATUS_OK : status;
 }
 
-bool compare_files(const char *path, const char *other_path)
+bool content_match_files(const char *path, const char *other_path)
 {
     char block[BLOCK_BYTES], other_block[BLOCK_BYTES];
     struct stamp stamp, other_stamp;

@@ -1,4 +1,4 @@
-#include "library/arrays.h"
+#include "library/array_text.h"
 
 #include "library/spool.h"
 #include "store/frames/convert.h"
@@ -6,7 +6,7 @@
 #include <math.h>
 
 /* Sets what all frames have in common. */
-static enum status describe_atoms(struct arrays *arrays, struct error *err)
+static enum status describe_atoms(struct array_text *arrays, struct error *err)
 {
     struct frame *frame = &arrays->frame;
     size_t atoms = arrays->atoms;
@@ -49,7 +49,7 @@ static enum status check_finite(const double *values, size_t count, const char *
     return STATUS_OK;
 }
 
-static enum status write_frame(struct arrays *arrays, size_t index, struct error *err)
+static enum status write_frame(struct array_text *arrays, size_t index, struct error *err)
 {
     static const double NO_ATOMS[3];
     struct frame *frame = &arrays->frame;
@@ -70,9 +70,9 @@ static enum status write_frame(struct arrays *arrays, size_t index, struct error
     return status;
 }
 
-enum status arrays_next(void *context, struct view *part, struct error *err)
+enum status array_text_next(void *context, struct view *part, struct error *err)
 {
-    struct arrays *arrays = context;
+    struct array_text *arrays = context;
     if (arrays->frames && !arrays->next)
         TRY(describe_atoms(arrays, err));
     bytes_clear(&arrays->text);
@@ -82,7 +82,7 @@ enum status arrays_next(void *context, struct view *part, struct error *err)
     return STATUS_OK;
 }
 
-void arrays_close(struct arrays *arrays)
+void array_text_close(struct array_text *arrays)
 {
     arena_close(&arrays->arena);
     bytes_close(&arrays->text);

@@ -7,8 +7,8 @@
 #include <mpi.h>
 
 /* Rank 0, the leader, runs on the store's host. */
-struct team {
-    MPI_Comm comm; /* a duplicate of the caller's */
+struct comm {
+    MPI_Comm handle; /* a duplicate of the caller's */
     int rank;
     int size;
     int *locals; /* the ranks on the leader's host, in order */
@@ -18,31 +18,31 @@ struct team {
 };
 
 /* Close it either way. */
-enum status team_open(MPI_Comm comm, struct team *team, struct error *err);
-void team_close(struct team *team);
+enum status comm_open(MPI_Comm parent, struct comm *comm, struct error *err);
+void comm_close(struct comm *comm);
 
-static inline bool team_leads(const struct team *team)
+static inline bool comm_is_leader(const struct comm *comm)
 {
-    return team->rank == 0;
+    return comm->rank == 0;
 }
 
 /* How many ranks on the leader's host come before this one. */
-int team_locals_before(const struct team *team);
+int comm_locals_before(const struct comm *comm);
 
 /* If `status` is a failure on any rank, gives all ranks the error of the lowest such rank. A rank
  * that waits here sleeps, where MPI would spin. */
-enum status team_agree(const struct team *team, enum status status, struct error *err);
+enum status comm_agree(const struct comm *comm, enum status status, struct error *err);
 
 /* Each of these replaces the contents of `received` with what was sent to this rank, in the order
  * of the senders' ranks. A failed `sent` is an error. */
-enum status team_send_to_all(const struct team *team, const struct bytes *sent,
+enum status comm_send_to_all(const struct comm *comm, const struct bytes *sent,
                              struct bytes *received, struct error *err);
-enum status team_send_to_leader(const struct team *team, const struct bytes *sent,
+enum status comm_send_to_leader(const struct comm *comm, const struct bytes *sent,
                                 struct bytes *received, struct error *err);
 
 /* `sent` holds a part for each rank in turn, and `sizes` has their sizes. */
-enum status team_exchange(const struct team *team, const struct bytes *sent, const size_t *sizes,
+enum status comm_exchange(const struct comm *comm, const struct bytes *sent, const size_t *sizes,
                           struct bytes *received, struct error *err);
 
 /* Sets each of the flags, on every rank, that any rank has set. It cannot fail. */
-void team_merge_flags(const struct team *team, char *flags, size_t count);
+void comm_merge_flags(const struct comm *comm, char *flags, size_t count);

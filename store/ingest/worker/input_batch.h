@@ -4,16 +4,16 @@
 
 #include "store/frames/scan.h"
 #include "store/ingest/plan.h"
-#include "store/ingest/worker/team.h"
+#include "store/ingest/worker/comm.h"
 
 /* What each rank has for the length of a job. */
 struct worker {
-    struct team team;
+    struct comm comm;
     struct order order;
     const struct store *store; /* NULL on a rank away from the store's host */
 };
 
-struct input {
+struct input_file {
     const char *path;
     uint64_t size;  /* of the file, when the job was planned */
     bool is_packed; /* by its name, and after the scan by its bytes */
@@ -32,40 +32,40 @@ struct input {
 };
 
 /* A zeroed one is empty. */
-struct batch {
+struct input_batch {
     struct arena arena;
     struct bytes listing;  /* what `inputs` view */
     struct bytes outlines; /* likewise */
-    struct input *inputs;
+    struct input_file *inputs;
     size_t count;
 };
 
-void batch_close(struct batch *batch);
+void input_batch_close(struct input_batch *batch);
 
 /* Adds a task to the listing that the leader sends. */
-void batch_list(const struct task *task, bool is_packed, struct bytes *listing);
+void input_batch_list(const struct ingest_task *task, bool is_packed, struct bytes *listing);
 
 /* Collective. Gives every rank the leader's listing; the others pass an empty one. */
-enum status batch_share(const struct worker *worker, const struct bytes *listing,
-                        struct batch *batch, struct error *err);
+enum status input_batch_broadcast(const struct worker *worker, const struct bytes *listing,
+                                  struct input_batch *batch, struct error *err);
 
 /* Whether only ranks on the store's host can read the text, since it lies in the store. */
-bool batch_is_local_only(const struct worker *worker, const struct input *input);
+bool input_batch_is_local_only(const struct worker *worker, const struct input_file *input);
 
 /* Without its descriptor. */
-struct scan_request batch_scan_request(const struct input *input);
+struct scan_request input_batch_scan_request(const struct input_file *input);
 
 /* Where the inflated text of a compressed input lies. */
-enum status batch_inflated_path(const struct worker *worker, size_t index, char path[PATH_MAX],
-                                struct error *err);
+enum status input_batch_inflated_path(const struct worker *worker, size_t index,
+                                      char path[PATH_MAX], struct error *err);
 
 /* Opens an input's file, or its inflated text. On another host, a failure names that host. */
-enum status batch_open(const struct worker *worker, const struct batch *batch, size_t index,
-                       bool inflated, int *fd, struct error *err);
+enum status input_batch_open(const struct worker *worker, const struct input_batch *batch,
+                             size_t index, bool inflated, int *fd, struct error *err);
 
 /* Adds a file's fault to those that this rank will share. */
-void batch_note_fault(size_t index, const struct error *fault, struct bytes *faults);
+void input_batch_note_fault(size_t index, const struct error *fault, struct bytes *faults);
 
 /* Collective. Gives each input the fault on its lowest line, of those that any rank noted. */
-enum status batch_share_faults(const struct worker *worker, const struct bytes *faults,
-                               struct batch *batch, struct error *err);
+enum status input_batch_merge_faults(const struct worker *worker, const struct bytes *faults,
+                                     struct input_batch *batch, struct error *err);

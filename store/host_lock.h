@@ -5,4 +5,4 @@
 
 /* Refuses a store's folder that is on a network file system, or is in use from another host or
  * namespace. Otherwise it keeps those out until `*fd` is closed. */
-enum status locality_claim(int folder, const char *path, int *fd, struct error *err);
+enum status host_lock_take(int folder, const char *path, int *fd, struct error *err);
