@@ -156,16 +156,6 @@ static enum status list_shards(struct ingest_plan *plan, const struct place *ind
     return status == STATUS_NO_MEMORY ? status : STATUS_OK;
 }
 
-static int compare_paths(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
-static bool is_among(const char *path, const void *sorted, size_t count)
-{
-    return count && bsearch(&path, sorted, count, sizeof path, compare_paths);
-}
-
 /* Adds this index if it names the file of the latest task that is not an index. */
 static enum status visit_sibling(struct ingest_plan *plan, const struct place *place,
                                  unsigned char type, const struct ancestor *above,
@@ -177,11 +167,14 @@ static enum status visit_sibling(struct ingest_plan *plan, const struct place *p
     if (!file_type_is_index(file_type_of_path(place->path)))
         return STATUS_OK;
     const struct ingest_task *task = ingest_plan_tasks(plan, &count);
-    for (task += count - 1; file_type_is_index(task->type);)
+    task += count - 1;
+    while (file_type_is_index(task->type))
         task--;
     TRY(list_shards(plan, place, &plan->arena, &shards, &shard_count, err));
-    return is_among(task->place.path, shards, shard_count) ? add_file(plan, place, false, err)
-                                                           : STATUS_OK;
+    for (size_t i = 0; i < shard_count; i++)
+        if (!strcmp(shards[i], task->place.path))
+            return add_file(plan, place, false, err);
+    return STATUS_OK;
 }
 
 static enum status add_place(struct ingest_plan *plan, const struct place *place, struct error *err)
@@ -246,11 +239,6 @@ static enum status note_shards(struct ingest_plan *plan, struct ingest_task *ind
     return bytes_status(&plan->shard_array, err);
 }
 
-bool discover_is_shard(const struct ingest_plan *plan, const char *path)
-{
-    return is_among(path, plan->shard_array.data, plan->shard_array.size / sizeof path);
-}
-
 static int compare_places(const void *a, const void *b)
 {
     const struct place *left = a, *right = b;
@@ -274,12 +262,10 @@ static enum status sort_and_fold_shards(struct ingest_plan *plan, struct error *
     for (size_t i = 0; i < count; i++)
         if (file_type_is_index(tasks[i].type) && (!i || compare_tasks(&tasks[i - 1], &tasks[i])))
             TRY(note_shards(plan, &tasks[i], err));
-    if (plan->shard_array.size)
-        qsort(plan->shard_array.data, plan->shard_array.size / sizeof(char *), sizeof(char *),
-              compare_paths);
+    ingest_plan_sort_shards(plan);
     for (size_t i = 0; i < count; i++) {
         bool is_shard = tasks[i].type.kind == KIND_MODEL && !file_type_is_index(tasks[i].type) &&
-                        discover_is_shard(plan, tasks[i].place.path);
+                        ingest_plan_has_shard(plan, tasks[i].place.path);
         if (is_named_as_shard(&tasks[i]))
             tasks[i].notice = "it is named like a shard, but no index lists it, so it is served as "
                               "a model of its own";

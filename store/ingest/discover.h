@@ -6,6 +6,3 @@
 /* Adds a task for each file, in path order, with its place, type, stamp and fingerprint. A file
  * or folder that cannot be read becomes a failed task. A shard is folded into its index. */
 enum status discover_files(struct ingest_plan *plan, struct error *err);
-
-/* Whether one of the indexes found names this absolute path. */
-bool discover_is_shard(const struct ingest_plan *plan, const char *path);

@@ -61,10 +61,9 @@ static inline struct lost_file *ingest_plan_lost_files(const struct ingest_plan 
     return (struct lost_file *)plan->lost_array.data;
 }
 
-/* Finds the files in path order, compares them with the catalog, and names them. It changes
- * nothing, and borrows `order`. Close the plan either way. */
-enum status planner_build(const struct store *store, const struct order *order,
-                          struct ingest_plan *plan, struct error *err);
+/* Starts an empty plan, which borrows `store` and `order` and must not move. */
+void ingest_plan_init(struct ingest_plan *plan, const struct store *store,
+                      const struct order *order);
 void ingest_plan_close(struct ingest_plan *plan);
 
 /* The bounds for opening a task's file: NULL for an upload. */
@@ -75,6 +74,14 @@ const struct folders *ingest_plan_folders(const struct ingest_plan *plan);
 enum status ingest_plan_fail(struct ingest_plan *plan, struct ingest_task *task,
                              const struct error *cause, struct error *err);
 
+/* Call the first once all indexes are found. The second then tells whether one of them names this
+ * absolute path. */
+void ingest_plan_sort_shards(struct ingest_plan *plan);
+bool ingest_plan_has_shard(const struct ingest_plan *plan, const char *path);
+
+/* Whether a file is known not to exist. One in a folder that cannot be read is not gone. */
+bool ingest_file_is_gone(const char *path);
+
 /* Whether the file behind an entry is gone, or is a model's that has become a shard or an old
  * snapshot. */
-bool plan_has_lost(const struct ingest_plan *plan, enum file_kind kind, const char *path);
+bool ingest_plan_has_lost(const struct ingest_plan *plan, enum file_kind kind, const char *path);

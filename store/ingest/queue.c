@@ -4,9 +4,8 @@
 #include "base/machine.h"
 #include "base/ticker.h"
 #include "store/ingest/job_report.h"
-#include "store/ingest/launcher.h"
-#include "store/ingest/publish.h"
-#include "store/reserve.h"
+#include "store/ingest/rescan.h"
+#include "store/ingest/runner.h"
 #include "store/upkeep/relocate.h"
 #include "store/upkeep/sweep.h"
 
@@ -17,7 +16,7 @@
 #include <stdlib.h>
 
 enum { MAX_WAITING = 1024, MAX_WAITING_BYTES = 64 << 20 };
-enum { RANKS_PER_CORE = 4, SWEEP_SECONDS = 30, LONGEST_PAUSE_SECONDS = 500 };
+enum { RANKS_PER_CORE = 4, SWEEP_SECONDS = 30 };
 
 struct queued_job {
     struct queued_job *next;
@@ -29,18 +28,17 @@ struct queued_job {
 
 struct queue {
     struct queue_config config;
-    int owner;
+    int owner; /* see job_owner_open() */
     pthread_t thread;
     bool has_thread;
     atomic_bool ready;
     atomic_bool stopping;
     atomic_bool wants_sweep;
-    uint32_t running; /* the queue's thread's own */
 
     pthread_mutex_t lock;   /* guards the rest */
     pthread_cond_t changed; /* a job came, ended or was cancelled, or the queue is stopping */
     struct queued_job *first;
-    struct queued_job **end;
+    struct queued_job **end; /* where the next job is linked in */
     struct queue_stats stats;
     size_t waiting_bytes; /* of the orders */
     uint64_t changes;
@@ -163,57 +161,6 @@ enum status queue_cancel(struct queue *queue, uint32_t id, struct job *job, stru
     return STATUS_OK;
 }
 
-static bool should_stop(void *context)
-{
-    struct queue *queue = context;
-    struct job job;
-    struct error ignored;
-    return queue->stopping ||
-           (job_load(queue->config.store, queue->running, &job, &ignored) == STATUS_OK &&
-            job.state == JOB_CANCELLED);
-}
-
-/* The worker holds the store's lock past the job's end, while it sweeps. */
-static bool is_over(void *context)
-{
-    struct queue *queue = context;
-    struct job job;
-    struct error ignored;
-    int lock = -1;
-    bool over = job_load(queue->config.store, queue->running, &job, &ignored) == STATUS_OK &&
-                job_has_ended(&job) &&
-                store_try_lock(queue->config.store, &lock, &ignored) == STATUS_OK;
-    file_close(&lock);
-    return over;
-}
-
-/* Kept as an upload is, so that one left by a crash is collected. */
-static enum status write_job_file(const struct store *store, const struct queued_job *entry,
-                                  struct upload *file, struct error *err)
-{
-    upload_close(store, file);
-    TRY(upload_open(store, file, err));
-    return file_write(file->fd, bytes_view(&entry->order), err) == STATUS_OK
-               ? STATUS_OK
-               : error_context(err, "the job's file");
-}
-
-static enum status launch(struct queue *queue, const struct queued_job *entry, struct error *err)
-{
-    const struct queue_config *config = &queue->config;
-    struct upload file = {.fd = -1};
-    enum status status = write_job_file(config->store, entry, &file, err);
-    /* On a full disk the job may still fit into room that a sweep has freed. */
-    if (status == STATUS_DISK_FULL && (status = reserve_lend(config->store, err)) == STATUS_OK)
-        status = write_job_file(config->store, entry, &file, err);
-    struct launch how = {config->mpirun, config->worker, file.path, entry->ranks,
-                         should_stop,    is_over,        queue};
-    if (status == STATUS_OK)
-        status = launcher_run(&how, err);
-    upload_close(config->store, &file);
-    return status;
-}
-
 static void count_ended(struct queue *queue, const struct job *job)
 {
     pthread_mutex_lock(&queue->lock);
@@ -222,60 +169,30 @@ static void count_ended(struct queue *queue, const struct job *job)
     pthread_mutex_unlock(&queue->lock);
 }
 
-/* False if the job failed as a whole, and not for any file. */
+/* Runs a job and frees it. False if it failed as a whole, and not for any file. */
 static bool run(struct queue *queue, struct queued_job *entry)
 {
-    const struct store *store = queue->config.store;
-    struct error err;
+    const struct queue_config *config = &queue->config;
+    struct runner runner = {.store = config->store,
+                            .mpirun = config->mpirun,
+                            .worker = config->worker,
+                            .stopping = &queue->stopping,
+                            .job = entry->id,
+                            .ranks = entry->ranks,
+                            .spec = bytes_view(&entry->order)};
     struct job job = {0};
-    const char *reason = "the worker exited without recording a result";
-    queue->running = entry->id;
-    if (!should_stop(queue) && launch(queue, entry, &err) != STATUS_OK)
-        reason = err.message;
-    if (queue->stopping)
-        reason = "the server stopped before the job ended; ingest its files again";
-    db_forget_dead_readers(store->catalog);
-    for (unsigned i = 0; i < store->shard_count; i++)
-        db_forget_dead_readers(store->shards[i]);
-
-    struct error problem;
-    if (job_abort(store, entry->id, JOB_FAILED, reason, &job, &problem) != STATUS_OK)
-        log_failure(queue, "cannot record the end of a job", &problem);
-    else if (queue->config.log)
-        job_report_lines(store, &job, queue->config.log);
+    struct error err;
+    if (runner_run(&runner, &job, &err) != STATUS_OK)
+        log_failure(queue, "cannot record the end of a job", &err);
+    else if (config->log)
+        job_report_lines(config->store, &job, config->log);
     if (entry->upload.fd >= 0) {
-        upload_close(store, &entry->upload);
-        upload_collect(store); /* the upload may have replaced another */
+        upload_close(config->store, &entry->upload);
+        upload_collect(config->store); /* the upload may have replaced another */
     }
     free_entry(queue, entry);
     count_ended(queue, &job);
     return job_has_ended(&job) && !*job.error;
-}
-
-/* Queues a job if the data folders hold anything new. `*id` is that job's, or 0. */
-static enum status scan(struct queue *queue, struct arena *arena, uint32_t *id, struct error *err)
-{
-    const struct queue_config *config = &queue->config;
-    struct order order = {.folders = *config->folders, .is_scan = true, .upload = ""};
-    order.place_count = order.folders.count;
-    order.places = arena_array(arena, order.place_count, sizeof *order.places);
-    if (!order.places)
-        return error_no_memory(err);
-    for (size_t i = 0; i < order.place_count; i++) {
-        const struct folder *folder = &order.folders.items[i];
-        order.places[i] = (struct place){folder, folder->path, folder->name};
-    }
-
-    struct ingest_plan plan;
-    struct job job = {0};
-    enum status status = planner_build(config->store, &order, &plan, err);
-    if (status == STATUS_OK && plan.task_array.size)
-        status = queue_submit(queue, &order, 0, NULL, &job, err);
-    else if (status == STATUS_OK && plan.lost_array.size)
-        status = publish_lost_files(config->store, &plan, err);
-    ingest_plan_close(&plan);
-    *id = status == STATUS_OK ? job.id : 0;
-    return status;
 }
 
 /* Waits for a job, but at most `seconds`, and not past a stop or a wish for a sweep. */
@@ -289,7 +206,8 @@ static struct queued_job *take(struct queue *queue, time_t seconds)
     struct queued_job *entry = queue->first;
     if (entry) {
         queue->first = entry->next;
-        queue->end = queue->first ? queue->end : &queue->first;
+        if (!queue->first)
+            queue->end = &queue->first;
         queue->stats.waiting--;
         queue->waiting_bytes -= entry->order.capacity;
         queue->stats.running = true;
@@ -298,62 +216,60 @@ static struct queued_job *take(struct queue *queue, time_t seconds)
     return entry;
 }
 
-/* The id of the job that it made, or 0. */
+/* Queues a job if the data folders hold anything new. Returns its id, or 0. */
 static uint32_t try_scan(struct queue *queue)
 {
     struct arena arena = {0};
+    struct order order;
+    struct job job = {0};
     struct error err;
-    uint32_t id = 0;
-    if (scan(queue, &arena, &id, &err) != STATUS_OK && !queue->stopping)
+    bool needs_job;
+    enum status status =
+        rescan_look(queue->config.store, queue->config.folders, &arena, &order, &needs_job, &err);
+    if (status == STATUS_OK && needs_job)
+        status = queue_submit(queue, &order, 0, NULL, &job, &err);
+    if (status != STATUS_OK && !queue->stopping)
         log_failure(queue, "cannot scan the data folders", &err);
     arena_close(&arena);
-    return id;
+    return status == STATUS_OK ? job.id : 0;
 }
 
-/* An ingest that holds the lock sweeps when it ends. */
 static void try_sweep(struct queue *queue)
 {
-    const struct store *store = queue->config.store;
     struct error err;
-    int lock = -1;
     queue->wants_sweep = false;
-    if (sweep_is_due(store) && store_try_lock(store, &lock, &err) == STATUS_OK &&
-        sweep_store(store, &err) != STATUS_OK)
+    if (sweep_unless_locked(queue->config.store, &err) != STATUS_OK)
         log_failure(queue, "cannot free the room of deleted frames", &err);
-    file_close(&lock);
 }
 
-static time_t now_seconds(void)
-{
-    return (time_t)(machine_us() / 1000000);
-}
-
-/* Jobs come first. Sweeps and scans fill the time between them. */
+/* The queue's thread. Jobs come first, and sweeps and scans fill the time between them. Once the
+ * queue is stopping, it takes the jobs that are left only to fail them. */
 static void *work(void *context)
 {
     struct queue *queue = context;
-    time_t period = queue->config.rescan_seconds, next_scan = now_seconds() + period;
+    struct rescan_timer timer = {.period = queue->config.rescan_seconds};
+    rescan_timer_restart(&timer);
     upload_collect(queue->config.store);
     uint32_t scan_job = queue->config.scan ? try_scan(queue) : 0;
-    time_t pause = 0;
     queue->ready = !scan_job;
     for (;;) {
+        /* Read before take(), so that no job can be added between an empty list and the exit. */
         bool stopping = queue->stopping;
-        time_t left = period ? next_scan - now_seconds() : SWEEP_SECONDS;
-        struct queued_job *entry = take(queue, left < SWEEP_SECONDS ? left : SWEEP_SECONDS);
+        struct queued_job *entry = take(queue, rescan_timer_wait(&timer, SWEEP_SECONDS));
         if (entry) {
-            /* Without a pause, a broken launcher would fill the list of jobs with scans. */
-            pause = run(queue, entry) ? 0 : pause < LONGEST_PAUSE_SECONDS ? 2 * pause + 1 : pause;
-            next_scan += queue->running == scan_job ? pause : 0;
-            queue->ready = queue->ready || queue->running == scan_job;
+            bool is_scan = entry->id == scan_job;
+            bool failed = !run(queue, entry);
+            rescan_timer_note_job(&timer, is_scan, failed);
+            if (is_scan)
+                queue->ready = true;
             notify_waiters(queue);
         } else if (stopping) {
             return NULL;
         } else if (!queue->stopping) {
             try_sweep(queue);
-            if (period && now_seconds() >= next_scan) {
+            if (rescan_timer_is_due(&timer)) {
                 scan_job = try_scan(queue);
-                next_scan = now_seconds() + period;
+                rescan_timer_restart(&timer);
             }
         }
     }

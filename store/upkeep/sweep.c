@@ -1,5 +1,6 @@
 #include "store/upkeep/sweep.h"
 
+#include "base/file.h"
 #include "store/frames/columns.h"
 #include "store/frames/hash_index.h"
 #include "store/frames/trajectory.h"
@@ -242,5 +243,16 @@ enum status sweep_store(const struct store *store, struct error *err)
     bytes_close(&marks.trajectories.keys);
     bytes_close(&marks.models.keys);
     bytes_close(&marks.groups.keys);
+    return status;
+}
+
+enum status sweep_unless_locked(const struct store *store, struct error *err)
+{
+    struct error ignored;
+    int lock;
+    if (!sweep_is_due(store) || store_try_lock(store, &lock, &ignored) != STATUS_OK)
+        return STATUS_OK;
+    enum status status = sweep_store(store, err);
+    file_close(&lock);
     return status;
 }

@@ -11,3 +11,7 @@ bool sweep_is_due(const struct store *store);
  * sweep stays due, while a reader in any process has a snapshot from before it began. It can be
  * killed at any point, and works on a full disk. */
 enum status sweep_store(const struct store *store, struct error *err);
+
+/* Takes the lock and sweeps. If an ingest holds it this does nothing, as that sweeps when it ends.
+ */
+enum status sweep_unless_locked(const struct store *store, struct error *err);

@@ -1,5 +1,6 @@
 #include "store/ingest/worker/leader.h"
 
+#include "store/ingest/planner.h"
 #include "store/ingest/publish.h"
 #include "store/reserve.h"
 #include "store/upkeep/sweep.h"

@@ -1,0 +1,63 @@
+#include "store/ingest/rescan.h"
+
+#include "base/machine.h"
+#include "store/ingest/planner.h"
+#include "store/ingest/publish.h"
+
+enum { BACKOFF_LIMIT_SECONDS = 500 }; /* it stops doubling once it is past this */
+
+enum status rescan_look(const struct store *store, const struct folders *folders,
+                        struct arena *arena, struct order *order, bool *needs_job,
+                        struct error *err)
+{
+    *needs_job = false;
+    *order = (struct order){.folders = *folders, .is_scan = true, .upload = ""};
+    order->place_count = folders->count;
+    order->places = arena_array(arena, order->place_count, sizeof *order->places);
+    if (!order->places)
+        return error_no_memory(err);
+    for (size_t i = 0; i < order->place_count; i++) {
+        const struct folder *folder = &folders->items[i];
+        order->places[i] = (struct place){folder, folder->path, folder->name};
+    }
+
+    struct ingest_plan plan;
+    enum status status = planner_build(store, order, &plan, err);
+    if (status == STATUS_OK && plan.task_array.size)
+        *needs_job = true;
+    else if (status == STATUS_OK && plan.lost_array.size)
+        status = publish_lost_files(store, &plan, err);
+    ingest_plan_close(&plan);
+    return status;
+}
+
+static time_t now_seconds(void)
+{
+    return (time_t)(machine_us() / 1000000);
+}
+
+void rescan_timer_restart(struct rescan_timer *timer)
+{
+    timer->due = now_seconds() + timer->period;
+}
+
+bool rescan_timer_is_due(const struct rescan_timer *timer)
+{
+    return timer->period && now_seconds() >= timer->due;
+}
+
+time_t rescan_timer_wait(const struct rescan_timer *timer, time_t longest)
+{
+    time_t left = timer->due - now_seconds();
+    return timer->period && left < longest ? left : longest;
+}
+
+void rescan_timer_note_job(struct rescan_timer *timer, bool is_scan, bool failed)
+{
+    if (!failed)
+        timer->backoff = 0;
+    else if (timer->backoff < BACKOFF_LIMIT_SECONDS)
+        timer->backoff = 2 * timer->backoff + 1;
+    if (is_scan)
+        timer->due += timer->backoff;
+}
