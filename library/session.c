@@ -147,13 +147,13 @@ static enum status explain(const char *path, const struct job *job, struct error
     return error_context(err, "%" PRIu64 " files failed, among them", job->counts[FILE_FAILED]);
 }
 
-static enum status run(struct session *session, const struct order *order, struct error *err)
+static enum status run(struct session *session, const struct order *spec, struct error *err)
 {
     const struct comm *comm = &session->comm;
     struct bytes report = {0};
     struct job job;
     enum status status =
-        ingest_run(comm->handle, &(struct ingest_request){order}, &job, &report, err);
+        ingest_run(comm->handle, &(struct ingest_request){spec}, &job, &report, err);
     if (comm_is_leader(comm))
         bytes_put_char(&report, '\0');
     if (status == STATUS_OK)
@@ -165,7 +165,7 @@ static enum status run(struct session *session, const struct order *order, struc
                       err);
 }
 
-static struct order start_order(const struct session *session)
+static struct order start_spec(const struct session *session)
 {
     return (struct order){
         .store = session->store,
@@ -181,13 +181,13 @@ enum status session_ingest(struct session *session, const char *const *paths, si
                            struct error *err)
 {
     const struct comm *comm = &session->comm;
-    struct order order = start_order(session);
+    struct order spec = start_spec(session);
     struct arena arena = {0};
     enum status status = comm_agree(
-        comm, comm_is_leader(comm) ? order_set_paths(&order, paths, count, &arena, err) : STATUS_OK,
+        comm, comm_is_leader(comm) ? order_set_paths(&spec, paths, count, &arena, err) : STATUS_OK,
         err);
     if (status == STATUS_OK)
-        status = run(session, &order, err);
+        status = run(session, &spec, err);
     arena_close(&arena);
     return status;
 }
@@ -203,11 +203,11 @@ static enum status check_commit(struct session *session, const char *name, struc
 enum status session_commit(struct session *session, const char *name, struct error *err)
 {
     const struct comm *comm = &session->comm;
-    struct order order = start_order(session);
+    struct order spec = start_spec(session);
     TRY(comm_agree(comm, comm_is_leader(comm) ? check_commit(session, name, err) : STATUS_OK, err));
-    order.upload = session->spool.upload.path;
-    order.upload_name = name;
-    TRY(run(session, &order, err));
+    spec.upload = session->spool.upload.path;
+    spec.upload_name = name;
+    TRY(run(session, &spec, err));
     spool_discard(&session->spool);
     return STATUS_OK;
 }

@@ -22,7 +22,7 @@ static struct ingest_task *add_task(struct ingest_plan *plan, const struct place
     struct ingest_task added = {.place = *place, .type = type, .name = "", .fingerprint = 1};
     added.place.path = arena_copy(&plan->arena, view_of(place->path));
     added.place.relative = arena_copy(&plan->arena, view_of(place->relative));
-    added.options = &plan->order->options;
+    added.options = &plan->spec->options;
     bytes_put(&plan->task_array, &added, sizeof added);
     if (!added.place.path || !added.place.relative || plan->task_array.failed)
         return NULL;
@@ -68,7 +68,7 @@ static enum status visit(struct ingest_plan *plan, const struct place *place, un
                          const struct ancestor *above, struct error *err)
 {
     struct stat info;
-    if (folders_pass_over(&plan->order->folders, place->relative))
+    if (folders_pass_over(&plan->spec->folders, place->relative))
         return STATUS_OK;
     bool is_folder = type == DT_DIR;
     if ((type == DT_LNK || type == DT_UNKNOWN) && !stat(place->path, &info))
@@ -122,7 +122,7 @@ static enum status list(struct ingest_plan *plan, const struct place *folder,
 static enum status walk(struct ingest_plan *plan, const struct place *folder,
                         const struct ancestor *above, struct error *err)
 {
-    const struct folders *folders = &plan->order->folders;
+    const struct folders *folders = &plan->spec->folders;
     char real[PATH_MAX];
     struct stat info;
     if (!realpath(folder->path, real) || stat(real, &info)) {
@@ -279,13 +279,13 @@ static enum status sort_and_fold_shards(struct ingest_plan *plan, struct error *
 /* Each only once, or a short list that repeats a folder would be long work. */
 static enum status add_places(struct ingest_plan *plan, struct error *err)
 {
-    size_t count = plan->order->place_count;
+    size_t count = plan->spec->place_count;
     if (!count)
         return STATUS_OK;
     struct place *places = arena_array(&plan->arena, count, sizeof *places);
     if (!places)
         return error_no_memory(err);
-    memcpy(places, plan->order->places, count * sizeof *places);
+    memcpy(places, plan->spec->places, count * sizeof *places);
     qsort(places, count, sizeof *places, compare_places);
     for (size_t i = 0; i < count; i++)
         if (!i || compare_places(&places[i - 1], &places[i]))
@@ -295,9 +295,9 @@ static enum status add_places(struct ingest_plan *plan, struct error *err)
 
 enum status discover_files(struct ingest_plan *plan, struct error *err)
 {
-    const struct order *order = plan->order;
-    if (*order->upload)
-        return add_file(plan, &(struct place){NULL, order->upload, ""}, false, err);
+    const struct order *spec = plan->spec;
+    if (*spec->upload)
+        return add_file(plan, &(struct place){NULL, spec->upload, ""}, false, err);
     TRY(add_places(plan, err));
     return sort_and_fold_shards(plan, err);
 }

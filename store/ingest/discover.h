@@ -1,4 +1,4 @@
-/* Finds the files of an order on disk. It does not look at the catalog. */
+/* Finds the files of a spec on disk. It does not look at the catalog. */
 #pragma once
 
 #include "store/ingest/plan.h"

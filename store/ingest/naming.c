@@ -96,8 +96,8 @@ enum status naming_assign(struct ingest_plan *plan, struct txn *txn, struct erro
     namer.claims = arena_array(&plan->arena, namer.slots, sizeof(void *));
     enum status status = namer.claims ? STATUS_OK : error_no_memory(err);
     for (size_t i = 0; i < count && status == STATUS_OK; i++)
-        if (*plan->order->upload)
-            tasks[i].name = plan->order->upload_name;
+        if (*plan->spec->upload)
+            tasks[i].name = plan->spec->upload_name;
         else if (tasks[i].status == FILE_INGESTED && name_file(&namer, &tasks[i], err) != STATUS_OK)
             status = ingest_plan_fail(plan, &tasks[i], err, err);
     return status;

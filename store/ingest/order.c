@@ -8,12 +8,12 @@ static void put_text(struct bytes *out, const char *text)
     bytes_put_string(out, view_of(text ? text : ""));
 }
 
-void order_encode(const struct order *order, struct bytes *out)
+void order_encode(const struct order *spec, struct bytes *out)
 {
-    const struct folders *folders = &order->folders;
+    const struct folders *folders = &spec->folders;
     put_text(out, SIGNATURE);
-    bytes_put_varint(out, order->job);
-    put_text(out, order->store);
+    bytes_put_varint(out, spec->job);
+    put_text(out, spec->store);
     bytes_put_varint(out, folders->follow_symlinks);
     bytes_put_varint(out, folders->count);
     for (size_t i = 0; i < folders->count; i++) {
@@ -23,18 +23,18 @@ void order_encode(const struct order *order, struct bytes *out)
     bytes_put_varint(out, folders->exclude_count);
     for (size_t i = 0; i < folders->exclude_count; i++)
         put_text(out, folders->excludes[i]);
-    bytes_put_varint(out, order->place_count);
-    for (size_t i = 0; i < order->place_count; i++) {
-        bytes_put_varint(out, (uint64_t)(order->places[i].folder - folders->items));
-        put_text(out, order->places[i].path);
-        put_text(out, order->places[i].relative);
+    bytes_put_varint(out, spec->place_count);
+    for (size_t i = 0; i < spec->place_count; i++) {
+        bytes_put_varint(out, (uint64_t)(spec->places[i].folder - folders->items));
+        put_text(out, spec->places[i].path);
+        put_text(out, spec->places[i].relative);
     }
-    bytes_put_varint(out, order->is_scan);
-    put_text(out, order->upload);
-    put_text(out, order->upload_name);
-    ingest_options_encode(&order->options, out);
-    bytes_put_varint(out, order->inflation.most_bytes);
-    bytes_put_varint(out, order->inflation.most_ratio);
+    bytes_put_varint(out, spec->is_scan);
+    put_text(out, spec->upload);
+    put_text(out, spec->upload_name);
+    ingest_options_encode(&spec->options, out);
+    bytes_put_varint(out, spec->inflation.most_bytes);
+    bytes_put_varint(out, spec->inflation.most_ratio);
 }
 
 /* Reads a count, and makes room for that many items. */
@@ -64,7 +64,7 @@ static enum status decode_folders(struct reader *in, struct arena *arena, struct
     return folders->items && excludes ? STATUS_OK : error_no_memory(err);
 }
 
-enum status order_decode(struct view encoded, struct arena *arena, struct order *order,
+enum status order_decode(struct view encoded, struct arena *arena, struct order *spec,
                          struct error *err)
 {
     struct reader in = {.rest = encoded};
@@ -72,24 +72,24 @@ enum status order_decode(struct view encoded, struct arena *arena, struct order 
         return error_set(err, STATUS_INTERNAL,
                          "the job was not written by slabd " SLABD_VERSION
                          "; slabd and slabd-ingest must have one version");
-    order->job = (uint32_t)reader_varint(&in);
-    order->store = order->folders.store = reader_string(&in).data;
-    TRY(decode_folders(&in, arena, &order->folders, err));
-    order->places = take_array(&in, arena, sizeof *order->places, &order->place_count);
-    if (!order->places)
+    spec->job = (uint32_t)reader_varint(&in);
+    spec->store = spec->folders.store = reader_string(&in).data;
+    TRY(decode_folders(&in, arena, &spec->folders, err));
+    spec->places = take_array(&in, arena, sizeof *spec->places, &spec->place_count);
+    if (!spec->places)
         return error_no_memory(err);
-    for (size_t i = 0; i < order->place_count && !in.failed; i++) {
+    for (size_t i = 0; i < spec->place_count && !in.failed; i++) {
         uint64_t folder = reader_varint(&in);
-        in.failed |= folder >= order->folders.count;
-        order->places[i].folder = in.failed ? NULL : &order->folders.items[folder];
-        order->places[i].path = reader_string(&in).data;
-        order->places[i].relative = reader_string(&in).data;
+        in.failed |= folder >= spec->folders.count;
+        spec->places[i].folder = in.failed ? NULL : &spec->folders.items[folder];
+        spec->places[i].path = reader_string(&in).data;
+        spec->places[i].relative = reader_string(&in).data;
     }
-    order->is_scan = reader_varint(&in);
-    order->upload = reader_string(&in).data;
-    order->upload_name = reader_string(&in).data;
-    ingest_options_decode(&in, &order->options);
-    order->inflation.most_bytes = reader_varint(&in);
-    order->inflation.most_ratio = (unsigned)reader_varint(&in);
+    spec->is_scan = reader_varint(&in);
+    spec->upload = reader_string(&in).data;
+    spec->upload_name = reader_string(&in).data;
+    ingest_options_decode(&in, &spec->options);
+    spec->inflation.most_bytes = reader_varint(&in);
+    spec->inflation.most_ratio = (unsigned)reader_varint(&in);
     return reader_status(&in, "the job's file", err);
 }

@@ -19,8 +19,8 @@ struct order {
     struct inflation inflation;
 };
 
-void order_encode(const struct order *order, struct bytes *out);
+void order_encode(const struct order *spec, struct bytes *out);
 
-/* The order views `encoded` and `arena`. */
-enum status order_decode(struct view encoded, struct arena *arena, struct order *order,
+/* The spec views `encoded` and `arena`. */
+enum status order_decode(struct view encoded, struct arena *arena, struct order *spec,
                          struct error *err);

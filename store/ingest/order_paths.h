@@ -3,6 +3,6 @@
 
 #include "store/ingest/order.h"
 
-/* Sets the order's folders and places from "[NAME=]PATH" arguments, which it borrows. */
-enum status order_set_paths(struct order *order, const char *const *arguments, size_t count,
+/* Sets the spec's folders and places from "[NAME=]PATH" arguments, which it borrows. */
+enum status order_set_paths(struct order *spec, const char *const *arguments, size_t count,
                             struct arena *arena, struct error *err);

@@ -8,7 +8,7 @@
 
 const struct folders *ingest_plan_folders(const struct ingest_plan *plan)
 {
-    return *plan->order->upload ? NULL : &plan->order->folders;
+    return *plan->spec->upload ? NULL : &plan->spec->folders;
 }
 
 static bool is_fault_of_file(enum status status)
@@ -88,11 +88,10 @@ static bool grow_tasks(struct bytes *array, size_t capacity)
     return true;
 }
 
-void ingest_plan_init(struct ingest_plan *plan, const struct store *store,
-                      const struct order *order)
+void ingest_plan_init(struct ingest_plan *plan, const struct store *store, const struct order *spec)
 {
     *plan = (struct ingest_plan){
-        .arena.spill = store->path, .store = store, .order = order, .task_array.grow = grow_tasks};
+        .arena.spill = store->path, .store = store, .spec = spec, .task_array.grow = grow_tasks};
 }
 
 void ingest_plan_close(struct ingest_plan *plan)

@@ -1,4 +1,4 @@
-/* The files that an order comes to, and what becomes of each. */
+/* The files that a spec comes to, and what becomes of each. */
 #pragma once
 
 #include "store/frames/trajectory.h"
@@ -13,7 +13,7 @@ struct ingest_task {
     uint64_t fingerprint;
     const char *name;
     bool allow_partial_tail;              /* by its options, or since the job is a scan */
-    const struct ingest_options *options; /* the remembered ones, updated by the order's */
+    const struct ingest_options *options; /* the remembered ones, updated by the spec's */
 
     enum file_status status; /* FILE_INGESTED until it turns out otherwise */
     bool is_read;            /* false if the catalog shows it to be unchanged */
@@ -42,7 +42,7 @@ struct lost_file {
 struct ingest_plan {
     struct arena arena;
     const struct store *store;
-    const struct order *order;
+    const struct order *spec;
     struct bytes task_array;
     struct bytes lost_array;
     struct bytes shard_array; /* the paths that the indexes name, sorted */
@@ -61,9 +61,9 @@ static inline struct lost_file *ingest_plan_lost_files(const struct ingest_plan 
     return (struct lost_file *)plan->lost_array.data;
 }
 
-/* Starts an empty plan, which borrows `store` and `order` and must not move. */
+/* Starts an empty plan, which borrows `store` and `spec` and must not move. */
 void ingest_plan_init(struct ingest_plan *plan, const struct store *store,
-                      const struct order *order);
+                      const struct order *spec);
 void ingest_plan_close(struct ingest_plan *plan);
 
 /* The bounds for opening a task's file: NULL for an upload. */

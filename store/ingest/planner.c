@@ -7,13 +7,13 @@
 
 static bool is_lost(const struct ingest_plan *plan, const struct source *source)
 {
-    const struct order *order = plan->order;
-    if (!*source->relative || (!source->fingerprint && !order->options.prune))
+    const struct order *spec = plan->spec;
+    if (!*source->relative || (!source->fingerprint && !spec->options.prune))
         return false;
     /* An old snapshot stays when it is asked for by its own path. */
-    for (size_t i = 0; i < order->place_count; i++)
-        if (path_is_within(source->path, order->places[i].path))
-            return hub_cache_is_stale(order->places[i].path)
+    for (size_t i = 0; i < spec->place_count; i++)
+        if (path_is_within(source->path, spec->places[i].path))
+            return hub_cache_is_stale(spec->places[i].path)
                        ? ingest_file_is_gone(source->path)
                        : ingest_plan_has_lost(plan, source->kind, source->path);
     return source->kind == KIND_MODEL && ingest_plan_has_shard(plan, source->path);
@@ -35,8 +35,8 @@ static enum status find_lost_files(struct ingest_plan *plan, struct txn *txn, st
 {
     struct stat info;
     bool has_folder = plan->shard_array.size > 0;
-    for (size_t i = 0; i < plan->order->place_count && !has_folder; i++)
-        has_folder = !stat(plan->order->places[i].path, &info) && S_ISDIR(info.st_mode);
+    for (size_t i = 0; i < plan->spec->place_count && !has_folder; i++)
+        has_folder = !stat(plan->spec->places[i].path, &info) && S_ISDIR(info.st_mode);
     struct cursor cursor = {.txn = txn, .table = TABLE_SOURCES, .unchecked = true};
     enum status status = STATUS_OK;
     while (has_folder && status == STATUS_OK && cursor_next(&cursor))
@@ -50,9 +50,9 @@ static enum status take_remembered_options(struct ingest_plan *plan, struct inge
                                            struct error *err)
 {
     struct ingest_options options = source->options;
-    *options_differ = ingest_options_update(&options, &plan->order->options);
+    *options_differ = ingest_options_update(&options, &plan->spec->options);
     task->name = arena_copy(&plan->arena, view_of(source->name));
-    /* Most files are read as the order says, and need no copy of their own. */
+    /* Most files are read as the spec says, and need no copy of their own. */
     if (options.allow_partial_tail != task->options->allow_partial_tail ||
         memcmp(&options.read, &task->options->read, sizeof options.read) != 0) {
         struct ingest_options *copy = arena_alloc(&plan->arena, sizeof *copy);
@@ -72,15 +72,15 @@ static enum status compare_with_record(struct ingest_plan *plan, struct txn *txn
     if (status != STATUS_OK)
         return status == STATUS_NOT_FOUND || status == STATUS_DAMAGED ? STATUS_OK : status;
     bool same_file = source.fingerprint == task->fingerprint;
-    *keep = !same_file || !plan->order->is_scan;
+    *keep = !same_file || !plan->spec->is_scan;
     if (!*keep)
         return STATUS_OK;
     TRY(take_remembered_options(plan, task, &source, &options_differ, err));
     /* A scan's leniency is not remembered, but a tail that it dropped left a warning. */
-    options_differ |= source.warnings.size && ingest_options_refuse_tail(&plan->order->options);
+    options_differ |= source.warnings.size && ingest_options_refuse_tail(&plan->spec->options);
     TRY(source_has_entry(txn, &source, &has_entry, err));
     /* A chmod must not bring back an entry that was deleted. */
-    if (plan->order->is_scan && !has_entry && !source.failed && source.fingerprint &&
+    if (plan->spec->is_scan && !has_entry && !source.failed && source.fingerprint &&
         !file_type_is_index(task->type))
         *keep = source.size != task->stamp.size || source.modified_ns != task->stamp.modified_ns;
     if (!same_file || source.failed || !has_entry || task->status == FILE_FAILED ||
@@ -104,7 +104,7 @@ static enum status consult_catalog(struct ingest_plan *plan, struct txn *txn, st
     for (size_t i = 0; i < count; i++) {
         bool keep;
         TRY(compare_with_record(plan, txn, &tasks[i], &keep, err));
-        tasks[i].allow_partial_tail = plan->order->is_scan || tasks[i].options->allow_partial_tail;
+        tasks[i].allow_partial_tail = plan->spec->is_scan || tasks[i].options->allow_partial_tail;
         if (keep)
             tasks[kept++] = tasks[i];
     }
@@ -113,11 +113,11 @@ static enum status consult_catalog(struct ingest_plan *plan, struct txn *txn, st
     return naming_assign(plan, txn, err);
 }
 
-enum status planner_build(const struct store *store, const struct order *order,
+enum status planner_build(const struct store *store, const struct order *spec,
                           struct ingest_plan *plan, struct error *err)
 {
     struct txn txn;
-    ingest_plan_init(plan, store, order);
+    ingest_plan_init(plan, store, spec);
     TRY(discover_files(plan, err));
     TRY(txn_read(store->catalog, &txn, err));
     enum status status = consult_catalog(plan, &txn, err);

@@ -4,6 +4,6 @@
 
 #include "store/ingest/plan.h"
 
-/* Changes nothing in the store, and borrows `order`. Close the plan either way. */
-enum status planner_build(const struct store *store, const struct order *order,
+/* Changes nothing in the store, and borrows `spec`. Close the plan either way. */
+enum status planner_build(const struct store *store, const struct order *spec,
                           struct ingest_plan *plan, struct error *err);

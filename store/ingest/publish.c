@@ -64,7 +64,7 @@ static enum status drop_lost_files(struct txn *txn, const struct ingest_plan *pl
     size_t count;
     const struct lost_file *lost = ingest_plan_lost_files(plan, &count);
     for (size_t i = 0; i < count; i++)
-        TRY(drop_lost_file(txn, &lost[i], plan->order->options.prune, err));
+        TRY(drop_lost_file(txn, &lost[i], plan->spec->options.prune, err));
     return STATUS_OK;
 }
 
@@ -100,7 +100,7 @@ static enum status decide_trajectory(struct txn *txn, const struct ingest_plan *
     if (status != STATUS_OK)
         return status == STATUS_NOT_FOUND || status == STATUS_DAMAGED ? STATUS_OK : status;
     TRY(version_of(task->content, &held.reading, &as_held, err));
-    if (*plan->order->upload && plan->order->options.if_exists == IF_EXISTS_FAIL &&
+    if (*plan->spec->upload && plan->spec->options.if_exists == IF_EXISTS_FAIL &&
         !hash_equals(as_held, held.version))
         return upload_name_is_taken(task->name, err);
     /* With the same text, new groups can only be repairs. */
@@ -113,7 +113,7 @@ static enum status decide_trajectory(struct txn *txn, const struct ingest_plan *
     /* It keeps its id, and so its place in the order of ingest. */
     task->status = FILE_UNCHANGED;
     read->id = held.id;
-    if (*plan->order->upload)
+    if (*plan->spec->upload)
         task->is_read = false;
     return STATUS_OK;
 }
@@ -124,7 +124,7 @@ static enum status decide_uploaded_model(struct txn *txn, const struct ingest_pl
     const char *held;
     TRY(source_path_of_name(txn, KIND_MODEL, task->name, &held, err));
     bool is_same = held && content_match_files(held, task->place.path);
-    if (held && !is_same && plan->order->options.if_exists == IF_EXISTS_FAIL)
+    if (held && !is_same && plan->spec->options.if_exists == IF_EXISTS_FAIL)
         return upload_name_is_taken(task->name, err);
     if (is_same)
         TRY(source_entry_is_intact(NULL, txn, KIND_MODEL, task->name, CHECK_CATALOG, &is_same,
@@ -160,7 +160,7 @@ static enum status decide_all(struct txn *txn, struct ingest_plan *plan, struct 
         enum status status = STATUS_OK;
         if (task->status == FILE_INGESTED && task->trajectory)
             status = decide_trajectory(txn, plan, task, err);
-        else if (task->status == FILE_INGESTED && *plan->order->upload)
+        else if (task->status == FILE_INGESTED && *plan->spec->upload)
             status = decide_uploaded_model(txn, plan, task, err);
         else if (task->status == FILE_INGESTED)
             status = decide_model(txn, task, err);
@@ -169,7 +169,7 @@ static enum status decide_all(struct txn *txn, struct ingest_plan *plan, struct 
         if (task->status == FILE_FAILED && !culprit)
             culprit = task;
     }
-    for (size_t i = 0; culprit && plan->order->options.atomic && i < count; i++)
+    for (size_t i = 0; culprit && plan->spec->options.atomic && i < count; i++)
         if (tasks[i].status == FILE_INGESTED) {
             error_format(err, STATUS_CONFLICT, 0,
                          "not ingested, since the job is atomic and %s failed",
@@ -177,7 +177,7 @@ static enum status decide_all(struct txn *txn, struct ingest_plan *plan, struct 
             TRY(ingest_plan_fail(plan, &tasks[i], err, err));
             tasks[i].should_retry = true;
         }
-    return culprit && plan->order->options.atomic ? STATUS_OK : drop_lost_files(txn, plan, err);
+    return culprit && plan->spec->options.atomic ? STATUS_OK : drop_lost_files(txn, plan, err);
 }
 
 static enum status remember(struct txn *txn, const struct ingest_task *task, struct error *err)
@@ -264,9 +264,9 @@ static enum status conclude(struct txn *txn, const struct ingest_plan *plan, str
     if (!left_garbage)
         TRY(store_add_garbage(txn, -1, err));
     uint64_t failed = job->counts[FILE_FAILED];
-    job->state = !failed                                          ? JOB_DONE
-                 : failed == count || plan->order->options.atomic ? JOB_FAILED
-                                                                  : JOB_PARTIAL;
+    job->state = !failed                                         ? JOB_DONE
+                 : failed == count || plan->spec->options.atomic ? JOB_FAILED
+                                                                 : JOB_PARTIAL;
     job->bytes_done = job->bytes_total;
     return job_save(txn, job, err);
 }
@@ -275,7 +275,7 @@ static enum status conclude(struct txn *txn, const struct ingest_plan *plan, str
 static enum status commit(struct txn *txn, struct ingest_plan *plan, struct job *job, size_t *step,
                           struct error *err)
 {
-    size_t count, room = plan->order->options.atomic ? SIZE_MAX : FILES_PER_COMMIT;
+    size_t count, room = plan->spec->options.atomic ? SIZE_MAX : FILES_PER_COMMIT;
     struct ingest_task *tasks = ingest_plan_tasks(plan, &count);
     bool is_first = !*step;
     /* Without its owner, nothing keeps an upload's file from being collected. */

@@ -22,7 +22,7 @@ struct queued_job {
     struct queued_job *next;
     uint32_t id;
     unsigned ranks;
-    struct bytes order; /* encoded */
+    struct bytes spec; /* encoded */
     struct upload upload;
 };
 
@@ -40,7 +40,7 @@ struct queue {
     struct queued_job *first;
     struct queued_job **end; /* where the next job is linked in */
     struct queue_stats stats;
-    size_t waiting_bytes; /* of the orders */
+    size_t waiting_bytes; /* of the specs */
     uint64_t changes;
 };
 
@@ -57,7 +57,7 @@ static void log_failure(const struct queue *queue, const char *what, const struc
     log_line(queue->config.log, "%s: %s", what, err->message);
 }
 
-static enum status make_entry(struct queue *queue, struct order order, uint64_t ranks,
+static enum status make_entry(struct queue *queue, struct order spec, uint64_t ranks,
                               struct queued_job *entry, struct job *job, struct error *err)
 {
     const struct queue_config *config = &queue->config;
@@ -68,13 +68,13 @@ static enum status make_entry(struct queue *queue, struct order order, uint64_t 
                          "ranks must be at most %" PRIu64 " on this server", most);
     entry->ranks = ranks ? (unsigned)ranks : config->ranks;
     TRY(job_create(config->store, queue->owner, entry->ranks, job, err));
-    order.job = entry->id = job->id;
-    order.store = config->store->path;
-    order.folders = *config->folders;
-    order.inflation = config->inflation;
-    order.upload = entry->upload.fd < 0 ? "" : entry->upload.path;
-    order_encode(&order, &entry->order);
-    return bytes_status(&entry->order, err);
+    spec.job = entry->id = job->id;
+    spec.store = config->store->path;
+    spec.folders = *config->folders;
+    spec.inflation = config->inflation;
+    spec.upload = entry->upload.fd < 0 ? "" : entry->upload.path;
+    order_encode(&spec, &entry->spec);
+    return bytes_status(&entry->spec, err);
 }
 
 static void free_entry(struct queue *queue, struct queued_job *entry)
@@ -82,7 +82,7 @@ static void free_entry(struct queue *queue, struct queued_job *entry)
     if (!entry)
         return;
     job_disown(queue->owner, entry->id);
-    bytes_close(&entry->order);
+    bytes_close(&entry->spec);
     free(entry);
 }
 
@@ -94,7 +94,7 @@ static enum status append(struct queue *queue, struct queued_job *entry, struct 
         *queue->end = entry;
         queue->end = &entry->next;
         queue->stats.waiting++;
-        queue->waiting_bytes += entry->order.capacity;
+        queue->waiting_bytes += entry->spec.capacity;
         pthread_cond_broadcast(&queue->changed);
     }
     pthread_mutex_unlock(&queue->lock);
@@ -117,7 +117,7 @@ static enum status check_room(struct queue *queue, struct error *err)
     return STATUS_OK;
 }
 
-enum status queue_submit(struct queue *queue, const struct order *order, uint64_t ranks,
+enum status queue_submit(struct queue *queue, const struct order *spec, uint64_t ranks,
                          struct upload *upload, struct job *job, struct error *err)
 {
     TRY(check_room(queue, err));
@@ -125,7 +125,7 @@ enum status queue_submit(struct queue *queue, const struct order *order, uint64_
     if (!entry)
         return error_no_memory(err);
     entry->upload = upload ? *upload : (struct upload){.fd = -1};
-    enum status status = make_entry(queue, *order, ranks, entry, job, err);
+    enum status status = make_entry(queue, *spec, ranks, entry, job, err);
     if (status == STATUS_OK)
         status = append(queue, entry, err);
     if (status != STATUS_OK)
@@ -179,7 +179,7 @@ static bool run(struct queue *queue, struct queued_job *entry)
                             .stopping = &queue->stopping,
                             .job = entry->id,
                             .ranks = entry->ranks,
-                            .spec = bytes_view(&entry->order)};
+                            .spec = bytes_view(&entry->spec)};
     struct job job = {0};
     struct error err;
     if (runner_run(&runner, &job, &err) != STATUS_OK)
@@ -209,7 +209,7 @@ static struct queued_job *take(struct queue *queue, time_t seconds)
         if (!queue->first)
             queue->end = &queue->first;
         queue->stats.waiting--;
-        queue->waiting_bytes -= entry->order.capacity;
+        queue->waiting_bytes -= entry->spec.capacity;
         queue->stats.running = true;
     }
     pthread_mutex_unlock(&queue->lock);
@@ -220,14 +220,14 @@ static struct queued_job *take(struct queue *queue, time_t seconds)
 static uint32_t try_scan(struct queue *queue)
 {
     struct arena arena = {0};
-    struct order order;
+    struct order spec;
     struct job job = {0};
     struct error err;
     bool needs_job;
     enum status status =
-        rescan_look(queue->config.store, queue->config.folders, &arena, &order, &needs_job, &err);
+        rescan_look(queue->config.store, queue->config.folders, &arena, &spec, &needs_job, &err);
     if (status == STATUS_OK && needs_job)
-        status = queue_submit(queue, &order, 0, NULL, &job, &err);
+        status = queue_submit(queue, &spec, 0, NULL, &job, &err);
     if (status != STATUS_OK && !queue->stopping)
         log_failure(queue, "cannot scan the data folders", &err);
     arena_close(&arena);

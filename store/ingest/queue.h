@@ -37,10 +37,10 @@ struct queue_stats {
 
 struct queue_stats queue_stats(struct queue *queue);
 
-/* Queues a job. It copies `order`, and fills in the store, the folders and the upload's path.
+/* Queues a job. It copies `spec`, and fills in the store, the folders and the upload's path.
  * `ranks` of 0 takes the default. On success it takes over `upload`, if that is not NULL, and sets
  * its descriptor to -1. STATUS_BUSY if too many jobs wait. */
-enum status queue_submit(struct queue *queue, const struct order *order, uint64_t ranks,
+enum status queue_submit(struct queue *queue, const struct order *spec, uint64_t ranks,
                          struct upload *upload, struct job *job, struct error *err);
 
 /* Blocks until a job of this queue has ended, and updates `job`. */

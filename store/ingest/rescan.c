@@ -7,22 +7,21 @@
 enum { BACKOFF_LIMIT_SECONDS = 500 }; /* it stops doubling once it is past this */
 
 enum status rescan_look(const struct store *store, const struct folders *folders,
-                        struct arena *arena, struct order *order, bool *needs_job,
-                        struct error *err)
+                        struct arena *arena, struct order *spec, bool *needs_job, struct error *err)
 {
     *needs_job = false;
-    *order = (struct order){.folders = *folders, .is_scan = true, .upload = ""};
-    order->place_count = folders->count;
-    order->places = arena_array(arena, order->place_count, sizeof *order->places);
-    if (!order->places)
+    *spec = (struct order){.folders = *folders, .is_scan = true, .upload = ""};
+    spec->place_count = folders->count;
+    spec->places = arena_array(arena, spec->place_count, sizeof *spec->places);
+    if (!spec->places)
         return error_no_memory(err);
-    for (size_t i = 0; i < order->place_count; i++) {
+    for (size_t i = 0; i < spec->place_count; i++) {
         const struct folder *folder = &folders->items[i];
-        order->places[i] = (struct place){folder, folder->path, folder->name};
+        spec->places[i] = (struct place){folder, folder->path, folder->name};
     }
 
     struct ingest_plan plan;
-    enum status status = planner_build(store, order, &plan, err);
+    enum status status = planner_build(store, spec, &plan, err);
     if (status == STATUS_OK && plan.task_array.size)
         *needs_job = true;
     else if (status == STATUS_OK && plan.lost_array.size)

@@ -35,17 +35,16 @@ struct operation {
 static enum status ingest(struct trial *trial, MPI_Comm comm, const char *upload, struct error *err)
 {
     struct folder folder = {"", trial->scene.data};
-    struct order order = {.store = trial->scene.store,
-                          .folders = {&folder, 1},
-                          .places = &(struct place){&folder, folder.path, ""},
-                          .place_count = !*upload,
-                          .upload = upload,
-                          .upload_name = "up"};
+    struct order spec = {.store = trial->scene.store,
+                         .folders = {&folder, 1},
+                         .places = &(struct place){&folder, folder.path, ""},
+                         .place_count = !*upload,
+                         .upload = upload,
+                         .upload_name = "up"};
     struct bytes report = {0};
     trial->job = (struct job){0};
-    enum status status =
-        ingest_run(comm, &(struct ingest_request){.order = &order, .shards = SHARDS}, &trial->job,
-                   &report, err);
+    enum status status = ingest_run(comm, &(struct ingest_request){.spec = &spec, .shards = SHARDS},
+                                    &trial->job, &report, err);
     bytes_close(&report);
     return status;
 }

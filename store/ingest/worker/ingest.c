@@ -12,7 +12,7 @@ struct ingest_state {
     struct store store;
     unsigned shards;
     struct arena arena;
-    struct bytes order; /* what the worker's order views */
+    struct bytes spec; /* what the worker's spec views */
     struct leader leader;
     struct encoded_round encoded;
     struct exchange exchange;
@@ -26,26 +26,26 @@ static bool is_leader(const struct ingest_state *state)
 
 static enum status open_as_leader(struct ingest_state *state, struct error *err)
 {
-    struct order order = *state->request->order;
-    TRY(store_open(order.store, state->request->shards, &state->store, err));
-    order.store = state->store.path;
+    struct order spec = *state->request->spec;
+    TRY(store_open(spec.store, state->request->shards, &state->store, err));
+    spec.store = state->store.path;
     bytes_put_varint(&state->message, state->store.shard_count);
-    order_encode(&order, &state->message);
+    order_encode(&spec, &state->message);
     return STATUS_OK;
 }
 
 static enum status join(struct ingest_state *state, struct error *err)
 {
     struct worker *worker = &state->worker;
-    struct reader in = {.rest = bytes_view(&state->order)};
+    struct reader in = {.rest = bytes_view(&state->spec)};
     state->shards = (unsigned)reader_varint(&in);
-    TRY(order_decode(in.rest, &state->arena, &worker->order, err));
+    TRY(order_decode(in.rest, &state->arena, &worker->spec, err));
     if (!worker->comm.is_local)
         return STATUS_OK;
     worker->store = &state->store;
     if (!is_leader(state))
-        return store_open(worker->order.store, 0, &state->store, err);
-    return leader_open(&state->store, &worker->order, (uint64_t)worker->comm.size, &state->leader,
+        return store_open(worker->spec.store, 0, &state->store, err);
+    return leader_open(&state->store, &worker->spec, (uint64_t)worker->comm.size, &state->leader,
                        err);
 }
 
@@ -98,9 +98,9 @@ static enum status run_batch(struct ingest_state *state, struct input_batch *bat
 static enum status run_job(struct ingest_state *state, struct error *err)
 {
     const struct comm *comm = &state->worker.comm;
-    TRY(placement_check(comm, is_leader(state) ? state->request->order->store : NULL, err));
+    TRY(placement_check(comm, is_leader(state) ? state->request->spec->store : NULL, err));
     TRY(comm_agree(comm, is_leader(state) ? open_as_leader(state, err) : STATUS_OK, err));
-    TRY(comm_send_to_all(comm, &state->message, &state->order, err));
+    TRY(comm_send_to_all(comm, &state->message, &state->spec, err));
     TRY(comm_agree(comm, join(state, err), err));
     for (bool more = true; more;) {
         struct input_batch batch = {0};
@@ -150,7 +150,7 @@ enum status ingest_run(MPI_Comm mpi_comm, const struct ingest_request *request, 
     exchange_close(&state.exchange);
     encoded_round_close(&state.encoded);
     leader_close(&state.leader);
-    bytes_close(&state.order);
+    bytes_close(&state.spec);
     arena_close(&state.arena);
     store_close(&state.store);
     comm_close(comm);

@@ -55,7 +55,7 @@ enum status input_batch_broadcast(const struct worker *worker, const struct byte
 
 bool input_batch_is_local_only(const struct worker *worker, const struct input_file *input)
 {
-    return input->is_packed || *worker->order.upload;
+    return input->is_packed || *worker->spec.upload;
 }
 
 struct scan_request input_batch_scan_request(const struct input_file *input)
@@ -82,7 +82,7 @@ enum status input_batch_open(const struct worker *worker, const struct input_bat
         TRY(input_batch_inflated_path(worker, index, path, err));
         return folders_open(NULL, path, fd, &stamp, err);
     }
-    const struct folders *folders = *worker->order.upload ? NULL : &worker->order.folders;
+    const struct folders *folders = *worker->spec.upload ? NULL : &worker->spec.folders;
     enum status status = folders_open(folders, batch->inputs[index].path, fd, &stamp, err);
     if (status == STATUS_OK || worker->comm.is_local)
         return status;

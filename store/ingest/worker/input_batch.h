@@ -9,7 +9,7 @@
 /* What each rank has for the length of a job. */
 struct worker {
     struct comm comm;
-    struct order order;
+    struct order spec;
     const struct store *store; /* NULL on a rank away from the store's host */
 };
 

@@ -79,20 +79,20 @@ static enum status take_job(struct leader *leader, uint32_t id, uint64_t ranks, 
     return job_create(leader->store, leader->owner, ranks, &leader->job, err);
 }
 
-enum status leader_open(const struct store *store, const struct order *order, uint64_t ranks,
+enum status leader_open(const struct store *store, const struct order *spec, uint64_t ranks,
                         struct leader *leader, struct error *err)
 {
     struct txn txn;
     size_t count;
     *leader = (struct leader){.store = store, .owner = -1, .lock = -1};
-    TRY(take_job(leader, order->job, ranks, err));
+    TRY(take_job(leader, spec->job, ranks, err));
     TRY(store_lock(store, &leader->lock, err));
     TRY(store_clear_scratch(store, err));
     /* A job is not failed for garbage that cannot be freed. */
     sweep_store(store, err);
-    if (!order->options.prune)
+    if (!spec->options.prune)
         TRY(reserve_restore(store, err));
-    TRY(planner_build(store, order, &leader->plan, err));
+    TRY(planner_build(store, spec, &leader->plan, err));
     TRY(txn_write(store->catalog, &txn, err));
     TRY(txn_finish(&txn, start(leader, &txn, err), err));
     struct ingest_task *tasks = ingest_plan_tasks(&leader->plan, &count);

@@ -18,9 +18,9 @@ struct leader {
     struct ingest_task *members[BATCH_FILES]; /* the task behind each input of the current batch */
 };
 
-/* Makes the job unless the order names one, waits for the store's lock, plans, and stages the
- * models. It borrows `order`. Close it either way. */
-enum status leader_open(const struct store *store, const struct order *order, uint64_t ranks,
+/* Makes the job unless the spec names one, waits for the store's lock, plans, and stages the
+ * models. It borrows `spec`. Close it either way. */
+enum status leader_open(const struct store *store, const struct order *spec, uint64_t ranks,
                         struct leader *leader, struct error *err);
 
 /* Sweeps away what the job left, so the job must have ended. */

@@ -42,7 +42,7 @@ static enum status inflate_input(const struct worker *worker, size_t index,
     uint64_t whole_lines = 0;
     TRY(input_batch_inflated_path(worker, index, path, err));
     TRY(text_stream_open(request->fd, request->size, &stream, err));
-    text_stream_limit(stream, worker->order.inflation);
+    text_stream_limit(stream, worker->spec.inflation);
     int out = open(path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     enum status status = out < 0 ? error_errno(err, errno, "cannot create a file to inflate into")
                                  : copy_text(stream, out, &request->size, &whole_lines, err);
