@@ -1,3 +1,4 @@
+/* Checks a caller's arrays, and writes them through the XYZ writer. */
 #include "library/array_text.h"
 
 #include "library/spool.h"

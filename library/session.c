@@ -1,3 +1,4 @@
+/* Keeps a handle's options, and turns its calls into jobs for ingest_run(). */
 #include "library/session.h"
 
 #include "store/ingest/naming.h"

@@ -1,3 +1,5 @@
+/* The ranks send their text to the leader one after another, in chunks. An empty chunk ends a
+ * rank's turn. */
 #include "library/spool.h"
 
 #include "base/file.h"
@@ -49,13 +51,16 @@ static enum status gather_text(struct spool *spool, struct text_source own, char
     while ((status = own.next(own.context, &part, err)) == STATUS_OK && part.size &&
            (status = upload_write(&spool->upload, part, err)) == STATUS_OK)
         *added += part.size;
-    for (int rank = 1, size; rank < spool->comm->size; rank += !size) {
+    for (int rank = 1; rank < spool->comm->size;) {
         MPI_Status received;
+        int size;
         MPI_Recv(chunk, SPOOL_CHUNK_BYTES, MPI_BYTE, rank, 0, spool->comm->handle, &received);
         MPI_Get_count(&received, MPI_BYTE, &size);
         *added += (uint64_t)size;
         if (status == STATUS_OK)
             status = upload_write(&spool->upload, (struct view){chunk, (size_t)size}, err);
+        if (!size)
+            rank++;
     }
     return status;
 }

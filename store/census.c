@@ -1,3 +1,4 @@
+/* Adds up the row counts that LMDB keeps, and the sizes of the store's files. */
 #include "store/census.h"
 
 #include <sys/stat.h>

@@ -1,4 +1,5 @@
-/* The counters that store.h declares. */
+/* The catalog's counters, which store.h declares: the last id of each kind, and the garbage count.
+ */
 #include "store/store.h"
 
 static const char GARBAGE[] = "garbage";
@@ -18,7 +19,7 @@ static enum status rebuild(struct txn *txn, const char *counter, uint64_t *value
 {
     static const char LAST_KEY[] = "\xff\xff\xff\xff";
     struct view key, ignored;
-    *value = counter == GARBAGE;
+    *value = counter == GARBAGE ? 1 : 0;
     for (size_t i = 0; i < COUNT_OF(ID_TABLES); i++) {
         if (strcmp(ID_TABLES[i].counter, counter) != 0)
             continue;
@@ -36,7 +37,7 @@ static enum status get(struct txn *txn, const char *counter, uint64_t *value, st
     struct reader stored = {0};
     enum status status = table_get(txn, TABLE_COUNTERS, view_of(counter), &stored.rest, err);
     *value = status == STATUS_OK ? reader_u64(&stored) : 0;
-    /* Damage to its key makes a counter look new, which for ids the tables would belie. */
+    /* Damage to its key makes a counter look absent, so an absent id counter is rebuilt too. */
     if (status == STATUS_DAMAGED || (status == STATUS_NOT_FOUND && counter != GARBAGE))
         return rebuild(txn, counter, value, err);
     return status == STATUS_NOT_FOUND ? STATUS_OK : status;

@@ -1,3 +1,5 @@
+/* The wrapper around LMDB: opening, transactions, checksummed values and cursors. LMDB's error
+ * codes become statuses here. */
 #include "store/db.h"
 
 #include "base/file.h"
@@ -157,12 +159,14 @@ enum status db_move(struct db *db, const char *path, struct error *err)
         return error_no_memory(err);
     snprintf(old_lock, sizeof old_lock, "%s-lock", db->path);
     snprintf(new_lock, sizeof new_lock, "%s-lock", path);
-    enum status status =
-        rename(old_lock, new_lock) || rename(db->path, path) ? check(db, errno, err) : STATUS_OK;
-    free(status == STATUS_OK ? db->path : kept);
-    if (status == STATUS_OK)
-        db->path = kept;
-    return status;
+    if (rename(old_lock, new_lock) || rename(db->path, path)) {
+        enum status status = explain(db, errno, err);
+        free(kept);
+        return status;
+    }
+    free(db->path);
+    db->path = kept;
+    return STATUS_OK;
 }
 
 enum status db_remove(const char *path, struct error *err)
@@ -361,6 +365,7 @@ enum status table_get_unchecked(struct txn *txn, unsigned table, struct view key
 enum status table_put(struct txn *txn, unsigned table, struct view key, struct view value,
                       struct error *err)
 {
+    assert(!txn->is_snapshot);
     if (!can_be_key(key))
         return error_set(err, STATUS_BAD_REQUEST, "a name must have 1 to %d bytes, not %zu",
                          DB_MAX_KEY, key.size);
@@ -385,6 +390,7 @@ enum status table_put_built(struct txn *txn, unsigned table, struct view key, st
 
 enum status table_delete(struct txn *txn, unsigned table, struct view key, struct error *err)
 {
+    assert(!txn->is_snapshot);
     MDB_val wanted = to_lmdb(key);
     int code = can_be_key(key) ? mdb_del(txn->handle, txn->db->tables[table], &wanted, NULL) : 0;
     return check(txn->db, code == MDB_NOTFOUND ? 0 : code, err);

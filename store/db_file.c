@@ -1,3 +1,5 @@
+/* Guards against the two ways in which LMDB's mapped files end in a SIGBUS: a sparse lock file on a
+ * full disk, and a data file that was cut short. */
 #include "store/db_file.h"
 
 #include "base/file.h"

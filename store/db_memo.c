@@ -1,3 +1,4 @@
+/* A small direct-mapped cache of record addresses, one for each thread. */
 #include "store/db_memo.h"
 
 enum { SLOTS = 128, KEY_BYTES = 80 };

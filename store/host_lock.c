@@ -1,3 +1,5 @@
+/* Each process holds a read lock on one byte of users.lock. The byte's offset is a hash of the
+ * host's boot and the PID namespace, so a lock on any other byte shows a user from elsewhere. */
 #include "store/host_lock.h"
 
 #include "base/file.h"
@@ -30,9 +32,8 @@ static off_t own_offset(void)
     ssize_t size = fd < 0 ? 0 : read(fd, boot, sizeof boot);
     file_close(&fd);
     stat("/proc/self/ns/pid", &namespace);
-    return (off_t)(hash_64((struct view){boot, size < 0 ? 0 : (size_t)size}, namespace.st_ino) >>
-                   2) +
-           1;
+    uint64_t hash = hash_64((struct view){boot, size < 0 ? 0 : (size_t)size}, namespace.st_ino);
+    return (off_t)(hash >> 2) + 1;
 }
 
 /* A length of 0 reaches to the end. */

@@ -1,3 +1,4 @@
+/* The reserve is a file of allocated blocks, which is truncated when its room is needed. */
 #include "store/reserve.h"
 
 #include "base/file.h"

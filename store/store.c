@@ -1,3 +1,4 @@
+/* Creates and opens a store: its format file, its LMDB environments and its locks. */
 #include "store/store.h"
 
 #include "base/file.h"

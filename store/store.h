@@ -11,17 +11,17 @@ enum { STORE_FORMAT = 1, STORE_DEFAULT_SHARDS = 4, STORE_MAX_SHARDS = 64 };
 /* The catalog's tables. The file named beside each owns its records. */
 enum catalog_table {
     TABLE_COUNTERS,       /* counters.c */
-    TABLE_MODELS,         /* tensors/registry.c */
-    TABLE_MODEL_DETAILS,  /* tensors/registry.c */
-    TABLE_TENSORS,        /* tensors/registry.c */
-    TABLE_TRAJECTORIES,   /* frames/trajectory.c */
-    TABLE_TRAJECTORY_IDS, /* frames/trajectory.c */
-    TABLE_GROUP_REFS,     /* frames/trajectory.c */
-    TABLE_COLUMNS,        /* frames/trajectory.c */
-    TABLE_FRAME_HASHES,   /* frames/hash_index.c */
-    TABLE_SOURCES,        /* ingest/source.c */
-    TABLE_JOBS,           /* ingest/job.c */
-    TABLE_JOB_FILES,      /* ingest/job.c */
+    TABLE_MODELS,         /* registry.c */
+    TABLE_MODEL_DETAILS,  /* registry.c */
+    TABLE_TENSORS,        /* registry.c */
+    TABLE_TRAJECTORIES,   /* trajectory.c */
+    TABLE_TRAJECTORY_IDS, /* trajectory.c */
+    TABLE_GROUP_REFS,     /* trajectory.c */
+    TABLE_COLUMNS,        /* trajectory.c */
+    TABLE_FRAME_HASHES,   /* hash_index.c */
+    TABLE_SOURCES,        /* source.c */
+    TABLE_JOBS,           /* job.c */
+    TABLE_JOB_FILES,      /* job.c */
     CATALOG_TABLES,
 };
 

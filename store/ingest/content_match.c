@@ -1,3 +1,4 @@
+/* Compares a file with a trajectory's group hashes, or byte by byte with another file. */
 #include "store/ingest/content_match.h"
 
 #include "store/folders.h"

@@ -1,3 +1,5 @@
+/* Walks the spec's folders, makes a task for each file, and then folds shards into their indexes.
+ */
 #include "store/ingest/discover.h"
 
 #include "store/ingest/hub_cache.h"

@@ -1,9 +1,25 @@
+/* A job's records, and the lock that shows its owner to be alive. Its states:
+ *
+ *               job_create        job_save             job_save
+ *                   |         (the store is locked)   (published)
+ *                   +--> QUEUED ------------> RUNNING ------------> DONE, PARTIAL or FAILED
+ *                          |                   |  ^ |
+ *                          |                   |  +-+ job_save (progress)
+ *                          +---------+---------+
+ *                                    | job_abort: an error, a dead owner, or a cancel
+ *                                    v
+ *                           FAILED or CANCELLED
+ *
+ * Each change is made in a write transaction that first reads the stored state, so a cancel and a
+ * publish cannot both win. An ended job does not change, unless its record is damaged: that reads
+ * as FAILED, and job_drop_damage() replaces it with CANCELLED. */
 #include "store/ingest/job.h"
 
 #include "base/file.h"
 #include "store/id_key.h"
 #include "store/reserve.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -145,17 +161,27 @@ enum status job_create(const struct store *store, int owner, uint64_t ranks, str
     return status;
 }
 
+static bool may_follow(enum job_state from, enum job_state to)
+{
+    if (from == JOB_QUEUED)
+        return to == JOB_RUNNING || to == JOB_FAILED || to == JOB_CANCELLED;
+    return from == JOB_RUNNING && to != JOB_QUEUED;
+}
+
 enum status job_save(struct txn *txn, struct job *job, struct error *err)
 {
     struct job stored;
     TRY(get(txn, job->id, &stored, err));
     if (job_has_ended(&stored))
         return error_set(err, STATUS_CANCELLED, "the job was ended from outside");
+    assert(may_follow(stored.state, job->state));
     return put(txn, job, err);
 }
 
 static void mark_aborted(struct job *job, enum job_state state, const char *reason)
 {
+    assert(state == JOB_FAILED || state == JOB_CANCELLED);
+    assert(may_follow(job->state, state));
     job->state = state;
     snprintf(job->error, sizeof job->error, "%s", reason);
 }

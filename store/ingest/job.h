@@ -4,6 +4,7 @@
 #include "store/file_kind.h"
 #include "store/store.h"
 
+/* job.c draws the transitions. These numbers are stored. */
 enum job_state { JOB_QUEUED, JOB_RUNNING, JOB_DONE, JOB_PARTIAL, JOB_FAILED, JOB_CANCELLED };
 enum file_status { FILE_INGESTED, FILE_UNCHANGED, FILE_FAILED, FILE_STATUSES };
 

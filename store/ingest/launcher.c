@@ -1,3 +1,4 @@
+/* Forks mpirun, collects what it prints, and ends it when the job is cancelled or mpirun hangs. */
 #include "store/ingest/launcher.h"
 
 #include "base/arena.h"
@@ -98,9 +99,9 @@ static void gather(int *fd, struct launcher_output *output)
     for (ssize_t i = 0; i < size && output->size + 1 < sizeof output->text; i++) {
         char c = (char)((unsigned char)block[i] < ' ' ? ' ' : block[i]);
         const char *end = output->text + output->size;
-        bool repeats = c == ' ' ? !output->size || end[-1] == ' '
-                                : c == '-' && output->size > 1 && end[-1] == c && end[-2] == c;
-        if (!repeats)
+        bool is_extra_space = c == ' ' && (!output->size || end[-1] == ' ');
+        bool is_third_dash = c == '-' && output->size > 1 && end[-1] == '-' && end[-2] == '-';
+        if (!is_extra_space && !is_third_dash)
             output->text[output->size++] = c;
     }
 }

@@ -1,3 +1,5 @@
+/* A file takes the first of these names that is free: the one it had before, the one its type
+ * prefers (see file_preferred_name), and its whole relative path. */
 #include "store/ingest/naming.h"
 
 #include "store/ingest/source.h"

@@ -1,3 +1,4 @@
+/* The table of ingest options, and their parsing and stored form. */
 #include "store/ingest/options.h"
 
 #include "store/frames/units.h"
@@ -95,6 +96,11 @@ enum status ingest_option_set(struct ingest_options *options, const struct inges
     return STATUS_OK;
 }
 
+static bool was_given(const struct ingest_options *options, const struct ingest_option *option)
+{
+    return options->given & (1U << (option - INGEST_OPTIONS));
+}
+
 bool ingest_options_update(struct ingest_options *remembered, const struct ingest_options *given)
 {
     bool changed = false;
@@ -102,7 +108,7 @@ bool ingest_options_update(struct ingest_options *remembered, const struct inges
         const struct ingest_option *option = &INGEST_OPTIONS[i];
         char *to = (char *)remembered + option->offset;
         const char *from = (const char *)given + option->offset;
-        if (!option->remembered || !(given->given >> i & 1))
+        if (!option->remembered || !was_given(given, option))
             continue;
         changed |= memcmp(to, from, FIELD_BYTES[option->kind]) != 0;
         memcpy(to, from, FIELD_BYTES[option->kind]);
@@ -113,7 +119,7 @@ bool ingest_options_update(struct ingest_options *remembered, const struct inges
 bool ingest_options_refuse_tail(const struct ingest_options *options)
 {
     return !options->allow_partial_tail &&
-           options->given >> (ingest_option_find("allow_partial_tail") - INGEST_OPTIONS) & 1;
+           was_given(options, ingest_option_find("allow_partial_tail"));
 }
 
 void ingest_options_encode(const struct ingest_options *options, struct bytes *out)

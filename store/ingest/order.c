@@ -1,3 +1,4 @@
+/* Encodes a job's spec for the worker, and decodes it there. */
 #include "store/ingest/order.h"
 
 /* A server and a worker from different builds must not misread each other. */

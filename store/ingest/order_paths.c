@@ -1,3 +1,4 @@
+/* Makes a data folder of each path that slabd-ingest or the library is given. */
 #include "store/ingest/order_paths.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-/* Orders from paths that a user names directly, without data folders. */
+/* A job's spec from paths that a user names directly, without data folders. */
 #pragma once
 
 #include "store/ingest/order.h"

@@ -1,3 +1,4 @@
+/* The plan's memory, and the questions about it that discovery, naming and publishing share. */
 #include "store/ingest/plan.h"
 
 #include "store/ingest/hub_cache.h"
@@ -73,7 +74,7 @@ bool ingest_plan_has_lost(const struct ingest_plan *plan, enum file_kind kind, c
            (kind == KIND_MODEL && (ingest_plan_has_shard(plan, path) || hub_cache_is_stale(path)));
 }
 
-/* There is a task for each file, so they go where the arena spills. */
+/* A job may have millions of tasks, so they live in the arena, which spills to a file. */
 static bool grow_tasks(struct bytes *array, size_t capacity)
 {
     struct ingest_plan *plan =

@@ -1,4 +1,4 @@
-/* The files that a spec comes to, and what becomes of each. */
+/* The files of one job, and what becomes of each. */
 #pragma once
 
 #include "store/frames/trajectory.h"
@@ -10,7 +10,7 @@ struct ingest_task {
     struct place place; /* an upload has no folder, and "" as its relative path */
     struct file_type type;
     struct stamp stamp;
-    uint64_t fingerprint;
+    uint64_t fingerprint; /* a hash of its stamp, and of its shards' */
     const char *name;
     bool allow_partial_tail;              /* by its options, or since the job is a scan */
     const struct ingest_options *options; /* the remembered ones, updated by the spec's */
@@ -43,8 +43,8 @@ struct ingest_plan {
     struct arena arena;
     const struct store *store;
     const struct order *spec;
-    struct bytes task_array;
-    struct bytes lost_array;
+    struct bytes task_array;  /* struct ingest_task */
+    struct bytes lost_array;  /* struct lost_file */
     struct bytes shard_array; /* the paths that the indexes name, sorted */
 };
 

@@ -1,3 +1,5 @@
+/* Compares the files found with the catalog's records of them. That tells which must be read, which
+ * are unchanged, and which remembered files are lost. */
 #include "store/ingest/planner.h"
 
 #include "store/ingest/discover.h"

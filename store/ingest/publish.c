@@ -1,9 +1,18 @@
+/* Publishing has three steps:
+ *
+ *   1. check_unchanged()  fails each trajectory whose file changed while it was read
+ *   2. decide_all()       in the first transaction: compares each file with what its name holds,
+ *                         fails the rest of an atomic job, and drops lost files
+ *   3. commit()           for each file: points its name at the new id, remembers its source, and
+ *                         adds it to the job's list. The last transaction ends the job */
 #include "store/ingest/publish.h"
 
 #include "store/ingest/content_match.h"
 #include "store/ingest/source.h"
 #include "store/ingest/upload.h"
 #include "store/warnings.h"
+
+#include <assert.h>
 
 /* A transaction holds the pages that it changes in memory, and each file may change one or two. */
 enum { FILES_PER_COMMIT = 512 };
@@ -217,9 +226,13 @@ static enum status apply(struct txn *txn, const struct ingest_task *task, struct
 }
 
 /* A job lists its failures first, then its files with warnings. */
-static int section_of(const struct ingest_task *task)
+enum list_section { SECTION_FAILED, SECTION_WARNED, SECTION_CLEAN };
+
+static enum list_section section_of(const struct ingest_task *task)
 {
-    return task->status == FILE_FAILED ? 0 : task->warnings.size || task->notice ? 1 : 2;
+    if (task->status == FILE_FAILED)
+        return SECTION_FAILED;
+    return task->warnings.size || task->notice ? SECTION_WARNED : SECTION_CLEAN;
 }
 
 static enum status record(struct txn *txn, const struct ingest_task *task, struct job *job,
@@ -264,9 +277,13 @@ static enum status conclude(struct txn *txn, const struct ingest_plan *plan, str
     if (!left_garbage)
         TRY(store_add_garbage(txn, -1, err));
     uint64_t failed = job->counts[FILE_FAILED];
-    job->state = !failed                                         ? JOB_DONE
-                 : failed == count || plan->spec->options.atomic ? JOB_FAILED
-                                                                 : JOB_PARTIAL;
+    assert(job_file_count(job) == count);
+    if (!failed)
+        job->state = JOB_DONE;
+    else if (failed == count || plan->spec->options.atomic)
+        job->state = JOB_FAILED;
+    else
+        job->state = JOB_PARTIAL;
     job->bytes_done = job->bytes_total;
     return job_save(txn, job, err);
 }
@@ -286,8 +303,9 @@ static enum status commit(struct txn *txn, struct ingest_plan *plan, struct job 
         struct ingest_task *task = &tasks[*step % count];
         if ((size_t)section_of(task) != *step / count)
             continue;
-        if (!room--)
+        if (!room)
             return job_save(txn, job, err);
+        room--;
         if (!is_first && task->status == FILE_INGESTED && task->model.id &&
             decide_model(txn, task, err) != STATUS_OK)
             TRY(ingest_plan_fail(plan, task, err, err));
@@ -300,6 +318,7 @@ static enum status commit(struct txn *txn, struct ingest_plan *plan, struct job 
 enum status publish_plan(const struct store *store, struct ingest_plan *plan, struct job *job,
                          struct error *err)
 {
+    assert(job->state == JOB_RUNNING);
     struct txn txn;
     size_t count;
     struct ingest_task *tasks = ingest_plan_tasks(plan, &count);

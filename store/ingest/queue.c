@@ -1,3 +1,5 @@
+/* The list of waiting jobs, and the thread that takes them in turn. It hands each to runner.c, and
+ * rescans or sweeps when none waits. */
 #include "store/ingest/queue.h"
 
 #include "base/log.h"

@@ -1,3 +1,4 @@
+/* Plans a scan of the data folders without starting a worker, and keeps the time of the next. */
 #include "store/ingest/rescan.h"
 
 #include "base/machine.h"

@@ -1,3 +1,4 @@
+/* Writes a job's file, launches the worker on it, and records an end if the worker did not. */
 #include "store/ingest/runner.h"
 
 #include "base/file.h"

@@ -1,3 +1,4 @@
+/* Reads and writes TABLE_SOURCES, and finds the entry that a source made. */
 #include "store/ingest/source.h"
 
 #include "store/frames/trajectory.h"

@@ -1,3 +1,5 @@
+/* An upload is a file in uploads/ that its holder keeps locked with flock(). One that is neither
+ * locked nor a model's is garbage, which anybody may remove. */
 #include "store/ingest/upload.h"
 
 #include "store/ingest/content_match.h"
@@ -5,6 +7,7 @@
 #include "store/ingest/source.h"
 #include "store/reserve.h"
 
+#include <assert.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -84,6 +87,7 @@ static enum status make_durable(const struct store *store, const struct upload *
 enum status upload_finish(const struct store *store, struct upload *upload, const char *name,
                           bool may_replace, struct error *err)
 {
+    assert(upload->fd >= 0);
     struct stamp stamp;
     struct file_type type;
     struct txn txn;

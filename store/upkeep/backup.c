@@ -1,3 +1,5 @@
+/* Copies the catalog, the shards, the uploaded models and the caches, and writes the format file
+ * last. */
 #include "store/upkeep/backup.h"
 
 #include "base/file.h"

@@ -1,3 +1,4 @@
+/* Follows one entry's records from its name down to its groups or tensors. */
 #include "store/upkeep/entry_check.h"
 
 #include "store/frames/columns.h"
@@ -5,6 +6,7 @@
 #include "store/frames/hash_index.h"
 #include "store/tensors/registry.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 struct trajectory_check {
@@ -93,6 +95,7 @@ enum status entry_check_trajectory(const struct store *store, struct txn *catalo
                                    const struct trajectory *trajectory, enum check_depth depth,
                                    struct error *err)
 {
+    assert(store || depth == CHECK_CATALOG);
     struct trajectory_check inspection = {trajectory, depth, {.store = store, .catalog = catalog}};
     enum status status = check_groups(&inspection, err);
     frame_reader_close(&inspection.reader);

@@ -1,7 +1,9 @@
+/* A key set is an array, which is sorted once and then searched by bisection. */
 #include "store/upkeep/key_set.h"
 
 #include "store/reserve.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 enum { KEYS_PER_COMMIT = 1 << 13 };
@@ -9,6 +11,7 @@ enum { KEYS_PER_COMMIT = 1 << 13 };
 void key_set_add(struct key_set *set, const char *key)
 {
     const struct bytes *keys = &set->keys;
+    set->is_sorted = false;
     if (!keys->size || memcmp(keys->data + keys->size - set->key_size, key, set->key_size) != 0)
         bytes_put(&set->keys, key, set->key_size);
 }
@@ -23,17 +26,22 @@ enum status key_set_sort(struct key_set *set, struct error *err)
     if (set->keys.size)
         qsort_r(set->keys.data, set->keys.size / set->key_size, set->key_size, compare_keys,
                 &set->key_size);
+    set->is_sorted = true;
     return bytes_status(&set->keys, err);
 }
 
 bool key_set_has(const struct key_set *set, const char *key)
 {
+    assert(set->is_sorted);
     for (size_t low = 0, high = set->keys.size / set->key_size; low < high;) {
         size_t middle = low + (high - low) / 2;
         int order = memcmp(set->keys.data + middle * set->key_size, key, set->key_size);
         if (!order)
             return true;
-        *(order < 0 ? &low : &high) = middle + (order < 0);
+        if (order < 0)
+            low = middle + 1;
+        else
+            high = middle;
     }
     return false;
 }
@@ -64,7 +72,9 @@ enum status key_set_delete(struct key_set *set, const struct store *store, struc
         enum status status = reserve_write(store, db, delete_keys, &deletion, err);
         if (status == STATUS_OK)
             rest = view_after(rest, size);
-        else if (status != STATUS_DISK_FULL || !(count /= 4))
+        else if (status == STATUS_DISK_FULL && count >= 4)
+            count /= 4; /* a smaller transaction copies fewer pages */
+        else
             return status;
     }
     return STATUS_OK;

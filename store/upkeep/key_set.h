@@ -7,6 +7,7 @@
 struct key_set {
     size_t key_size;
     struct bytes keys;
+    bool is_sorted;
 };
 
 /* Takes the first `key_size` bytes, unless they are the same as the last key's. */

@@ -1,3 +1,4 @@
+/* Finds the uploads that models use, and rewrites their paths and stamps. */
 #include "store/upkeep/relocate.h"
 
 #include "store/ingest/upload.h"

@@ -1,3 +1,18 @@
+/* Mark and sweep, under the store's lock, so that nothing comes into use meanwhile.
+ *
+ *   STARTED
+ *      | in one catalog snapshot, S: mark the ids that names point to, and their groups
+ *   MARKED
+ *      | delete the catalog's rows of unmarked ids. A reader's own snapshot still has them
+ *   CATALOG_SWEPT
+ *      | wait a moment for catalog readers older than S, which may yet ask a shard for an
+ *      | unmarked group. If one stays, stop here: the sweep is still due
+ *   READERS_GONE
+ *      | delete the unmarked groups from each shard
+ *   SHARDS_SWEPT
+ *      | lower the garbage counter by what it was at S
+ *
+ * Only the last step records anything, so a sweep that is killed is simply done again. */
 #include "store/upkeep/sweep.h"
 
 #include "base/file.h"
@@ -9,6 +24,7 @@
 #include "store/tensors/registry.h"
 #include "store/upkeep/key_set.h"
 
+#include <assert.h>
 #include <time.h>
 
 enum {
@@ -16,19 +32,27 @@ enum {
     READER_WAIT_MS = 200,
 };
 
+enum sweep_phase { STARTED, MARKED, CATALOG_SWEPT, READERS_GONE, SHARDS_SWEPT };
+
 /* What was in use at the mark. Nothing else can come into use while the store's lock is held. */
 struct sweep_marks {
+    enum sweep_phase phase;
     uint64_t snapshot;
     uint64_t garbage; /* the counter */
     struct key_set trajectories;
     struct key_set models;
     struct key_set groups;
-    /* Where a record in use is damaged, nobody knows what it points to, so all of that kind stays.
-     */
+    /* A damaged record may point to anything of its kind, so all of that kind stays. */
     bool trajectories_unknown;
     bool models_unknown;
     bool groups_unknown;
 };
+
+static void advance(struct sweep_marks *marks, enum sweep_phase next)
+{
+    assert(next == marks->phase + 1);
+    marks->phase = next;
+}
 
 static void add_id(struct key_set *set, uint32_t id)
 {
@@ -36,33 +60,41 @@ static void add_id(struct key_set *set, uint32_t id)
     key_set_add(set, key_of_id(&key, id).data);
 }
 
-static enum status mark_names(struct txn *txn, unsigned table, struct sweep_marks *marks,
-                              struct error *err)
+static enum status mark_models(struct txn *txn, struct sweep_marks *marks, struct error *err)
 {
-    struct cursor cursor = {.txn = txn, .table = table, .unchecked = true};
-    struct trajectory trajectory;
+    struct cursor cursor = {.txn = txn, .table = TABLE_MODELS, .unchecked = true};
     struct model model;
-    while (cursor_next(&cursor)) {
+    enum status status = STATUS_OK;
+    while (status == STATUS_OK && cursor_next(&cursor)) {
         if (!cursor_check(&cursor))
-            *(table == TABLE_MODELS ? &marks->models_unknown : &marks->trajectories_unknown) = true;
-        else if (table == TABLE_MODELS &&
-                 registry_decode_model(cursor.value, &model, err) == STATUS_OK)
+            marks->models_unknown = true;
+        else if ((status = registry_decode_model(cursor.value, &model, err)) == STATUS_OK)
             add_id(&marks->models, model.id);
-        else if (table != TABLE_MODELS &&
-                 trajectory_decode(cursor.key, cursor.value, &trajectory, err) == STATUS_OK)
-            add_id(&marks->trajectories, trajectory.id);
-        else
-            return cursor_finish(&cursor, error_status(err), err);
     }
-    return cursor_finish(&cursor, STATUS_OK, err);
+    return cursor_finish(&cursor, status, err);
+}
+
+static enum status mark_trajectories(struct txn *txn, struct sweep_marks *marks, struct error *err)
+{
+    struct cursor cursor = {.txn = txn, .table = TABLE_TRAJECTORIES, .unchecked = true};
+    struct trajectory trajectory;
+    enum status status = STATUS_OK;
+    while (status == STATUS_OK && cursor_next(&cursor)) {
+        if (!cursor_check(&cursor))
+            marks->trajectories_unknown = true;
+        else if ((status = trajectory_decode(cursor.key, cursor.value, &trajectory, err)) ==
+                 STATUS_OK)
+            add_id(&marks->trajectories, trajectory.id);
+    }
+    return cursor_finish(&cursor, status, err);
 }
 
 static enum status mark(struct txn *txn, struct sweep_marks *marks, struct error *err)
 {
     marks->snapshot = txn_number(txn);
     TRY(store_garbage(txn, &marks->garbage, err));
-    TRY(mark_names(txn, TABLE_MODELS, marks, err));
-    TRY(mark_names(txn, TABLE_TRAJECTORIES, marks, err));
+    TRY(mark_models(txn, marks, err));
+    TRY(mark_trajectories(txn, marks, err));
     TRY(key_set_sort(&marks->models, err));
     TRY(key_set_sort(&marks->trajectories, err));
     struct cursor refs = {.txn = txn, .table = TABLE_GROUP_REFS, .unchecked = true};
@@ -131,6 +163,7 @@ static enum status delete_rows(const struct store *store, struct dead_rows *dead
 static enum status sweep_rows(const struct store *store, const struct sweep_marks *marks,
                               struct error *err)
 {
+    assert(marks->phase == MARKED);
     struct dead_rows dead = {.rows = {PART_KEY_BYTES}, .more = !marks->trajectories_unknown};
     enum status status = STATUS_OK;
     while (dead.more && status == STATUS_OK) {
@@ -172,6 +205,7 @@ static enum status commit_nothing(struct txn *txn, void *unused, struct error *e
 static enum status sweep_shard(const struct store *store, struct db *shard,
                                const struct sweep_marks *marks, struct error *err)
 {
+    assert(marks->phase == READERS_GONE && !marks->groups_unknown);
     struct key_set dead = {sizeof(struct hash)};
     struct txn txn;
     TRY(txn_read(shard, &txn, err));
@@ -196,9 +230,11 @@ static bool old_readers_have_left(struct db *catalog, uint64_t snapshot)
     return true;
 }
 
-static enum status lower_counter(struct txn *txn, void *marks, struct error *err)
+static enum status lower_counter(struct txn *txn, void *context, struct error *err)
 {
-    return store_add_garbage(txn, -(int64_t)((struct sweep_marks *)marks)->garbage, err);
+    const struct sweep_marks *marks = context;
+    assert(marks->phase == SHARDS_SWEPT);
+    return store_add_garbage(txn, -(int64_t)marks->garbage, err);
 }
 
 static enum status sweep(const struct store *store, struct sweep_marks *marks,
@@ -211,14 +247,20 @@ static enum status sweep(const struct store *store, struct sweep_marks *marks,
         status = find_unmarked(&txn, TABLE_MODEL_DETAILS, &marks->models, dead_models, err);
     txn_close(&txn);
     TRY(status);
+    advance(marks, MARKED);
+
     for (size_t at = 0; at < dead_models->keys.size; at += KEY_ID_BYTES)
         TRY(reserve_write(store, store->catalog, discard_model, dead_models->keys.data + at, err));
     TRY(sweep_rows(store, marks, err));
-    /* An older snapshot may name groups that are not marked, and has yet to look for them. */
+    advance(marks, CATALOG_SWEPT);
+
     if (!old_readers_have_left(store->catalog, marks->snapshot))
         return STATUS_OK;
+    advance(marks, READERS_GONE);
+
     for (unsigned i = 0; i < store->shard_count && !marks->groups_unknown; i++)
         TRY(sweep_shard(store, store->shards[i], marks, err));
+    advance(marks, SHARDS_SWEPT);
     return reserve_write(store, store->catalog, lower_counter, marks, err);
 }
 

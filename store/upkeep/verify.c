@@ -1,3 +1,4 @@
+/* Runs each check in a child process, and goes on with the next name if one crashes. */
 #include "store/upkeep/verify.h"
 
 #include "store/cache/cache_file.h"
@@ -174,8 +175,9 @@ static enum status check_names(struct verifier *verifier, unsigned table, struct
         results->names_begun++;
         NOW_READING(verifier, "%s \"%.*s\"", of_models ? "model" : "trajectory",
                     (int)cursor.key.size, cursor.key.data);
-        if ((of_models ? check_model : check_trajectory)(verifier, &txn, cursor.key, err) !=
-            STATUS_OK)
+        enum status checked = of_models ? check_model(verifier, &txn, cursor.key, err)
+                                        : check_trajectory(verifier, &txn, cursor.key, err);
+        if (checked != STATUS_OK)
             report(verifier, err->message);
     }
     NOW_READING(verifier, "catalog.mdb, table %s", CATALOG_NAMES[table]);

@@ -1,3 +1,5 @@
+/* Builds the data folder and the store that the fault tests start from, and checks them afterwards.
+ */
 #include "tests/faults/scene.h"
 
 #include "store/frames/text_reader.h"

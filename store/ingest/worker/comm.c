@@ -1,11 +1,15 @@
+/* The collectives. Each agrees on errors first, so that no rank enters an MPI call that another has
+ * given up on. */
 #include "store/ingest/worker/comm.h"
 
+#include <assert.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <time.h>
 
 enum { SCRATCH_ARRAYS = 4, SPINS = 2000, SHORT_NAP_NS = 50 * 1000, LONG_NAP_NS = 2 * 1000 * 1000 };
 
+/* Spins at first, since most waits are short, and then sleeps for longer and longer. */
 static void nap_until_done(MPI_Request request)
 {
     int done = 0;
@@ -133,10 +137,12 @@ enum status comm_exchange(const struct comm *comm, const struct bytes *sent, con
                           struct bytes *received, struct error *err)
 {
     size_t offset = 0;
-    for (int rank = 0; rank < comm->size; offset += sizes[rank++]) {
+    for (int rank = 0; rank < comm->size; rank++) {
         comm->scratch[rank] = (int)sizes[rank];
         comm->scratch[comm->size + rank] = (int)offset;
+        offset += sizes[rank];
     }
+    assert(sent->failed || offset == sent->size);
     return transfer(comm, sent, received, err);
 }
 

@@ -13,8 +13,8 @@ struct comm {
     int size;
     int *locals; /* the ranks on the leader's host, in order */
     int local_count;
-    bool is_local;
-    int *scratch;
+    bool is_local; /* this rank is one of them */
+    int *scratch;  /* arrays of sizes and offsets, with an item for each rank */
 };
 
 /* Close it either way. */

@@ -1,3 +1,5 @@
+/* Divides a batch's pieces among the ranks by size, and encodes this rank's part a round at a time.
+ */
 #include "store/ingest/worker/encode_step.h"
 
 enum {
@@ -66,6 +68,8 @@ static double bound(int locals, double each_local, int remotes, double each_remo
     return locals * each_local + remotes * each_remote;
 }
 
+/* Pieces that lie in the store are confined to the ranks on its host. The rest are free to go to
+ * any rank, and even out the load. */
 static void partition(struct encode_step *step)
 {
     const struct comm *comm = &step->worker->comm;
@@ -81,8 +85,10 @@ static void partition(struct encode_step *step)
     double each_local = (confined + free) / comm->size - confined_each;
     each_local = each_local > 0 ? each_local : 0;
     double each_remote = remote_count ? (free - each_local * comm->local_count) / remote_count : 0;
-    take_range(step, false, bound(locals, each_local, remotes, each_remote),
-               bound(locals + comm->is_local, each_local, remotes + !comm->is_local, each_remote));
+    double from = bound(locals, each_local, remotes, each_remote);
+    double to = comm->is_local ? bound(locals + 1, each_local, remotes, each_remote)
+                               : bound(locals, each_local, remotes + 1, each_remote);
+    take_range(step, false, from, to);
 }
 
 enum status encode_step_open(const struct worker *worker, const struct input_batch *batch,

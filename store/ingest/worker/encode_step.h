@@ -1,4 +1,4 @@
-/* A rank's share of a batch: one run of its pieces, which the rank parses and encodes. */
+/* The second step for a batch: each rank parses and encodes one run of its pieces. */
 #pragma once
 
 #include "store/frames/group.h"

@@ -1,5 +1,17 @@
+/* One exchange. A shard's owner is a rank on the store's host.
+ *
+ *   every rank                                  a shard's owner
+ *   ----------                                  ---------------
+ *                                               waits for the last round's write
+ *   offers the keys of its groups --- to all -> flags those that its shards lack
+ *                                <- merged ---
+ *   sends its flagged groups ------ to owner -> writes them, on a second thread unless this is
+ *                                               the batch's last round
+ *
+ * So a group that the store already has never travels. */
 #include "store/ingest/worker/exchange.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 static int owner_of(const struct comm *comm, unsigned shards, struct hash key)
@@ -33,6 +45,7 @@ static enum status is_absent(const struct store *store, struct txn *snapshots, s
 static enum status choose(const struct worker *worker, unsigned shards, struct exchange *exchange,
                           struct error *err)
 {
+    assert(!exchange->is_writing); /* the writer reads these buffers */
     size_t count, owned = 0;
     const struct group_offer *offers = exchange_offers(exchange, &count);
     bytes_clear(&exchange->wanted);
@@ -118,6 +131,7 @@ static void *write_shards(void *state)
 {
     struct exchange *exchange = state;
     const struct worker *worker = exchange->worker;
+    assert(worker->comm.is_local);
     for (unsigned i = 0; i < worker->store->shard_count && exchange->written == STATUS_OK; i++)
         exchange->written = write_shard(worker, i, exchange, &exchange->error);
     return NULL;
@@ -146,8 +160,10 @@ enum status exchange_groups(const struct worker *worker, unsigned shards,
     TRY(send_groups(comm, shards, bytes_view(&encoded->groups), exchange, err));
     exchange->worker = worker;
     if (exchange->incoming.size) {
-        exchange->is_writing =
-            !last && !pthread_create(&exchange->writer, NULL, write_shards, exchange);
+        if (!last)
+            exchange->is_writing =
+                pthread_create(&exchange->writer, NULL, write_shards, exchange) == 0;
+        /* Without a thread, the groups are written here. */
         if (!exchange->is_writing)
             write_shards(exchange);
     }
@@ -156,6 +172,7 @@ enum status exchange_groups(const struct worker *worker, unsigned shards,
 
 void exchange_close(struct exchange *exchange)
 {
+    assert(!exchange->is_writing);
     bytes_close(&exchange->offers);
     bytes_close(&exchange->wanted);
     bytes_close(&exchange->scratch);

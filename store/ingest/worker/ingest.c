@@ -1,9 +1,29 @@
+/* The course of a job. All ranks run this code in step, and rank 0 is the leader.
+ *
+ *                 leader                       all ranks
+ *   start         opens the store  -- spec -->  those on its host open the store too
+ *                 locks it, plans, and
+ *                 stages the models
+ *   each batch    lists files  ------ list -->  scan_step: find each file's pieces
+ *     each round                                encode_step: pieces become groups
+ *                                               exchange: new groups go to their shards
+ *                 records the groups <-------   the groups' columns and frame hashes
+ *                 under unnamed ids
+ *                 ends the batch                (the last round waited for every write)
+ *   end           publishes, or records the
+ *                 failure  ---------- job --->
+ *
+ * Rounds go on while any rank has pieces left, and batches until the list is empty. Each step that
+ * can fail on one rank ends in comm_agree(), so all ranks leave at the same place. A fault of one
+ * file is passed around as data, and ends only that file. */
 #include "store/ingest/worker/ingest.h"
 
 #include "store/ingest/job_report.h"
 #include "store/ingest/worker/leader.h"
 #include "store/ingest/worker/placement.h"
 #include "store/ingest/worker/scan_step.h"
+
+#include <assert.h>
 
 /* All that a rank holds for one ingest. A zeroed one is empty. */
 struct ingest_state {
@@ -34,6 +54,7 @@ static enum status open_as_leader(struct ingest_state *state, struct error *err)
     return STATUS_OK;
 }
 
+/* Reads the leader's message, and opens the store on its host. The leader also starts the job. */
 static enum status join(struct ingest_state *state, struct error *err)
 {
     struct worker *worker = &state->worker;
@@ -91,6 +112,7 @@ static enum status run_batch(struct ingest_state *state, struct input_batch *bat
         return STATUS_OK;
     TRY(scan_step_run(&state->worker, batch, err));
     TRY(run_rounds(state, batch, step, err));
+    assert(encode_step_is_done(step) && !state->exchange.is_writing);
     return comm_agree(
         comm, is_leader(state) ? leader_end_batch(&state->leader, batch, err) : STATUS_OK, err);
 }

@@ -1,3 +1,4 @@
+/* Sends a batch's list of files, and the faults found in them, to every rank. */
 #include "store/ingest/worker/input_batch.h"
 
 #include <stdio.h>

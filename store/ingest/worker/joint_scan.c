@@ -1,3 +1,5 @@
+/* Scans one file in waves. In a wave each rank scans one stretch of the file, and the leader joins
+ * the frames that they found. */
 #include "store/ingest/worker/joint_scan.h"
 
 #include "store/frames/trajectory.h"
@@ -110,7 +112,9 @@ enum status joint_scan(const struct worker *worker, const struct input_batch *ba
     const struct input_file *input = &batch->inputs[index];
     bool local_only = input_batch_is_local_only(worker, input);
     int ranks = local_only ? comm->local_count : comm->size;
-    int place = !local_only ? comm->rank : comm->is_local ? comm_locals_before(comm) : -1;
+    int place = comm->rank;
+    if (local_only)
+        place = comm->is_local ? comm_locals_before(comm) : -1;
     struct joint_scan joint = {comm, input_batch_scan_request(input),
                                count_stretches(input->size, (uint64_t)ranks), .cutter = {outline}};
     *outline = (struct outline){.reading = input->reading};

@@ -1,3 +1,5 @@
+/* Rank 0's work, in the order of a job: open and plan, then list, record and end each batch, and
+ * last publish. */
 #include "store/ingest/worker/leader.h"
 
 #include "store/ingest/planner.h"
@@ -5,8 +7,9 @@
 #include "store/reserve.h"
 #include "store/upkeep/sweep.h"
 
-/* Compressed files are inflated a batch at a time, so this bounds the disk that their text takes.
- */
+#include <assert.h>
+
+/* Compressed files are inflated a batch at a time, so this bounds the disk for their text. */
 enum { BATCH_COMPRESSED_BYTES = 1 << 30 };
 
 static bool is_pending(const struct ingest_task *task, enum file_kind kind)
@@ -54,7 +57,8 @@ static enum status start(struct leader *leader, struct txn *txn, struct error *e
     for (struct ingest_task *task = tasks; task < tasks + count; task++) {
         if (!is_pending(task, KIND_TRAJECTORY))
             continue;
-        if (!(task->trajectory = arena_alloc(&leader->plan.arena, sizeof *task->trajectory)))
+        task->trajectory = arena_alloc(&leader->plan.arena, sizeof *task->trajectory);
+        if (!task->trajectory)
             return error_no_memory(err);
         *task->trajectory = (struct trajectory){
             .name = view_of(task->name),
@@ -119,6 +123,7 @@ void leader_close(struct leader *leader)
 
 enum status leader_list_batch(struct leader *leader, struct bytes *listing, struct error *err)
 {
+    assert(leader->job.state == JOB_RUNNING && !listing->size);
     size_t count, listed = 0;
     uint64_t compressed = 0;
     struct ingest_task *tasks = ingest_plan_tasks(&leader->plan, &count);
@@ -135,8 +140,7 @@ enum status leader_list_batch(struct leader *leader, struct bytes *listing, stru
     return bytes_status(listing, err);
 }
 
-/* Groups come in any order, so each is mixed with its offset and the results are combined by XOR.
- */
+/* Groups come in any order, so each is hashed with its offset, and the hashes are XORed. */
 static void add_to_content(struct hash *content, struct hash part, uint64_t offset)
 {
     struct {
@@ -196,6 +200,7 @@ enum status leader_record_round(struct leader *leader, const struct input_batch 
                                 const struct exchange *exchange, struct view details,
                                 struct error *err)
 {
+    assert(leader->job.state == JOB_RUNNING && leader->lock >= 0);
     struct txn txn;
     TRY(txn_write(leader->store->catalog, &txn, err));
     TRY(txn_finish(&txn, record_groups(leader, &txn, batch, exchange, details, err), err));
@@ -237,6 +242,9 @@ enum status leader_end_batch(struct leader *leader, const struct input_batch *ba
 
 enum status leader_publish(struct leader *leader, struct error *err)
 {
+    size_t count;
+    ingest_plan_tasks(&leader->plan, &count);
+    assert(leader->job.state == JOB_RUNNING && leader->next_task == count);
     TRY(hash_index_flush(&leader->hashes, leader->store->catalog, err));
     return publish_plan(leader->store, &leader->plan, &leader->job, err);
 }

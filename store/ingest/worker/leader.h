@@ -23,7 +23,7 @@ struct leader {
 enum status leader_open(const struct store *store, const struct order *spec, uint64_t ranks,
                         struct leader *leader, struct error *err);
 
-/* Sweeps away what the job left, so the job must have ended. */
+/* Sweeps away all that the job has not published, and releases the lock. */
 void leader_close(struct leader *leader);
 
 /* Lists the next batch. The listing stays empty when no trajectory is left. */

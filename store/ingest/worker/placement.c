@@ -1,3 +1,4 @@
+/* Asks the other hosts whether they have the store that rank 0 lacks. */
 #include "store/ingest/worker/placement.h"
 
 #include "store/store.h"

@@ -1,3 +1,6 @@
+/* Finds where the frames of a batch's files lie. A large plain file is scanned by all ranks
+ * together (joint_scan.c), and any other by one rank, which first inflates it if need be. Each
+ * file's outline then goes to every rank. */
 #include "store/ingest/worker/scan_step.h"
 
 #include "store/frames/coding.h"
