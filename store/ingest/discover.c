@@ -3,6 +3,8 @@
 #include "store/ingest/discover.h"
 
 #include "store/ingest/hub_cache.h"
+#include "store/tensors/container.h"
+#include "store/tensors/model_reader.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -149,8 +151,8 @@ static enum status list_shards(struct ingest_plan *plan, const struct place *ind
                                struct arena *arena, const char ***paths, size_t *count,
                                struct error *err)
 {
-    struct model_source source = {MODEL_INDEX, index->path, index->relative,
-                                  ingest_plan_folders(plan)};
+    struct model_source source = {file_type_of_path(index->path).model, index->path,
+                                  index->relative, ingest_plan_folders(plan)};
     enum status status = model_list_shards(&source, arena, paths, count, err);
     /* Any fault of the index itself is reported when the model is read. */
     if (status != STATUS_OK)
@@ -187,7 +189,7 @@ static enum status add_place(struct ingest_plan *plan, const struct place *place
         return walk(plan, place, NULL, err);
     TRY(add_file(plan, place, false, err));
     struct file_type type = file_type_of_path(place->path);
-    if (type.kind != KIND_MODEL || type.model != MODEL_SAFETENSORS)
+    if (type.kind != KIND_MODEL || !container_can_be_shard(type.model))
         return STATUS_OK;
     /* Naming a shard stands for naming its index. */
     const char *path = path_join(&plan->arena, path_parent(place->path), ".");
@@ -201,7 +203,7 @@ static enum status add_place(struct ingest_plan *plan, const struct place *place
 static bool is_named_as_shard(const struct ingest_task *task)
 {
     const char *name = path_last(task->place.path);
-    return task->type.kind == KIND_MODEL && task->type.model == MODEL_SAFETENSORS &&
+    return task->type.kind == KIND_MODEL && container_can_be_shard(task->type.model) &&
            !fnmatch("*-[0-9]*[0-9]-of-[0-9]*[0-9].*", name, 0) && fnmatch("*-of-00001.*", name, 0);
 }
 

@@ -3,6 +3,7 @@
 
 #include "store/frames/trajectory.h"
 #include "store/ingest/file_type.h"
+#include "store/ingest/job.h"
 #include "store/ingest/order.h"
 
 /* One file, or an index with its shards. All that it points to is in the plan's arena. */
