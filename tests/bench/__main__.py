@@ -7,7 +7,7 @@ import re
 import sys
 from pathlib import Path
 
-from tests.bench.chart import chart
+from tests.bench import page
 from tests.bench.measures import MEASURES
 from tests.bench.report import HEADING, Settings
 
@@ -24,7 +24,9 @@ def parse_arguments():
     parser.add_argument("--list", action="store_true", help="name the measures")
     parser.add_argument("--repeats", type=positive, default=5, help="default: %(default)s")
     parser.add_argument("--seconds", type=positive, default=2, help="of each run of wrk")
-    parser.add_argument("--chart", type=Path, metavar="FILE", help="also draw the rows as SVG")
+    parser.add_argument(
+        "--update-docs", action="store_true", help="write the figures into the page on performance"
+    )
     arguments = parser.parse_args()
     for name in arguments.measures:
         if name not in MEASURES:
@@ -48,13 +50,16 @@ def main():
     settings = Settings(arguments.repeats, arguments.seconds)
     print(describe_machine())
     print(f"Medians of {settings.repeats} runs; ± is half their range.\n\n{HEADING}")
-    rows = []
     for name in arguments.measures or MEASURES:
+        rows = []
         for row in MEASURES[name].measure(settings):
             print(row)
             rows.append(row)
-    if arguments.chart:
-        arguments.chart.write_text(chart(rows))
+        if arguments.update_docs:
+            command = (
+                f"./run bench {name} --repeats {settings.repeats} --seconds {settings.seconds}"
+            )
+            page.update(name, rows, f"`{command}` on {describe_machine()}.")
 
 
 if __name__ == "__main__":

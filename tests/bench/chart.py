@@ -14,7 +14,8 @@ def x_of(ratio):
 
 
 def bar(row, y):
-    lead = 1 / row.value if row.at_most is not None else row.value
+    is_rate = row.unit.endswith("/s")  # of a time or a size, less is better
+    lead = row.value if is_rate else 1 / row.value
     start, end = sorted((x_of(1), x_of(lead)))
     width, colour = max(end - start, 1), "#2b7a9b" if lead >= 1 else "#c4622d"
     return (
