@@ -6,9 +6,10 @@ import subprocess
 
 import pytest
 
+from tests.support.pages import Reader, blocks_of
 from tests.support.server import BIN, ROOT, clean_environment, wait_until
 
-BLOCKS = re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+BLOCKS = [code for language, code in blocks_of("README.md") if language == "sh"]
 COMMANDS = [line.split(" #")[0].strip() for block in BLOCKS for line in block.splitlines() if line]
 
 
@@ -33,13 +34,8 @@ def test_the_examples_work_on_the_demo(tmp_path):
         assert server.poll() is None, log.read_text()
         return re.search(r"listening on http://(\S+)\n", log.read_text())
 
-    def run(command):
-        script = 'curl() { command curl -sS --fail-with-body "$@"; }; set -o pipefail; '
-        script += command.replace("localhost:8420", address)
-        return subprocess.run(["bash", "-c", script], cwd=tmp_path, capture_output=True)
-
     try:
-        address = wait_until(announced, "the server's address")[1]
+        run = Reader(wait_until(announced, "the server's address")[1], tmp_path).shell
         wait_until(lambda: run("curl localhost:8420/readyz").returncode == 0, "the start-up scan")
         for command in COMMANDS:
             if command.startswith("curl "):

@@ -1,33 +1,20 @@
 """Runs the code of docs/guides/recipes.md as written, on a free port, and checks its results."""
 
-import re
-import subprocess
-
 import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
+from tests.support.pages import Reader, blocks_of, write_demo
 from tests.support.selections import cast
-from tests.support.server import BIN, ROOT, clean_environment
-
-PAGE = ROOT / "docs/guides/recipes.md"
-BLOCKS = re.findall(r"```(\w*)\n(.*?)```", PAGE.read_text(), re.DOTALL)
-STRICT = 'set -e; curl() { command curl -sS --fail-with-body "$@"; }\n'
-
-
-def code(language, server):
-    text = "".join(block for kind, block in BLOCKS if kind == language)
-    return text.replace("localhost:8420", f"127.0.0.1:{server.port}")
 
 
 def test_the_recipes_work_on_the_demo(data, serve, tmp_path):
-    assert {kind for kind, _ in BLOCKS} == {"sh", "python"}
-    subprocess.run([BIN / "slabd", "demo", data], check=True, env=clean_environment())
+    write_demo(data)
     shards = [load_file(path) for path in (data / "tiny-bert").glob("*.safetensors")]
     model = {name: array for shard in shards for name, array in shard.items()}
-    server, made = serve(), {}
-    subprocess.run(["bash", "-c", STRICT + code("sh", server)], cwd=tmp_path, check=True)
-    exec(code("python", server), made)
+    reader = Reader(f"127.0.0.1:{serve().port}", tmp_path)
+    reader.follow(blocks_of("docs/guides/recipes.md"))
+    made = reader.variables
 
     assert (len(made["stats"]), made["broken"]) == (len(model), [])
     assert made["dead"] == sorted(name for name, array in model.items() if not array.any())
