@@ -1,7 +1,9 @@
 /* The config and tokenizer files that go with a repository's weights. */
 #pragma once
 
-#include "store/hub/repository.h"
+#include "base/bytes.h"
+#include "store/folders.h"
+#include "store/hub/repository_file.h"
 
 /* Appends a struct repository_file, with its paths in `arena`, for each one in or below the
  * `homes`: the folders in `root` that hold a model, which it reorders. When `root` is itself a

@@ -1,15 +1,11 @@
 /* A folder of registered models, seen as a repository of the Hugging Face Hub. */
 #pragma once
 
+#include "store/folders.h"
+#include "store/hub/repository_file.h"
 #include "store/tensors/registry.h"
 
 enum { HUB_ID_SIZE = 41 }; /* 40 hex digits, as git has them, and a NUL */
-
-struct repository_file {
-    struct model_file file; /* `relative` is its path in the repository */
-    struct stamp now;       /* differs from the file's for weights that need ingesting again */
-    bool is_weights;
-};
 
 /* What it holds at one moment. */
 struct repository {

@@ -1,7 +1,6 @@
 #include "store/tensors/model_reader.h"
 
 #include "store/tensors/metadata.h"
-#include "store/tensors/registry.h"
 #include "store/tensors/shard_index.h"
 #include "store/warnings.h"
 

@@ -1,7 +1,14 @@
-/* The catalog's records of models, their files and their tensors. */
+/* The catalog's records of models, their files and their tensors.
+ *
+ *   draft --registry_stage()--> staged --model_publish()--> named --model_remove()--> gone
+ *                                  `-----model_discard()--> gone
+ *
+ * Readers find a model only by its name, so they see all of it or none. */
 #pragma once
 
-#include "store/tensors/model_reader.h"
+#include "base/arena.h"
+#include "store/folders.h"
+#include "store/store.h"
 #include "store/tensors/tensor.h"
 
 /* Plain data. */
@@ -30,6 +37,13 @@ struct model_draft {
     size_t tensor_count;
 };
 
+/* A model whose tensors are in the catalog under an id that no name points to yet. */
+struct staged_model {
+    uint32_t id;
+    uint64_t tensors;
+    struct view record; /* for model_publish(); in the arena given to registry_stage() */
+};
+
 /* Stores it under a new id, in transactions of its own. */
 enum status registry_stage(const struct store *store, const struct model_draft *draft,
                            struct arena *arena, struct staged_model *staged, struct error *err);
@@ -38,6 +52,21 @@ enum status registry_stage(const struct store *store, const struct model_draft *
  */
 enum status registry_put(struct txn *txn, const char *name, const struct model_draft *draft,
                          struct arena *arena, struct error *err);
+
+/* Points `name` at a staged model, and removes the model that it named before. */
+enum status model_publish(struct txn *txn, const char *name, const struct staged_model *staged,
+                          struct error *err);
+
+/* Removes a staged model that will not be published. */
+enum status model_discard(struct txn *txn, const struct staged_model *staged, struct error *err);
+
+/* The absolute path that the model was read from, valid as long as `txn`; "" for raw regions.
+ * STATUS_NOT_FOUND if no model has this name. */
+enum status model_source_path(struct txn *txn, const char *name, const char **path,
+                              struct error *err);
+
+/* STATUS_NOT_FOUND if no model has this name. */
+enum status model_remove(struct txn *txn, const char *name, struct error *err);
 
 enum status registry_find_model(struct txn *txn, struct view name, struct model *model,
                                 struct error *err);
