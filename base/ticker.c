@@ -1,6 +1,6 @@
 #include "base/ticker.h"
 
-#include "base/machine.h"
+#include "base/clock.h"
 
 #include <signal.h>
 #include <time.h>

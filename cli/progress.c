@@ -1,6 +1,6 @@
 #include "cli/progress.h"
 
-#include "base/machine.h"
+#include "base/clock.h"
 
 #include <inttypes.h>
 #include <stdio.h>
