@@ -26,7 +26,7 @@ enum {
  */
 static const char SHORT_OPTIONS[] = "-:h";
 
-struct parser {
+struct flag_parser {
     const struct command *command;
     struct arena *arena;
     char *options;
@@ -92,7 +92,7 @@ static enum status parse_size(const struct flag *flag, const char *text, uint64_
     return STATUS_OK;
 }
 
-static enum status assign(struct parser *parser, const struct flag *flag, const char *text,
+static enum status assign(struct flag_parser *parser, const struct flag *flag, const char *text,
                           struct error *err)
 {
     void *field = parser->options + flag->offset;
@@ -138,8 +138,8 @@ static bool is_written_in_full(struct view written, const struct option *options
 }
 
 /* `value` is what getopt_long() found for the flag in `word`, or NULL. */
-static enum status take_flag(struct parser *parser, size_t row, const char *word, const char *value,
-                             struct error *err)
+static enum status take_flag(struct flag_parser *parser, size_t row, const char *word,
+                             const char *value, struct error *err)
 {
     const struct flag *flag = &parser->command->flags[row];
     bool took_next_flag = value && !strchr(word, '=') && !strncmp(value, "--", 2);
@@ -152,8 +152,8 @@ static enum status take_flag(struct parser *parser, size_t row, const char *word
 }
 
 /* Takes what getopt_long() has just `found` in `word`. */
-static enum status take_word(struct parser *parser, const struct option *options, const char *word,
-                             int found, struct error *err)
+static enum status take_word(struct flag_parser *parser, const struct option *options,
+                             const char *word, int found, struct error *err)
 {
     if (found == FOUND_OPERAND)
         return words_add(&parser->operands, word, parser->arena, err);
@@ -175,7 +175,8 @@ static enum status take_word(struct parser *parser, const struct option *options
     }
 }
 
-static enum status take_arguments(struct parser *parser, int argc, char **argv, struct error *err)
+static enum status take_arguments(struct flag_parser *parser, int argc, char **argv,
+                                  struct error *err)
 {
     struct option options[MAX_FLAGS + 3] = {0};
     list_long_options(parser->command, options);
@@ -191,8 +192,8 @@ static enum status take_arguments(struct parser *parser, int argc, char **argv, 
     return STATUS_OK;
 }
 
-static enum status assign_variable(struct parser *parser, const struct flag *flag, const char *text,
-                                   struct error *err)
+static enum status assign_variable(struct flag_parser *parser, const struct flag *flag,
+                                   const char *text, struct error *err)
 {
     if (flag->kind != FLAG_LIST)
         return assign(parser, flag, text, err);
@@ -203,7 +204,8 @@ static enum status assign_variable(struct parser *parser, const struct flag *fla
     return STATUS_OK;
 }
 
-static enum status take_default(struct parser *parser, const struct flag *flag, struct error *err)
+static enum status take_default(struct flag_parser *parser, const struct flag *flag,
+                                struct error *err)
 {
     char variable[MAX_NAME];
     snprintf(variable, sizeof variable, "SLABD_%s", flag->name);
@@ -217,7 +219,7 @@ static enum status take_default(struct parser *parser, const struct flag *flag, 
     return STATUS_OK;
 }
 
-static enum status parse(struct parser *parser, int argc, char **argv, struct error *err)
+static enum status parse(struct flag_parser *parser, int argc, char **argv, struct error *err)
 {
     const struct command *command = parser->command;
     TRY(take_arguments(parser, argc, argv, err));
@@ -267,7 +269,7 @@ int flags_refuse(const struct command *command, const char *message)
 bool flags_parse(const struct command *command, int argc, char **argv, struct arena *arena,
                  void *options, struct words *operands, int *exit_code)
 {
-    struct parser parser = {.command = command, .arena = arena, .options = options};
+    struct flag_parser parser = {.command = command, .arena = arena, .options = options};
     struct error err;
     assert(command->flag_count <= MAX_FLAGS);
     *exit_code = EXIT_SUCCESS;

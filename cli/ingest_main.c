@@ -13,7 +13,7 @@
 
 enum { MAX_FLAG_NAME = 32 };
 
-struct options {
+struct ingest_flags {
     const char *store, *job;
     unsigned shards;
     struct words excludes;
@@ -24,7 +24,7 @@ struct options {
     bool switches[INGEST_OPTION_COUNT];
 };
 
-#define AT(field) offsetof(struct options, field)
+#define AT(field) offsetof(struct ingest_flags, field)
 
 static const struct flag OWN_FLAGS[] = {
     {"store", FLAG_TEXT, AT(store), "DIR", "the store, on the host of rank 0", ".slabd"},
@@ -38,18 +38,18 @@ static const struct flag OWN_FLAGS[] = {
     {"job", FLAG_TEXT, AT(job), "FILE"}, /* from the server */
 };
 
-struct program {
+struct ingest_program {
     struct arena arena;
     struct flag flags[COUNT_OF(OWN_FLAGS) + INGEST_OPTION_COUNT];
     char flag_names[INGEST_OPTION_COUNT][MAX_FLAG_NAME];
     struct command command;
-    struct options options;
+    struct ingest_flags options;
     struct words paths;
     struct order order;
     struct progress progress;
 };
 
-static void describe_command(struct program *program)
+static void describe_command(struct ingest_program *program)
 {
     memcpy(program->flags, OWN_FLAGS, sizeof OWN_FLAGS);
     for (size_t i = 0; i < INGEST_OPTION_COUNT; i++) {
@@ -73,9 +73,9 @@ static void describe_command(struct program *program)
     };
 }
 
-static enum status order_from_arguments(struct program *program, struct error *err)
+static enum status order_from_arguments(struct ingest_program *program, struct error *err)
 {
-    const struct options *options = &program->options;
+    const struct ingest_flags *options = &program->options;
     struct order *order = &program->order;
     *order = (struct order){
         .store = options->store,
@@ -91,7 +91,7 @@ static enum status order_from_arguments(struct program *program, struct error *e
     return order_set_paths(order, program->paths.items, program->paths.count, &program->arena, err);
 }
 
-static enum status order_from_file(struct program *program, struct error *err)
+static enum status order_from_file(struct ingest_program *program, struct error *err)
 {
     struct stamp stamp;
     int fd;
@@ -107,7 +107,7 @@ static enum status order_from_file(struct program *program, struct error *err)
 }
 
 /* On rank 0 alone. Returns the exit code, or -1 to go on. */
-static int prepare(struct program *program)
+static int prepare(struct ingest_program *program)
 {
     struct error err;
     enum status status =
@@ -120,7 +120,7 @@ static int prepare(struct program *program)
     return EXIT_FAILURE;
 }
 
-static int run(struct program *program)
+static int run(struct ingest_program *program)
 {
     struct progress *progress = &program->progress;
     struct ingest_request request = {&program->order, program->options.shards, progress_update,
@@ -186,7 +186,7 @@ static void stop_mpi(void)
 
 int main(int argc, char **argv)
 {
-    struct program program = {0};
+    struct ingest_program program = {0};
     int code;
     describe_command(&program);
     if (flags_parse(&program.command, argc, argv, &program.arena, &program.options, &program.paths,

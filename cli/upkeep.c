@@ -6,12 +6,12 @@
 
 #include <stdlib.h>
 
-struct options {
+struct upkeep_flags {
     const char *store;
 };
 
 static const struct flag FLAGS[] = {
-    {"store", FLAG_TEXT, offsetof(struct options, store), "DIR", "the store", ".slabd"},
+    {"store", FLAG_TEXT, offsetof(struct upkeep_flags, store), "DIR", "the store", ".slabd"},
 };
 
 static const struct command VERIFY = {
@@ -53,7 +53,7 @@ static enum status back_up(const char *path, struct words operands, struct error
 static int run(const struct command *command, action_fn *action, int argc, char **argv)
 {
     struct arena arena = {0};
-    struct options options;
+    struct upkeep_flags options;
     struct words operands = {0};
     struct error err;
     int code;

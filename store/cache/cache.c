@@ -6,7 +6,7 @@
 
 enum { MAX_WAITING = 1024, MAX_WAITING_BYTES = 1 << 20 };
 
-struct waiting {
+struct waiting_sample {
     uint64_t key;
     size_t at; /* in `waiting_values` */
     size_t size;
@@ -23,7 +23,7 @@ struct cache {
     struct cache_settings settings; /* owns the config */
     struct cache_counts counts;     /* with the samples that wait; without hits and misses */
     struct cache_counts saved;      /* what the file holds */
-    struct bytes waiting;           /* of struct waiting, oldest first */
+    struct bytes waiting;           /* of struct waiting_sample, oldest first */
     struct bytes waiting_values;
     struct error stop; /* STATUS_OK while it stores */
     bool lost_samples;
@@ -105,13 +105,13 @@ static enum status stop(struct cache *cache, const struct error *cause)
     return error_status(cause);
 }
 
-static const struct waiting *waiting_samples(const struct cache *cache, size_t *count)
+static const struct waiting_sample *waiting_samples(const struct cache *cache, size_t *count)
 {
-    *count = cache->waiting.size / sizeof(struct waiting);
-    return (const struct waiting *)cache->waiting.data;
+    *count = cache->waiting.size / sizeof(struct waiting_sample);
+    return (const struct waiting_sample *)cache->waiting.data;
 }
 
-static struct view value_of(const struct cache *cache, const struct waiting *sample)
+static struct view value_of(const struct cache *cache, const struct waiting_sample *sample)
 {
     return (struct view){cache->waiting_values.data + sample->at, sample->size};
 }
@@ -128,7 +128,7 @@ static enum status put_waiting(const struct cache *cache, struct txn *txn, struc
 {
     size_t count;
     struct sample_key key;
-    const struct waiting *samples = waiting_samples(cache, &count);
+    const struct waiting_sample *samples = waiting_samples(cache, &count);
     for (size_t i = 0; i < count; i++)
         TRY(table_put(txn, CACHE_TABLE_SAMPLES, sample_key_of(samples[i].key, &key),
                       value_of(cache, &samples[i]), err));
@@ -318,7 +318,7 @@ static enum status look_up(const struct cache *cache, uint64_t key, bool checked
 {
     size_t count;
     struct sample_key buffer;
-    const struct waiting *samples = waiting_samples(cache, &count);
+    const struct waiting_sample *samples = waiting_samples(cache, &count);
     while (count--)
         if (samples[count].key == key) {
             *packed = value_of(cache, &samples[count]);
@@ -381,7 +381,7 @@ static enum status held_cost(struct cache *cache, uint64_t key, uint64_t *cost, 
 static bool let_wait(struct cache *cache, struct cache_counts counts, uint64_t key,
                      struct view packed)
 {
-    struct waiting sample = {key, cache->waiting_values.size, packed.size};
+    struct waiting_sample sample = {key, cache->waiting_values.size, packed.size};
     if (cache->sync_is_due || cache->waiting.size == MAX_WAITING * sizeof sample ||
         sample.at + sample.size > MAX_WAITING_BYTES)
         return false;

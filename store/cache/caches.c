@@ -14,7 +14,7 @@
 enum { SYNC_MS = 1000 };
 
 /* The right to be attached. */
-struct slot {
+struct cache_slot {
     struct cache *cache; /* NULL if it is free */
     unsigned leases;
     bool is_changing; /* one thread is attaching, detaching or deleting the cache */
@@ -31,7 +31,7 @@ struct caches {
     struct ticker syncer;
     int owner_fd; /* -1 until the caches are loaded */
     uint64_t uses;
-    struct slot slots[MAX_ATTACHED_CACHES];
+    struct cache_slot slots[MAX_ATTACHED_CACHES];
     size_t count;
     struct cache *by_name[MAX_CACHES];
 };
@@ -178,31 +178,33 @@ static enum status find(struct caches *caches, const char *name, struct cache **
     return STATUS_OK;
 }
 
-static struct slot *slot_of(struct caches *caches, const struct cache *cache)
+static struct cache_slot *slot_of(struct caches *caches, const struct cache *cache)
 {
-    for (struct slot *slot = caches->slots; slot < caches->slots + MAX_ATTACHED_CACHES; slot++)
+    for (struct cache_slot *slot = caches->slots; slot < caches->slots + MAX_ATTACHED_CACHES;
+         slot++)
         if (slot->cache == cache)
             return slot;
     return NULL;
 }
 
 /* A free slot, or else the one that has been idle longest; NULL if all are busy. */
-static struct slot *spare_slot(struct caches *caches)
+static struct cache_slot *spare_slot(struct caches *caches)
 {
-    struct slot *spare = NULL;
-    for (struct slot *slot = caches->slots; slot < caches->slots + MAX_ATTACHED_CACHES; slot++)
+    struct cache_slot *spare = NULL;
+    for (struct cache_slot *slot = caches->slots; slot < caches->slots + MAX_ATTACHED_CACHES;
+         slot++)
         if (!slot->leases && !slot->is_changing && (!spare || slot->last_use < spare->last_use))
             spare = slot;
     return spare;
 }
 
-static void end_change(struct caches *caches, struct slot *slot, struct cache *cache)
+static void end_change(struct caches *caches, struct cache_slot *slot, struct cache *cache)
 {
-    *slot = (struct slot){cache, .last_use = cache ? ++caches->uses : 0};
+    *slot = (struct cache_slot){cache, .last_use = cache ? ++caches->uses : 0};
     pthread_cond_broadcast(&caches->changed);
 }
 
-static void vacate(struct caches *caches, struct slot *slot)
+static void vacate(struct caches *caches, struct cache_slot *slot)
 {
     slot->is_changing = true;
     pthread_mutex_unlock(&caches->lock);
@@ -213,7 +215,7 @@ static void vacate(struct caches *caches, struct slot *slot)
 
 /* Waits until the cache has a slot that is not changing, or until a free one can be had. */
 static enum status find_slot(struct caches *caches, const char *name, struct cache **cache,
-                             struct slot **slot, struct error *err)
+                             struct cache_slot **slot, struct error *err)
 {
     for (;;) {
         TRY(find(caches, name, cache, err));
@@ -231,10 +233,10 @@ static enum status find_slot(struct caches *caches, const char *name, struct cac
 static enum status lease(struct caches *caches, const char *name, struct cache **cache,
                          struct error *err)
 {
-    struct slot *slot;
+    struct cache_slot *slot;
     TRY(find_slot(caches, name, cache, &slot, err));
     if (!slot->cache) {
-        *slot = (struct slot){*cache, .is_changing = true};
+        *slot = (struct cache_slot){*cache, .is_changing = true};
         pthread_mutex_unlock(&caches->lock);
         enum status status = cache_attach(*cache, err);
         pthread_mutex_lock(&caches->lock);
@@ -255,7 +257,7 @@ enum status caches_lease(struct caches *caches, const char *name, struct cache *
     return status;
 }
 
-static void release(struct caches *caches, struct slot *slot)
+static void release(struct caches *caches, struct cache_slot *slot)
 {
     if (!--slot->leases)
         pthread_cond_broadcast(&caches->changed);
@@ -311,7 +313,7 @@ static enum status take_out(struct caches *caches, const char *name, struct cach
                             struct error *err)
 {
     struct cache *cache;
-    struct slot *slot;
+    struct cache_slot *slot;
     TRY(find_slot(caches, name, &cache, &slot, err));
     struct cache *attached = slot->cache;
     slot->cache = cache;
@@ -351,7 +353,7 @@ enum status caches_describe(struct caches *caches, const char *name, cache_descr
     return status;
 }
 
-static void sync_slot(struct caches *caches, struct slot *slot)
+static void sync_slot(struct caches *caches, struct cache_slot *slot)
 {
     if (!slot->cache || slot->is_changing)
         return;

@@ -16,7 +16,7 @@ static const char *const SUFFIXES[] = {".json",  ".txt", ".model", ".tiktoken",
 /* One of these tells a model's own folder from one that merely has models somewhere below it. */
 static const char *const MANIFESTS[] = {"model_index.json", "modules.json", "config.json"};
 
-struct walk {
+struct companion_walk {
     const struct folders *folders;
     size_t root_size;
     struct arena *arena;
@@ -27,8 +27,8 @@ struct walk {
 };
 
 /* The folders above the one being listed, so that a link back to one is not followed. */
-struct trail {
-    const struct trail *above;
+struct parent_folder {
+    const struct parent_folder *above;
     const struct stat *folder;
 };
 
@@ -40,15 +40,15 @@ static bool is_companion(const char *name)
     return false;
 }
 
-static bool is_on_trail(const struct trail *trail, const struct stat *folder)
+static bool is_among_parents(const struct parent_folder *parents, const struct stat *folder)
 {
-    while (trail &&
-           (trail->folder->st_dev != folder->st_dev || trail->folder->st_ino != folder->st_ino))
-        trail = trail->above;
-    return trail;
+    while (parents &&
+           (parents->folder->st_dev != folder->st_dev || parents->folder->st_ino != folder->st_ino))
+        parents = parents->above;
+    return parents;
 }
 
-static enum status add_file(struct walk *walk, const struct stat *info, struct error *err)
+static enum status add_file(struct companion_walk *walk, const struct stat *info, struct error *err)
 {
     const char *path = arena_copy(walk->arena, view_of(walk->path));
     if (!path)
@@ -59,9 +59,11 @@ static enum status add_file(struct walk *walk, const struct stat *info, struct e
     return STATUS_OK;
 }
 
-static enum status visit(struct walk *walk, const struct trail *trail, struct error *err);
+static enum status visit(struct companion_walk *walk, const struct parent_folder *parents,
+                         struct error *err);
 
-static enum status list_folder(struct walk *walk, const struct trail *trail, struct error *err)
+static enum status list_folder(struct companion_walk *walk, const struct parent_folder *parents,
+                               struct error *err)
 {
     enum status status = STATUS_OK;
     size_t size = strlen(walk->path);
@@ -74,18 +76,19 @@ static enum status list_folder(struct walk *walk, const struct trail *trail, str
         if (entry->d_name[0] != '.' && (entry->d_type != DT_REG || is_companion(entry->d_name)) &&
             (size_t)snprintf(walk->path + size, PATH_MAX - size, "/%s", entry->d_name) <
                 PATH_MAX - size)
-            status = visit(walk, trail, err);
+            status = visit(walk, parents, err);
     closedir(entries);
     return status;
 }
 
 /* Takes the file or folder at the walk's path. What is out of bounds is not there. */
-static enum status visit(struct walk *walk, const struct trail *trail, struct error *err)
+static enum status visit(struct companion_walk *walk, const struct parent_folder *parents,
+                         struct error *err)
 {
     struct stat info;
     if (stat(walk->path, &info) ||
         !(S_ISDIR(info.st_mode) || (S_ISREG(info.st_mode) && is_companion(walk->path))) ||
-        is_on_trail(trail, &info) || folders_hide(walk->folders, walk->path) ||
+        is_among_parents(parents, &info) || folders_hide(walk->folders, walk->path) ||
         !realpath(walk->path, walk->real) || !folders_allow(walk->folders, walk->path, walk->real))
         return STATUS_OK;
     if (++walk->entries > MAX_ENTRIES)
@@ -93,7 +96,7 @@ static enum status visit(struct walk *walk, const struct trail *trail, struct er
                          "a repository has at most %d files and folders; give the model a folder "
                          "of its own",
                          MAX_ENTRIES);
-    return S_ISDIR(info.st_mode) ? list_folder(walk, &(struct trail){trail, &info}, err)
+    return S_ISDIR(info.st_mode) ? list_folder(walk, &(struct parent_folder){parents, &info}, err)
                                  : add_file(walk, &info, err);
 }
 
@@ -116,7 +119,7 @@ enum status companions_list(const struct folders *folders, const char *root, con
                             size_t count, struct arena *arena, struct bytes *files,
                             struct error *err)
 {
-    struct walk walk = {folders, strlen(root), arena, files};
+    struct companion_walk walk = {folders, strlen(root), arena, files};
     const char *walked = NULL;
     if (!count)
         return STATUS_OK;

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-struct finder {
+struct repository_finder {
     struct txn *txn;
     const struct folders *folders;
     const char *name;
@@ -16,11 +16,12 @@ struct finder {
     struct bytes homes; /* of paths: the folders that hold a model */
 };
 
-typedef enum status visit_fn(struct finder *finder, struct view name, const struct model *model,
-                             const struct model_file *source, struct error *err);
+typedef enum status visit_fn(struct repository_finder *finder, struct view name,
+                             const struct model *model, const struct model_file *source,
+                             struct error *err);
 
-static enum status visit_models(struct finder *finder, const char *prefix, visit_fn *visit,
-                                struct error *err)
+static enum status visit_models(struct repository_finder *finder, const char *prefix,
+                                visit_fn *visit, struct error *err)
 {
     struct cursor cursor = {.txn = finder->txn, .table = TABLE_MODELS, .prefix = view_of(prefix)};
     enum status status = STATUS_OK;
@@ -37,7 +38,7 @@ static enum status visit_models(struct finder *finder, const char *prefix, visit
     return cursor_finish(&cursor, status, err);
 }
 
-static bool is_upload(const struct finder *finder, const struct model_file *source)
+static bool is_upload(const struct repository_finder *finder, const struct model_file *source)
 {
     return folders_is_store(finder->folders, source->path) &&
            file_type_of_path(source->path).kind == KIND_UNKNOWN;
@@ -45,8 +46,9 @@ static bool is_upload(const struct finder *finder, const struct model_file *sour
 
 /* A model's name ends as its path does, so the part of the name below the repository's tells how
  * far above the model's file the repository's folder is. */
-static enum status note_root(struct finder *finder, struct view name, const struct model *model,
-                             const struct model_file *source, struct error *err)
+static enum status note_root(struct repository_finder *finder, struct view name,
+                             const struct model *model, const struct model_file *source,
+                             struct error *err)
 {
     (void)model;
     struct view below = view_after(name, strlen(finder->name)), folder = path_parent(source->path);
@@ -65,8 +67,8 @@ static enum status note_root(struct finder *finder, struct view name, const stru
     return finder->root ? STATUS_OK : error_no_memory(err);
 }
 
-static enum status add_weights(struct finder *finder, struct model_file file, const char *relative,
-                               struct error *err)
+static enum status add_weights(struct repository_finder *finder, struct model_file file,
+                               const char *relative, struct error *err)
 {
     struct stat info;
     if (folders_hide(finder->folders, file.path))
@@ -82,8 +84,9 @@ static enum status add_weights(struct finder *finder, struct model_file file, co
 }
 
 /* Adds the index, if there is one, and those of the model's files that lie below `root`. */
-static enum status add_model(struct finder *finder, const char *root, const struct model *model,
-                             const struct model_file *source, struct error *err)
+static enum status add_model(struct repository_finder *finder, const char *root,
+                             const struct model *model, const struct model_file *source,
+                             struct error *err)
 {
     if (source->stamp.size)
         TRY(add_weights(finder, *source, source->path + strlen(root) + 1, err));
@@ -97,7 +100,7 @@ static enum status add_model(struct finder *finder, const char *root, const stru
 }
 
 /* By path, since a model below a data folder's own is not named after it. */
-static enum status add_if_below_root(struct finder *finder, struct view name,
+static enum status add_if_below_root(struct repository_finder *finder, struct view name,
                                      const struct model *model, const struct model_file *source,
                                      struct error *err)
 {
@@ -110,7 +113,8 @@ static enum status add_if_below_root(struct finder *finder, struct view name,
     return home ? add_model(finder, finder->root, model, source, err) : error_no_memory(err);
 }
 
-static enum status add_upload(struct finder *finder, const struct model *model, struct error *err)
+static enum status add_upload(struct repository_finder *finder, const struct model *model,
+                              struct error *err)
 {
     struct model_file file;
     struct stamp stamp;
@@ -128,8 +132,9 @@ static enum status add_upload(struct finder *finder, const struct model *model, 
 }
 
 /* A model that shares its folder with who knows what is a repository of its weights alone. */
-static enum status add_if_named(struct finder *finder, struct view name, const struct model *model,
-                                const struct model_file *source, struct error *err)
+static enum status add_if_named(struct repository_finder *finder, struct view name,
+                                const struct model *model, const struct model_file *source,
+                                struct error *err)
 {
     if (!view_is(name, finder->name))
         return STATUS_OK;
@@ -139,7 +144,7 @@ static enum status add_if_named(struct finder *finder, struct view name, const s
     return folder ? add_model(finder, folder, model, source, err) : error_no_memory(err);
 }
 
-static enum status gather(struct finder *finder, struct error *err)
+static enum status find_files(struct repository_finder *finder, struct error *err)
 {
     if (strlen(finder->name) > DB_MAX_KEY)
         return STATUS_OK;
@@ -160,7 +165,7 @@ static int by_path(const void *left, const void *right)
     return order ? order : b->is_weights - a->is_weights;
 }
 
-static enum status keep_files(struct finder *finder, struct repository *repository,
+static enum status keep_files(struct repository_finder *finder, struct repository *repository,
                               struct error *err)
 {
     struct repository_file *found = (struct repository_file *)finder->files.data;
@@ -186,8 +191,8 @@ static enum status keep_files(struct finder *finder, struct repository *reposito
 enum status repository_find(struct txn *txn, const struct folders *folders, const char *name,
                             struct arena *arena, struct repository *repository, struct error *err)
 {
-    struct finder finder = {txn, folders, name, arena};
-    enum status status = gather(&finder, err);
+    struct repository_finder finder = {txn, folders, name, arena};
+    enum status status = find_files(&finder, err);
     if (status == STATUS_OK)
         status = keep_files(&finder, repository, err);
     bytes_close(&finder.files);

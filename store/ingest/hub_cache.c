@@ -11,36 +11,36 @@ enum { REF_BYTES = 256 };
 static const char PREFIX[] = "/models--", SNAPSHOTS[] = "/snapshots/";
 
 /* Views one path: ... `repository` /snapshots/ `commit` `rest`. */
-struct snapshot {
+struct snapshot_path {
     struct view repository; /* with its leading slash */
     struct view commit;
     const char *rest;
 };
 
-static bool find_snapshot(const char *path, struct snapshot *snapshot)
+static bool find_snapshot(const char *path, struct snapshot_path *snapshot)
 {
     for (const char *at = path; (at = strstr(at, PREFIX)); at++) {
         const char *end = strchr(at + 1, '/');
         if (!end || !view_starts_with(view_of(end), view_of(SNAPSHOTS)))
             continue;
         const char *commit = end + strlen(SNAPSHOTS), *rest = strchrnul(commit, '/');
-        *snapshot =
-            (struct snapshot){{at, (size_t)(end - at)}, {commit, (size_t)(rest - commit)}, rest};
+        *snapshot = (struct snapshot_path){
+            {at, (size_t)(end - at)}, {commit, (size_t)(rest - commit)}, rest};
         return true;
     }
     return false;
 }
 
-enum standing { NO_MAIN, IS_MAIN, IS_NOT_MAIN };
+enum main_branch { NO_MAIN, IS_MAIN, IS_NOT_MAIN };
 
 /* The length of the part of `path` that is the repository's folder. */
-static int root_size(const char *path, const struct snapshot *snapshot)
+static int root_size(const char *path, const struct snapshot_path *snapshot)
 {
     return (int)(snapshot->repository.data + snapshot->repository.size - path);
 }
 
 /* The commit that a branch or tag names, in `text`; empty if there is no such ref. */
-static struct view read_ref(const char *path, const struct snapshot *snapshot, const char *ref,
+static struct view read_ref(const char *path, const struct snapshot_path *snapshot, const char *ref,
                             char text[REF_BYTES])
 {
     char file[PATH_MAX];
@@ -51,7 +51,7 @@ static struct view read_ref(const char *path, const struct snapshot *snapshot, c
     return view_trim((struct view){text, size < 0 ? 0 : (size_t)size});
 }
 
-static bool is_only_snapshot(const char *path, const struct snapshot *snapshot)
+static bool is_only_snapshot(const char *path, const struct snapshot_path *snapshot)
 {
     char folder[PATH_MAX];
     size_t count = 0;
@@ -65,7 +65,7 @@ static bool is_only_snapshot(const char *path, const struct snapshot *snapshot)
     return count == 1;
 }
 
-static enum standing standing_of(const char *path, const struct snapshot *snapshot)
+static enum main_branch compare_with_main(const char *path, const struct snapshot_path *snapshot)
 {
     char file[PATH_MAX], text[REF_BYTES];
     struct view current = read_ref(path, snapshot, "main", text);
@@ -81,13 +81,13 @@ static enum standing standing_of(const char *path, const struct snapshot *snapsh
 
 bool hub_cache_is_snapshot(const char *path)
 {
-    struct snapshot snapshot;
+    struct snapshot_path snapshot;
     return find_snapshot(path, &snapshot) && !*snapshot.rest;
 }
 
 bool hub_cache_has_revision(const char *path, const char *revision)
 {
-    struct snapshot snapshot;
+    struct snapshot_path snapshot;
     char text[REF_BYTES];
     return find_snapshot(path, &snapshot) &&
            (view_is(snapshot.commit, revision) ||
@@ -97,14 +97,15 @@ bool hub_cache_has_revision(const char *path, const char *revision)
 
 bool hub_cache_is_stale(const char *path)
 {
-    struct snapshot snapshot;
-    return find_snapshot(path, &snapshot) && standing_of(path, &snapshot) == IS_NOT_MAIN;
+    struct snapshot_path snapshot;
+    return find_snapshot(path, &snapshot) && compare_with_main(path, &snapshot) == IS_NOT_MAIN;
 }
 
 const char *hub_cache_alias(const struct place *place, struct arena *arena)
 {
-    struct snapshot snapshot;
-    if (!find_snapshot(place->path, &snapshot) || standing_of(place->path, &snapshot) != IS_MAIN)
+    struct snapshot_path snapshot;
+    if (!find_snapshot(place->path, &snapshot) ||
+        compare_with_main(place->path, &snapshot) != IS_MAIN)
         return place->relative;
     /* The data folder may be the repository or its snapshot, and a name given to it then wins. */
     size_t inside = strlen(snapshot.repository.data + 1), relative = strlen(place->relative);

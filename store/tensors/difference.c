@@ -5,12 +5,12 @@
 
 _Static_assert(LDBL_MANT_DIG >= 64, "long double must hold any 64-bit integer");
 
-struct totals {
+struct difference_sums {
     long double here_squares, gap_squares, gap_most;
     bool lone_nan, lone_infinity;
 };
 
-struct element {
+struct exact_value {
     long double real, imaginary;
 };
 
@@ -46,45 +46,45 @@ static bool fits_double(const struct values *side)
     return dtype->bits < 64 || dtype->kind == KIND_FLOAT;
 }
 
-static struct element element_of(const struct values *side, size_t index)
+static struct exact_value element_of(const struct values *side, size_t index)
 {
     if (fits_double(side))
-        return (struct element){side->numbers[index]};
+        return (struct exact_value){side->numbers[index]};
     switch (side->plan->result.dtype->kind) {
     case KIND_SIGNED:
-        return (struct element){(int64_t)values_integer(side, index)};
+        return (struct exact_value){(int64_t)values_integer(side, index)};
     case KIND_UNSIGNED:
-        return (struct element){values_integer(side, index)};
+        return (struct exact_value){values_integer(side, index)};
     default:
-        return (struct element){values_part(side, index, 0), values_part(side, index, 1)};
+        return (struct exact_value){values_part(side, index, 0), values_part(side, index, 1)};
     }
 }
 
 /* Returns the square of the gap, if that is finite. */
-static long double add_pair(long double here, long double there, struct totals *totals)
+static long double add_pair(long double here, long double there, struct difference_sums *sums)
 {
     if (isfinite(here))
-        totals->here_squares += here * here;
+        sums->here_squares += here * here;
     if (isfinite(here) && isfinite(there))
         return (here - there) * (here - there);
     if (isnan(here) || isnan(there))
-        totals->lone_nan |= !isnan(here) || !isnan(there);
+        sums->lone_nan |= !isnan(here) || !isnan(there);
     else
-        totals->lone_infinity |= here != there;
+        sums->lone_infinity |= here != there;
     return 0;
 }
 
-static void add_exactly(const struct values *sides, struct totals *totals)
+static void add_exactly(const struct values *sides, struct difference_sums *sums)
 {
     long double most = 0;
     for (size_t i = 0; i < sides->count; i++) {
-        struct element here = element_of(&sides[0], i), there = element_of(&sides[1], i);
-        long double square = add_pair(here.real, there.real, totals);
-        square += add_pair(here.imaginary, there.imaginary, totals);
-        totals->gap_squares += square;
+        struct exact_value here = element_of(&sides[0], i), there = element_of(&sides[1], i);
+        long double square = add_pair(here.real, there.real, sums);
+        square += add_pair(here.imaginary, there.imaginary, sums);
+        sums->gap_squares += square;
         most = square > most ? square : most;
     }
-    totals->gap_most = fmaxl(totals->gap_most, sqrtl(most));
+    sums->gap_most = fmaxl(sums->gap_most, sqrtl(most));
 }
 
 static bool squares_are_sound(double most, double squares)
@@ -92,34 +92,35 @@ static bool squares_are_sound(double most, double squares)
     return squares < DBL_MAX && (most > 0x1p-400 || most == 0);
 }
 
-static void add_block(const struct reducers *reducers, struct values *sides, struct totals *totals)
+static void add_block(const struct reducers *reducers, struct values *sides,
+                      struct difference_sums *sums)
 {
     const double *here = fits_double(&sides[0]) ? values_numbers(&sides[0]) : NULL;
     const double *there = fits_double(&sides[1]) ? values_numbers(&sides[1]) : NULL;
-    struct distance block = {0};
+    struct block_distance block = {0};
     if (here && there)
         reducers->distance(here, there, sides->count, &block);
     if (!here || !there || !squares_are_sound(block.here_most, block.here_squares) ||
         !squares_are_sound(block.gap_most, block.gap_squares)) {
-        add_exactly(sides, totals);
+        add_exactly(sides, sums);
         return;
     }
-    totals->here_squares += block.here_squares;
-    totals->gap_squares += block.gap_squares;
-    if (block.gap_most > totals->gap_most)
-        totals->gap_most = block.gap_most;
+    sums->here_squares += block.here_squares;
+    sums->gap_squares += block.gap_squares;
+    if (block.gap_most > sums->gap_most)
+        sums->gap_most = block.gap_most;
 }
 
-static struct difference conclude(const struct totals *totals)
+static struct difference conclude(const struct difference_sums *sums)
 {
-    if (totals->lone_nan)
+    if (sums->lone_nan)
         return (struct difference){false, true, NAN, NAN};
-    if (totals->lone_infinity)
+    if (sums->lone_infinity)
         return (struct difference){false, true, INFINITY, INFINITY};
-    if (totals->gap_most == 0)
+    if (sums->gap_most == 0)
         return (struct difference){true, true};
-    return (struct difference){false, true, (double)totals->gap_most,
-                               (double)sqrtl(totals->gap_squares / totals->here_squares)};
+    return (struct difference){false, true, (double)sums->gap_most,
+                               (double)sqrtl(sums->gap_squares / sums->here_squares)};
 }
 
 enum status difference_compute(const struct read_plan *here, const struct read_plan *there,
@@ -127,7 +128,7 @@ enum status difference_compute(const struct read_plan *here, const struct read_p
                                struct error *err)
 {
     struct values sides[2];
-    struct totals totals = {0};
+    struct difference_sums sums = {0};
     bool same = !here->result.bytes;
     TRY(begin_both(sides, here, there, workshop, err));
     if (here->result.dtype == there->result.dtype)
@@ -138,9 +139,9 @@ enum status difference_compute(const struct read_plan *here, const struct read_p
     TRY(begin_both(sides, here, there, workshop, err));
     TRY(next_of_both(sides, err));
     while (sides->count) {
-        add_block(kernels_reducers(workshop->kernels), sides, &totals);
+        add_block(kernels_reducers(workshop->kernels), sides, &sums);
         TRY(next_of_both(sides, err));
     }
-    *difference = conclude(&totals);
+    *difference = conclude(&sums);
     return STATUS_OK;
 }

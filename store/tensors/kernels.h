@@ -52,27 +52,27 @@ static const struct minifloat E2M1 = {1, 1, 0x08, 0x08, 0x08, -1};
 enum { F32_INFINITY = 0x7F800000, F32_NAN = 0x7FC00000 };
 
 /* Unless every number is finite, `sum` is not, and the rest means nothing. */
-struct survey {
+struct block_summary {
     double min, max, sum;
     uint64_t zeros;
 };
 
 /* Of each number less a centre. */
-struct spread {
+struct block_spread {
     double sum, squares;
 };
 
-struct distance {
+struct block_distance {
     double here_most, here_squares; /* of the first side's magnitudes */
     double gap_most, gap_squares;   /* of the differences */
 };
 
 /* Each adds `count` numbers to its last argument. */
 struct reducers {
-    void (*survey)(const double *numbers, size_t count, struct survey *survey);
-    void (*spread)(const double *numbers, size_t count, double centre, struct spread *spread);
+    void (*summary)(const double *numbers, size_t count, struct block_summary *summary);
+    void (*spread)(const double *numbers, size_t count, double centre, struct block_spread *spread);
     void (*distance)(const double *here, const double *there, size_t count,
-                     struct distance *distance);
+                     struct block_distance *distance);
 };
 
 const struct reducers *kernels_reducers(enum kernels kernels);

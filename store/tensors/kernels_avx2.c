@@ -139,9 +139,9 @@ STEP __m256d larger_magnitude(__m256d a, __m256d b)
     return _mm256_max_pd(_mm256_andnot_pd(sign, a), _mm256_andnot_pd(sign, b));
 }
 
-AVX2 static void add_survey(const double *numbers, size_t count, struct survey *survey)
+AVX2 static void add_summary(const double *numbers, size_t count, struct block_summary *summary)
 {
-    __m256d min = _mm256_set1_pd(survey->min), max = _mm256_set1_pd(survey->max), sum = {0};
+    __m256d min = _mm256_set1_pd(summary->min), max = _mm256_set1_pd(summary->max), sum = {0};
     __m256i zeros = {0};
     for (; count >= 8; count -= 8, numbers += 8) {
         __m256d a = _mm256_loadu_pd(numbers), b = _mm256_loadu_pd(numbers + 4);
@@ -150,14 +150,15 @@ AVX2 static void add_survey(const double *numbers, size_t count, struct survey *
         sum += a + b;
         zeros -= (__m256i)(a == 0) + (__m256i)(b == 0);
     }
-    *survey = (struct survey){-lanes_max(-min), lanes_max(max), survey->sum + lanes_sum(sum),
-                              survey->zeros + zeros[0] + zeros[1] + zeros[2] + zeros[3]};
+    *summary =
+        (struct block_summary){-lanes_max(-min), lanes_max(max), summary->sum + lanes_sum(sum),
+                               summary->zeros + zeros[0] + zeros[1] + zeros[2] + zeros[3]};
     _mm256_zeroupper();
-    PORTABLE_REDUCERS.survey(numbers, count, survey);
+    PORTABLE_REDUCERS.summary(numbers, count, summary);
 }
 
 AVX2 static void add_spread(const double *numbers, size_t count, double centre,
-                            struct spread *spread)
+                            struct block_spread *spread)
 {
     __m256d sum = {0}, squares = {0};
     for (; count >= 8; count -= 8, numbers += 8) {
@@ -165,13 +166,14 @@ AVX2 static void add_spread(const double *numbers, size_t count, double centre,
         sum += a + b;
         squares += a * a + b * b;
     }
-    *spread = (struct spread){spread->sum + lanes_sum(sum), spread->squares + lanes_sum(squares)};
+    *spread =
+        (struct block_spread){spread->sum + lanes_sum(sum), spread->squares + lanes_sum(squares)};
     _mm256_zeroupper();
     PORTABLE_REDUCERS.spread(numbers, count, centre, spread);
 }
 
 AVX2 static void add_distance(const double *here, const double *there, size_t count,
-                              struct distance *distance)
+                              struct block_distance *distance)
 {
     __m256d here_most = _mm256_set1_pd(distance->here_most), here_squares = {0};
     __m256d gap_most = _mm256_set1_pd(distance->gap_most), gap_squares = {0};
@@ -183,12 +185,12 @@ AVX2 static void add_distance(const double *here, const double *there, size_t co
         gap_most = _mm256_max_pd(gap_most, larger_magnitude(a_gap, b_gap));
         gap_squares += a_gap * a_gap + b_gap * b_gap;
     }
-    *distance =
-        (struct distance){lanes_max(here_most), distance->here_squares + lanes_sum(here_squares),
-                          lanes_max(gap_most), distance->gap_squares + lanes_sum(gap_squares)};
+    *distance = (struct block_distance){
+        lanes_max(here_most), distance->here_squares + lanes_sum(here_squares), lanes_max(gap_most),
+        distance->gap_squares + lanes_sum(gap_squares)};
     _mm256_zeroupper();
     PORTABLE_REDUCERS.distance(here, there, count, distance);
 }
 
-const struct reducers AVX2_REDUCERS = {add_survey, add_spread, add_distance};
+const struct reducers AVX2_REDUCERS = {add_summary, add_spread, add_distance};
 #endif

@@ -136,21 +136,22 @@ static inline double larger(double a, double b)
     return a > b ? a : b;
 }
 
-static void add_survey(const double *numbers, size_t count, struct survey *survey)
+static void add_summary(const double *numbers, size_t count, struct block_summary *summary)
 {
-    struct survey all = *survey;
+    struct block_summary all = *summary;
     for (size_t i = 0; i < count; i++) {
         all.min = numbers[i] < all.min ? numbers[i] : all.min;
         all.max = larger(numbers[i], all.max);
         all.sum += numbers[i];
         all.zeros += numbers[i] == 0;
     }
-    *survey = all;
+    *summary = all;
 }
 
-static void add_spread(const double *numbers, size_t count, double centre, struct spread *spread)
+static void add_spread(const double *numbers, size_t count, double centre,
+                       struct block_spread *spread)
 {
-    struct spread all = *spread;
+    struct block_spread all = *spread;
     for (size_t i = 0; i < count; i++) {
         double offset = numbers[i] - centre;
         all.sum += offset;
@@ -160,9 +161,9 @@ static void add_spread(const double *numbers, size_t count, double centre, struc
 }
 
 static void add_distance(const double *here, const double *there, size_t count,
-                         struct distance *distance)
+                         struct block_distance *distance)
 {
-    struct distance all = *distance;
+    struct block_distance all = *distance;
     for (size_t i = 0; i < count; i++) {
         double gap = here[i] - there[i];
         all.here_most = larger(fabs(here[i]), all.here_most);
@@ -173,4 +174,4 @@ static void add_distance(const double *here, const double *there, size_t count,
     *distance = all;
 }
 
-const struct reducers PORTABLE_REDUCERS = {add_survey, add_spread, add_distance};
+const struct reducers PORTABLE_REDUCERS = {add_summary, add_spread, add_distance};

@@ -5,7 +5,7 @@
 #include "store/warnings.h"
 
 /* A model as it is being read. */
-struct intake {
+struct model_reader {
     const struct model_source *source;
     struct arena arena;
     struct model_draft draft;
@@ -32,34 +32,34 @@ static void add_to_version(struct hash *version, struct view header, struct stam
     *version = hash_join(*version, hash_join(hash_of(header), data));
 }
 
-static enum status read_header(struct intake *intake, const struct container *container,
+static enum status read_header(struct model_reader *reader, const struct container *container,
                                struct model_file *file, struct arena *arena,
                                struct file_header *header, struct error *err)
 {
     int fd;
-    TRY(folders_open(intake->source->folders, file->path, &fd, &file->stamp, err));
+    TRY(folders_open(reader->source->folders, file->path, &fd, &file->stamp, err));
     stamp_settle(file->stamp);
     enum status status =
-        container->read_header(fd, file->stamp.size, arena, header, intake->warnings, err);
+        container->read_header(fd, file->stamp.size, arena, header, reader->warnings, err);
     TRY(finish_file(fd, file->stamp, status, err));
-    add_to_version(&intake->draft.version, header->text, file->stamp);
+    add_to_version(&reader->draft.version, header->text, file->stamp);
     return STATUS_OK;
 }
 
-static enum status read_single(struct intake *intake, struct error *err)
+static enum status read_single(struct model_reader *reader, struct error *err)
 {
-    struct model_draft *draft = &intake->draft;
+    struct model_draft *draft = &reader->draft;
     struct file_header header;
     draft->file_count = 1;
-    draft->files = arena_alloc(&intake->arena, sizeof *draft->files);
+    draft->files = arena_alloc(&reader->arena, sizeof *draft->files);
     if (!draft->files)
         return error_no_memory(err);
-    *draft->files = (struct model_file){intake->source->path, intake->source->relative};
-    TRY(read_header(intake, container_of(intake->source->format), draft->files, &intake->arena,
+    *draft->files = (struct model_file){reader->source->path, reader->source->relative};
+    TRY(read_header(reader, container_of(reader->source->format), draft->files, &reader->arena,
                     &header, err));
     draft->tensors = header.tensors;
     draft->tensor_count = header.count;
-    return metadata_merge(&header.metadata, 1, &intake->arena, &draft->metadata, err);
+    return metadata_merge(&header.metadata, 1, &reader->arena, &draft->metadata, err);
 }
 
 static enum status read_index(const struct model_source *source, struct arena *arena,
@@ -98,7 +98,7 @@ static enum status place_shard(const struct model_source *index, const char *pat
 }
 
 /* Keeps the tensors that the index puts in this shard, each at its entry's place in the draft. */
-static enum status keep_listed(struct intake *intake, const struct shard_index *index,
+static enum status keep_listed(struct model_reader *reader, const struct shard_index *index,
                                uint32_t shard, const struct file_header *header, struct error *err)
 {
     size_t kept = 0;
@@ -111,23 +111,23 @@ static enum status keep_listed(struct intake *intake, const struct shard_index *
             continue;
         }
         size_t size = tensor.shape.rank * sizeof *tensor.shape.dims;
-        uint64_t *dims = arena_alloc(&intake->arena, size);
+        uint64_t *dims = arena_alloc(&reader->arena, size);
         if (!dims)
             return error_no_memory(err);
         tensor.name = entry->name;
         tensor.shape.dims = memcpy(dims, tensor.shape.dims, size);
         tensor.file = shard;
-        intake->draft.tensors[entry - index->entries] = tensor;
+        reader->draft.tensors[entry - index->entries] = tensor;
         kept++;
     }
     for (size_t i = 0; kept < index->shards[shard].tensors && i < index->entry_count; i++)
-        if (index->entries[i].shard == shard && !intake->draft.tensors[i].dtype)
+        if (index->entries[i].shard == shard && !reader->draft.tensors[i].dtype)
             return error_set(err, STATUS_BAD_FILE,
                              "it lacks tensor \"%.*s\", which the index puts there; are they from "
                              "the same checkpoint?",
                              VIEW_ARGS(index->entries[i].name));
     if (kept < header->count)
-        warnings_add(intake->warnings,
+        warnings_add(reader->warnings,
                      "shard \"%s\" holds tensors that the index does not list there, and they are "
                      "left out: %zu, starting with \"%.*s\"",
                      index->shards[shard].written, header->count - kept, VIEW_ARGS(unlisted));
@@ -135,36 +135,36 @@ static enum status keep_listed(struct intake *intake, const struct shard_index *
 }
 
 /* The header goes in `scratch`, so that only one is in memory at a time. */
-static enum status read_shard(struct intake *intake, const struct shard_index *index,
+static enum status read_shard(struct model_reader *reader, const struct shard_index *index,
                               uint32_t shard, struct arena *scratch, struct view *metadata,
                               struct error *err)
 {
-    struct model_file *file = &intake->draft.files[shard];
+    struct model_file *file = &reader->draft.files[shard];
     struct file_header header;
-    TRY(place_shard(intake->source, index->shards[shard].path, &intake->arena, file, err));
-    TRY(read_header(intake, container_of(intake->source->format)->shards, file, scratch, &header,
+    TRY(place_shard(reader->source, index->shards[shard].path, &reader->arena, file, err));
+    TRY(read_header(reader, container_of(reader->source->format)->shards, file, scratch, &header,
                     err));
-    TRY(keep_listed(intake, index, shard, &header, err));
-    *metadata = (struct view){arena_copy(&intake->arena, header.metadata), header.metadata.size};
+    TRY(keep_listed(reader, index, shard, &header, err));
+    *metadata = (struct view){arena_copy(&reader->arena, header.metadata), header.metadata.size};
     return metadata->data ? STATUS_OK : error_no_memory(err);
 }
 
-static enum status read_sharded(struct intake *intake, struct error *err)
+static enum status read_sharded(struct model_reader *reader, struct error *err)
 {
-    struct model_draft *draft = &intake->draft;
+    struct model_draft *draft = &reader->draft;
     struct shard_index index;
-    TRY(read_index(intake->source, &intake->arena, &index, &draft->source.stamp, err));
+    TRY(read_index(reader->source, &reader->arena, &index, &draft->source.stamp, err));
     draft->version = hash_of(index.text);
     draft->file_count = index.shard_count;
     draft->tensor_count = index.entry_count;
-    draft->files = arena_array(&intake->arena, index.shard_count, sizeof *draft->files);
-    draft->tensors = arena_array(&intake->arena, index.entry_count, sizeof *draft->tensors);
-    struct view *metadata = arena_array(&intake->arena, index.shard_count + 1, sizeof *metadata);
+    draft->files = arena_array(&reader->arena, index.shard_count, sizeof *draft->files);
+    draft->tensors = arena_array(&reader->arena, index.entry_count, sizeof *draft->tensors);
+    struct view *metadata = arena_array(&reader->arena, index.shard_count + 1, sizeof *metadata);
     if (!draft->files || !draft->tensors || !metadata)
         return error_no_memory(err);
     for (uint32_t shard = 0; shard < index.shard_count; shard++) {
         struct arena scratch = {0};
-        enum status status = read_shard(intake, &index, shard, &scratch, &metadata[shard], err);
+        enum status status = read_shard(reader, &index, shard, &scratch, &metadata[shard], err);
         arena_close(&scratch);
         if (status == STATUS_OK)
             continue;
@@ -174,20 +174,20 @@ static enum status read_sharded(struct intake *intake, struct error *err)
         return error_context(err, "shard \"%.200s\"", index.shards[shard].written);
     }
     metadata[index.shard_count] = index.metadata;
-    return metadata_merge(metadata, index.shard_count + 1, &intake->arena, &draft->metadata, err);
+    return metadata_merge(metadata, index.shard_count + 1, &reader->arena, &draft->metadata, err);
 }
 
 enum status model_stage(const struct store *store, const struct model_source *source,
                         struct arena *arena, struct staged_model *staged, struct bytes *warnings,
                         struct error *err)
 {
-    struct intake intake = {
+    struct model_reader reader = {
         .source = source, .draft.source.path = source->path, .warnings = warnings};
     enum status status =
-        container_is_index(source->format) ? read_sharded(&intake, err) : read_single(&intake, err);
+        container_is_index(source->format) ? read_sharded(&reader, err) : read_single(&reader, err);
     if (status == STATUS_OK)
-        status = registry_stage(store, &intake.draft, arena, staged, err);
-    arena_close(&intake.arena);
+        status = registry_stage(store, &reader.draft, arena, staged, err);
+    arena_close(&reader.arena);
     return status;
 }
 

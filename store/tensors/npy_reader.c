@@ -11,7 +11,7 @@
 enum { VERSION_AT = sizeof NPY_MAGIC - 1, LENGTH_AT = VERSION_AT + 2, MAX_HEADER = 1 << 20 };
 
 /* The kinds of which safetensors lacks some or all widths. */
-static const struct kind {
+static const struct npy_kind {
     char letter;
     const char *name;
 } KINDS[] = {
@@ -110,7 +110,7 @@ static enum status take_shape(struct view *rest, struct tensor *tensor, struct e
     return take(rest, ")") ? STATUS_OK : malformed("'shape'", err);
 }
 
-static const struct field {
+static const struct npy_field {
     const char *key;
     enum status (*take)(struct view *rest, struct tensor *tensor, struct error *err);
 } FIELDS[] = {{"descr", take_descr}, {"fortran_order", take_order}, {"shape", take_shape}};

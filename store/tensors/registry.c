@@ -90,7 +90,7 @@ static enum status undecodable(struct error *err)
 }
 
 /* Writes records in transactions of a bounded size. */
-struct stager {
+struct model_writer {
     struct txn txn;
     struct bytes record;
     size_t pending_bytes;
@@ -98,51 +98,51 @@ struct stager {
     struct model model;
 };
 
-static enum status put_record(struct stager *stager, unsigned table, struct view key,
+static enum status put_record(struct model_writer *writer, unsigned table, struct view key,
                               struct error *err)
 {
-    TRY(bytes_status(&stager->record, err));
-    if (stager->pending_bytes > TRANSACTION_BYTES && !stager->is_borrowed) {
-        struct db *catalog = stager->txn.db;
-        stager->pending_bytes = 0;
-        TRY(txn_commit(&stager->txn, err));
-        TRY(txn_write(catalog, &stager->txn, err));
+    TRY(bytes_status(&writer->record, err));
+    if (writer->pending_bytes > TRANSACTION_BYTES && !writer->is_borrowed) {
+        struct db *catalog = writer->txn.db;
+        writer->pending_bytes = 0;
+        TRY(txn_commit(&writer->txn, err));
+        TRY(txn_write(catalog, &writer->txn, err));
     }
-    TRY(table_put(&stager->txn, table, key, bytes_view(&stager->record), err));
-    stager->pending_bytes += key.size + stager->record.size;
-    bytes_clear(&stager->record);
+    TRY(table_put(&writer->txn, table, key, bytes_view(&writer->record), err));
+    writer->pending_bytes += key.size + writer->record.size;
+    bytes_clear(&writer->record);
     return STATUS_OK;
 }
 
-static enum status put_detail(struct stager *stager, enum detail detail, uint32_t index,
+static enum status put_detail(struct model_writer *writer, enum detail detail, uint32_t index,
                               struct error *err)
 {
     char key[DB_MAX_KEY];
-    return put_record(stager, TABLE_MODEL_DETAILS, detail_key(key, stager->model.id, detail, index),
+    return put_record(writer, TABLE_MODEL_DETAILS, detail_key(key, writer->model.id, detail, index),
                       err);
 }
 
-static enum status put_files(struct stager *stager, const struct model_draft *draft,
+static enum status put_files(struct model_writer *writer, const struct model_draft *draft,
                              struct error *err)
 {
-    struct bytes *record = &stager->record;
+    struct bytes *record = &writer->record;
     for (uint32_t i = 0; i < draft->file_count; i++) {
         const struct model_file *file = &draft->files[i];
         bytes_put(record, &file->stamp, sizeof file->stamp);
         bytes_put_string(record, view_of(file->path));
         bytes_put_string(record, view_of(file->relative));
-        TRY(put_detail(stager, DETAIL_FILE, i, err));
+        TRY(put_detail(writer, DETAIL_FILE, i, err));
     }
     bytes_put_string(record, view_of(draft->source.path));
     if (draft->source.stamp.size)
         bytes_put(record, &draft->source.stamp, sizeof draft->source.stamp);
-    return put_detail(stager, DETAIL_SOURCE, 0, err);
+    return put_detail(writer, DETAIL_SOURCE, 0, err);
 }
 
-static enum status put_details(struct stager *stager, const struct model_draft *draft,
+static enum status put_details(struct model_writer *writer, const struct model_draft *draft,
                                struct error *err)
 {
-    struct bytes *record = &stager->record;
+    struct bytes *record = &writer->record;
     uint64_t elements[DTYPE_COUNT] = {0};
     for (size_t i = 0; i < draft->tensor_count; i++)
         elements[dtype_number(draft->tensors[i].dtype)] += shape_elements(draft->tensors[i].shape);
@@ -152,11 +152,11 @@ static enum status put_details(struct stager *stager, const struct model_draft *
             bytes_put_varint(record, i);
             bytes_put_varint(record, elements[i]);
         }
-    TRY(put_detail(stager, DETAIL_SUMMARY, 0, err));
-    return put_files(stager, draft, err);
+    TRY(put_detail(writer, DETAIL_SUMMARY, 0, err));
+    return put_files(writer, draft, err);
 }
 
-static enum status put_tensors(struct stager *stager, const struct model_draft *draft,
+static enum status put_tensors(struct model_writer *writer, const struct model_draft *draft,
                                struct error *err)
 {
     char key[DB_MAX_KEY];
@@ -165,60 +165,60 @@ static enum status put_tensors(struct stager *stager, const struct model_draft *
         const struct tensor *tensor = &draft->tensors[i];
         bool same_cut = i && view_equals(cut_name(tensor[-1].name), cut_name(tensor->name));
         number = same_cut ? number + 1 : 0;
-        encode_tensor(tensor, &stager->record);
-        TRY(put_record(stager, TABLE_TENSORS,
-                       tensor_key(key, stager->model.id, tensor->name, number), err));
-        stager->model.bytes += tensor->bytes;
+        encode_tensor(tensor, &writer->record);
+        TRY(put_record(writer, TABLE_TENSORS,
+                       tensor_key(key, writer->model.id, tensor->name, number), err));
+        writer->model.bytes += tensor->bytes;
     }
     return STATUS_OK;
 }
 
-static enum status stage(struct stager *stager, const struct model_draft *draft,
+static enum status stage(struct model_writer *writer, const struct model_draft *draft,
                          struct arena *arena, struct staged_model *staged, struct error *err)
 {
-    struct model *model = &stager->model;
-    TRY(store_take_ids(&stager->txn, "model", 1, &model->id, err));
-    TRY(put_details(stager, draft, err));
-    TRY(put_tensors(stager, draft, err));
-    bytes_put_varint(&stager->record, model->id);
-    bytes_put_view(&stager->record, hash_view(&draft->version));
-    bytes_put_varint(&stager->record, draft->file_count);
-    bytes_put_varint(&stager->record, draft->tensor_count);
-    bytes_put_varint(&stager->record, model->bytes);
-    const char *record = arena_copy(arena, bytes_view(&stager->record));
-    *staged = (struct staged_model){model->id, draft->tensor_count, {record, stager->record.size}};
-    return record ? bytes_status(&stager->record, err) : error_no_memory(err);
+    struct model *model = &writer->model;
+    TRY(store_take_ids(&writer->txn, "model", 1, &model->id, err));
+    TRY(put_details(writer, draft, err));
+    TRY(put_tensors(writer, draft, err));
+    bytes_put_varint(&writer->record, model->id);
+    bytes_put_view(&writer->record, hash_view(&draft->version));
+    bytes_put_varint(&writer->record, draft->file_count);
+    bytes_put_varint(&writer->record, draft->tensor_count);
+    bytes_put_varint(&writer->record, model->bytes);
+    const char *record = arena_copy(arena, bytes_view(&writer->record));
+    *staged = (struct staged_model){model->id, draft->tensor_count, {record, writer->record.size}};
+    return record ? bytes_status(&writer->record, err) : error_no_memory(err);
 }
 
 /* On a failure, what earlier transactions wrote stays as garbage that no name points to. */
 enum status registry_stage(const struct store *store, const struct model_draft *draft,
                            struct arena *arena, struct staged_model *staged, struct error *err)
 {
-    struct stager stager = {0};
-    TRY(txn_write(store->catalog, &stager.txn, err));
-    enum status status = stage(&stager, draft, arena, staged, err);
-    bytes_close(&stager.record);
-    return txn_finish(&stager.txn, status, err);
+    struct model_writer writer = {0};
+    TRY(txn_write(store->catalog, &writer.txn, err));
+    enum status status = stage(&writer, draft, arena, staged, err);
+    bytes_close(&writer.record);
+    return txn_finish(&writer.txn, status, err);
 }
 
 enum status registry_move(struct txn *txn, const struct model *model, const struct model_file *file,
                           struct error *err)
 {
-    struct stager stager = {.txn = *txn, .is_borrowed = true, .model = *model};
+    struct model_writer writer = {.txn = *txn, .is_borrowed = true, .model = *model};
     struct model_file moved = *file;
     struct model_draft draft = {.source.path = file->path, .files = &moved, .file_count = 1};
-    enum status status = put_files(&stager, &draft, err);
-    bytes_close(&stager.record);
+    enum status status = put_files(&writer, &draft, err);
+    bytes_close(&writer.record);
     return status;
 }
 
 enum status registry_put(struct txn *txn, const char *name, const struct model_draft *draft,
                          struct arena *arena, struct error *err)
 {
-    struct stager stager = {*txn, .is_borrowed = true};
+    struct model_writer writer = {*txn, .is_borrowed = true};
     struct staged_model staged;
-    enum status status = stage(&stager, draft, arena, &staged, err);
-    bytes_close(&stager.record);
+    enum status status = stage(&writer, draft, arena, &staged, err);
+    bytes_close(&writer.record);
     return status == STATUS_OK ? model_publish(txn, name, &staged, err) : status;
 }
 

@@ -104,7 +104,7 @@ static enum status parse_offsets(struct json_span value, struct arena *arena, st
 }
 
 /* Each needs those before it. */
-static const struct field {
+static const struct entry_field {
     const char *key;
     enum status (*parse)(struct json_span value, struct arena *arena, struct tensor *tensor,
                          struct error *err);

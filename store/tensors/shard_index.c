@@ -33,34 +33,34 @@ static enum status find_weight_map(struct shard_index *index, struct view *map, 
 }
 
 /* An entry whose shard has no number yet. */
-struct mention {
+struct map_entry {
     struct view tensor;
     struct view file;
 };
 
-static enum status parse_mention(struct json_span key, struct json_span value, struct arena *arena,
-                                 struct mention *mention, struct error *err)
+static enum status parse_map_entry(struct json_span key, struct json_span value,
+                                   struct arena *arena, struct map_entry *entry, struct error *err)
 {
-    *mention = (struct mention){0};
-    if (!json_span_string(key, arena, &mention->tensor) ||
-        (value.kind == SPAN_STRING && !json_span_string(value, arena, &mention->file)))
+    *entry = (struct map_entry){0};
+    if (!json_span_string(key, arena, &entry->tensor) ||
+        (value.kind == SPAN_STRING && !json_span_string(value, arena, &entry->file)))
         return error_no_memory(err);
-    if (!mention->file.size || memchr(mention->file.data, '\0', mention->file.size))
+    if (!entry->file.size || memchr(entry->file.data, '\0', entry->file.size))
         return error_set(err, STATUS_BAD_FILE,
                          "the index puts tensor \"%.*s\" in %.*s, which is not a file's name",
-                         VIEW_ARGS(mention->tensor), VIEW_ARGS(value.text));
+                         VIEW_ARGS(entry->tensor), VIEW_ARGS(value.text));
     return STATUS_OK;
 }
 
 static int by_file(const void *left, const void *right)
 {
-    const struct mention *a = left, *b = right;
+    const struct map_entry *a = left, *b = right;
     return view_compare(a->file, b->file);
 }
 
 static int by_path(const void *left, const void *right)
 {
-    const struct shard *a = left, *b = right;
+    const struct shard_file *a = left, *b = right;
     return strcmp(a->path, b->path);
 }
 
@@ -70,19 +70,19 @@ static int by_name(const void *left, const void *right)
     return view_compare(a->name, b->name);
 }
 
-/* One shard for each way that a file is written, in the order of the sorted mentions. */
-static enum status list_spellings(const struct mention *mentions, size_t count, struct view folder,
-                                  struct arena *arena, struct shard *spellings, size_t *found,
+/* One shard for each way that a file is written, in the order of the sorted entries. */
+static enum status list_spellings(const struct map_entry *entries, size_t count, struct view folder,
+                                  struct arena *arena, struct shard_file *spellings, size_t *found,
                                   struct error *err)
 {
     *found = 0;
     for (size_t i = 0; i < count; i++) {
-        if (!i || by_file(&mentions[i - 1], &mentions[i])) {
-            const char *written = arena_copy(arena, mentions[i].file);
+        if (!i || by_file(&entries[i - 1], &entries[i])) {
+            const char *written = arena_copy(arena, entries[i].file);
             const char *path = written ? path_join(arena, folder, written) : NULL;
             if (!path)
                 return error_no_memory(err);
-            spellings[(*found)++] = (struct shard){written, path, 0};
+            spellings[(*found)++] = (struct shard_file){written, path, 0};
         }
         spellings[*found - 1].tensors++;
     }
@@ -90,9 +90,9 @@ static enum status list_spellings(const struct mention *mentions, size_t count, 
 }
 
 /* "a" and "./a" are one shard. */
-static void list_shards(const struct shard *spellings, size_t count, struct shard_index *index)
+static void list_shards(const struct shard_file *spellings, size_t count, struct shard_index *index)
 {
-    struct shard *shards = memcpy(index->shards, spellings, count * sizeof *spellings);
+    struct shard_file *shards = memcpy(index->shards, spellings, count * sizeof *spellings);
     qsort(shards, count, sizeof *shards, by_path);
     for (size_t i = 0; i < count; i++) {
         if (index->shard_count && !by_path(&shards[index->shard_count - 1], &shards[i]))
@@ -102,24 +102,24 @@ static void list_shards(const struct shard *spellings, size_t count, struct shar
     }
 }
 
-static enum status number_shards(struct mention *mentions, size_t count, struct view folder,
+static enum status number_shards(struct map_entry *entries, size_t count, struct view folder,
                                  struct arena *arena, struct shard_index *index, struct error *err)
 {
     size_t spelling_count;
-    struct shard *spellings = arena_alloc(arena, count * sizeof *spellings);
+    struct shard_file *spellings = arena_alloc(arena, count * sizeof *spellings);
     index->shards = arena_alloc(arena, count * sizeof *index->shards);
     index->entries = arena_alloc(arena, count * sizeof *index->entries);
     if (!spellings || !index->shards || !index->entries)
         return error_no_memory(err);
-    qsort(mentions, count, sizeof *mentions, by_file);
-    TRY(list_spellings(mentions, count, folder, arena, spellings, &spelling_count, err));
+    qsort(entries, count, sizeof *entries, by_file);
+    TRY(list_spellings(entries, count, folder, arena, spellings, &spelling_count, err));
     list_shards(spellings, spelling_count, index);
     for (size_t i = 0; i < spelling_count; i++) {
-        const struct shard *shard =
+        const struct shard_file *shard =
             bsearch(&spellings[i], index->shards, index->shard_count, sizeof *shard, by_path);
-        for (size_t n = 0; n < spellings[i].tensors; n++, mentions++)
+        for (size_t n = 0; n < spellings[i].tensors; n++, entries++)
             index->entries[index->entry_count++] =
-                (struct shard_entry){mentions->tensor, (uint32_t)(shard - index->shards)};
+                (struct shard_entry){entries->tensor, (uint32_t)(shard - index->shards)};
     }
     return STATUS_OK;
 }
@@ -133,12 +133,12 @@ static enum status parse_weight_map(struct view map, struct view folder, struct 
         count++;
     if (!count)
         return error_set(err, STATUS_BAD_FILE, "the index's \"weight_map\" lists no tensors");
-    struct mention *mentions = arena_array(arena, count, sizeof *mentions);
-    if (!mentions)
+    struct map_entry *entries = arena_array(arena, count, sizeof *entries);
+    if (!entries)
         return error_no_memory(err);
     for (size_t i = 0; json_scan_member(&map, &key, &value); i++)
-        TRY(parse_mention(key, value, arena, &mentions[i], err));
-    TRY(number_shards(mentions, count, folder, arena, index, err));
+        TRY(parse_map_entry(key, value, arena, &entries[i], err));
+    TRY(number_shards(entries, count, folder, arena, index, err));
     qsort(index->entries, count, sizeof *index->entries, by_name);
     for (size_t i = 1; i < count; i++)
         if (!by_name(&index->entries[i - 1], &index->entries[i]))

@@ -3,7 +3,7 @@
 
 #include "base/arena.h"
 
-struct shard {
+struct shard_file {
     const char *written; /* as the index has it */
     const char *path;    /* absolute, but not yet known to exist or to lie in a data folder */
     size_t tensors;      /* how many the index puts there */
@@ -17,8 +17,8 @@ struct shard_entry {
 /* Everything lies in the arena that it was read into. */
 struct shard_index {
     struct view text;
-    struct view metadata; /* a JSON object, or empty */
-    struct shard *shards; /* distinct, in byte order of their paths */
+    struct view metadata;      /* a JSON object, or empty */
+    struct shard_file *shards; /* distinct, in byte order of their paths */
     size_t shard_count;
     struct shard_entry *entries; /* distinct, in byte order of their names */
     size_t entry_count;

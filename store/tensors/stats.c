@@ -7,7 +7,7 @@
 
 _Static_assert(LDBL_MAX_EXP >= 4 * DBL_MAX_EXP, "long double must have a wider range than double");
 
-static const struct survey NOTHING = {INFINITY, -INFINITY};
+static const struct block_summary NOTHING = {INFINITY, -INFINITY};
 
 struct moments {
     long double sum;
@@ -36,17 +36,18 @@ static size_t keep_finite(double *numbers, size_t count, struct stats *stats)
     return kept;
 }
 
-static struct survey survey_of(const struct reducers *reducers, const double *numbers, size_t count)
+static struct block_summary summarize(const struct reducers *reducers, const double *numbers,
+                                      size_t count)
 {
-    struct survey survey = NOTHING;
-    reducers->survey(numbers, count, &survey);
-    return survey;
+    struct block_summary summary = NOTHING;
+    reducers->summary(numbers, count, &summary);
+    return summary;
 }
 
 /* A power of two that brings a block to where its squares neither overflow nor vanish. */
-static double scale_for(struct survey survey)
+static double scale_for(struct block_summary summary)
 {
-    double most = survey.max > -survey.min ? survey.max : -survey.min;
+    double most = summary.max > -summary.min ? summary.max : -summary.min;
     return most > 0x1p400 ? 0x1p-600 : most < 0x1p-400 && most != 0 ? 0x1p600 : 1;
 }
 
@@ -65,29 +66,29 @@ static void merge(struct moments *all, uint64_t before, size_t count, long doubl
 static void add_block(const struct reducers *reducers, double *numbers, size_t count,
                       struct stats *stats, struct moments *moments)
 {
-    struct survey survey = survey_of(reducers, numbers, count);
-    if (!isfinite(survey.sum)) {
+    struct block_summary summary = summarize(reducers, numbers, count);
+    if (!isfinite(summary.sum)) {
         count = keep_finite(numbers, count, stats);
-        survey = survey_of(reducers, numbers, count);
+        summary = summarize(reducers, numbers, count);
     }
     if (!count)
         return;
-    stats->min = survey.min < stats->min ? survey.min : stats->min;
-    stats->max = survey.max > stats->max ? survey.max : stats->max;
-    stats->zeros += survey.zeros;
-    double scale = scale_for(survey);
+    stats->min = summary.min < stats->min ? summary.min : stats->min;
+    stats->max = summary.max > stats->max ? summary.max : stats->max;
+    stats->zeros += summary.zeros;
+    double scale = scale_for(summary);
     if (scale != 1) {
         for (size_t i = 0; i < count; i++)
             numbers[i] *= scale;
-        survey = survey_of(reducers, numbers, count);
+        summary = summarize(reducers, numbers, count);
     }
-    struct spread spread = {0};
-    double centre = clamp(survey.sum / (double)count, survey.min, survey.max);
+    struct block_spread spread = {0};
+    double centre = clamp(summary.sum / (double)count, summary.min, summary.max);
     long double unit = 1 / scale;
     reducers->spread(numbers, count, centre, &spread);
     merge(moments, stats->count, count, centre * unit, spread.sum * unit,
           spread.squares * unit * unit);
-    moments->sum += survey.sum * unit;
+    moments->sum += summary.sum * unit;
     stats->count += count;
 }
 
@@ -152,9 +153,9 @@ static size_t bin_by_edges(double number, const double *edges)
  * last word on one that lies in the first or the last part. */
 static void count_block(const double *numbers, size_t count, struct histogram *histogram)
 {
-    enum { PARTS = 1 << 16, TALLIES = 4 };
+    enum { PARTS = 1 << 16, COUNTERS = 4 };
     /* Several, since neighbours often share a bin and each addition would wait for the last. */
-    uint32_t tallies[TALLIES][HISTOGRAM_BINS] = {0};
+    uint32_t counters[COUNTERS][HISTOGRAM_BINS] = {0};
     const double *edges = histogram->edges;
     double low = edges[0], high = edges[HISTOGRAM_BINS];
     double density = HISTOGRAM_BINS * PARTS / (high - low);
@@ -164,13 +165,13 @@ static void count_block(const double *numbers, size_t count, struct histogram *h
         double place = (numbers[i] - low) * density;
         uint32_t part = place >= 0 && place < end ? (uint32_t)place : 0;
         if (__builtin_expect((part + 1) % PARTS > 1, true))
-            tallies[i % TALLIES][part / PARTS]++;
+            counters[i % COUNTERS][part / PARTS]++;
         else if (isfinite(numbers[i]))
-            tallies[i % TALLIES][bin_by_edges(numbers[i], edges)]++;
+            counters[i % COUNTERS][bin_by_edges(numbers[i], edges)]++;
     }
-    for (size_t tally = 0; tally < TALLIES; tally++)
+    for (size_t counter = 0; counter < COUNTERS; counter++)
         for (size_t bin = 0; bin < HISTOGRAM_BINS; bin++)
-            histogram->counts[bin] += tallies[tally][bin];
+            histogram->counts[bin] += counters[counter][bin];
 }
 
 enum status stats_histogram(const struct read_plan *plan, const struct workshop *workshop,
