@@ -1,3 +1,5 @@
+/* An arena is a list of blocks. Memory is taken from the first, and is only ever freed all at
+ * once. */
 #include "base/arena.h"
 
 #include "base/file.h"

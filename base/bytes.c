@@ -1,11 +1,14 @@
+/* Growing a buffer, and writing and reading the varints and strings of stored records. */
 #include "base/bytes.h"
 
+#include <assert.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 void bytes_close(struct bytes *bytes)
 {
+    assert(!bytes->grow);
     free(bytes->data);
     *bytes = (struct bytes){0};
 }
@@ -29,8 +32,9 @@ bool bytes_grow(struct bytes *bytes, size_t extra)
     size_t capacity = bytes->size + extra + 256;
     if (capacity < 2 * bytes->capacity)
         capacity = 2 * bytes->capacity;
-    bytes->failed = !(bytes->grow ? bytes->grow : grow_on_heap)(bytes, capacity);
-    return !bytes->failed;
+    bool grew = bytes->grow ? bytes->grow(bytes, capacity) : grow_on_heap(bytes, capacity);
+    bytes->failed = !grew;
+    return grew;
 }
 
 void bytes_put_varint(struct bytes *bytes, uint64_t value)

@@ -1,3 +1,5 @@
+/* Starts helper threads, counting all that work in the process so that they never outnumber the
+ * cores. */
 #include "base/crew.h"
 
 #include "base/machine.h"

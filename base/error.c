@@ -1,3 +1,4 @@
+/* Formats the messages of errors, and gives each errno its status. */
 #include "base/error.h"
 
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* Hashes from libxxhash, and their hex form. */
 #include "base/hash.h"
 
 #ifdef HAVE_XXH_DISPATCH

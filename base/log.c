@@ -1,3 +1,4 @@
+/* Escapes and writes the lines of a log. */
 #include "base/log.h"
 
 #include <stdarg.h>

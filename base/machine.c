@@ -1,3 +1,4 @@
+/* Asks the scheduler which cores this process has, and yields to other threads. */
 #include "base/machine.h"
 
 #include <sched.h>
@@ -8,7 +9,8 @@ unsigned machine_cores(void)
     return sched_getaffinity(0, sizeof allowed, &allowed) ? 1 : (unsigned)CPU_COUNT(&allowed);
 }
 
-/* Each wait earns some time without one, or a busy neighbour would starve this thread. */
+/* After a yield the thread does not yield again for a quarter of the time that it waited. Otherwise
+ * a busy thread on the same core would starve it. */
 void machine_give_way(void)
 {
     enum { WAITED_PER_WORKED = 4 };

@@ -1,3 +1,4 @@
+/* Ranks names by their Levenshtein distance from the wanted one, and keeps the nearest few. */
 #include "base/near.h"
 
 #include <ctype.h>
@@ -48,11 +49,12 @@ void near_offer(struct near *near, struct view name)
     for (size_t i = 0; i < near->count; i++)
         if (view_equals(near->names[i], name))
             return;
-    size_t distance = distance_between(near->wanted, name), at = near->count;
+    size_t distance = distance_between(near->wanted, name);
     if (near->count < NEAR_MOST)
         near->count++;
-    else if (distance >= near->distances[--at])
+    else if (distance >= near->distances[NEAR_MOST - 1])
         return;
+    size_t at = near->count - 1; /* a new place, or that of the farthest name */
     for (; at && near->distances[at - 1] > distance; at--) {
         near->names[at] = near->names[at - 1];
         near->distances[at] = near->distances[at - 1];

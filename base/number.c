@@ -1,3 +1,5 @@
+/* Decimal text for numbers. Those of up to 15 digits take a short exact path; the C library does
+ * the rest. */
 #include "base/number.h"
 
 #include <math.h>

@@ -1,4 +1,7 @@
+/* Parses a slice, and works out which indices it selects, by Python's rules. */
 #include "base/slice.h"
+
+#include <assert.h>
 
 bool slice_parse_index(struct view text, int64_t *index)
 {
@@ -42,11 +45,16 @@ enum status slice_parse(struct view text, struct slice *slice, struct error *err
 static int64_t clamp_bound(int64_t bound, int64_t length, bool backward)
 {
     int64_t index = bound < 0 ? bound + length : bound;
-    return index < 0 ? -backward : index >= length ? length - backward : index;
+    if (index < 0)
+        return backward ? -1 : 0;
+    if (index >= length)
+        return backward ? length - 1 : length;
+    return index;
 }
 
 struct sliced slice_apply(struct slice slice, uint64_t length)
 {
+    assert(slice.step != 0 && length <= INT64_MAX);
     bool backward = slice.step < 0;
     int64_t start = clamp_bound(slice.start, (int64_t)length, backward);
     int64_t stop = clamp_bound(slice.stop, (int64_t)length, backward);

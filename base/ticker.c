@@ -1,3 +1,4 @@
+/* A thread that pauses on a condition variable between calls, so that it can be stopped at once. */
 #include "base/ticker.h"
 
 #include "base/clock.h"

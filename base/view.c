@@ -1,3 +1,4 @@
+/* Comparing, splitting, parsing and matching borrowed text. */
 #include "base/view.h"
 
 #include <strings.h>

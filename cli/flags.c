@@ -53,6 +53,7 @@ static enum status words_add(struct words *words, const char *word, struct arena
 
 static enum status parse_switch(const char *text, bool *value, struct error *err)
 {
+    /* In pairs: each false word, and then its opposite. */
     static const char *const WORDS[] = {"false", "true", "0", "1", "no", "yes", "off", "on"};
     for (size_t i = 0; i < COUNT_OF(WORDS); i++)
         if (view_is_any_case(view_of(text), WORDS[i])) {

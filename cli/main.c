@@ -1,3 +1,4 @@
+/* slabd: hands the command line to the command that its first word names. */
 #include "cli/commands.h"
 #include "cli/flags.h"
 

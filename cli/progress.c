@@ -1,3 +1,4 @@
+/* Draws the progress of an ingest, and finds out whether a terminal is behind the MPI launcher. */
 #include "cli/progress.h"
 
 #include "base/clock.h"

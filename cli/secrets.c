@@ -1,3 +1,4 @@
+/* Reads tokens and key files, and checks that a token can be sent in a header. */
 #include "cli/secrets.h"
 
 #include <errno.h>

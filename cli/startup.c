@@ -1,3 +1,5 @@
+/* The lines that a server prints as it starts: its address, the files it refused, and what it
+ * holds. */
 #include "cli/startup.h"
 
 #include "base/log.h"

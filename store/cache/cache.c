@@ -1,5 +1,14 @@
+/* One cache: which samples it admits, and how they get from memory to its file.
+ *
+ *   cache_put() --+--> refused: not admitted, or the cache is full
+ *                 +--> waiting in memory --(a sync, a flush, a detach)--> in the file
+ *                 `--> in the file, with all that wait, if no more may wait
+ *
+ * A failed write stops the cache. It then serves what it has, and stores no more until its file is
+ * rebuilt. */
 #include "store/cache/cache.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -194,6 +203,7 @@ void cache_sync(struct cache *cache)
 
 enum status cache_attach(struct cache *cache, struct error *err)
 {
+    assert(!cache->db);
     char file[CACHE_FILE_NAME_SIZE];
     cache_file_name(cache->name, file);
     if (cache_file_open(cache->home->store, file, &cache->db, err) == STATUS_OK)
@@ -205,6 +215,7 @@ enum status cache_attach(struct cache *cache, struct error *err)
 
 void cache_detach(struct cache *cache)
 {
+    assert(cache->db);
     struct error err;
     if (has_changed(cache) && save(cache, &err) != STATUS_OK && cache->waiting.size) {
         pthread_rwlock_wrlock(&cache->state);
@@ -325,8 +336,9 @@ static enum status look_up(const struct cache *cache, uint64_t key, bool checked
             return STATUS_OK;
         }
     TRY(txn_read(cache->db, txn, err));
-    return (checked ? table_get : table_get_unchecked)(txn, CACHE_TABLE_SAMPLES,
-                                                       sample_key_of(key, &buffer), packed, err);
+    struct view record_key = sample_key_of(key, &buffer);
+    return checked ? table_get(txn, CACHE_TABLE_SAMPLES, record_key, packed, err)
+                   : table_get_unchecked(txn, CACHE_TABLE_SAMPLES, record_key, packed, err);
 }
 
 static enum status get(struct cache *cache, uint64_t key, struct bytes *out, struct error *err)
@@ -409,9 +421,12 @@ static enum status offer(struct cache *cache, uint64_t key, struct view packed,
     struct cache_counts counts = cache->counts;
     counts.samples += !held;
     counts.bytes += cost - held;
-    *outcome = !held && !admits(cache, key)                     ? CACHE_NOT_ADMITTED
-               : is_over(cache, &cache->settings, counts.bytes) ? CACHE_FULL
-                                                                : CACHE_STORED;
+    if (!held && !admits(cache, key))
+        *outcome = CACHE_NOT_ADMITTED;
+    else if (is_over(cache, &cache->settings, counts.bytes))
+        *outcome = CACHE_FULL;
+    else
+        *outcome = CACHE_STORED;
     if (*outcome == CACHE_STORED && !let_wait(cache, counts, key, packed))
         return save_with(cache, counts, key, packed, err);
     bool saves_others = *outcome != CACHE_STORED && cache->sync_is_due && cache->waiting.size;

@@ -1,3 +1,4 @@
+/* Names, opens, copies and replaces the files of caches, and encodes their records. */
 #include "store/cache/cache_file.h"
 
 #include "base/file.h"
@@ -97,7 +98,8 @@ enum status cache_file_list(const struct store *store, struct arena *arena, cons
     return list_ending(store, ".mdb", arena, files, count, err);
 }
 
-/* An environment is two files, and this keeps anybody from opening one of each of two. */
+/* An LMDB environment is a data file and a lock file. Without this lock, a process that opens a
+ * cache while it is replaced could get the old one's lock file with the new one's data. */
 static enum status lock_folder(const struct store *store, int how, int *fd, struct error *err)
 {
     char path[PATH_MAX];

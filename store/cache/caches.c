@@ -1,9 +1,20 @@
+/* Finds caches by name, and shares out the few slots in which one is attached to its file.
+ *
+ *   free --lease--> changing --attached--> idle <--lease, release--> leased
+ *    ^                 |                    |                          |
+ *    +-----failed------'                    | evicted or deleted       | deleted
+ *    |                                      v                          |
+ *    `----------------------------------- changing <-------------------'
+ *
+ * A slot is changing while one thread works on its file without the lock, and others wait for it.
+ * Deleting first waits for the leases to end. */
 #include "store/cache/caches.h"
 
 #include "base/file.h"
 #include "base/log.h"
 #include "base/ticker.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -13,7 +24,7 @@
 
 enum { SYNC_MS = 1000 };
 
-/* The right to be attached. */
+/* Room for one cache to be attached to its file. */
 struct cache_slot {
     struct cache *cache; /* NULL if it is free */
     unsigned leases;
@@ -94,7 +105,9 @@ static enum status load_file(struct caches *caches, const char *file, struct err
     struct txn txn = {0};
     struct cache *cache = NULL;
     enum status status = cache_file_open(caches->home.store, file, &db, err);
-    if (status == STATUS_OK && (status = txn_read(db, &txn, err)) == STATUS_OK)
+    if (status == STATUS_OK)
+        status = txn_read(db, &txn, err);
+    if (status == STATUS_OK)
         status = read_cache(caches, file, &txn, &cache, err);
     txn_close(&txn);
     db_close(db);
@@ -200,12 +213,14 @@ static struct cache_slot *spare_slot(struct caches *caches)
 
 static void end_change(struct caches *caches, struct cache_slot *slot, struct cache *cache)
 {
+    assert(slot->is_changing && !slot->leases);
     *slot = (struct cache_slot){cache, .last_use = cache ? ++caches->uses : 0};
     pthread_cond_broadcast(&caches->changed);
 }
 
 static void vacate(struct caches *caches, struct cache_slot *slot)
 {
+    assert(slot->cache && !slot->leases && !slot->is_changing);
     slot->is_changing = true;
     pthread_mutex_unlock(&caches->lock);
     cache_detach(slot->cache);
@@ -219,7 +234,8 @@ static enum status find_slot(struct caches *caches, const char *name, struct cac
 {
     for (;;) {
         TRY(find(caches, name, cache, err));
-        if (!(*slot = slot_of(caches, *cache)))
+        *slot = slot_of(caches, *cache);
+        if (!*slot)
             *slot = spare_slot(caches);
         if (!*slot || (*slot)->is_changing)
             pthread_cond_wait(&caches->changed, &caches->lock);
@@ -259,6 +275,7 @@ enum status caches_lease(struct caches *caches, const char *name, struct cache *
 
 static void release(struct caches *caches, struct cache_slot *slot)
 {
+    assert(slot && slot->leases);
     if (!--slot->leases)
         pthread_cond_broadcast(&caches->changed);
 }
@@ -324,8 +341,10 @@ static enum status take_out(struct caches *caches, const char *name, struct cach
     enum status status = cache_file_remove(caches->home.store, name, err);
     pthread_mutex_lock(&caches->lock);
     end_change(caches, slot, status == STATUS_OK ? NULL : attached);
-    if (status == STATUS_OK)
-        forget(caches, *removed = cache);
+    if (status == STATUS_OK) {
+        forget(caches, cache);
+        *removed = cache;
+    }
     return status;
 }
 
@@ -398,9 +417,11 @@ void caches_close(struct caches *caches)
     if (!caches)
         return;
     ticker_stop(&caches->syncer);
-    for (size_t i = 0; i < MAX_ATTACHED_CACHES; i++)
+    for (size_t i = 0; i < MAX_ATTACHED_CACHES; i++) {
+        assert(!caches->slots[i].leases);
         if (caches->slots[i].cache)
             cache_detach(caches->slots[i].cache);
+    }
     unload(caches);
     packer_close(&caches->home.packer);
     free(caches);

@@ -1,3 +1,4 @@
+/* One zstd frame for each sample. Idle contexts wait in atomic slots, so no lock is needed. */
 #include "store/cache/packer.h"
 
 #include <zstd.h>

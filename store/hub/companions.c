@@ -1,3 +1,4 @@
+/* Walks a repository's folders for the files that are not weights, going by their suffixes. */
 #include "store/hub/companions.h"
 
 #include "store/ingest/hub_cache.h"
@@ -86,10 +87,12 @@ static enum status visit(struct companion_walk *walk, const struct parent_folder
                          struct error *err)
 {
     struct stat info;
-    if (stat(walk->path, &info) ||
-        !(S_ISDIR(info.st_mode) || (S_ISREG(info.st_mode) && is_companion(walk->path))) ||
-        is_among_parents(parents, &info) || folders_hide(walk->folders, walk->path) ||
-        !realpath(walk->path, walk->real) || !folders_allow(walk->folders, walk->path, walk->real))
+    if (stat(walk->path, &info))
+        return STATUS_OK;
+    bool is_wanted = S_ISDIR(info.st_mode) || (S_ISREG(info.st_mode) && is_companion(walk->path));
+    if (!is_wanted || is_among_parents(parents, &info) || folders_hide(walk->folders, walk->path))
+        return STATUS_OK;
+    if (!realpath(walk->path, walk->real) || !folders_allow(walk->folders, walk->path, walk->real))
         return STATUS_OK;
     if (++walk->entries > MAX_ENTRIES)
         return error_set(err, STATUS_TOO_LARGE,

@@ -1,3 +1,6 @@
+/* Builds a repository in three steps. The models named below it give its root folder. Every
+ * model in that folder adds its weights. Then the config and tokenizer files are added from
+ * disk. */
 #include "store/hub/repository.h"
 
 #include "store/hub/companions.h"
@@ -131,7 +134,7 @@ static enum status add_upload(struct repository_finder *finder, const struct mod
     return name ? add_weights(finder, file, name, err) : error_no_memory(err);
 }
 
-/* A model that shares its folder with who knows what is a repository of its weights alone. */
+/* A model that has no folder of its own is a repository of its weights alone. */
 static enum status add_if_named(struct repository_finder *finder, struct view name,
                                 const struct model *model, const struct model_file *source,
                                 struct error *err)

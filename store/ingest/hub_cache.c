@@ -1,3 +1,4 @@
+/* Takes a path in a Hub cache apart, and reads the refs that say which snapshot is current. */
 #include "store/ingest/hub_cache.h"
 
 #include <dirent.h>

@@ -1,7 +1,9 @@
+/* Maps a range of a reply to its head and to the read plans that it covers. */
 #include "store/tensors/bundle.h"
 
 #include "store/tensors/safetensors.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 enum status bundle_make(struct file_cache *files, struct view head, const struct read_plan *plans,
@@ -67,6 +69,7 @@ static size_t find_plan(const struct bundle *bundle, uint64_t offset)
 enum status bundle_read(const struct bundle *bundle, uint64_t offset, char *out, size_t size,
                         struct error *err)
 {
+    assert(offset <= bundle->size && size <= bundle->size - offset);
     uint64_t at = offset, end = offset + size;
     if (at < bundle->head.size) {
         at = end < bundle->head.size ? end : bundle->head.size;

@@ -1,10 +1,14 @@
+/* Chooses the one or two kernels that make up a cast, and runs them a block at a time. */
 #include "store/tensors/cast.h"
+
+#include <assert.h>
 
 enum { BLOCK = 1024 }; /* elements that stay in the nearest cache between two steps */
 
 enum status cast_between(const struct dtype *from, const struct dtype *to, enum kernels kernels,
                          struct cast *cast, struct error *err)
 {
+    assert(to == from || to->aliases);
     *cast = (struct cast){.in_bytes = (from->bits + 7) / 8, .out_bytes = to->bits / 8};
     if (from == to)
         return STATUS_OK;
@@ -19,13 +23,18 @@ enum status cast_between(const struct dtype *from, const struct dtype *to, enum 
     } else if (to->bits == 16 && from->to_odd) {
         first = from->to_odd;
     }
-    cast->first = kernels_cast(kernels, first ? first : second);
-    cast->second = kernels_cast(kernels, first ? second : NO_CONVERSION);
+    if (first == NO_CONVERSION) { /* it starts from F32 */
+        first = second;
+        second = NO_CONVERSION;
+    }
+    cast->first = kernels_cast(kernels, first);
+    cast->second = kernels_cast(kernels, second);
     return STATUS_OK;
 }
 
 void cast_apply(const struct cast *cast, const char *in, char *out, size_t count)
 {
+    assert(cast->first);
     float between[BLOCK];
     if (!cast->second) {
         cast->first(in, out, count);

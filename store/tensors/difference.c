@@ -1,5 +1,8 @@
+/* Compares two tensors: first their bytes, and if those differ, their values. A block is summed
+ * in double by a kernel, or in long double where double would overflow or lose digits. */
 #include "store/tensors/difference.h"
 
+#include <assert.h>
 #include <float.h>
 #include <math.h>
 
@@ -114,26 +117,28 @@ static void add_block(const struct reducers *reducers, struct values *sides,
 static struct difference conclude(const struct difference_sums *sums)
 {
     if (sums->lone_nan)
-        return (struct difference){false, true, NAN, NAN};
+        return (struct difference){.measured = true, .max_abs = NAN, .rel_l2 = NAN};
     if (sums->lone_infinity)
-        return (struct difference){false, true, INFINITY, INFINITY};
+        return (struct difference){.measured = true, .max_abs = INFINITY, .rel_l2 = INFINITY};
     if (sums->gap_most == 0)
-        return (struct difference){true, true};
-    return (struct difference){false, true, (double)sums->gap_most,
-                               (double)sqrtl(sums->gap_squares / sums->here_squares)};
+        return (struct difference){.same = true, .measured = true};
+    return (struct difference){.measured = true,
+                               .max_abs = (double)sums->gap_most,
+                               .rel_l2 = (double)sqrtl(sums->gap_squares / sums->here_squares)};
 }
 
 enum status difference_compute(const struct read_plan *here, const struct read_plan *there,
                                const struct workshop *workshop, struct difference *difference,
                                struct error *err)
 {
+    assert(shape_elements(here->result.shape) == shape_elements(there->result.shape));
     struct values sides[2];
     struct difference_sums sums = {0};
     bool same = !here->result.bytes;
     TRY(begin_both(sides, here, there, workshop, err));
     if (here->result.dtype == there->result.dtype)
         TRY(compare_bytes(sides, &same, err));
-    *difference = (struct difference){same, same};
+    *difference = (struct difference){.same = same, .measured = same};
     if (same || here->result.dtype->bits < 8 || there->result.dtype->bits < 8)
         return STATUS_OK;
     TRY(begin_both(sides, here, there, workshop, err));

@@ -1,3 +1,4 @@
+/* The table of dtypes. Adding one is adding a row, and a kernel if it can be cast. */
 #include "store/tensors/dtype.h"
 
 #include <strings.h>

@@ -1,3 +1,4 @@
+/* Chooses between the portable kernels and those for AVX2. */
 #include "store/tensors/kernels.h"
 
 #ifdef __x86_64__

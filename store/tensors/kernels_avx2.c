@@ -1,4 +1,6 @@
-/* Each loop takes eight elements at a time, and leaves the last few to its portable form. */
+/* The common casts and the sums with AVX2.
+ *
+ * Each loop takes eight elements at a time, and leaves the last few to its portable form. */
 #include "store/tensors/kernels.h"
 
 #ifdef __x86_64__

@@ -1,3 +1,4 @@
+/* Every cast and sum in plain C. These define the results that the AVX2 kernels must give. */
 #include "store/tensors/kernels.h"
 
 #include <math.h>

@@ -1,3 +1,4 @@
+/* Applies rows, parts and slices to a tensor's strides. It reads no file. */
 #include "store/tensors/layout.h"
 
 #include "base/slice.h"
@@ -9,12 +10,16 @@ size_t axis_find_run(const struct axis *axis, uint64_t index)
 {
     if (!axis->runs)
         return 0;
-    /* Each run holds an index or more, so scattered rows leave next to nothing to search. */
+    /* Each run holds at least one index, so the run's number is at most `index`, and at most
+     * `spare` below it. With scattered rows, `spare` is small. */
     uint64_t spare = axis->count - axis->run_count;
     size_t low = index > spare ? index - spare : 0;
     for (size_t high = index < axis->run_count ? index + 1 : axis->run_count; high - low > 1;) {
         size_t middle = low + (high - low) / 2;
-        *(axis->runs[middle].at <= index ? &low : &high) = middle;
+        if (axis->runs[middle].at <= index)
+            low = middle;
+        else
+            high = middle;
     }
     return low;
 }

@@ -1,3 +1,5 @@
+/* Opens each file of a model, has its container list the tensors, and checks shards against
+ * their index. The result is a draft for the registry. */
 #include "store/tensors/model_reader.h"
 
 #include "store/tensors/metadata.h"

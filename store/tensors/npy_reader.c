@@ -1,4 +1,6 @@
-/* After the magic come a version of two bytes, the header's length (two bytes in version 1, else
+/* Parses the header of a .npy file.
+ *
+ * After the magic come a version of two bytes, the header's length (two bytes in version 1, else
  * four), and a Python dict such as {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }. */
 #include "store/tensors/npy_reader.h"
 

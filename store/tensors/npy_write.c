@@ -1,3 +1,4 @@
+/* Writes the header of a .npy file, padded so that the data is aligned. */
 #include "store/tensors/npy_write.h"
 
 #include "base/number.h"

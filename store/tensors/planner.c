@@ -1,3 +1,4 @@
+/* Looks up a tensor and its file in the registry, and builds the plan for what a client asked. */
 #include "store/tensors/planner.h"
 
 static const char *const SCALE_SUFFIXES[] = {"_scale", "_scale_inv"};

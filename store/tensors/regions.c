@@ -1,3 +1,4 @@
+/* Checks raw regions against their files, and stores them in the registry as a model. */
 #include "store/tensors/regions.h"
 
 #include <inttypes.h>
@@ -55,8 +56,10 @@ static enum status list_files(const struct folders *folders, struct region *regi
     const char *given = NULL;
     qsort(regions, count, sizeof *regions, by_path);
     for (struct region *region = regions; region < regions + count; region++) {
-        if (!given || strcmp(given, region->path) != 0)
-            TRY(find_file(folders, given = region->path, arena, &file, err));
+        if (!given || strcmp(given, region->path) != 0) {
+            given = region->path;
+            TRY(find_file(folders, given, arena, &file, err));
+        }
         region->path = file.path;
     }
     qsort(regions, count, sizeof *regions, by_path);

@@ -1,4 +1,6 @@
-/* Keys hold big-endian numbers. In values, numbers are varints and strings are as bytes.h has them.
+/* Encodes and decodes the records of models.
+ *
+ * Keys hold big-endian numbers. In values, numbers are varints and strings are as bytes.h has them.
  *
  *   TABLE_MODELS         name            id, version (16 bytes), files, tensors, bytes
  *   TABLE_MODEL_DETAILS  id 's'          the path that the model was read from; an index's stamp
@@ -9,6 +11,8 @@
  * A tensor's position is its name. A name too long for a key is cut, and followed by its number
  * among the names that were cut to the same bytes, which keeps the keys in the names' order. */
 #include "store/tensors/registry.h"
+
+#include <assert.h>
 
 enum {
     ID_BYTES = 4,
@@ -163,6 +167,7 @@ static enum status put_tensors(struct model_writer *writer, const struct model_d
     uint64_t number = 0;
     for (size_t i = 0; i < draft->tensor_count; i++) {
         const struct tensor *tensor = &draft->tensors[i];
+        assert(!i || view_compare(tensor[-1].name, tensor->name) < 0);
         bool same_cut = i && view_equals(cut_name(tensor[-1].name), cut_name(tensor->name));
         number = same_cut ? number + 1 : 0;
         encode_tensor(tensor, &writer->record);
@@ -336,8 +341,9 @@ enum status registry_find_tensor(struct txn *txn, const struct model *model, str
 {
     uint64_t dims[MAX_RANK];
     struct tensor found;
-    enum status status = (name.size > SHORT_NAME ? get_long_name : get_short_name)(
-        txn, model, name, dims, &found, err);
+    enum status status = name.size > SHORT_NAME
+                             ? get_long_name(txn, model, name, dims, &found, err)
+                             : get_short_name(txn, model, name, dims, &found, err);
     if (status == STATUS_NOT_FOUND)
         return error_set(err, STATUS_NOT_FOUND, "the model has no tensor named \"%.*s\"",
                          VIEW_ARGS(name));
@@ -389,8 +395,10 @@ enum status model_remove(struct txn *txn, const char *name, struct error *err)
     struct model model;
     enum status status = registry_find_model(txn, view_of(name), &model, err);
     /* The id in a damaged record could be another model's, so then only the name goes. */
-    if (status != STATUS_DAMAGED)
-        TRY(status == STATUS_OK ? delete_records(txn, model.id, err) : status);
+    if (status == STATUS_OK)
+        TRY(delete_records(txn, model.id, err));
+    else if (status != STATUS_DAMAGED)
+        return status;
     return table_delete(txn, TABLE_MODELS, view_of(name), err);
 }
 

@@ -1,3 +1,5 @@
+/* Reads and writes safetensors headers. A file is the header's length in eight bytes, a JSON
+ * object with each tensor's dtype, shape and data_offsets, and then the data. */
 #include "store/tensors/safetensors.h"
 
 #include "base/json_scan.h"

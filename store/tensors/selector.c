@@ -1,3 +1,4 @@
+/* Parses the keys of a selection, and turns rows and parts into ranges of one axis. */
 #include "store/tensors/selector.h"
 
 #include "base/slice.h"
@@ -19,7 +20,9 @@ static enum status parse_integers(const char *text, const char *key, struct aren
     if (!items)
         return error_no_memory(err);
     *list = (struct integers){items};
-    for (bool any = rest.size; any && view_split(&rest, ',', &field);)
+    if (!rest.size)
+        return STATUS_OK;
+    while (view_split(&rest, ',', &field))
         if (!slice_parse_index(field, &items[list->count++]))
             return error_set(
                 err, STATUS_BAD_REQUEST,

@@ -1,3 +1,4 @@
+/* Parses an index's "weight_map" of tensor names and files, and numbers the distinct files. */
 #include "store/tensors/shard_index.h"
 
 #include "base/json_scan.h"

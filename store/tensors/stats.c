@@ -1,4 +1,6 @@
-/* Each block is summed about its own mean, so a large mean cancels nothing. The blocks are then
+/* Statistics and histograms, a block at a time.
+ *
+ * Each block is summed about its own mean, so a large mean cancels nothing. The blocks are then
  * merged in long double, whose range holds the square of any double. */
 #include "store/tensors/stats.h"
 
@@ -48,7 +50,11 @@ static struct block_summary summarize(const struct reducers *reducers, const dou
 static double scale_for(struct block_summary summary)
 {
     double most = summary.max > -summary.min ? summary.max : -summary.min;
-    return most > 0x1p400 ? 0x1p-600 : most < 0x1p-400 && most != 0 ? 0x1p600 : 1;
+    if (most > 0x1p400)
+        return 0x1p-600;
+    if (most < 0x1p-400 && most != 0)
+        return 0x1p600;
+    return 1;
 }
 
 /* Chan's update, from `before` numbers to `count` more. */
@@ -149,8 +155,8 @@ static size_t bin_by_edges(double number, const double *edges)
     return bin;
 }
 
-/* A number's place is worked out to a small part of a bin. The edges are rounded, so they have the
- * last word on one that lies in the first or the last part. */
+/* One multiplication finds a number's place to a 65,536th of a bin. The edges are rounded, so a
+ * number in a bin's first or last such part is compared with the edges instead. */
 static void count_block(const double *numbers, size_t count, struct histogram *histogram)
 {
     enum { PARTS = 1 << 16, COUNTERS = 4 };
@@ -164,7 +170,8 @@ static void count_block(const double *numbers, size_t count, struct histogram *h
     for (size_t i = 0; i < count; i++) {
         double place = (numbers[i] - low) * density;
         uint32_t part = place >= 0 && place < end ? (uint32_t)place : 0;
-        if (__builtin_expect((part + 1) % PARTS > 1, true))
+        bool is_clear_of_edges = (part + 1) % PARTS > 1;
+        if (__builtin_expect(is_clear_of_edges, true))
             counters[i % COUNTERS][part / PARTS]++;
         else if (isfinite(numbers[i]))
             counters[i % COUNTERS][bin_by_edges(numbers[i], edges)]++;

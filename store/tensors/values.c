@@ -1,4 +1,7 @@
+/* Reads a plan through one buffer, and gives each block as stored or as numbers. */
 #include "store/tensors/values.h"
+
+#include <assert.h>
 
 enum status values_begin(struct values *values, const struct read_plan *plan,
                          const struct workshop *workshop, struct error *err)
@@ -37,6 +40,7 @@ enum status values_next(struct values *values, struct error *err)
 
 double *values_numbers(struct values *values)
 {
+    assert(dtype_is_real(values->plan->result.dtype));
     if (values->widen.first)
         cast_apply(&values->widen, values->block, (char *)values->numbers, values->count);
     else
@@ -46,14 +50,16 @@ double *values_numbers(struct values *values)
 
 uint64_t values_integer(const struct values *values, size_t index)
 {
+    assert(index < values->count);
     const struct dtype *dtype = values->plan->result.dtype;
     uint64_t bits = 0, sign = dtype->kind == KIND_SIGNED ? UINT64_C(1) << (dtype->bits - 1) : 0;
     memcpy(&bits, values->block + index * values->width, values->width);
-    return (bits ^ sign) - sign;
+    return (bits ^ sign) - sign; /* extends the sign */
 }
 
 float values_part(const struct values *values, size_t index, size_t part)
 {
+    assert(index < values->count && part < 2);
     float value;
     memcpy(&value, values->block + (2 * index + part) * sizeof value, sizeof value);
     return value;
