@@ -1,107 +1,152 @@
+/* Takes typed values from a body's tree, and says what was expected of one that is wrong. */
 #include "api/body.h"
 
-#include <assert.h>
+#include "api/body_parse.h"
+#include "base/slice.h"
+
 #include <stdio.h>
 
-static enum status unknown_key(struct json_span key, const char *const *keys, size_t count,
+/* The start of a value's JSON, for a message. */
+struct excerpt {
+    char text[201];
+};
+
+static struct excerpt excerpt_of(json_t *value)
+{
+    struct excerpt excerpt;
+    struct bytes whole = {0};
+    document_put(&whole, json_incref(value));
+    snprintf(excerpt.text, sizeof excerpt.text, "%.*s", VIEW_ARGS(bytes_view(&whole)));
+    bytes_close(&whole);
+    return excerpt;
+}
+
+static enum status unknown_key(const char *key, const char *const *keys, size_t count,
                                struct error *err)
 {
     char known[512] = "";
     for (size_t i = 0, used = 0; i < count && used < sizeof known; i++)
         used += (size_t)snprintf(known + used, sizeof known - used, "%s%s", i ? ", " : "", keys[i]);
-    return error_set(err, STATUS_BAD_REQUEST, "there is no key %.*s; the keys are %s",
-                     VIEW_ARGS(key.text), known);
+    return error_set(err, STATUS_BAD_REQUEST, "there is no key \"%.200s\"; the keys are %s", key,
+                     known);
 }
 
-enum status body_members(struct json_span object, const char *const *keys, size_t count,
-                         struct json_span *values, struct error *err)
+enum status body_members(json_t *object, const char *const *keys, size_t count, json_t **values,
+                         struct error *err)
 {
-    struct json_span key, value;
-    uint64_t seen = 0;
-    assert(count <= 64);
     for (size_t i = 0; i < count; i++)
-        values[i] = (struct json_span){SPAN_NULL};
-    if (object.kind != SPAN_OBJECT)
-        return error_set(err, STATUS_BAD_REQUEST, "%.*s is not a JSON object",
-                         VIEW_ARGS(object.text));
-    for (struct view rest = object.text; json_scan_member(&rest, &key, &value);) {
+        values[i] = NULL;
+    if (!json_is_object(object)) {
+        struct excerpt excerpt = excerpt_of(object);
+        return error_set(err, STATUS_BAD_REQUEST, "%s is not a JSON object", excerpt.text);
+    }
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
+        const char *key = json_object_iter_key(at);
         size_t i = 0;
-        while (i < count && !json_span_is(key, keys[i]))
+        while (i < count && strcmp(key, keys[i]))
             i++;
         if (i == count)
             return unknown_key(key, keys, count, err);
-        if (seen >> i & 1)
-            return error_set(err, STATUS_BAD_REQUEST, "the key \"%s\" is given twice", keys[i]);
-        seen |= UINT64_C(1) << i;
-        values[i] = value;
+        values[i] = json_object_iter_value(at);
     }
     return STATUS_OK;
 }
 
-enum status body_read(const struct request *req, const char *example, const char *const *keys,
-                      size_t count, struct json_span *values, struct error *err)
+enum status body_read(struct request *req, const char *example, const char *const *keys,
+                      size_t count, json_t **values, struct error *err)
 {
-    struct json_span body;
-    if (json_scan(request_body(req), STATUS_BAD_REQUEST, &body, err) != STATUS_OK)
+    json_t *body;
+    enum status status = body_parse(req, &body, err);
+    if (status == STATUS_BAD_REQUEST)
         return error_context(err, "the body must be JSON such as %s", example);
-    if (body.kind != SPAN_OBJECT)
+    TRY(status);
+    if (!json_is_object(body))
         return error_set(err, STATUS_BAD_REQUEST, "the body must be an object such as %s", example);
     return body_members(body, keys, count, values, err);
 }
 
-static enum status wrong_kind(struct json_span span, const char *key, const char *kind,
-                              struct error *err)
+bool body_is_given(const json_t *value)
 {
-    if (!span.text.size)
+    return value && !json_is_null(value);
+}
+
+bool body_is_string(const json_t *value)
+{
+    return json_is_string(value) && !document_verbatim_text(value).data;
+}
+
+bool body_is_number(const json_t *value)
+{
+    return json_is_number(value) || document_verbatim_text(value).data;
+}
+
+bool body_to_u64(const json_t *value, uint64_t *number)
+{
+    if (!json_is_integer(value))
+        return view_to_u64(document_verbatim_text(value), number);
+    if (json_integer_value(value) < 0)
+        return false;
+    *number = (uint64_t)json_integer_value(value);
+    return true;
+}
+
+bool body_to_index(const json_t *value, int64_t *index)
+{
+    if (!json_is_integer(value))
+        return slice_parse_index(document_verbatim_text(value), index);
+    *index = json_integer_value(value);
+    return true;
+}
+
+static enum status wrong_kind(json_t *value, const char *key, const char *kind, struct error *err)
+{
+    if (!value)
         return error_set(err, STATUS_BAD_REQUEST, "\"%s\" is missing; it must be %s", key, kind);
-    return error_set(err, STATUS_BAD_REQUEST, "\"%s\" must be %s, not %.*s", key, kind,
-                     VIEW_ARGS(span.text));
+    struct excerpt excerpt = excerpt_of(value);
+    return error_set(err, STATUS_BAD_REQUEST, "\"%s\" must be %s, not %s", key, kind, excerpt.text);
 }
 
-enum status body_bool(struct json_span span, const char *key, bool *value, struct error *err)
+enum status body_bool(json_t *value, const char *key, bool *truth, struct error *err)
 {
-    if (span.kind == SPAN_NULL || json_span_bool(span, value))
+    if (!body_is_given(value))
         return STATUS_OK;
-    return wrong_kind(span, key, "true or false", err);
-}
-
-enum status body_u64(struct json_span span, const char *key, uint64_t *value, struct error *err)
-{
-    if (span.kind == SPAN_NULL || json_span_u64(span, value))
-        return STATUS_OK;
-    return wrong_kind(span, key, "a whole number, 0 or more", err);
-}
-
-enum status body_view(struct json_span span, const char *key, struct arena *arena,
-                      struct view *value, struct error *err)
-{
-    if (span.kind == SPAN_NULL)
-        return STATUS_OK;
-    if (span.kind != SPAN_STRING)
-        return wrong_kind(span, key, "a string", err);
-    return json_span_string(span, arena, value) ? STATUS_OK : error_no_memory(err);
-}
-
-enum status body_string(struct json_span span, const char *key, struct arena *arena,
-                        const char **value, struct error *err)
-{
-    struct view text = {0};
-    if (span.kind == SPAN_NULL)
-        return STATUS_OK;
-    TRY(body_view(span, key, arena, &text, err));
-    if (text.size && memchr(text.data, '\0', text.size))
-        return wrong_kind(span, key, "a string without \\u0000", err);
-    *value = arena_copy(arena, text);
-    return *value ? STATUS_OK : error_no_memory(err);
-}
-
-enum status body_array(struct json_span span, const char *key, size_t *count, struct error *err)
-{
-    struct json_span item;
-    *count = 0;
-    if (span.kind != SPAN_ARRAY)
-        return wrong_kind(span, key, "an array", err);
-    for (struct view rest = span.text; json_scan_item(&rest, &item);)
-        ++*count;
+    if (!json_is_boolean(value))
+        return wrong_kind(value, key, "true or false", err);
+    *truth = json_is_true(value);
     return STATUS_OK;
+}
+
+enum status body_u64(json_t *value, const char *key, uint64_t *number, struct error *err)
+{
+    if (!body_is_given(value) || body_to_u64(value, number))
+        return STATUS_OK;
+    return wrong_kind(value, key, "a whole number, 0 or more", err);
+}
+
+enum status body_view(json_t *value, const char *key, struct view *text, struct error *err)
+{
+    if (!body_is_given(value))
+        return STATUS_OK;
+    if (!body_is_string(value))
+        return wrong_kind(value, key, "a string", err);
+    *text = (struct view){json_string_value(value), json_string_length(value)};
+    return STATUS_OK;
+}
+
+enum status body_string(json_t *value, const char *key, const char **text, struct error *err)
+{
+    struct view whole = {0};
+    TRY(body_view(value, key, &whole, err));
+    if (!whole.data)
+        return STATUS_OK;
+    if (strlen(whole.data) != whole.size)
+        return wrong_kind(value, key, "a string without \\u0000", err);
+    *text = whole.data;
+    return STATUS_OK;
+}
+
+enum status body_array(json_t *value, const char *key, size_t *count, struct error *err)
+{
+    *count = json_array_size(value);
+    return json_is_array(value) ? STATUS_OK : wrong_kind(value, key, "an array", err);
 }

@@ -1,31 +1,38 @@
-/* A request's JSON body, read in place: the route bounds its size, it nests at most 64 deep, and no
- * tree is built. Every failure but a lack of memory is STATUS_BAD_REQUEST. */
+/* A request's JSON body, as jansson reads it. The route bounds its size, and it nests at most 64
+ * deep. The tree lies in the request's arena and counts against the pool: borrow from it freely,
+ * and never change or release it. A value of the wrong kind is STATUS_BAD_REQUEST. */
 #pragma once
 
-#include "base/json_scan.h"
+#include "base/document.h"
 #include "server/request.h"
 
-/* Sets `values[i]` to the member named `keys[i]`, or to a SPAN_NULL if there is none. Anything but
- * an object, and a key that is unknown or repeated, is refused. At most 64 keys. */
-enum status body_members(struct json_span object, const char *const *keys, size_t count,
-                         struct json_span *values, struct error *err);
+/* Sets `values[i]` to the member named `keys[i]`, or to NULL if there is none. Anything but an
+ * object, and a key that is unknown, is refused. */
+enum status body_members(json_t *object, const char *const *keys, size_t count, json_t **values,
+                         struct error *err);
 
-/* body_members() of the whole body. `example` is a good body, for the message about a bad one. */
-enum status body_read(const struct request *req, const char *example, const char *const *keys,
-                      size_t count, struct json_span *values, struct error *err);
+/* body_members() of the whole body, in which no object may repeat a key. `example` is a good body,
+ * for the message about a bad one. */
+enum status body_read(struct request *req, const char *example, const char *const *keys,
+                      size_t count, json_t **values, struct error *err);
 
-/* Each of these leaves its output alone for a SPAN_NULL, and names `key` when the value is of
- * another kind. */
-enum status body_bool(struct json_span span, const char *key, bool *value, struct error *err);
-enum status body_u64(struct json_span span, const char *key, uint64_t *value, struct error *err);
+/* Whether a member is there, and is not null. */
+bool body_is_given(const json_t *value);
 
-/* Lies in the body or in `arena`, and may hold a NUL. */
-enum status body_view(struct json_span span, const char *key, struct arena *arena,
-                      struct view *value, struct error *err);
+/* Use these and not jansson's own tests, to which an integer past 2^63 is a string. */
+bool body_is_string(const json_t *value);
+bool body_is_number(const json_t *value);
 
-/* Is copied into `arena`. One that holds a NUL is refused. */
-enum status body_string(struct json_span span, const char *key, struct arena *arena,
-                        const char **value, struct error *err);
+/* False unless it is a whole number in range. An index past 2^63 becomes the nearest that fits. */
+bool body_to_u64(const json_t *value, uint64_t *number);
+bool body_to_index(const json_t *value, int64_t *index);
 
-/* Counts the items of an array that must be there. Walk them with json_scan_item(). */
-enum status body_array(struct json_span span, const char *key, size_t *count, struct error *err);
+/* Each of these leaves its output alone if the value is not given, and names `key` when it is of
+ * another kind. A view may hold a NUL; a string that holds one is refused. */
+enum status body_bool(json_t *value, const char *key, bool *truth, struct error *err);
+enum status body_u64(json_t *value, const char *key, uint64_t *number, struct error *err);
+enum status body_view(json_t *value, const char *key, struct view *text, struct error *err);
+enum status body_string(json_t *value, const char *key, const char **text, struct error *err);
+
+/* Counts the items of an array that must be there. */
+enum status body_array(json_t *value, const char *key, size_t *count, struct error *err);

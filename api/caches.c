@@ -1,3 +1,4 @@
+/* The routes of sample caches: their settings, their list, and their samples. */
 #include "api/caches.h"
 
 #include "api/body.h"
@@ -21,31 +22,26 @@ static enum status read_name(const struct request *req, const char **name, struc
     return STATUS_OK;
 }
 
-static void write_cache(struct request *req, struct json_writer *json,
-                        const struct cache_description *cache)
+static json_t *describe_cache(struct request *req, const struct cache_description *cache)
 {
     const char *url = url_of_cache(request_arena(req), view_of(cache->settings.name));
-    json->out->failed |= !url;
-    json_write_object(json, NULL);
-    json_write_string(json, "name", cache->settings.name);
-    json_write_string(json, "config", cache->settings.config);
-    json_write_u64(json, "samples", cache->counts.samples);
-    json_write_u64(json, "bytes", cache->counts.bytes);
-    json_write_u64(json, "max_bytes", cache->settings.max_bytes);
-    json_write_u64(json, "expected_samples", cache->settings.expected_samples);
-    json_write_u64(json, "hits", cache->counts.hits);
-    json_write_u64(json, "misses", cache->counts.misses);
-    json_write_string(json, "error", cache->error);
-    json_write_string(json, "url", url);
-    json_write_object_end(json);
+    return DOCUMENT_OBJECT({"name", document_text(cache->settings.name)},
+                           {"config", document_text(cache->settings.config)},
+                           {"samples", document_u64(cache->counts.samples)},
+                           {"bytes", document_u64(cache->counts.bytes)},
+                           {"max_bytes", document_u64(cache->settings.max_bytes)},
+                           {"expected_samples", document_u64(cache->settings.expected_samples)},
+                           {"hits", document_u64(cache->counts.hits)},
+                           {"misses", document_u64(cache->counts.misses)},
+                           {"error", document_text(cache->error)}, {"url", json_string(url)});
 }
 
 static void write_body(void *req, const struct cache_description *cache)
 {
-    write_cache(req, &(struct json_writer){.out = reply_body(req)}, cache);
+    document_put(reply_body(req), describe_cache(req, cache));
 }
 
-struct listing {
+struct cache_listing {
     struct page page;
     uint64_t total, written;
     struct view next;
@@ -54,7 +50,7 @@ struct listing {
 
 static void write_item(void *state, const struct cache_description *cache)
 {
-    struct listing *listing = state;
+    struct cache_listing *listing = state;
     struct view name = view_of(cache->settings.name);
     if (!query_matches(listing->page.req, name))
         return;
@@ -62,7 +58,7 @@ static void write_item(void *state, const struct cache_description *cache)
     if (listing->next.data || view_compare(name, listing->page.cursor) < 0)
         return;
     if (listing->written++ < listing->page.limit) {
-        write_cache(listing->page.req, &listing->page.json, cache);
+        page_add(&listing->page, describe_cache(listing->page.req, cache));
     } else {
         snprintf(listing->next_name, sizeof listing->next_name, "%s", name.data);
         listing->next = view_of(listing->next_name);
@@ -71,7 +67,7 @@ static void write_item(void *state, const struct cache_description *cache)
 
 enum status list_caches(struct request *req, struct error *err)
 {
-    struct listing listing = {0};
+    struct cache_listing listing = {0};
     TRY(page_begin(req, &listing.page, err));
     TRY(caches_describe(api_of(req)->caches, NULL, write_item, &listing, err));
     return page_send(&listing.page, listing.total, listing.next, err);
@@ -91,11 +87,11 @@ static enum status read_settings(struct request *req, struct cache_settings *set
     enum { CONFIG, MAX_BYTES, EXPECTED, KEY_COUNT };
     static const char *const KEYS[] = {"config", "max_bytes", "expected_samples"};
     static const char EXAMPLE[] = "{\"config\": \"crop=224 v2\", \"expected_samples\": 50000}";
-    struct json_span values[KEY_COUNT];
+    json_t *values[KEY_COUNT];
     *settings = (struct cache_settings){.max_bytes = DEFAULT_MAX_BYTES};
     TRY(read_name(req, &settings->name, err));
     TRY(body_read(req, EXAMPLE, KEYS, KEY_COUNT, values, err));
-    TRY(body_string(values[CONFIG], KEYS[CONFIG], request_arena(req), &settings->config, err));
+    TRY(body_string(values[CONFIG], KEYS[CONFIG], &settings->config, err));
     if (!settings->config)
         return error_set(err, STATUS_BAD_REQUEST,
                          "\"config\" must say how the samples are made, as in %s", EXAMPLE);
@@ -181,12 +177,11 @@ enum status get_sample(struct request *req, struct error *err)
 
 enum status put_sample(struct request *req, struct error *err)
 {
-#define REFUSED(reason) "{\"stored\":false,\"reason\":\"" reason "\"}"
-    static const char *const REPLIES[] = {
-        [CACHE_STORED] = "{\"stored\":true}",
-        [CACHE_NOT_ADMITTED] = REFUSED("not_admitted"),
-        [CACHE_FULL] = REFUSED("full"),
-        [CACHE_IO_ERROR] = REFUSED("io_error"),
+    static const char *const REASONS[] = {
+        [CACHE_STORED] = NULL,
+        [CACHE_NOT_ADMITTED] = "not_admitted",
+        [CACHE_FULL] = "full",
+        [CACHE_IO_ERROR] = "io_error",
     };
     const char *config = request_parameter(req, "config");
     enum cache_outcome outcome = CACHE_IO_ERROR;
@@ -196,5 +191,8 @@ enum status put_sample(struct request *req, struct error *err)
     TRY(request_reserve(req, request_body(req).size, err)); /* for its compressed copy */
     TRY(lease_named(req, &cache, err));
     TRY(release(req, cache, cache_put(cache, config, key, request_body(req), &outcome, err)));
-    return reply_constant(req, "application/json", view_of(REPLIES[outcome]), err);
+    return api_reply_small(
+        req,
+        json_pack("{s:b, s:s*}", "stored", outcome == CACHE_STORED, "reason", REASONS[outcome]),
+        err);
 }

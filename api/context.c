@@ -1,3 +1,4 @@
+/* Steps that handlers share: a snapshot, the check of `version=`, and sending a document. */
 #include "api/context.h"
 
 #include "server/reply.h"
@@ -27,4 +28,20 @@ enum status api_check_version(struct request *req, struct hash version, struct e
                          current, wanted);
     reply_header(req, "Slabd-Version", current);
     return STATUS_OK;
+}
+
+enum status api_reply(struct request *req, unsigned code, json_t *document, struct error *err)
+{
+    document_put(reply_body(req), document);
+    return reply_send(req, code, "application/json", err);
+}
+
+enum status api_reply_small(struct request *req, json_t *document, struct error *err)
+{
+    struct bytes text = {0};
+    document_put(&text, document);
+    struct view copy = {text.failed ? NULL : arena_copy(request_arena(req), bytes_view(&text)),
+                        text.size};
+    bytes_close(&text);
+    return copy.data ? reply_constant(req, "application/json", copy, err) : error_no_memory(err);
 }

@@ -1,6 +1,7 @@
 /* What handlers work on. */
 #pragma once
 
+#include "base/document.h"
 #include "server/request.h"
 #include "store/cache/caches.h"
 #include "store/frames/select/pager.h"
@@ -28,3 +29,9 @@ enum status api_snapshot(struct request *req, struct txn **txn, struct error *er
 
 /* Sends Slabd-Version, and fails with STATUS_CONFLICT if `version=` asks for another one. */
 enum status api_check_version(struct request *req, struct hash version, struct error *err);
+
+/* Sends a document, and takes over the reference. */
+enum status api_reply(struct request *req, unsigned code, json_t *document, struct error *err);
+
+/* The same for a 200 of a few bytes, which must go out even when the pool is full. */
+enum status api_reply_small(struct request *req, json_t *document, struct error *err);

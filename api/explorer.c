@@ -1,3 +1,4 @@
+/* Serves the explorer's files, which are built into the program. */
 #include "api/explorer.h"
 
 #include "api/embed.h"

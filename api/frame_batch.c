@@ -1,3 +1,4 @@
+/* POST /v1/frames/batch: finds the frames that a body lists, by hash or by place. */
 #include "api/frame_batch.h"
 
 #include "api/body.h"
@@ -5,57 +6,53 @@
 #include "api/frames.h"
 #include "api/page.h"
 #include "api/trajectories.h"
-#include "base/slice.h"
 
 #define EXAMPLE "{\"frames\": [{\"trajectory\": \"md\", \"frame\": 0}]}"
 
 enum { FRAMES, FORMAT, FIELDS, DTYPE, BODY_KEYS };
 
-static enum status find_by_place(struct txn *catalog, struct json_span item, struct arena *arena,
-                                 struct frame_address *address, struct error *err)
+static enum status find_by_place(struct txn *catalog, json_t *item, struct frame_address *address,
+                                 struct error *err)
 {
     enum { TRAJECTORY, FRAME, ITEM_KEYS };
     static const char *const KEYS[] = {"trajectory", "frame"};
-    struct json_span members[ITEM_KEYS];
+    json_t *members[ITEM_KEYS];
     struct view name = {0};
     int64_t index;
     TRY(body_members(item, KEYS, ITEM_KEYS, members, err));
-    TRY(body_view(members[TRAJECTORY], KEYS[TRAJECTORY], arena, &name, err));
-    if (!name.data || members[FRAME].kind != SPAN_NUMBER ||
-        !slice_parse_index(members[FRAME].text, &index))
+    TRY(body_view(members[TRAJECTORY], KEYS[TRAJECTORY], &name, err));
+    if (!name.data || !body_to_index(members[FRAME], &index))
         return error_set(err, STATUS_BAD_REQUEST,
                          "give a \"trajectory\" by name and a \"frame\" as a whole number");
     TRY(trajectory_find(catalog, name, &address->trajectory, err));
     return frame_find_index(catalog, index, address, err);
 }
 
-static enum status find_frame(struct txn *catalog, struct json_span item, struct arena *arena,
-                              struct frame_address *address, struct error *err)
+static enum status find_frame(struct txn *catalog, json_t *item, struct frame_address *address,
+                              struct error *err)
 {
-    struct view hex;
     struct hash hash;
-    if (item.kind == SPAN_OBJECT)
-        return find_by_place(catalog, item, arena, address, err);
-    if (!json_span_string(item, arena, &hex))
+    if (json_is_object(item))
+        return find_by_place(catalog, item, address, err);
+    if (!body_is_string(item))
         return error_set(err, STATUS_BAD_REQUEST,
                          "give a frame's hash, or an object with \"trajectory\" and \"frame\"");
+    struct view hex = {json_string_value(item), json_string_length(item)};
     TRY(api_parse_frame_hash(hex, &hash, err));
     return frame_find_hash(catalog, hash, address, err);
 }
 
-static enum status find_frames(struct json_span list, struct arena *arena, struct frame_feed *feed,
-                               struct error *err)
+static enum status find_frames(json_t *list, struct frame_feed *feed, struct error *err)
 {
     size_t count;
-    struct json_span item;
     struct frame_address address;
     TRY(body_array(list, "frames", &count, err));
     if (count > PAGE_MAX_LIMIT)
         return error_set(err, STATUS_TOO_LARGE, "a batch holds at most %d frames, not %zu",
                          PAGE_MAX_LIMIT, count);
-    for (struct view rest = list.text; json_scan_item(&rest, &item);) {
-        if (find_frame(feed->reader->catalog, item, arena, &address, err) != STATUS_OK)
-            return error_context(err, "frames[%zu]", frame_feed_count(feed));
+    for (size_t i = 0; i < count; i++) {
+        if (find_frame(feed->reader->catalog, json_array_get(list, i), &address, err) != STATUS_OK)
+            return error_context(err, "frames[%zu]", i);
         struct frame_place place = {address.trajectory.id, address.index};
         bytes_put(&feed->places, &place, sizeof place);
     }
@@ -63,13 +60,11 @@ static enum status find_frames(struct json_span list, struct arena *arena, struc
 }
 
 /* Spells a list of names as a query would. */
-static enum status join_names(struct json_span list, struct arena *arena, struct bytes *out,
-                              struct error *err)
+static enum status join_names(json_t *list, struct bytes *out, struct error *err)
 {
-    struct json_span item;
-    for (struct view rest = list.text; json_scan_item(&rest, &item);) {
+    for (size_t i = 0; i < json_array_size(list); i++) {
         const char *name = "";
-        TRY(body_string(item, "fields", arena, &name, err));
+        TRY(body_string(json_array_get(list, i), "fields", &name, err));
         bytes_put_text(out, out->size ? ",\"" : "\"");
         for (; *name; name++) {
             if (*name == '"' || *name == '\\')
@@ -81,13 +76,13 @@ static enum status join_names(struct json_span list, struct arena *arena, struct
     return bytes_status(out, err);
 }
 
-static enum status read_fields(struct json_span span, struct arena *arena, const char **fields,
+static enum status read_fields(json_t *value, struct arena *arena, const char **fields,
                                struct error *err)
 {
     struct bytes joined = {0};
-    if (span.kind != SPAN_ARRAY)
-        return body_string(span, "fields", arena, fields, err);
-    enum status status = join_names(span, arena, &joined, err);
+    if (!json_is_array(value))
+        return body_string(value, "fields", fields, err);
+    enum status status = join_names(value, &joined, err);
     if (status == STATUS_OK && !(*fields = arena_copy(arena, bytes_view(&joined))))
         status = error_no_memory(err);
     bytes_close(&joined);
@@ -98,19 +93,19 @@ enum status post_frame_batch(struct request *req, struct error *err)
 {
     static const char *const KEYS[] = {"frames", "format", "fields", "dtype"};
     struct arena *arena = request_arena(req);
-    struct json_span members[BODY_KEYS];
+    json_t *members[BODY_KEYS];
     struct frame_form_text text = {0};
     struct frame_form form = {.format = AS_SAFETENSORS};
     struct frame_reader *reader;
     struct frame_feed *feed;
     TRY(body_read(req, EXAMPLE, KEYS, BODY_KEYS, members, err));
-    TRY(body_string(members[FORMAT], KEYS[FORMAT], arena, &text.format, err));
-    TRY(body_string(members[DTYPE], KEYS[DTYPE], arena, &text.dtype, err));
+    TRY(body_string(members[FORMAT], KEYS[FORMAT], &text.format, err));
+    TRY(body_string(members[DTYPE], KEYS[DTYPE], &text.dtype, err));
     TRY(read_fields(members[FIELDS], arena, &text.fields, err));
     TRY(frame_form_parse(req, text, &form, err));
     TRY(api_frame_reader(req, &reader, err));
     TRY(frame_feed_open(req, reader, &feed, err));
-    TRY(find_frames(members[FRAMES], arena, feed, err));
+    TRY(find_frames(members[FRAMES], feed, err));
     if (form.format == AS_JSON)
         return reply_frame_items(req, &form, feed, frame_feed_count(feed), (struct view){0}, err);
     TRY(page_add_headers(req, frame_feed_count(feed), (struct view){0}, err));

@@ -1,3 +1,4 @@
+/* Writes a page of frames from their columns. A page may hold 100,000, so no tree is built. */
 #include "api/frame_items.h"
 
 #include "api/context.h"

@@ -1,3 +1,4 @@
+/* Writes one frame as JSON, and streams it if its arrays are large. */
 #include "api/frame_json.h"
 
 #include "api/pieces.h"
@@ -55,14 +56,14 @@ static write_value_fn *const WRITERS[] = {
 };
 
 /* A member whose value is a list of rows. A row of width 1 has no brackets. */
-struct table {
+struct frame_member {
     struct view name;
     size_t width;
     const void *values;
     write_value_fn *write;
 };
 
-static void write_row(struct json_writer *json, const struct table *table, size_t row)
+static void write_row(struct json_writer *json, const struct frame_member *table, size_t row)
 {
     if (table->width != 1)
         json_write_array(json, NULL);
@@ -72,7 +73,7 @@ static void write_row(struct json_writer *json, const struct table *table, size_
         json_write_array_end(json);
 }
 
-static void write_three_rows(struct json_writer *json, const char *key, struct table table)
+static void write_three_rows(struct json_writer *json, const char *key, struct frame_member table)
 {
     json_write_array(json, key);
     for (size_t row = 0; row < 3; row++)
@@ -111,25 +112,26 @@ static enum status write_start(struct json_writer *json, const struct frame_addr
     write_optional(json, "fmax", has_fmax, fmax);
     json_write_string(json, "url", url);
     json_write_raw(json, "metadata", frame->metadata.text);
-    write_three_rows(json, "cell", (struct table){.width = 3, frame->cell, write_real});
-    write_three_rows(json, "pbc", (struct table){.width = 1, frame->pbc, write_logical});
+    write_three_rows(json, "cell", (struct frame_member){.width = 3, frame->cell, write_real});
+    write_three_rows(json, "pbc", (struct frame_member){.width = 1, frame->pbc, write_logical});
     if (frame->has_stress)
-        write_three_rows(json, "stress", (struct table){.width = 3, frame->stress, write_real});
+        write_three_rows(json, "stress",
+                         (struct frame_member){.width = 3, frame->stress, write_real});
     return STATUS_OK;
 }
 
 /* Writes the per-atom arrays a step at a time, so that the whole text is never held. */
-struct encoder {
+struct frame_json_encoder {
     struct json_writer json;
     size_t natoms;
     size_t values; /* in all tables */
-    struct table *table, *tables_end;
+    struct frame_member *table, *tables_end;
     size_t row;
     bool ended;
     struct bytes start; /* of a stream, until its first piece */
 };
 
-static void add_table(struct encoder *encoder, struct table table)
+static void add_table(struct frame_json_encoder *encoder, struct frame_member table)
 {
     *encoder->tables_end++ = table;
     encoder->values += table.width * encoder->natoms;
@@ -149,22 +151,22 @@ static const char *member_name(struct view name, struct arena *arena)
     return arena_copy(arena, name);
 }
 
-static enum status list_tables(struct encoder *encoder, const struct frame *frame,
+static enum status list_tables(struct frame_json_encoder *encoder, const struct frame *frame,
                                struct arena *arena, struct error *err)
 {
-    const struct table always[] = {
+    const struct frame_member always[] = {
         {view_of("symbols"), 1, frame->symbols, write_string},
         {view_of("numbers"), 1, frame->numbers, write_number},
         {view_of("positions"), 3, frame->positions, write_real},
         {view_of("fixed"), 3, frame->fixed, write_axis},
         {view_of("atom_ids"), 1, frame->atom_ids, write_id},
     };
-    const struct table optional[] = {
+    const struct frame_member optional[] = {
         {view_of("forces"), 3, frame->forces, write_real},
         {view_of("velocities"), 3, frame->velocities, write_real},
     };
     size_t most = COUNT_OF(always) + COUNT_OF(optional) + frame->array_count;
-    encoder->table = encoder->tables_end = arena_array(arena, most, sizeof(struct table));
+    encoder->table = encoder->tables_end = arena_array(arena, most, sizeof(struct frame_member));
     if (!encoder->table)
         return error_no_memory(err);
     for (size_t i = 0; i < COUNT_OF(always); i++)
@@ -177,16 +179,16 @@ static enum status list_tables(struct encoder *encoder, const struct frame *fram
         const char *name = member_name(array->name, arena);
         if (!name)
             return error_no_memory(err);
-        add_table(encoder,
-                  (struct table){view_of(name), array->width, array->values, WRITERS[array->type]});
+        add_table(encoder, (struct frame_member){view_of(name), array->width, array->values,
+                                                 WRITERS[array->type]});
     }
     return STATUS_OK;
 }
 
-static void write_step(struct encoder *encoder)
+static void write_step(struct frame_json_encoder *encoder)
 {
     struct json_writer *json = &encoder->json;
-    const struct table *table = encoder->table;
+    const struct frame_member *table = encoder->table;
     if (table == encoder->tables_end) {
         json_write_object_end(json);
         encoder->ended = true;
@@ -207,7 +209,7 @@ static void write_step(struct encoder *encoder)
 
 static enum status next_piece(void *state, struct bytes *out, bool *ended, struct error *err)
 {
-    struct encoder *encoder = state;
+    struct frame_json_encoder *encoder = state;
     TRY(bytes_status(&encoder->start, err));
     bytes_put_view(out, bytes_view(&encoder->start));
     bytes_clear(&encoder->start);
@@ -219,14 +221,14 @@ static enum status next_piece(void *state, struct bytes *out, bool *ended, struc
 
 static void close_encoder(void *encoder)
 {
-    bytes_close(&((struct encoder *)encoder)->start);
+    bytes_close(&((struct frame_json_encoder *)encoder)->start);
 }
 
 enum status reply_frame_json(struct request *req, const struct frame_address *address,
                              const struct frame *frame, struct error *err)
 {
     struct arena *arena = request_arena(req);
-    struct encoder *encoder = arena_array(arena, 1, sizeof *encoder);
+    struct frame_json_encoder *encoder = arena_array(arena, 1, sizeof *encoder);
     if (!encoder)
         return error_no_memory(err);
     encoder->natoms = frame->natoms;

@@ -1,3 +1,4 @@
+/* The two lists of frames: reads the selection and the cursor, and takes a page. */
 #include "api/frame_list.h"
 
 #include "api/context.h"
@@ -7,7 +8,7 @@
 #include "api/trajectories.h"
 
 /* It lies in the request's arena, since a text reply goes on selecting as it is sent. */
-struct listing {
+struct frame_listing {
     const struct pager *pager;
     struct frame_feed *feed;
     struct trajectory trajectory;
@@ -15,7 +16,8 @@ struct listing {
     struct bookmark bookmark;
 };
 
-static enum status open_listing(struct request *req, struct listing **listing, struct error *err)
+static enum status open_listing(struct request *req, struct frame_listing **listing,
+                                struct error *err)
 {
     struct frame_reader *reader;
     if (!(*listing = arena_array(request_arena(req), 1, sizeof **listing)))
@@ -30,8 +32,8 @@ static enum status check_client(void *req, struct error *err)
     return request_check_client(req, err);
 }
 
-static enum status read_query(struct request *req, struct listing *listing, struct view cursor,
-                              struct error *err)
+static enum status read_query(struct request *req, struct frame_listing *listing,
+                              struct view cursor, struct error *err)
 {
     size_t count;
     const struct parameter *parameters = request_parameters(req, &count);
@@ -47,7 +49,8 @@ static enum status read_query(struct request *req, struct listing *listing, stru
     return era_of(catalog, &listing->query, &listing->bookmark.era, err);
 }
 
-static enum status take(struct listing *listing, uint64_t skip, uint64_t count, struct error *err)
+static enum status take(struct frame_listing *listing, uint64_t skip, uint64_t count,
+                        struct error *err)
 {
     struct frame_feed *feed = listing->feed;
     if (!count)
@@ -63,7 +66,7 @@ static enum status refill(struct frame_feed *feed, struct error *err)
     return take(feed->state, 0, FRAMES_AT_A_TIME, err);
 }
 
-static enum status make_cursor(const struct listing *listing, struct arena *arena,
+static enum status make_cursor(const struct frame_listing *listing, struct arena *arena,
                                struct view *cursor, struct error *err)
 {
     struct bytes encoded = {0};
@@ -74,7 +77,8 @@ static enum status make_cursor(const struct listing *listing, struct arena *aren
     return cursor->data ? STATUS_OK : error_no_memory(err);
 }
 
-static enum status reply_listing(struct request *req, struct listing *listing, struct error *err)
+static enum status reply_listing(struct request *req, struct frame_listing *listing,
+                                 struct error *err)
 {
     struct frame_form form = {.format = AS_JSON};
     struct page page;
@@ -99,7 +103,7 @@ static enum status reply_listing(struct request *req, struct listing *listing, s
 
 enum status list_frames(struct request *req, struct error *err)
 {
-    struct listing *listing;
+    struct frame_listing *listing;
     TRY(open_listing(req, &listing, err));
     frame_query_begin(&listing->query, NULL);
     return reply_listing(req, listing, err);
@@ -107,7 +111,7 @@ enum status list_frames(struct request *req, struct error *err)
 
 enum status list_trajectory_frames(struct request *req, struct error *err)
 {
-    struct listing *listing;
+    struct frame_listing *listing;
     TRY(open_listing(req, &listing, err));
     TRY(api_find_trajectory(req, listing->feed->reader->catalog, &listing->trajectory, err));
     frame_query_begin(&listing->query, &listing->trajectory);

@@ -1,3 +1,4 @@
+/* Reads a reply's format and fields, and sends frames as safetensors or as text. */
 #include "api/frame_reply.h"
 
 #include "api/context.h"

@@ -1,3 +1,4 @@
+/* The routes of one frame, by its index in a trajectory or by its hash. */
 #include "api/frames.h"
 
 #include "api/context.h"

@@ -1,3 +1,4 @@
+/* GET /metrics: the server's own figures, and those of the store, the jobs and the caches. */
 #include "api/gauges.h"
 
 #include "api/context.h"

@@ -1,7 +1,8 @@
+/* Answers the Hugging Face Hub's clients: a repository's description, its tree and its files. */
 #include "api/hub.h"
 
 #include "api/context.h"
-#include "api/routes.h"
+#include "api/urls.h"
 #include "server/reply.h"
 #include "store/hub/repository.h"
 
@@ -55,7 +56,7 @@ static enum status no_entry(const struct request *req, const char *kind, struct 
 }
 
 /* What a reply needs for as long as it is being sent. */
-struct download {
+struct hub_download {
     struct file_cache *cache;
     struct model_file file;
     char etag[HUB_ID_SIZE];
@@ -64,7 +65,7 @@ struct download {
 static enum status read_window(void *state, uint64_t offset, char *out, size_t *size,
                                struct error *err)
 {
-    struct download *download = state;
+    struct hub_download *download = state;
     struct file_lease lease;
     TRY(file_lease_begin(download->cache, &download->file, &lease, err));
     return file_lease_end(download->cache, &download->file, &lease,
@@ -99,17 +100,12 @@ static bool should_pin(const struct request *req, const struct repository *repos
 static enum status redirect_to_commit(struct request *req, const struct repository *repository,
                                       struct error *err)
 {
-    struct bytes url = {0};
-    bytes_put_text(&url, "/hub/");
-    router_put_capture(&API_ROUTER, "repo", request_capture(req, "repo"), &url);
-    bytes_printf(&url, "/resolve/%s/", repository->commit);
-    router_put_capture(&API_ROUTER, "path", request_capture(req, "path"), &url);
-    bytes_put_char(&url, '\0');
-    enum status status = bytes_status(&url, err);
-    if (status == STATUS_OK)
-        reply_header(req, "Location", url.data);
-    bytes_close(&url);
-    return status == STATUS_OK ? reply_send(req, 307, NULL, err) : status;
+    const char *url = url_of_hub_file(request_arena(req), request_capture(req, "repo"),
+                                      repository->commit, request_capture(req, "path"));
+    if (!url)
+        return error_no_memory(err);
+    reply_header(req, "Location", url);
+    return reply_send(req, 307, NULL, err);
 }
 
 static enum status answer_file(struct request *req, const struct repository *repository,
@@ -123,10 +119,10 @@ static enum status answer_file(struct request *req, const struct repository *rep
     if (!found->is_weights)
         TRY(check_companion(api_of(req)->folders, &found->file, err));
     TRY(model_file_check(&found->file, err));
-    struct download *download = arena_alloc(request_arena(req), sizeof *download);
+    struct hub_download *download = arena_alloc(request_arena(req), sizeof *download);
     if (!download)
         return error_no_memory(err);
-    *download = (struct download){api_of(req)->files, found->file};
+    *download = (struct hub_download){api_of(req)->files, found->file};
     repository_id(found, 1, download->etag);
     struct stream stream = {"application/octet-stream", found->file.stamp.size, download->etag,
                             read_window, download};
@@ -141,19 +137,16 @@ enum status get_hub_file(struct request *req, struct error *err)
 static enum status answer_model(struct request *req, const struct repository *repository,
                                 struct error *err)
 {
-    struct json_writer json = {.out = reply_body(req)};
-    json_write_object(&json, NULL);
-    json_write_view(&json, "id", request_capture(req, "repo"));
-    json_write_string(&json, "sha", repository->commit);
-    json_write_array(&json, "siblings");
+    struct bytes *out = reply_body(req);
+    json_t *head = json_pack("{s:o, s:o}", "id", document_string(request_capture(req, "repo")),
+                             "sha", document_text(repository->commit));
+    document_begin_list(out, head, "siblings");
     for (size_t i = 0; i < repository->count; i++) {
-        json_write_object(&json, NULL);
-        json_write_string(&json, "rfilename", repository->files[i].file.relative);
-        json_write_u64(&json, "size", repository->files[i].file.stamp.size);
-        json_write_object_end(&json);
+        const struct model_file *file = &repository->files[i].file;
+        document_put_item(out, json_pack("{s:o, s:o}", "rfilename", document_text(file->relative),
+                                         "size", document_u64(file->stamp.size)));
     }
-    json_write_array_end(&json);
-    json_write_object_end(&json);
+    document_end_list(out, json_object());
     return reply_send(req, 200, "application/json", err);
 }
 
@@ -162,19 +155,15 @@ enum status get_hub_model(struct request *req, struct error *err)
     return answer_with(answer_model, req, err);
 }
 
-/* Writes one file, or the folder `path` that holds these `count` files. */
-static void write_entry(struct json_writer *json, struct view path,
-                        const struct repository_file *files, size_t count)
+/* One file, or the folder `path` that holds these `count` files. */
+static json_t *describe_entry(struct view path, const struct repository_file *files, size_t count)
 {
     char id[HUB_ID_SIZE];
     bool is_file = view_is(path, files->file.relative);
     repository_id(files, count, id);
-    json_write_object(json, NULL);
-    json_write_string(json, "type", is_file ? "file" : "directory");
-    json_write_view(json, "path", path);
-    json_write_u64(json, "size", is_file ? files->file.stamp.size : 0);
-    json_write_string(json, "oid", id);
-    json_write_object_end(json);
+    return DOCUMENT_OBJECT(
+        {"type", json_string(is_file ? "file" : "directory")}, {"path", document_string(path)},
+        {"size", document_u64(is_file ? files->file.stamp.size : 0)}, {"oid", json_string(id)});
 }
 
 static bool lies_below(const struct repository_file *file, struct view folder)
@@ -194,17 +183,16 @@ static const struct repository_file *end_of_folder(const struct repository_file 
 }
 
 /* The files from `file` to `end` are those below `folder`. */
-static void write_folder(struct json_writer *json, struct view folder,
-                         const struct repository_file *file, const struct repository_file *end,
-                         bool recursive)
+static void write_folder(struct bytes *out, struct view folder, const struct repository_file *file,
+                         const struct repository_file *end, bool recursive)
 {
     while (file < end) {
         const char *path = file->file.relative, *stop = strchrnul(path + folder.size + 1, '/');
         struct view entry = {path, (size_t)(stop - path)};
         const struct repository_file *next = *stop ? end_of_folder(file, end, entry) : file + 1;
-        write_entry(json, entry, file, (size_t)(next - file));
+        document_put_item(out, describe_entry(entry, file, (size_t)(next - file)));
         if (*stop && recursive)
-            write_folder(json, entry, file, next, true);
+            write_folder(out, entry, file, next, true);
         file = next;
     }
 }
@@ -229,15 +217,16 @@ static enum status answer_tree(struct request *req, const struct repository *rep
     struct view folder = view_of(request_has_capture(req, "path") ? capture_text(req, "path") : "");
     const struct repository_file *first = repository->files, *end = first + repository->count;
     TRY(read_recursive(req, &recursive, err));
-    folder.size -= folder.size > 1 && folder.data[folder.size - 1] == '/';
+    if (folder.size > 1 && folder.data[folder.size - 1] == '/')
+        folder.size--;
     while (first < end && !lies_below(first, folder))
         first++;
     if (first == end)
         return no_entry(req, "folder", err);
-    struct json_writer json = {.out = reply_body(req)};
-    json_write_array(&json, NULL);
-    write_folder(&json, folder, first, end_of_folder(first, end, folder), recursive);
-    json_write_array_end(&json);
+    struct bytes *out = reply_body(req);
+    bytes_put_char(out, '[');
+    write_folder(out, folder, first, end_of_folder(first, end, folder), recursive);
+    bytes_put_char(out, ']');
     return reply_send(req, 200, "application/json", err);
 }
 

@@ -1,9 +1,11 @@
+/* Turns a list of paths, or an uploaded file, into a job. */
 #include "api/ingest.h"
 
 #include "api/body.h"
 #include "api/context.h"
 #include "api/jobs.h"
 #include "api/query.h"
+#include "api/urls.h"
 #include "server/reply.h"
 #include "store/ingest/naming.h"
 
@@ -69,11 +71,10 @@ enum status open_upload(struct request *req, struct body_sink *sink, struct erro
     return upload_open(submission->store, &submission->upload, err);
 }
 
-static enum status read_paths(struct request *req, struct json_span paths, struct order *order,
+static enum status read_paths(struct request *req, json_t *paths, struct order *order,
                               struct error *err)
 {
     struct arena *arena = request_arena(req);
-    struct json_span item;
     if (body_array(paths, "paths", &order->place_count, err) != STATUS_OK || !order->place_count)
         return error_set(err, STATUS_BAD_REQUEST,
                          "\"paths\" must list files or folders, as in " EXAMPLE "; "
@@ -83,10 +84,11 @@ static enum status read_paths(struct request *req, struct json_span paths, struc
                          "a job takes at most %d paths; name their folder instead", MAX_PATHS);
     if (!(order->places = arena_array(arena, order->place_count, sizeof *order->places)))
         return error_no_memory(err);
-    for (size_t i = 0; json_scan_item(&paths.text, &item); i++) {
+    for (size_t i = 0; i < order->place_count; i++) {
+        json_t *item = json_array_get(paths, i);
         const char *path = "";
-        if (item.kind == SPAN_STRING)
-            TRY(body_string(item, "paths", arena, &path, err));
+        if (body_is_string(item))
+            TRY(body_string(item, "paths", &path, err));
         if (!*path)
             return error_set(err, STATUS_BAD_REQUEST,
                              "entry %zu of \"paths\" must be a string that is not empty", i);
@@ -96,16 +98,15 @@ static enum status read_paths(struct request *req, struct json_span paths, struc
     return STATUS_OK;
 }
 
-static enum status read_option(const struct ingest_option *option, struct json_span value,
-                               struct arena *arena, struct ingest_options *options,
-                               struct error *err)
+static enum status read_option(const struct ingest_option *option, json_t *value,
+                               struct ingest_options *options, struct error *err)
 {
     const char *text = NULL;
     bool is_on = false;
-    if (value.kind == SPAN_NULL)
+    if (!body_is_given(value))
         return STATUS_OK;
     TRY(option->kind == OPTION_SWITCH ? body_bool(value, option->name, &is_on, err)
-                                      : body_string(value, option->name, arena, &text, err));
+                                      : body_string(value, option->name, &text, err));
     return ingest_option_set(options, option, text ? text : option->choices[is_on], err);
 }
 
@@ -113,17 +114,16 @@ static enum status read_body(struct request *req, struct submission *submission,
 {
     enum { PATHS, RANKS, OPTIONS, KEY_COUNT = OPTIONS + INGEST_OPTION_COUNT };
     const char *keys[KEY_COUNT] = {"paths", "ranks"};
-    struct json_span values[KEY_COUNT];
+    json_t *values[KEY_COUNT];
     for (size_t i = 0; i < INGEST_OPTION_COUNT; i++)
         keys[OPTIONS + i] = INGEST_OPTIONS[i].name;
     TRY(body_read(req, EXAMPLE " (to upload a file, add ?name=NAME)", keys, KEY_COUNT, values,
                   err));
-    if (values[RANKS].kind != SPAN_NULL &&
-        (!json_span_u64(values[RANKS], &submission->ranks) || !submission->ranks))
+    if (body_is_given(values[RANKS]) &&
+        (!body_to_u64(values[RANKS], &submission->ranks) || !submission->ranks))
         return bad_ranks(err);
     for (size_t i = 0; i < INGEST_OPTION_COUNT; i++)
-        TRY(read_option(&INGEST_OPTIONS[i], values[OPTIONS + i], request_arena(req),
-                        &submission->order.options, err));
+        TRY(read_option(&INGEST_OPTIONS[i], values[OPTIONS + i], &submission->order.options, err));
     return read_paths(req, values[PATHS], &submission->order, err);
 }
 
@@ -134,7 +134,7 @@ static enum status submit(struct request *req, struct submission *submission, st
     struct job job;
     char url[32];
     TRY(queue_submit(queue, &submission->order, submission->ranks, upload, &job, err));
-    snprintf(url, sizeof url, "/v1/jobs/%" PRIu32, job.id);
+    snprintf(url, sizeof url, JOBS_URL "/%" PRIu32, job.id);
     reply_header(req, "Location", url);
     if (!submission->wait)
         return reply_job(req, 202, &job, err);

@@ -1,15 +1,16 @@
+/* The routes that list, show and cancel jobs. */
 #include "api/jobs.h"
 
 #include "api/context.h"
 #include "api/page.h"
+#include "api/urls.h"
 #include "server/reply.h"
 #include "store/ingest/job_report.h"
 
 enum status reply_job(struct request *req, unsigned code, const struct job *job, struct error *err)
 {
-    struct json_writer json = {.out = reply_body(req)};
-    TRY(job_report(api_of(req)->store, job, &json, err));
-    bytes_put_char(json.out, '\n');
+    TRY(job_report_write(api_of(req)->store, job, JOBS_URL, reply_body(req), err));
+    bytes_put_char(reply_body(req), '\n');
     return reply_send(req, code, "application/json", err);
 }
 
@@ -73,7 +74,7 @@ enum status list_jobs(struct request *req, struct error *err)
         if (listed == page.limit)
             return send_page(&page, total, &id, err);
         TRY(job_load(api_of(req)->store, id, &job, err));
-        TRY(job_report(NULL, &job, &page.json, err));
+        page_add(&page, job_report_summary(&job, JOBS_URL));
     }
 }
 
@@ -108,7 +109,7 @@ enum status list_job_files(struct request *req, struct error *err)
             continue;
         if (listed++ == page.limit)
             return send_page(&page, total, &index, err);
-        job_report_file(&file, &page.json);
+        page_add(&page, job_report_file(&file));
     }
     return send_page(&page, total, NULL, err);
 }

@@ -1,3 +1,4 @@
+/* The routes that list, describe and delete models. */
 #include "api/models.h"
 
 #include "api/context.h"
@@ -25,18 +26,14 @@ enum status api_find_model(struct request *req, struct txn **txn, struct model *
     return api_check_version(req, model->version, err);
 }
 
-static enum status write_summary(struct request *req, struct json_writer *json, struct view name,
-                                 const struct model *model, struct error *err)
+static json_t *summarize(struct request *req, struct view name, const struct model *model)
 {
     char version[HASH_HEX_SIZE];
-    const char *url = url_of_model(request_arena(req), name);
     hash_to_hex(model->version, version);
-    json_write_view(json, "name", name);
-    json_write_string(json, "version", version);
-    json_write_u64(json, "tensors", model->tensors);
-    json_write_u64(json, "bytes", model->bytes);
-    json_write_string(json, "url", url);
-    return url ? STATUS_OK : error_no_memory(err);
+    return DOCUMENT_OBJECT({"name", document_string(name)}, {"version", json_string(version)},
+                           {"tensors", document_u64(model->tensors)},
+                           {"bytes", document_u64(model->bytes)},
+                           {"url", json_string(url_of_model(request_arena(req), name))});
 }
 
 static enum status write_item(struct page *page, struct view name, struct view record,
@@ -44,9 +41,7 @@ static enum status write_item(struct page *page, struct view name, struct view r
 {
     struct model model;
     TRY(registry_decode_model(record, &model, err));
-    json_write_object(&page->json, NULL);
-    TRY(write_summary(page->req, &page->json, name, &model, err));
-    json_write_object_end(&page->json);
+    page_add(page, summarize(page->req, name, &model));
     return STATUS_OK;
 }
 
@@ -57,47 +52,42 @@ enum status list_models(struct request *req, struct error *err)
     return page_of_names(req, txn, TABLE_MODELS, write_item, err);
 }
 
-static enum status write_files(struct request *req, struct json_writer *json, struct txn *txn,
-                               const struct model *model, struct error *err)
+static enum status write_files(struct request *req, struct txn *txn, const struct model *model,
+                               struct error *err)
 {
-    json_write_array(json, "files");
     for (uint32_t i = 0; i < model->files; i++) {
         struct model_file file;
         TRY(registry_file(txn, model, i, request_arena(req), &file, err));
-        json_write_object(json, NULL);
-        json_write_string(json, "path", file.relative);
-        json_write_u64(json, "bytes", file.stamp.size);
-        json_write_object_end(json);
+        document_put_item(reply_body(req),
+                          json_pack("{s:o, s:o}", "path", document_text(file.relative), "bytes",
+                                    document_u64(file.stamp.size)));
     }
-    json_write_array_end(json);
     return STATUS_OK;
 }
 
-static enum status write_details(struct json_writer *json, struct txn *txn,
-                                 const struct model *model, struct error *err)
+static json_t *describe_details(const struct model_details *details)
 {
-    struct model_details details;
-    TRY(registry_details(txn, model, &details, err));
-    json_write_object(json, "parameters");
+    json_t *parameters = json_object();
     for (unsigned i = 0; i < DTYPE_COUNT; i++)
-        if (details.elements[i])
-            json_write_u64(json, dtype_numbered(i)->name, details.elements[i]);
-    json_write_object_end(json);
-    json_write_raw(json, "metadata", details.metadata);
-    return STATUS_OK;
+        if (details->elements[i])
+            parameters = document_set(parameters, dtype_numbered(i)->name,
+                                      document_u64(details->elements[i]));
+    return json_pack("{s:o, s:o}", "parameters", parameters, "metadata",
+                     document_verbatim(details->metadata));
 }
 
 enum status reply_model(struct request *req, unsigned code, struct error *err)
 {
     struct txn *txn;
     struct model model;
-    struct json_writer json = {.out = reply_body(req)};
+    struct model_details details;
     TRY(api_find_model(req, &txn, &model, err));
-    json_write_object(&json, NULL);
-    TRY(write_summary(req, &json, request_capture(req, "model"), &model, err));
-    TRY(write_files(req, &json, txn, &model, err));
-    TRY(write_details(&json, txn, &model, err));
-    json_write_object_end(&json);
+    TRY(registry_details(txn, &model, &details, err));
+    TRY(request_reserve(req, 2 * details.metadata.size, err)); /* for its way into the document */
+    document_begin_list(reply_body(req), summarize(req, request_capture(req, "model"), &model),
+                        "files");
+    TRY(write_files(req, txn, &model, err));
+    document_end_list(reply_body(req), describe_details(&details));
     txn_close(txn);
     return reply_send(req, code, "application/json", err);
 }

@@ -1,3 +1,4 @@
+/* What paged lists share: the limit, the cursor, the total and the link to the next page. */
 #include "api/page.h"
 
 #include "api/query.h"
@@ -67,9 +68,13 @@ enum status page_begin(struct request *req, struct page *page, struct error *err
 {
     TRY(page_read(req, page, err));
     page->json.out = reply_body(req);
-    json_write_object(&page->json, NULL);
-    json_write_array(&page->json, "items");
+    document_begin_list(reply_body(req), json_object(), "items");
     return STATUS_OK;
+}
+
+void page_add(struct page *page, json_t *item)
+{
+    document_put_item(reply_body(page->req), item);
 }
 
 /* The request's own URL, with another cursor, which has passed any offset already. */
@@ -92,16 +97,12 @@ static void put_next_url(struct bytes *url, const struct request *req, struct vi
 enum status page_send(struct page *page, uint64_t total, struct view next, struct error *err)
 {
     struct bytes url = {0};
-    json_write_array_end(&page->json);
-    json_write_u64(&page->json, "total", total);
     /* A page of no items only counts: following its "next" would never end. */
-    if (next.data && page->limit) {
+    if (next.data && page->limit)
         put_next_url(&url, page->req, next);
-        json_write_view(&page->json, "next", bytes_view(&url));
-    } else {
-        json_write_null(&page->json, "next");
-    }
-    json_write_object_end(&page->json);
+    document_end_list(reply_body(page->req),
+                      json_pack("{s:o, s:o}", "total", document_u64(total), "next",
+                                url.size ? document_string(bytes_view(&url)) : json_null()));
     enum status status = bytes_status(&url, err);
     bytes_close(&url);
     TRY(status);
@@ -147,15 +148,10 @@ static enum status count_matches(struct request *req, struct txn *txn, unsigned 
 }
 
 /* One damaged record must not hide the others. */
-static enum status write_damaged(struct page *page, struct view key, struct view value,
-                                 struct error *err)
+static void add_damaged(struct page *page, struct view key)
 {
-    (void)value, (void)err;
-    json_write_object(&page->json, NULL);
-    json_write_view(&page->json, "name", key);
-    json_write_string(&page->json, "error", "its record is damaged; ingest it again or delete it");
-    json_write_object_end(&page->json);
-    return STATUS_OK;
+    page_add(page, json_pack("{s:o, s:s}", "name", document_string(key), "error",
+                             "its record is damaged; ingest it again or delete it"));
 }
 
 enum status page_of_names(struct request *req, struct txn *txn, unsigned table, page_item_fn *item,
@@ -173,11 +169,12 @@ enum status page_of_names(struct request *req, struct txn *txn, unsigned table, 
     while (status == STATUS_OK && !next.data && cursor_next(&cursor)) {
         if (!query_matches(req, cursor.key))
             continue;
-        if (written++ < page.limit)
-            status = (cursor_check(&cursor) ? item : write_damaged)(&page, cursor.key, cursor.value,
-                                                                    err);
-        else
+        if (written++ == page.limit)
             next = cursor.key;
+        else if (cursor_check(&cursor))
+            status = item(&page, cursor.key, cursor.value, err);
+        else
+            add_damaged(&page, cursor.key);
     }
     TRY(cursor_finish(&cursor, status, err));
     return page_send(&page, total, next, err);

@@ -1,13 +1,14 @@
 /* Paged lists: {"items": [...], "total": N, "next": URL or null}. */
 #pragma once
 
+#include "base/document.h"
 #include "base/json_write.h"
 #include "server/request.h"
 #include "store/db.h"
 
 struct page {
     struct request *req;
-    struct json_writer json; /* inside "items" */
+    struct json_writer json; /* inside "items", for the items of frames; others use page_add() */
     uint64_t limit;
     struct view cursor; /* decoded; data is NULL on the first page */
 };
@@ -17,6 +18,9 @@ enum { PAGE_MAX_LIMIT = 100000 };
 /* Both read `limit` and `cursor`. The second also starts the reply. */
 enum status page_read(struct request *req, struct page *page, struct error *err);
 enum status page_begin(struct request *req, struct page *page, struct error *err);
+
+/* Writes the next item, and takes over the reference. A NULL item fails the reply. */
+void page_add(struct page *page, json_t *item);
 
 /* Ends the reply and sends it. `next` is any bytes, which come back as the next page's `cursor`;
  * data of NULL means that this is the last page. */

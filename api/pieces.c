@@ -1,3 +1,4 @@
+/* Fills a stream's fixed windows from pieces of any size. */
 #include "api/pieces.h"
 
 #include "server/reply.h"

@@ -1,3 +1,4 @@
+/* Reads typed query parameters, tries `match=` globs, and chooses a format from Accept. */
 #include "api/query.h"
 
 #include "base/number.h"

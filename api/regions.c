@@ -11,41 +11,40 @@ static const char EXAMPLE[] =
     "{\"tensors\": [{\"name\": \"w\", \"path\": \"w.bin\", \"offset\": 0, "
     "\"dtype\": \"F32\", \"shape\": [2, 3]}]}";
 
-static enum status read_shape(struct json_span list, struct arena *arena, struct shape *shape,
+static enum status read_shape(json_t *list, struct arena *arena, struct shape *shape,
                               struct error *err)
 {
-    struct json_span item;
     TRY(body_array(list, "shape", &shape->rank, err));
     if (shape->rank > MAX_RANK)
         return error_set(err, STATUS_BAD_REQUEST, "a shape has at most %d axes", MAX_RANK);
-    uint64_t *dim = arena_array(arena, shape->rank, sizeof *dim);
-    if (!dim)
+    uint64_t *dims = arena_array(arena, shape->rank, sizeof *dims);
+    if (!dims)
         return error_no_memory(err);
-    shape->dims = dim;
-    for (struct view rest = list.text; json_scan_item(&rest, &item); dim++)
-        if (!json_span_u64(item, dim))
+    shape->dims = dims;
+    for (size_t axis = 0; axis < shape->rank; axis++)
+        if (!body_to_u64(json_array_get(list, axis), &dims[axis]))
             return error_set(err, STATUS_BAD_REQUEST,
                              "\"shape\" must list whole numbers, 0 or more");
     return STATUS_OK;
 }
 
-static enum status read_region(struct json_span object, struct arena *arena, struct region *region,
+static enum status read_region(json_t *object, struct arena *arena, struct region *region,
                                struct error *err)
 {
     enum { NAME, PATH, DTYPE, SHAPE, OFFSET, KEY_COUNT };
     static const char *const KEYS[] = {"name", "path", "dtype", "shape", "offset"};
-    struct json_span values[KEY_COUNT];
+    json_t *values[KEY_COUNT];
     struct tensor *tensor = &region->tensor;
-    struct view dtype;
+    struct view dtype = {0};
     TRY(body_members(object, KEYS, KEY_COUNT, values, err));
     for (size_t key = 0; key < OFFSET; key++)
-        if (values[key].kind == SPAN_NULL)
+        if (!body_is_given(values[key]))
             return error_set(err, STATUS_BAD_REQUEST, "\"%s\" is missing, as in %s", KEYS[key],
                              EXAMPLE);
-    TRY(body_view(values[NAME], KEYS[NAME], arena, &tensor->name, err));
-    TRY(body_string(values[PATH], KEYS[PATH], arena, &region->path, err));
+    TRY(body_view(values[NAME], KEYS[NAME], &tensor->name, err));
+    TRY(body_string(values[PATH], KEYS[PATH], &region->path, err));
     TRY(body_u64(values[OFFSET], KEYS[OFFSET], &tensor->start, err));
-    TRY(body_view(values[DTYPE], KEYS[DTYPE], arena, &dtype, err));
+    TRY(body_view(values[DTYPE], KEYS[DTYPE], &dtype, err));
     if (!(tensor->dtype = dtype_named(dtype)))
         return error_set(err, STATUS_BAD_REQUEST,
                          "\"%.*s\" is not a dtype; write one such as F32, BF16, I64 or U8",
@@ -58,18 +57,19 @@ static enum status read_regions(struct request *req, struct region **regions, si
 {
     enum { SMALLEST_ENTRY = sizeof "{'name':'','path':'','dtype':'','shape':[]}" - 1 };
     static const char *const KEYS[] = {"tensors"};
-    struct json_span list, item;
+    json_t *list;
     TRY(body_read(req, EXAMPLE, KEYS, 1, &list, err));
     TRY(body_array(list, KEYS[0], count, err));
     if (!*count)
         return error_set(err, STATUS_BAD_REQUEST, "list at least one tensor, as in %s", EXAMPLE);
     /* A long list of tiny items fails before it fills this, so it need not be paid for. */
-    size_t room = list.text.size / SMALLEST_ENTRY + 1, index = 0;
+    size_t room = request_body(req).size / SMALLEST_ENTRY + 1;
     *regions = arena_array(request_arena(req), *count < room ? *count : room, sizeof **regions);
     if (!*regions)
         return error_no_memory(err);
-    for (struct view rest = list.text; json_scan_item(&rest, &item); index++)
-        if (read_region(item, request_arena(req), &(*regions)[index], err) != STATUS_OK)
+    for (size_t index = 0; index < *count; index++)
+        if (read_region(json_array_get(list, index), request_arena(req), &(*regions)[index], err) !=
+            STATUS_OK)
             return error_context(err, "entry %zu of \"tensors\"", index);
     return STATUS_OK;
 }

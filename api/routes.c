@@ -1,6 +1,8 @@
+/* The table of routes, the index that GET / makes of it, and the HTTP code of each status. */
 #include "api/routes.h"
 
 #include "api/caches.h"
+#include "api/context.h"
 #include "api/explorer.h"
 #include "api/frame_batch.h"
 #include "api/frame_list.h"
@@ -10,9 +12,11 @@
 #include "api/ingest.h"
 #include "api/jobs.h"
 #include "api/models.h"
+#include "api/query.h"
 #include "api/service.h"
 #include "api/tensors.h"
 #include "api/trajectories.h"
+#include "api/urls.h"
 #include "store/cache/packer.h"
 
 enum { JSON_BODY = 16 * 1024 * 1024 };
@@ -25,6 +29,8 @@ enum { JSON_BODY = 16 * 1024 * 1024 };
 #define INGEST                                                                                     \
     "name wait ranks if_exists prune atomic allow_partial_tail angle_order energy_key forces_key " \
     "stress_key energy_unit length_unit"
+
+static handler_fn get_index;
 
 /* Method, pattern, handler and query parameters. A test holds openapi.yaml to this table. */
 static const struct route ROUTES[] = {
@@ -90,30 +96,57 @@ static const struct route ROUTES[] = {
     {"GET", "/v1/jobs/{id}/files", list_job_files, PAGED " status"},
 };
 
-/* The Hub's clients cannot escape an id such as org/tree. Its word is followed by no revision. */
-static bool starts_no_revision(struct view rest)
-{
-    struct view next;
-    return !view_split(&rest, '/', &next) || view_is(next, "resolve") ||
-           view_is(next, "revision") || view_is(next, "tree");
-}
-
-/* Names may hold slashes. A word is reserved even while no route uses it, so that URLs last. */
-static const struct placeholder_rule PLACEHOLDERS[] = {
-    {"model", .ends_before = "tensors batch stats diff"},
-    {"trajectory", .ends_before = "frames file"},
-    {"repo", .ends_before = "resolve revision tree", .takes_word_before = starts_no_revision},
-    {"path", .ends_before = ""},
-    {"tensor", .may_be_empty = true},
-};
-
 const struct router API_ROUTER = {
     ROUTES,
     COUNT_OF(ROUTES),
-    PLACEHOLDERS,
-    COUNT_OF(PLACEHOLDERS),
+    URL_PLACEHOLDERS,
+    URL_PLACEHOLDER_COUNT,
     .repeatable = "match where expand",
 };
+
+/* A link is a route that can be followed as it stands, named by its last segment. */
+static json_t *describe_links(void)
+{
+    json_t *links = json_object();
+    for (const struct route *route = ROUTES; route < ROUTES + COUNT_OF(ROUTES); route++) {
+        const char *last = strrchr(route->pattern, '/') + 1;
+        if (strcmp(route->method, "GET") || strchr(route->pattern, '{') || !*last)
+            continue;
+        if (route->handler == get_openapi)
+            last = "openapi";
+        if (route->handler == get_openapi_json)
+            last = "openapi_json";
+        links = document_set(links, last, json_string(route->pattern));
+    }
+    return links;
+}
+
+static json_t *describe_route(const struct route *route)
+{
+    struct view rest = route->parameters ? view_of(route->parameters) : (struct view){0};
+    json_t *parameters = json_array();
+    for (struct view name; view_split(&rest, ' ', &name);)
+        parameters = document_append(parameters, document_string(name));
+    return json_pack("{s:s, s:s, s:o}", "method", route->method, "path", route->pattern,
+                     "parameters", parameters);
+}
+
+static enum status get_index(struct request *req, struct error *err)
+{
+    static const struct reply_format FORMATS[] = {{"json", "application/json"},
+                                                  {"html", "text/html"}};
+    size_t format = 0;
+    TRY(query_format(req, FORMATS, COUNT_OF(FORMATS), &format, err));
+    if (format)
+        return get_explorer_page(req, err);
+    json_t *routes = json_array();
+    for (size_t i = 0; i < COUNT_OF(ROUTES); i++)
+        routes = document_append(routes, describe_route(&ROUTES[i]));
+    json_t *index =
+        DOCUMENT_OBJECT({"name", json_string("slabd")}, {"version", json_string(SLABD_VERSION)},
+                        {"links", describe_links()}, {"routes", routes});
+    return api_reply(req, 200, index, err);
+}
 
 unsigned api_code_of(enum status status)
 {

@@ -1,3 +1,4 @@
+/* Plans reads of tensors for a request, and streams their bytes as its reply. */
 #include "api/selection.h"
 
 #include "api/context.h"
@@ -31,7 +32,7 @@ struct workshop selection_workshop(struct request *req)
     return (struct workshop){api_of(req)->files, api_of(req)->kernels, {may_continue, req}};
 }
 
-struct download {
+struct tensor_download {
     struct request *req;
     struct bundle bundle;
     char etag[HASH_HEX_SIZE];
@@ -43,8 +44,8 @@ struct download {
     uint64_t tile_start, tile_end;
 };
 
-static enum status read_tiled(struct download *download, uint64_t offset, char *out, size_t size,
-                              struct error *err)
+static enum status read_tiled(struct tensor_download *download, uint64_t offset, char *out,
+                              size_t size, struct error *err)
 {
     for (size_t done = 0, step; done < size; done += step) {
         uint64_t at = offset + done, left = download->bundle.size - at;
@@ -64,7 +65,7 @@ static enum status read_tiled(struct download *download, uint64_t offset, char *
 static enum status read_window(void *state, uint64_t offset, char *out, size_t *size,
                                struct error *err)
 {
-    struct download *download = state;
+    struct tensor_download *download = state;
     if (download->wants_tile && download->has_read) {
         uint64_t left = download->bundle.size - offset;
         download->tile_capacity = left < TILE_BYTES ? left : TILE_BYTES;
@@ -79,10 +80,10 @@ static enum status read_window(void *state, uint64_t offset, char *out, size_t *
 enum status selection_reply(struct request *req, const struct bundle *bundle, struct hash version,
                             const char *media_type, struct error *err)
 {
-    struct download *download = arena_alloc(request_arena(req), sizeof *download);
+    struct tensor_download *download = arena_alloc(request_arena(req), sizeof *download);
     if (!download)
         return error_no_memory(err);
-    *download = (struct download){req, *bundle};
+    *download = (struct tensor_download){req, *bundle};
     for (size_t i = 0; i < bundle->count; i++)
         download->wants_tile |= bundle->plans[i].transposed;
     hash_to_hex(bundle_hash(bundle, version), download->etag);

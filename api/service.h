@@ -3,4 +3,4 @@
 
 #include "server/router.h"
 
-handler_fn get_index, get_openapi, get_openapi_json, get_health, get_readiness;
+handler_fn get_openapi, get_openapi_json, get_health, get_readiness;

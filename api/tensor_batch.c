@@ -1,3 +1,4 @@
+/* GET and POST /v1/models/{model}/batch: many selections in one safetensors file. */
 #include "api/body.h"
 #include "api/query.h"
 #include "api/selection.h"
@@ -52,31 +53,38 @@ enum status get_batch(struct request *req, struct error *err)
 }
 
 /* A number or a boolean reads as in a query, and so does a list of numbers without its brackets. */
-static enum status query_text(struct json_span value, size_t key, struct arena *arena,
-                              const char **text, struct error *err)
+static enum status query_text(json_t *value, size_t key, struct arena *arena, const char **text,
+                              struct error *err)
 {
-    if (value.kind == SPAN_ARRAY && (key == SELECT_ROWS || key == SELECT_SECTIONS))
-        value.text = (struct view){value.text.data + 1, value.text.size - 2};
-    else if (value.kind != SPAN_NUMBER && value.kind != SPAN_BOOL)
-        return body_string(value, KEYS[key], arena, text, err);
-    *text = arena_copy(arena, value.text);
+    bool is_list = json_is_array(value) && (key == SELECT_ROWS || key == SELECT_SECTIONS);
+    if (!is_list && !body_is_number(value) && !json_is_boolean(value))
+        return body_string(value, KEYS[key], text, err);
+    struct bytes json = {0};
+    document_put(&json, json_incref(value));
+    if (json.failed)
+        *text = NULL;
+    else if (is_list)
+        *text = arena_copy(arena, (struct view){json.data + 1, json.size - 2});
+    else
+        *text = arena_copy(arena, bytes_view(&json));
+    bytes_close(&json);
     return *text ? STATUS_OK : error_no_memory(err);
 }
 
-static enum status add_entry(struct batch *batch, struct json_span entry, struct error *err)
+static enum status add_entry(struct batch *batch, json_t *entry, struct error *err)
 {
     struct arena *arena = batch->planner->arena;
-    struct json_span values[KEY_COUNT];
+    json_t *values[KEY_COUNT];
     const char *texts[SELECTOR_KEY_COUNT] = {0};
     struct selector selector;
     struct view wanted = {0}, as = {0};
     TRY(body_members(entry, KEYS, KEY_COUNT, values, err));
-    bool by_name = values[KEY_NAME].kind != SPAN_NULL;
-    if (by_name == (values[KEY_MATCH].kind != SPAN_NULL))
+    bool by_name = body_is_given(values[KEY_NAME]);
+    if (by_name == body_is_given(values[KEY_MATCH]))
         return error_set(err, STATUS_BAD_REQUEST, "give either \"name\" or \"match\"");
     size_t key = by_name ? KEY_NAME : KEY_MATCH;
-    TRY(body_view(values[key], KEYS[key], arena, &wanted, err));
-    TRY(body_view(values[KEY_AS], KEYS[KEY_AS], arena, &as, err));
+    TRY(body_view(values[key], KEYS[key], &wanted, err));
+    TRY(body_view(values[KEY_AS], KEYS[KEY_AS], &as, err));
     for (size_t i = 0; i < SELECTOR_KEY_COUNT; i++)
         TRY(query_text(values[i], i, arena, &texts[i], err));
     TRY(selector_parse(texts, arena, &selector, err));
@@ -87,14 +95,14 @@ static enum status add_entry(struct batch *batch, struct json_span entry, struct
 static enum status fill_from_body(struct request *req, struct batch *batch, struct error *err)
 {
     const char *const key = "tensors";
-    struct json_span list, entry;
+    json_t *list;
     size_t count;
     TRY(body_read(req, EXAMPLE, &key, 1, &list, err));
     TRY(body_array(list, key, &count, err));
     if (!count)
         return error_set(err, STATUS_BAD_REQUEST, "\"tensors\" needs an entry, as in " EXAMPLE);
-    for (size_t i = 0; json_scan_item(&list.text, &entry); i++)
-        if (add_entry(batch, entry, err) != STATUS_OK)
+    for (size_t i = 0; i < count; i++)
+        if (add_entry(batch, json_array_get(list, i), err) != STATUS_OK)
             return error_context(err, "tensors[%zu]", i);
     return STATUS_OK;
 }

@@ -1,52 +1,40 @@
-/* Statistics and differences. */
+/* The routes of statistics, and of differences between two models. */
+#include "api/context.h"
 #include "api/selection.h"
 #include "api/tensor_page.h"
 #include "api/tensors.h"
-#include "server/reply.h"
 #include "store/tensors/difference.h"
 #include "store/tensors/stats.h"
 
-static void write_count(struct json_writer *json, const char *key, bool known, uint64_t count)
+static json_t *count_or_null(bool known, uint64_t count)
 {
-    if (known)
-        json_write_u64(json, key, count);
-    else
-        json_write_null(json, key);
+    return known ? document_u64(count) : json_null();
 }
 
-static void write_figure(struct json_writer *json, const char *key, bool known, double figure)
+static json_t *real_or_null(bool known, double real)
 {
-    if (known)
-        json_write_double(json, key, figure);
-    else
-        json_write_null(json, key);
+    return known ? document_real(real) : json_null();
 }
 
-static void write_stats(struct json_writer *json, bool known, const struct stats *stats)
+static json_t *describe_stats(bool known, const struct stats *stats)
 {
-    write_count(json, "count", known, stats->count);
-    write_count(json, "nan", known, stats->nan);
-    write_count(json, "inf", known, stats->inf);
-    write_count(json, "zeros", known, stats->zeros);
-    write_figure(json, "min", stats->count, stats->min);
-    write_figure(json, "max", stats->count, stats->max);
-    write_figure(json, "mean", stats->count, stats->mean);
-    write_figure(json, "std", stats->count, stats->std);
-    write_figure(json, "l2", known, stats->l2);
+    return DOCUMENT_OBJECT(
+        {"count", count_or_null(known, stats->count)}, {"nan", count_or_null(known, stats->nan)},
+        {"inf", count_or_null(known, stats->inf)}, {"zeros", count_or_null(known, stats->zeros)},
+        {"min", real_or_null(stats->count, stats->min)},
+        {"max", real_or_null(stats->count, stats->max)},
+        {"mean", real_or_null(stats->count, stats->mean)},
+        {"std", real_or_null(stats->count, stats->std)}, {"l2", real_or_null(known, stats->l2)});
 }
 
-static void write_histogram(struct json_writer *json, const struct histogram *histogram)
+static json_t *describe_histogram(const struct histogram *histogram)
 {
-    json_write_object(json, "histogram");
-    json_write_array(json, "edges");
+    json_t *edges = json_array(), *counts = json_array();
     for (size_t i = 0; i < COUNT_OF(histogram->edges); i++)
-        json_write_double(json, NULL, histogram->edges[i]);
-    json_write_array_end(json);
-    json_write_array(json, "counts");
+        edges = document_append(edges, document_real(histogram->edges[i]));
     for (size_t i = 0; i < COUNT_OF(histogram->counts); i++)
-        json_write_u64(json, NULL, histogram->counts[i]);
-    json_write_array_end(json);
-    json_write_object_end(json);
+        counts = document_append(counts, document_u64(histogram->counts[i]));
+    return json_pack("{s:o, s:o}", "edges", edges, "counts", counts);
 }
 
 /* Repeated rows can select many times the tensor, which no download pays for here. */
@@ -83,24 +71,21 @@ enum status get_tensor_stats(struct request *req, struct error *err)
     TRY(stats_compute(&plan, &workshop, &stats, err));
     TRY(stats_histogram(&plan, &workshop, &stats, &histogram, err));
 
-    struct json_writer json = {.out = reply_body(req)};
-    json_write_object(&json, NULL);
-    write_stats(&json, true, &stats);
-    write_histogram(&json, &histogram);
-    json_write_object_end(&json);
-    return reply_send(req, 200, "application/json", err);
+    json_t *reply =
+        document_set(describe_stats(true, &stats), "histogram", describe_histogram(&histogram));
+    return api_reply(req, 200, reply, err);
 }
 
 /* One tensor that has no statistics must not keep a client from the others'. */
-static enum status write_stats_item(struct page *page, const struct tensor_pair *pair,
-                                    struct error *err)
+static enum status stats_of_pair(struct request *req, const struct tensor_pair *pair,
+                                 json_t **members, struct error *err)
 {
-    struct workshop workshop = selection_workshop(page->req);
+    struct workshop workshop = selection_workshop(req);
     struct stats stats = {0};
     bool real = dtype_is_real(pair->plans[HERE]->result.dtype);
     if (real)
         TRY(stats_compute(pair->plans[HERE], &workshop, &stats, err));
-    write_stats(&page->json, real, &stats);
+    *members = describe_stats(real, &stats);
     return STATUS_OK;
 }
 
@@ -108,7 +93,7 @@ enum status list_stats(struct request *req, struct error *err)
 {
     struct planner planner;
     TRY(selection_planner(req, &planner, err));
-    return tensor_page_send(req, &planner, 1, write_stats_item, err);
+    return tensor_page_send(req, &planner, 1, stats_of_pair, err);
 }
 
 static bool same_shape(struct shape a, struct shape b)
@@ -116,11 +101,11 @@ static bool same_shape(struct shape a, struct shape b)
     return a.rank == b.rank && !memcmp(a.dims, b.dims, a.rank * sizeof *a.dims);
 }
 
-static enum status write_difference(struct page *page, const struct tensor_pair *pair,
-                                    struct error *err)
+static enum status difference_of_pair(struct request *req, const struct tensor_pair *pair,
+                                      json_t **members, struct error *err)
 {
     const struct read_plan *here = pair->plans[HERE], *there = pair->plans[THERE];
-    struct workshop workshop = selection_workshop(page->req);
+    struct workshop workshop = selection_workshop(req);
     struct difference difference = {0};
     const char *status = !there ? "only_here" : !here ? "only_there" : "reshaped";
     if (here && there && same_shape(here->result.shape, there->result.shape)) {
@@ -132,9 +117,9 @@ static enum status write_difference(struct page *page, const struct tensor_pair 
             if (pair->plans[side])
                 TRY(model_file_check(pair->plans[side]->file, err));
     }
-    json_write_string(&page->json, "status", status);
-    write_figure(&page->json, "max_abs", difference.measured, difference.max_abs);
-    write_figure(&page->json, "rel_l2", difference.measured, difference.rel_l2);
+    *members = DOCUMENT_OBJECT({"status", json_string(status)},
+                               {"max_abs", real_or_null(difference.measured, difference.max_abs)},
+                               {"rel_l2", real_or_null(difference.measured, difference.rel_l2)});
     return STATUS_OK;
 }
 
@@ -155,5 +140,5 @@ enum status list_differences(struct request *req, struct error *err)
                          other);
     TRY(status);
     TRY(planner_check_index(&planners[THERE], err));
-    return tensor_page_send(req, planners, SIDES, write_difference, err);
+    return tensor_page_send(req, planners, SIDES, difference_of_pair, err);
 }

@@ -1,3 +1,5 @@
+/* Walks the names of one or two models in step, plans a page of reads, and then computes its
+ * items with no transaction open. */
 #include "api/tensor_page.h"
 
 #include "api/query.h"
@@ -9,75 +11,79 @@ enum { NAMES_BETWEEN_WATCHES = 1024 };
 static const struct view PAST_THE_END = {"\xFF", 1};
 
 /* A cursor is this, and then each side's position. Only the first page has to count. */
-struct tally {
+struct pair_cursor {
     uint64_t question; /* a hash of the path and the parameters that choose the items */
     uint64_t versions;
     uint64_t total;
 };
 
-struct listing {
+struct pair_listing {
     struct page page;
     struct planner *planners;
     size_t sides;
-    struct tally tally;
+    struct pair_cursor head;
     struct tensor_walk walks[SIDES];
     bool more[SIDES];
-    struct link {
+    struct pair_link {
         struct tensor_pair pair;
-        struct link *next;
+        struct pair_link *next;
     } * first;
     struct bytes next;
 };
 
-static struct tally tally_of(const struct listing *listing)
+static struct pair_cursor cursor_head_of(const struct pair_listing *listing)
 {
     size_t count;
     const struct request *req = listing->page.req;
     const struct parameter *parameters = request_parameters(req, &count);
-    struct tally tally = {hash_64(request_capture(req, "model"), listing->sides)};
+    struct pair_cursor head = {hash_64(request_capture(req, "model"), listing->sides)};
     for (size_t i = 0; i < count; i++)
         if (!strcmp(parameters[i].name, "match") || !strcmp(parameters[i].name, "with"))
-            tally.question = hash_64(view_of(parameters[i].value), tally.question);
+            head.question = hash_64(view_of(parameters[i].value), head.question);
     for (size_t side = 0; side < listing->sides; side++)
-        tally.versions = hash_64(hash_view(&listing->planners[side].model.version), tally.versions);
-    return tally;
+        head.versions = hash_64(hash_view(&listing->planners[side].model.version), head.versions);
+    return head;
 }
 
-static enum status read_cursor(struct listing *listing, struct view *positions, struct error *err)
+static enum status read_cursor(struct pair_listing *listing, struct view *positions,
+                               struct error *err)
 {
     struct reader cursor = {listing->page.cursor};
-    struct tally expected = listing->tally = tally_of(listing);
+    struct pair_cursor expected = listing->head = cursor_head_of(listing);
     if (!listing->page.cursor.data)
         return STATUS_OK;
-    reader_copy(&cursor, &listing->tally, sizeof listing->tally);
+    reader_copy(&cursor, &listing->head, sizeof listing->head);
     for (size_t side = 0; side < listing->sides; side++)
         positions[side] = reader_string(&cursor);
-    if (cursor.failed || listing->tally.question != expected.question)
+    if (cursor.failed || listing->head.question != expected.question)
         return error_set(err, STATUS_BAD_REQUEST, "the cursor belongs to another list");
-    if (listing->tally.versions != expected.versions)
+    if (listing->head.versions != expected.versions)
         return error_set(err, STATUS_CONFLICT,
                          "a model has changed since the first page; start again without a cursor");
     return STATUS_OK;
 }
 
 /* Which sides stand at the least name. */
-static struct view least_name(const struct listing *listing, bool at[SIDES])
+static struct view least_name(const struct pair_listing *listing, bool at[SIDES])
 {
     const struct tensor_walk *walks = listing->walks;
-    int order = !listing->more[THERE] ? -1
-                : !listing->more[HERE]
-                    ? 1
-                    : view_compare(walks[HERE].tensor.name, walks[THERE].tensor.name);
+    int order;
+    if (!listing->more[THERE])
+        order = -1;
+    else if (!listing->more[HERE])
+        order = 1;
+    else
+        order = view_compare(walks[HERE].tensor.name, walks[THERE].tensor.name);
     at[HERE] = order <= 0;
     at[THERE] = order >= 0;
     return walks[at[HERE] ? HERE : THERE].tensor.name;
 }
 
-static enum status plan_pair(struct listing *listing, const bool at[SIDES], struct link ***end,
-                             struct error *err)
+static enum status plan_pair(struct pair_listing *listing, const bool at[SIDES],
+                             struct pair_link ***end, struct error *err)
 {
     struct arena *arena = request_arena(listing->page.req);
-    struct link *link = arena_array(arena, 1, sizeof *link);
+    struct pair_link *link = arena_array(arena, 1, sizeof *link);
     if (!link)
         return error_no_memory(err);
     /* The order of the elements is free, as long as both sides have the same. */
@@ -102,18 +108,18 @@ static enum status plan_pair(struct listing *listing, const bool at[SIDES], stru
 }
 
 /* Its total is filled in once it is known. */
-static void mark_next_page(struct listing *listing)
+static void mark_next_page(struct pair_listing *listing)
 {
-    bytes_put(&listing->next, &listing->tally, sizeof listing->tally);
+    bytes_put(&listing->next, &listing->head, sizeof listing->head);
     for (size_t side = 0; side < listing->sides; side++)
         bytes_put_string(&listing->next,
                          listing->more[side] ? listing->walks[side].position : PAST_THE_END);
 }
 
-static enum status walk_names(struct listing *listing, struct error *err)
+static enum status walk_names(struct pair_listing *listing, struct error *err)
 {
     struct page *page = &listing->page;
-    struct link **end = &listing->first;
+    struct pair_link **end = &listing->first;
     bool counting = !page->cursor.data, at[SIDES];
     uint64_t found = 0;
     for (uint64_t seen = 1; listing->more[HERE] || listing->more[THERE]; seen++) {
@@ -131,13 +137,13 @@ static enum status walk_names(struct listing *listing, struct error *err)
             TRY(request_may_continue(page->req, err));
     }
     if (counting)
-        listing->tally.total = found;
+        listing->head.total = found;
     if (listing->next.size)
-        memcpy(listing->next.data, &listing->tally, sizeof listing->tally);
+        memcpy(listing->next.data, &listing->head, sizeof listing->head);
     return bytes_status(&listing->next, err);
 }
 
-static enum status plan_page(struct listing *listing, struct error *err)
+static enum status plan_page(struct pair_listing *listing, struct error *err)
 {
     struct view positions[SIDES] = {0};
     TRY(read_cursor(listing, positions, err));
@@ -160,27 +166,26 @@ static enum status write_item(struct page *page, const struct tensor_pair *pair,
                                           : view_of(request_parameter(page->req, "with"));
     arena_reset(scratch);
     const char *url = url_of_tensor(scratch, model, pair->name);
-    json_write_object(&page->json, NULL);
-    json_write_view(&page->json, "name", pair->name);
-    TRY(item(page, pair, err));
-    json_write_string(&page->json, "url", url);
-    json_write_object_end(&page->json);
-    return url ? STATUS_OK : error_no_memory(err);
+    json_t *members;
+    TRY(item(page->req, pair, &members, err));
+    json_t *whole = document_join(json_pack("{s:o}", "name", document_string(pair->name)), members);
+    page_add(page, document_set(whole, "url", json_string(url)));
+    return STATUS_OK;
 }
 
 enum status tensor_page_send(struct request *req, struct planner *planners, size_t count,
                              pair_item_fn *item, struct error *err)
 {
-    struct listing listing = {.planners = planners, .sides = count};
+    struct pair_listing listing = {.planners = planners, .sides = count};
     struct arena scratch = {0};
     for (size_t side = 0; side < count; side++)
         TRY(query_check_globs(req, planners[side].model.tensors, err));
     TRY(page_begin(req, &listing.page, err));
     enum status status = plan_page(&listing, err);
-    for (struct link *link = listing.first; link && status == STATUS_OK; link = link->next)
+    for (struct pair_link *link = listing.first; link && status == STATUS_OK; link = link->next)
         status = write_item(&listing.page, &link->pair, item, &scratch, err);
     if (status == STATUS_OK)
-        status = page_send(&listing.page, listing.tally.total, bytes_view(&listing.next), err);
+        status = page_send(&listing.page, listing.head.total, bytes_view(&listing.next), err);
     arena_close(&scratch);
     bytes_close(&listing.next);
     return status;

@@ -11,9 +11,9 @@ struct tensor_pair {
     struct read_plan *plans[SIDES]; /* from planner_plan_values(); NULL where a model lacks it */
 };
 
-/* Writes one item, inside its braces and after its name. */
-typedef enum status pair_item_fn(struct page *page, const struct tensor_pair *pair,
-                                 struct error *err);
+/* Makes an object of the members that an item has between its name and its URL. */
+typedef enum status pair_item_fn(struct request *req, const struct tensor_pair *pair,
+                                 json_t **members, struct error *err);
 
 /* Answers the request. The planners, one or two, share a transaction, which is closed before the
  * first item is written. A cursor from another version of either model is STATUS_CONFLICT. */

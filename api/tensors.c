@@ -1,3 +1,4 @@
+/* GET /v1/models/{model}/tensors/{tensor}: one selection, in any of four formats. */
 #include "api/tensors.h"
 
 #include "api/context.h"
@@ -8,7 +9,7 @@
 #include "store/tensors/npy_write.h"
 #include "store/tensors/tensor_json.h"
 
-enum format { FORMAT_RAW, FORMAT_NPY, FORMAT_SAFETENSORS, FORMAT_JSON };
+enum tensor_reply_format { FORMAT_RAW, FORMAT_NPY, FORMAT_SAFETENSORS, FORMAT_JSON };
 
 static const struct reply_format FORMATS[] = {
     [FORMAT_RAW] = {"raw", "application/octet-stream"},

@@ -1,3 +1,4 @@
+/* The routes that list, describe, delete and download trajectories. */
 #include "api/trajectories.h"
 
 #include "api/context.h"
@@ -45,50 +46,37 @@ enum status api_frame_reader(struct request *req, struct frame_reader **reader, 
     return arena_defer(request_arena(req), close_frame_reader, *reader, err);
 }
 
-static enum status write_summary(struct json_writer *json, const struct trajectory *trajectory,
-                                 struct arena *arena, struct error *err)
+static json_t *summarize(const struct trajectory *trajectory, struct arena *arena)
 {
     char version[HASH_HEX_SIZE];
-    const char *url = url_of_trajectory(arena, trajectory->name);
     hash_to_hex(trajectory->version, version);
-    json_write_view(json, "name", trajectory->name);
-    json_write_string(json, "version", version);
-    json_write_string(json, "format", TEXT_FORMATS[trajectory->reading.format].name);
-    json_write_u64(json, "frames", trajectory->frames);
-    json_write_u64(json, "bytes", trajectory->bytes);
-    json_write_bool(json, "missing", trajectory->missing);
-    json_write_string(json, "url", url);
-    return url ? STATUS_OK : error_no_memory(err);
+    return DOCUMENT_OBJECT(
+        {"name", document_string(trajectory->name)}, {"version", json_string(version)},
+        {"format", json_string(TEXT_FORMATS[trajectory->reading.format].name)},
+        {"frames", document_u64(trajectory->frames)}, {"bytes", document_u64(trajectory->bytes)},
+        {"missing", json_boolean(trajectory->missing)},
+        {"url", json_string(url_of_trajectory(arena, trajectory->name))});
 }
 
-static const char *or_null(const char *text)
+static json_t *text_or_null(const char *text)
 {
-    return *text ? text : NULL;
+    return *text ? document_text(text) : json_null();
 }
 
-static void write_details(struct json_writer *json, const struct trajectory *trajectory)
+static json_t *describe_details(const struct trajectory *trajectory)
 {
     const struct read_options *options = &trajectory->reading.options;
-    json_write_string(json, "source", or_null(trajectory->source));
-    json_write_u64(json, "stored_bytes", trajectory->stored_bytes);
-    if (*options->length_unit || *options->energy_unit) {
-        json_write_object(json, "units");
-        json_write_string(json, "length", or_null(options->length_unit));
-        json_write_string(json, "energy", or_null(options->energy_unit));
-        json_write_object_end(json);
-    } else {
-        json_write_null(json, "units");
-    }
-    json_write_object(json, "labels");
-    json_write_string(json, "energy", or_null(options->energy_key));
-    json_write_string(json, "forces", or_null(options->forces_key));
-    json_write_string(json, "stress", or_null(options->stress_key));
-    json_write_object_end(json);
-    json_write_array(json, "warnings");
-    struct view warnings = trajectory->warnings;
-    for (const char *warning; (warning = warnings_next(&warnings));)
-        json_write_string(json, NULL, warning);
-    json_write_array_end(json);
+    json_t *units = json_null();
+    if (*options->length_unit || *options->energy_unit)
+        units = DOCUMENT_OBJECT({"length", text_or_null(options->length_unit)},
+                                {"energy", text_or_null(options->energy_unit)});
+    json_t *labels = DOCUMENT_OBJECT({"energy", text_or_null(options->energy_key)},
+                                     {"forces", text_or_null(options->forces_key)},
+                                     {"stress", text_or_null(options->stress_key)});
+    return DOCUMENT_OBJECT({"source", text_or_null(trajectory->source)},
+                           {"stored_bytes", document_u64(trajectory->stored_bytes)},
+                           {"units", units}, {"labels", labels},
+                           {"warnings", warnings_to_json(trajectory->warnings)});
 }
 
 static enum status write_item(struct page *page, struct view key, struct view value,
@@ -96,9 +84,7 @@ static enum status write_item(struct page *page, struct view key, struct view va
 {
     struct trajectory trajectory;
     TRY(trajectory_decode(key, value, &trajectory, err));
-    json_write_object(&page->json, NULL);
-    TRY(write_summary(&page->json, &trajectory, request_arena(page->req), err));
-    json_write_object_end(&page->json);
+    page_add(page, summarize(&trajectory, request_arena(page->req)));
     return STATUS_OK;
 }
 
@@ -115,12 +101,8 @@ enum status get_trajectory(struct request *req, struct error *err)
     struct trajectory trajectory;
     TRY(api_snapshot(req, &catalog, err));
     TRY(api_find_trajectory(req, catalog, &trajectory, err));
-    struct json_writer json = {.out = reply_body(req)};
-    json_write_object(&json, NULL);
-    TRY(write_summary(&json, &trajectory, request_arena(req), err));
-    write_details(&json, &trajectory);
-    json_write_object_end(&json);
-    return reply_send(req, 200, "application/json", err);
+    json_t *summary = summarize(&trajectory, request_arena(req));
+    return api_reply(req, 200, document_join(summary, describe_details(&trajectory)), err);
 }
 
 static enum status remove_named(struct txn *txn, void *req, struct error *err)
@@ -140,27 +122,27 @@ enum status delete_trajectory(struct request *req, struct error *err)
     return reply_send(req, 204, NULL, err);
 }
 
-struct download {
+struct trajectory_download {
     struct text_reader text;
     char etag[HASH_HEX_SIZE];
 };
 
 static void close_download(void *download)
 {
-    text_reader_close(&((struct download *)download)->text);
+    text_reader_close(&((struct trajectory_download *)download)->text);
 }
 
 static enum status read_download(void *download, uint64_t offset, char *out, size_t *size,
                                  struct error *err)
 {
-    struct text_reader *text = &((struct download *)download)->text;
+    struct text_reader *text = &((struct trajectory_download *)download)->text;
     return text->trajectory.reading.coding ? text_reader_restore(text, out, size, err)
                                            : text_reader_read(text, offset, out, *size, err);
 }
 
 enum status get_trajectory_file(struct request *req, struct error *err)
 {
-    struct download *download = arena_array(request_arena(req), 1, sizeof *download);
+    struct trajectory_download *download = arena_array(request_arena(req), 1, sizeof *download);
     if (!download)
         return error_no_memory(err);
     struct text_reader *text = &download->text;

@@ -1,12 +1,30 @@
+/* Where a name ends in a URL, and the URLs that replies link to. */
 #include "api/urls.h"
 
-#include "api/routes.h"
+/* The Hub's clients cannot escape an id such as org/tree. Its word is followed by no revision. */
+static bool starts_no_revision(struct view rest)
+{
+    struct view next;
+    return !view_split(&rest, '/', &next) || view_is(next, "resolve") ||
+           view_is(next, "revision") || view_is(next, "tree");
+}
+
+/* Names may hold slashes. A word is reserved even while no route uses it, so that URLs last. */
+const struct placeholder_rule URL_PLACEHOLDERS[URL_PLACEHOLDER_COUNT] = {
+    {"model", .ends_before = "tensors batch stats diff"},
+    {"trajectory", .ends_before = "frames file"},
+    {"repo", .ends_before = "resolve revision tree", .takes_word_before = starts_no_revision},
+    {"path", .ends_before = ""},
+    {"tensor", .may_be_empty = true},
+};
 
 static void put_part(struct bytes *url, const char *before, const char *placeholder,
                      struct view name)
 {
+    static const struct router RULES_ONLY = {.rules = URL_PLACEHOLDERS,
+                                             .rule_count = URL_PLACEHOLDER_COUNT};
     bytes_put_text(url, before);
-    router_put_capture(&API_ROUTER, placeholder, name, url);
+    router_put_capture(&RULES_ONLY, placeholder, name, url);
 }
 
 static const char *finish(struct bytes *url, struct arena *arena)
@@ -42,5 +60,15 @@ const char *url_of_cache(struct arena *arena, struct view cache)
 {
     struct bytes url = {0};
     put_part(&url, "/v1/caches/", "cache", cache);
+    return finish(&url, arena);
+}
+
+const char *url_of_hub_file(struct arena *arena, struct view repo, const char *commit,
+                            struct view path)
+{
+    struct bytes url = {0};
+    put_part(&url, "/hub/", "repo", repo);
+    bytes_printf(&url, "/resolve/%s", commit);
+    put_part(&url, "/", "path", path);
     return finish(&url, arena);
 }

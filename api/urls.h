@@ -2,9 +2,17 @@
  * `arena`, and are NULL if memory runs out. */
 #pragma once
 
-#include "base/arena.h"
+#include "server/router.h"
+
+/* How names that hold slashes are read from a URL, and so how they are written into one. */
+enum { URL_PLACEHOLDER_COUNT = 5 };
+extern const struct placeholder_rule URL_PLACEHOLDERS[URL_PLACEHOLDER_COUNT];
+
+#define JOBS_URL "/v1/jobs"
 
 const char *url_of_model(struct arena *arena, struct view model);
 const char *url_of_tensor(struct arena *arena, struct view model, struct view tensor);
 const char *url_of_trajectory(struct arena *arena, struct view trajectory);
 const char *url_of_cache(struct arena *arena, struct view cache);
+const char *url_of_hub_file(struct arena *arena, struct view repo, const char *commit,
+                            struct view path);

@@ -1,6 +1,7 @@
+/* Turns libyaml's nodes into jansson's. */
 #include "api/yaml_json.h"
 
-#include "base/json_write.h"
+#include "base/document.h"
 #include "base/number.h"
 
 #include <yaml.h>
@@ -11,41 +12,42 @@ static struct view text_of(const yaml_node_t *scalar)
 }
 
 /* libyaml leaves the types of plain scalars to its caller. */
-static void write_scalar(struct json_writer *json, const yaml_node_t *scalar)
+static json_t *convert_scalar(const yaml_node_t *scalar)
 {
     struct view text = text_of(scalar);
-    bool is_plain = scalar->data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
     int64_t whole;
     double real;
-    if (is_plain && (view_is(text, "true") || view_is(text, "false") || view_is(text, "null")))
-        json_write_raw(json, NULL, text);
-    else if (is_plain && view_to_i64(text, &whole))
-        json_write_i64(json, NULL, whole);
-    else if (is_plain && number_parse_double(text, &real))
-        json_write_double(json, NULL, real);
-    else
-        json_write_view(json, NULL, text);
+    if (scalar->data.scalar.style != YAML_PLAIN_SCALAR_STYLE)
+        return document_string(text);
+    if (view_is(text, "true") || view_is(text, "false"))
+        return json_boolean(view_is(text, "true"));
+    if (view_is(text, "null"))
+        return json_null();
+    if (view_to_i64(text, &whole))
+        return json_integer(whole);
+    return number_parse_double(text, &real) ? document_real(real) : document_string(text);
 }
 
-static void write_node(struct json_writer *json, yaml_document_t *document, const yaml_node_t *node)
+static json_t *convert(yaml_document_t *yaml, const yaml_node_t *node)
 {
     if (node->type == YAML_SEQUENCE_NODE) {
-        json_write_array(json, NULL);
+        json_t *array = json_array();
         for (const yaml_node_item_t *item = node->data.sequence.items.start;
              item < node->data.sequence.items.top; item++)
-            write_node(json, document, yaml_document_get_node(document, *item));
-        json_write_array_end(json);
-    } else if (node->type == YAML_MAPPING_NODE) {
-        json_write_object(json, NULL);
+            array = document_append(array, convert(yaml, yaml_document_get_node(yaml, *item)));
+        return array;
+    }
+    if (node->type == YAML_MAPPING_NODE) {
+        json_t *object = json_object();
         for (const yaml_node_pair_t *pair = node->data.mapping.pairs.start;
              pair < node->data.mapping.pairs.top; pair++) {
-            json_write_key(json, text_of(yaml_document_get_node(document, pair->key)));
-            write_node(json, document, yaml_document_get_node(document, pair->value));
+            const char *key = text_of(yaml_document_get_node(yaml, pair->key)).data;
+            object =
+                document_set(object, key, convert(yaml, yaml_document_get_node(yaml, pair->value)));
         }
-        json_write_object_end(json);
-    } else {
-        write_scalar(json, node);
+        return object;
     }
+    return convert_scalar(node);
 }
 
 enum status yaml_put_json(struct bytes *out, struct view yaml, struct error *err)
@@ -57,8 +59,8 @@ enum status yaml_put_json(struct bytes *out, struct view yaml, struct error *err
         return error_no_memory(err);
     yaml_parser_set_input_string(&parser, (const unsigned char *)yaml.data, yaml.size);
     if (yaml_parser_load(&parser, &document)) {
-        struct json_writer json = {.out = out};
-        write_node(&json, &document, yaml_document_get_root_node(&document));
+        document_put(out, convert(&document, yaml_document_get_root_node(&document)));
+        status = bytes_status(out, err);
         yaml_document_delete(&document);
     } else if (parser.problem) {
         status = error_set(err, STATUS_INTERNAL, "line %zu of the YAML: %s",

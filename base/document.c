@@ -97,6 +97,14 @@ json_t *document_set(json_t *object, const char *key, json_t *value)
     return unless_failed(object, json_object_set_new(object, key, value));
 }
 
+json_t *document_object(const struct document_member *members)
+{
+    json_t *object = json_object();
+    for (; members->key; members++)
+        object = document_set(object, members->key, members->value);
+    return object;
+}
+
 json_t *document_join(json_t *object, json_t *more)
 {
     return unless_failed(object, json_object_update_new(object, more));

@@ -28,6 +28,16 @@ json_t *document_verbatim(struct view json);
 /* The text of such a value. Its data is NULL for any other value, and for NULL. */
 struct view document_verbatim_text(const json_t *value);
 
+/* An object of many members, each beside its key: DOCUMENT_OBJECT({"a", x}, {"b", y}). */
+#define DOCUMENT_OBJECT(...) document_object((struct document_member[]){__VA_ARGS__, {NULL}})
+
+struct document_member {
+    const char *key; /* NULL after the last member */
+    json_t *value;
+};
+
+json_t *document_object(const struct document_member *members);
+
 /* Each adds to its first argument, and returns it. */
 json_t *document_append(json_t *array, json_t *item);
 json_t *document_set(json_t *object, const char *key, json_t *value);

@@ -1,5 +1,5 @@
 /* An untrained BERT of one layer, with the tensor names and shapes of a real one. */
-#include "base/json_write.h"
+#include "base/document.h"
 #include "cli/demo.h"
 
 enum { VOCABULARY = 1000, POSITIONS = 128, HIDDEN = 64, INTERMEDIATE = 256, HEADS = 4 };
@@ -47,68 +47,52 @@ static size_t element_count(const struct weight *weight)
 
 void demo_model_config(struct bytes *out)
 {
-    struct json_writer json = {.out = out};
-    json_write_object(&json, NULL);
-    json_write_string(&json, "model_type", "bert");
-    json_write_u64(&json, "vocab_size", VOCABULARY);
-    json_write_u64(&json, "max_position_embeddings", POSITIONS);
-    json_write_u64(&json, "hidden_size", HIDDEN);
-    json_write_u64(&json, "intermediate_size", INTERMEDIATE);
-    json_write_u64(&json, "num_attention_heads", HEADS);
-    json_write_u64(&json, "num_hidden_layers", 1);
-    json_write_object_end(&json);
+    document_put(out, DOCUMENT_OBJECT({"model_type", json_string("bert")},
+                                      {"vocab_size", json_integer(VOCABULARY)},
+                                      {"max_position_embeddings", json_integer(POSITIONS)},
+                                      {"hidden_size", json_integer(HIDDEN)},
+                                      {"intermediate_size", json_integer(INTERMEDIATE)},
+                                      {"num_attention_heads", json_integer(HEADS)},
+                                      {"num_hidden_layers", json_integer(1)}));
 }
 
 void demo_model_index(struct bytes *out)
 {
-    struct json_writer json = {.out = out};
+    json_t *map = json_object();
     size_t total = 0;
-    json_write_object(&json, NULL);
-    json_write_object(&json, "weight_map");
     for (size_t i = 0; i < COUNT_OF(WEIGHTS); i++) {
-        json_write_string(&json, WEIGHTS[i].name, SHARDS[WEIGHTS[i].shard]);
+        map = document_set(map, WEIGHTS[i].name, json_string(SHARDS[WEIGHTS[i].shard]));
         total += element_count(&WEIGHTS[i]) * sizeof(float);
     }
-    json_write_object_end(&json);
-    json_write_object(&json, "metadata");
-    json_write_u64(&json, "total_size", total);
-    json_write_object_end(&json);
-    json_write_object_end(&json);
+    document_put(out, json_pack("{s:o, s:{s:o}}", "weight_map", map, "metadata", "total_size",
+                                document_u64(total)));
 }
 
-/* Describes a weight in the header, and appends its values to the data. */
-static void add_weight(struct json_writer *header, const struct weight *weight, uint64_t *random,
-                       struct bytes *data)
+/* Appends a weight's values to the data, and returns its entry in the header. */
+static json_t *add_weight(const struct weight *weight, uint64_t *random, struct bytes *data)
 {
-    json_write_object(header, weight->name);
-    json_write_string(header, "dtype", "F32");
-    json_write_array(header, "shape");
-    json_write_u64(header, NULL, weight->rows);
-    if (weight->columns)
-        json_write_u64(header, NULL, weight->columns);
-    json_write_array_end(header);
-    json_write_array(header, "data_offsets");
-    json_write_u64(header, NULL, data->size);
+    size_t start = data->size;
     for (size_t i = 0; i < element_count(weight); i++) {
         float value = (float)(weight->mean + 0.02 * demo_noise(random));
         bytes_put(data, &value, sizeof value);
     }
-    json_write_u64(header, NULL, data->size);
-    json_write_array_end(header);
-    json_write_object_end(header);
+    json_t *shape = document_append(json_array(), document_u64(weight->rows));
+    if (weight->columns)
+        shape = document_append(shape, document_u64(weight->columns));
+    return json_pack("{s:s, s:o, s:[o, o]}", "dtype", "F32", "shape", shape, "data_offsets",
+                     document_u64(start), document_u64(data->size));
 }
 
 static void write_shard(size_t shard, struct bytes *out)
 {
     struct bytes header = {0}, data = {0};
-    struct json_writer json = {.out = &header};
+    json_t *entries = json_pack("{s:{s:s}}", "__metadata__", "format", "pt");
     uint64_t random = shard;
-    json_write_object(&json, NULL);
-    json_write_raw(&json, "__metadata__", view_of("{\"format\":\"pt\"}"));
     for (size_t i = 0; i < COUNT_OF(WEIGHTS); i++)
         if (WEIGHTS[i].shard == shard)
-            add_weight(&json, &WEIGHTS[i], &random, &data);
-    json_write_object_end(&json);
+            entries =
+                document_set(entries, WEIGHTS[i].name, add_weight(&WEIGHTS[i], &random, &data));
+    document_put(&header, entries);
     bytes_put(&header, "       ", -header.size % 8);
     bytes_put_u64(out, header.size);
     bytes_put_view(out, bytes_view(&header));

@@ -1,3 +1,4 @@
+/* Lists of warnings: adding to one, walking it, and giving it as JSON. */
 #include "store/warnings.h"
 
 #include <stdarg.h>
@@ -30,10 +31,10 @@ const char *warnings_next(struct view *list)
     return message;
 }
 
-void warnings_write(struct view list, struct json_writer *json)
+json_t *warnings_to_json(struct view list)
 {
-    json_write_array(json, "warnings");
+    json_t *array = json_array();
     for (const char *message; (message = warnings_next(&list));)
-        json_write_string(json, NULL, message);
-    json_write_array_end(json);
+        array = document_append(array, document_text(message));
+    return array;
 }

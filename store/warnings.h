@@ -1,7 +1,7 @@
 /* What a user should know about a file that was accepted. */
 #pragma once
 
-#include "base/json_write.h"
+#include "base/document.h"
 
 enum { MAX_WARNINGS = 16 };
 
@@ -12,5 +12,5 @@ void warnings_add(struct bytes *list, const char *format, ...) PRINTF_LIKE(2, 3)
 /* Takes the next message off a list; NULL at the end. */
 const char *warnings_next(struct view *list);
 
-/* Writes a list as the member "warnings". */
-void warnings_write(struct view list, struct json_writer *json);
+/* A list as a JSON array, or NULL if memory runs out. */
+json_t *warnings_to_json(struct view list);

@@ -1,3 +1,4 @@
+/* Describes a job and its files: as JSON for programs, and as lines for an operator. */
 #include "store/ingest/job_report.h"
 
 #include "store/warnings.h"
@@ -11,81 +12,66 @@ const char *const FILE_STATUS_NAMES[FILE_STATUSES] = {"ingested", "unchanged", "
 static const char *const STATE_NAMES[] = {"queued",  "running", "done",
                                           "partial", "failed",  "cancelled"};
 
-void job_report_file(const struct job_file *file, struct json_writer *json)
+json_t *job_report_file(const struct job_file *file)
 {
-    json_write_object(json, NULL);
-    json_write_string(json, "path", file->path);
-    json_write_string(json, "status", FILE_STATUS_NAMES[file->status]);
+    json_t *head = json_pack("{s:o, s:s}", "path", document_text(file->path), "status",
+                             FILE_STATUS_NAMES[file->status]);
     if (file->status == FILE_FAILED) {
-        if (file->line)
-            json_write_u64(json, "line", file->line);
-        else
-            json_write_null(json, "line");
-        json_write_string(json, "error", file->error);
-    } else {
-        bool is_model = file->kind == KIND_MODEL;
-        json_write_string(json, "name", file->name);
-        json_write_string(json, "kind", is_model ? "model" : "trajectory");
-        json_write_u64(json, is_model ? "tensors" : "frames", file->items);
-        warnings_write(file->warnings, json);
+        json_t *line = file->line ? document_u64(file->line) : json_null();
+        return document_join(
+            head, json_pack("{s:o, s:o}", "line", line, "error", document_text(file->error)));
     }
-    json_write_object_end(json);
+    bool is_model = file->kind == KIND_MODEL;
+    return document_join(
+        head, DOCUMENT_OBJECT({"name", document_text(file->name)},
+                              {"kind", json_string(is_model ? "model" : "trajectory")},
+                              {is_model ? "tensors" : "frames", document_u64(file->items)},
+                              {"warnings", warnings_to_json(file->warnings)}));
 }
 
-static void write_time(struct json_writer *json, const char *key, uint64_t ms)
+static json_t *time_or_null(uint64_t ms)
 {
-    char seconds[32], text[40];
+    char seconds[32];
     struct tm parts;
     time_t whole = (time_t)(ms / 1000);
+    if (!ms)
+        return json_null();
     strftime(seconds, sizeof seconds, "%Y-%m-%dT%H:%M:%S", gmtime_r(&whole, &parts));
-    snprintf(text, sizeof text, "%s.%03uZ", seconds, (unsigned)(ms % 1000));
-    json_write_string(json, key, ms ? text : NULL);
+    return json_sprintf("%s.%03uZ", seconds, (unsigned)(ms % 1000));
 }
 
-static enum status write_files(const struct store *store, const struct job *job,
-                               struct json_writer *json, struct error *err)
+json_t *job_report_summary(const struct job *job, const char *jobs_url)
+{
+    json_t *progress = json_pack("{s:o, s:o}", "bytes_done", document_u64(job->bytes_done),
+                                 "bytes_total", document_u64(job->bytes_total));
+    json_t *counts = json_object();
+    for (size_t i = 0; i < FILE_STATUSES; i++)
+        counts = document_set(counts, FILE_STATUS_NAMES[i], document_u64(job->counts[i]));
+    return DOCUMENT_OBJECT(
+        {"id", json_sprintf("%" PRIu32, job->id)},
+        {"url", json_sprintf("%s/%" PRIu32, jobs_url, job->id)},
+        {"state", json_string(STATE_NAMES[job->state])},
+        {"error", document_text(*job->error ? job->error : NULL)},
+        {"ranks", document_u64(job->ranks)}, {"created", time_or_null(job->created_ms)},
+        {"ended", time_or_null(job->ended_ms)}, {"progress", progress}, {"counts", counts},
+        {"frames", document_u64(job->frames)}, {"groups", document_u64(job->groups)},
+        {"groups_new", document_u64(job->groups_new)},
+        {"bytes_exchanged", document_u64(job->bytes_exchanged)});
+}
+
+enum status job_report_write(const struct store *store, const struct job *job, const char *jobs_url,
+                             struct bytes *out, struct error *err)
 {
     struct txn txn;
     struct job_file file;
     enum status status = txn_read(store->catalog, &txn, err);
-    json_write_array(json, "files");
+    document_begin_list(out, job_report_summary(job, jobs_url), "files");
     for (uint64_t i = 0; status == STATUS_OK && i < job_file_count(job) && i < FILES_IN_REPORT; i++)
         if ((status = job_file_get(&txn, job->id, i, &file, err)) == STATUS_OK)
-            job_report_file(&file, json);
-    json_write_array_end(json);
+            document_put_item(out, job_report_file(&file));
+    document_end_list(out, json_object());
     txn_close(&txn);
     return status;
-}
-
-enum status job_report(const struct store *store, const struct job *job, struct json_writer *json,
-                       struct error *err)
-{
-    char url[32];
-    snprintf(url, sizeof url, "/v1/jobs/%" PRIu32, job->id);
-    json_write_object(json, NULL);
-    json_write_string(json, "id", strrchr(url, '/') + 1);
-    json_write_string(json, "url", url);
-    json_write_string(json, "state", STATE_NAMES[job->state]);
-    json_write_string(json, "error", *job->error ? job->error : NULL);
-    json_write_u64(json, "ranks", job->ranks);
-    write_time(json, "created", job->created_ms);
-    write_time(json, "ended", job->ended_ms);
-    json_write_object(json, "progress");
-    json_write_u64(json, "bytes_done", job->bytes_done);
-    json_write_u64(json, "bytes_total", job->bytes_total);
-    json_write_object_end(json);
-    json_write_object(json, "counts");
-    for (size_t i = 0; i < FILE_STATUSES; i++)
-        json_write_u64(json, FILE_STATUS_NAMES[i], job->counts[i]);
-    json_write_object_end(json);
-    json_write_u64(json, "frames", job->frames);
-    json_write_u64(json, "groups", job->groups);
-    json_write_u64(json, "groups_new", job->groups_new);
-    json_write_u64(json, "bytes_exchanged", job->bytes_exchanged);
-    if (store)
-        TRY(write_files(store, job, json, err));
-    json_write_object_end(json);
-    return STATUS_OK;
 }
 
 /* File names and their contents must not forge lines or steer a terminal. */
@@ -105,7 +91,7 @@ static void print_line(const char *kind, const char *path, const char *text, FIL
 }
 
 /* Failures and warnings are the first of a job's files. */
-static void print_problems(struct txn *txn, const struct job *job, FILE *out)
+static void print_problems(struct txn *txn, const struct job *job, const char *jobs_url, FILE *out)
 {
     struct error ignored;
     struct job_file file;
@@ -114,7 +100,7 @@ static void print_problems(struct txn *txn, const struct job *job, FILE *out)
             (file.status != FILE_FAILED && !file.warnings.size))
             return;
         if (i == PROBLEMS_IN_LINES) {
-            fprintf(out, "  see /v1/jobs/%" PRIu32 "/files for the rest\n", job->id);
+            fprintf(out, "  see %s/%" PRIu32 "/files for the rest\n", jobs_url, job->id);
             return;
         }
         if (file.status == FILE_FAILED)
@@ -129,7 +115,8 @@ const char *job_state_name(enum job_state state)
     return STATE_NAMES[state];
 }
 
-void job_report_lines(const struct store *store, const struct job *job, FILE *out)
+void job_report_print(const struct store *store, const struct job *job, const char *jobs_url,
+                      FILE *out)
 {
     struct error ignored;
     struct txn txn;
@@ -145,7 +132,7 @@ void job_report_lines(const struct store *store, const struct job *job, FILE *ou
                 job->counts[FILE_FAILED]);
     fputc('\n', out);
     if (txn_read(store->catalog, &txn, &ignored) == STATUS_OK)
-        print_problems(&txn, job, out);
+        print_problems(&txn, job, jobs_url, out);
     txn_close(&txn);
     fflush(out);
     funlockfile(out);

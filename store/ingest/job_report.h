@@ -1,6 +1,7 @@
 /* A job as its users see it, the same from the server and from slabd-ingest. */
 #pragma once
 
+#include "base/document.h"
 #include "base/json_write.h"
 #include "store/ingest/job.h"
 
@@ -8,12 +9,21 @@
 
 extern const char *const FILE_STATUS_NAMES[FILE_STATUSES];
 
-/* Writes the job's object, with its first 1,000 files if `store` is not NULL. */
-enum status job_report(const struct store *store, const struct job *job, struct json_writer *json,
-                       struct error *err);
-void job_report_file(const struct job_file *file, struct json_writer *json);
+/* `jobs_url` is where a server lists its jobs, without a final slash. A `json_t *` is a new
+ * reference, or NULL if memory runs out. */
+json_t *job_report_summary(const struct job *job, const char *jobs_url);
+json_t *job_report_file(const struct job_file *file);
+
+/* Appends the summary, with the job's first 1,000 files. */
+enum status job_report_write(const struct store *store, const struct job *job, const char *jobs_url,
+                             struct bytes *out, struct error *err);
 
 /* A few lines for an operator: what an ended job did, and what it refused and why. */
-void job_report_lines(const struct store *store, const struct job *job, FILE *out);
+void job_report_print(const struct store *store, const struct job *job, const char *jobs_url,
+                      FILE *out);
+
+/* The same two, for callers that are not told the URL. */
+#define job_report(store, job, json, err) job_report_write(store, job, "/v1/jobs", (json)->out, err)
+#define job_report_lines(store, job, out) job_report_print(store, job, "/v1/jobs", out)
 
 const char *job_state_name(enum job_state state);

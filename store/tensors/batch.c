@@ -1,3 +1,4 @@
+/* Gathers the plans of a batch from names and globs, and lays them out as one file. */
 #include "store/tensors/batch.h"
 
 #include "base/json_scan.h"
@@ -66,7 +67,7 @@ static size_t count_stars(struct view text)
 }
 
 /* One glob of a union. */
-struct pattern {
+struct batch_pattern {
     struct view glob;
     const struct view *earlier; /* whose matches have been added already */
     size_t earlier_count;
@@ -74,7 +75,7 @@ struct pattern {
     const struct selector *selector;
 };
 
-static enum status rename_match(const struct pattern *pattern, struct arena *arena,
+static enum status rename_match(const struct batch_pattern *pattern, struct arena *arena,
                                 struct view *name, struct error *err)
 {
     struct view stars[MAX_STARS], rest = pattern->as, text;
@@ -102,7 +103,7 @@ static enum status try_glob(struct batch *batch, struct view name, struct view g
     return batch->names_tried % NAMES_BETWEEN_WATCHES ? STATUS_OK : watch(batch, err);
 }
 
-static enum status offer(struct batch *batch, const struct pattern *pattern,
+static enum status offer(struct batch *batch, const struct batch_pattern *pattern,
                          const struct tensor *walked, bool *matched, struct error *err)
 {
     const struct tensor *tensor;
@@ -124,7 +125,7 @@ static enum status offer(struct batch *batch, const struct pattern *pattern,
 }
 
 /* Walks only the names that start as the glob does. */
-static enum status add_pattern(struct batch *batch, const struct pattern *pattern,
+static enum status add_pattern(struct batch *batch, const struct batch_pattern *pattern,
                                struct error *err)
 {
     struct tensor_walk walk;
@@ -158,7 +159,7 @@ enum status batch_add_matches(struct batch *batch, const struct view *globs, siz
                              "\"%.*s\" has too many stars: each stands for one of \"%.*s\", and "
                              "there may be %d",
                              VIEW_ARGS(as), VIEW_ARGS(globs[i]), MAX_STARS);
-        TRY(add_pattern(batch, &(struct pattern){globs[i], globs, i, as, selector}, err));
+        TRY(add_pattern(batch, &(struct batch_pattern){globs[i], globs, i, as, selector}, err));
     }
     return STATUS_OK;
 }

@@ -1,3 +1,4 @@
+/* Merges JSON objects by key. Values are copied as their files wrote them. */
 #include "store/tensors/metadata.h"
 
 #include "base/json_scan.h"
@@ -5,7 +6,7 @@
 
 #include <stdlib.h>
 
-struct member {
+struct metadata_member {
     struct view key;
     struct view value;
     size_t order;
@@ -13,12 +14,12 @@ struct member {
 
 static int by_key(const void *left, const void *right)
 {
-    const struct member *a = left, *b = right;
+    const struct metadata_member *a = left, *b = right;
     int order = view_compare(a->key, b->key);
     return order ? order : (a->order > b->order) - (a->order < b->order);
 }
 
-static enum status write_members(struct member *members, size_t count, struct arena *arena,
+static enum status write_members(struct metadata_member *members, size_t count, struct arena *arena,
                                  struct view *merged, struct error *err)
 {
     struct bytes text = {0};
@@ -44,12 +45,12 @@ enum status metadata_merge(const struct view *objects, size_t count, struct aren
     for (size_t i = 0; i < count; i++)
         for (struct view rest = objects[i]; json_scan_member(&rest, &key, &value);)
             total++;
-    struct member *members = arena_array(arena, total, sizeof *members);
+    struct metadata_member *members = arena_array(arena, total, sizeof *members);
     if (!members)
         return error_no_memory(err);
     for (size_t i = 0; i < count; i++)
         for (struct view rest = objects[i]; json_scan_member(&rest, &key, &value); found++) {
-            members[found] = (struct member){.value = value.text, .order = found};
+            members[found] = (struct metadata_member){.value = value.text, .order = found};
             if (!json_span_string(key, arena, &members[found].key))
                 return error_no_memory(err);
         }

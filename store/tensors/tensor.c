@@ -1,3 +1,4 @@
+/* The arithmetic of shapes. */
 #include "store/tensors/tensor.h"
 
 #include <inttypes.h>

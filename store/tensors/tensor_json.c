@@ -1,3 +1,4 @@
+/* Writes a selection's values as nested JSON lists, into a buffer that is sized beforehand. */
 #include "store/tensors/tensor_json.h"
 
 #include <inttypes.h>
@@ -10,13 +11,13 @@ enum {
     FRAME_BYTES = 1024 + NUMBER_BYTES * MAX_RANK,
 };
 
-struct printer {
+struct tensor_printer {
     struct json_writer json;
     struct values *values;
     size_t next; /* in the current block */
 };
 
-static enum status write_element(struct printer *printer, struct error *err)
+static enum status write_element(struct tensor_printer *printer, struct error *err)
 {
     struct json_writer *json = &printer->json;
     struct values *values = printer->values;
@@ -51,7 +52,7 @@ static enum status write_element(struct printer *printer, struct error *err)
     return STATUS_OK;
 }
 
-static enum status write_nested(struct printer *printer, const uint64_t *dims, size_t rank,
+static enum status write_nested(struct tensor_printer *printer, const uint64_t *dims, size_t rank,
                                 struct error *err)
 {
     if (!rank)
@@ -96,7 +97,7 @@ enum status tensor_json(const struct read_plan *plan, const struct dtype *dtype,
     const struct tensor *array = &plan->result;
     struct bytes out = {.grow = never_grow};
     struct values values;
-    struct printer printer = {.json.out = &out, .values = &values};
+    struct tensor_printer printer = {.json.out = &out, .values = &values};
     if (array->dtype->bits < 8)
         return error_set(err, STATUS_BAD_REQUEST,
                          "%s is served only as it is stored; use format=raw or format=safetensors",
