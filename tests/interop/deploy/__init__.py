@@ -1,0 +1,1 @@
+"""What a new user meets: the package, the demo, and the commands in the docs."""

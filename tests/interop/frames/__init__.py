@@ -1,0 +1,1 @@
+"""Trajectory formats, and reading and selecting frames."""

@@ -1,0 +1,1 @@
+"""Jobs, the MPI library, and the store that they write."""

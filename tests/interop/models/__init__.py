@@ -1,0 +1,1 @@
+"""Tensors, the files that hold them, and the Hub mirror."""

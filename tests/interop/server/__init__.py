@@ -1,0 +1,1 @@
+"""HTTP, access, limits, the command line and the sample caches."""
