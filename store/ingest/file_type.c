@@ -1,21 +1,12 @@
+/* Asks the tables of tensor containers, frame formats and compressions what a file is. */
 #include "store/ingest/file_type.h"
 
+#include "store/frames/compression.h"
 #include "store/frames/format.h"
 #include "store/ingest/hub_cache.h"
 #include "store/ingest/text_stream.h"
-#include "store/tensors/npy_reader.h"
 
 enum { SNIFF_BYTES = 64 * 1024 };
-
-static const struct suffix {
-    const char *text;
-    struct file_type type;
-} SUFFIXES[] = {
-    {".safetensors", {KIND_MODEL, .model = MODEL_SAFETENSORS}},
-    {".npy", {KIND_MODEL, .model = MODEL_NPY}},
-};
-
-static const char *const COMPRESSION_SUFFIXES[] = {".gz", ".zst", ".zstd"};
 
 /* A path, less its suffixes, is `stem` and then `variant`. */
 struct parsed_name {
@@ -24,53 +15,22 @@ struct parsed_name {
     struct view variant;
 };
 
-static bool strip(struct view *text, const char *suffix)
-{
-    bool found = view_ends_with_any_case(*text, suffix);
-    text->size -= found ? strlen(suffix) : 0;
-    return found;
-}
-
 bool file_is_named_as_compressed(const char *path)
 {
-    for (size_t i = 0; i < COUNT_OF(COMPRESSION_SUFFIXES); i++)
-        if (view_ends_with_any_case(view_of(path), COMPRESSION_SUFFIXES[i]))
-            return true;
-    return false;
+    struct view name = view_of(path);
+    return compression_take_suffix(&name);
 }
 
-/* X.safetensors.index.json, with a variant such as ".fp16" before or after ".index". */
-static bool parse_index_name(struct view path, struct parsed_name *name)
-{
-    struct view variant = {0};
-    if (!strip(&path, ".json"))
-        return false;
-    bool has_index = strip(&path, ".index");
-    if (!has_index || !strip(&path, ".safetensors")) {
-        const char *dot = memrchr(path.data, '.', path.size);
-        variant = dot ? view_after(path, (size_t)(dot - path.data)) : path;
-        path.size -= variant.size;
-        if (memchr(variant.data, '/', variant.size) ||
-            !strip(&path, has_index ? ".safetensors" : ".safetensors.index"))
-            return false;
-    }
-    *name = (struct parsed_name){{KIND_MODEL, .model = MODEL_INDEX}, path, variant};
-    return true;
-}
-
+/* Only frames may have a compression's suffix too, since a model is read in place. */
 static struct parsed_name parse_name(const char *path)
 {
     struct parsed_name name = {.stem = view_of(path)};
-    bool compressed = false;
-    if (parse_index_name(name.stem, &name))
-        return name;
-    for (size_t i = 0; i < COUNT_OF(COMPRESSION_SUFFIXES) && !compressed; i++)
-        compressed = strip(&name.stem, COMPRESSION_SUFFIXES[i]);
+    struct container_name model;
+    if (container_parse_name(name.stem, &model))
+        return (struct parsed_name){{KIND_MODEL, .model = model.format}, model.stem, model.variant};
+    compression_take_suffix(&name.stem);
     if (format_take_suffix(&name.stem, &name.type.frames))
         name.type.kind = KIND_TRAJECTORY;
-    for (size_t i = 0; i < COUNT_OF(SUFFIXES) && name.type.kind == KIND_UNKNOWN; i++)
-        if (!compressed && strip(&name.stem, SUFFIXES[i].text))
-            name.type = SUFFIXES[i].type;
     return name;
 }
 
@@ -79,25 +39,25 @@ struct file_type file_type_of_path(const char *path)
     return parse_name(path).type;
 }
 
+/* A model that was told by its content, and has no known suffix, follows safetensors' rule. */
+static bool is_default_stem(const struct parsed_name *name, struct view stem)
+{
+    enum model_format format = name->type.kind == KIND_MODEL ? name->type.model : MODEL_SAFETENSORS;
+    const char *default_stem = container_of(format)->default_stem;
+    return default_stem && view_is(stem, default_stem);
+}
+
 bool file_is_named_by_folder(const char *path)
 {
     struct parsed_name name = parse_name(path_last(path));
-    return view_is(name.stem, "model") && !name.variant.size;
-}
-
-/* A header's length has zeros in its high bytes, which no text has. */
-static bool looks_like_safetensors(struct view start)
-{
-    return start.size > 8 && !memcmp(start.data + 4, "\0\0\0", 4) &&
-           (start.data[8] == '{' || start.data[8] == ' ');
+    return is_default_stem(&name, name.stem) && !name.variant.size;
 }
 
 static enum status type_of_start(struct view start, bool compressed, struct file_type *type,
                                  struct error *err)
 {
-    bool is_npy = view_starts_with(start, view_of(NPY_MAGIC));
-    if (is_npy || looks_like_safetensors(start)) {
-        *type = (struct file_type){KIND_MODEL, .model = is_npy ? MODEL_NPY : MODEL_SAFETENSORS};
+    *type = (struct file_type){KIND_MODEL};
+    if (container_find_by_magic(start, &type->model)) {
         return compressed ? error_set(err, STATUS_BAD_FILE,
                                       "a model is read in place, so it must not be compressed")
                           : STATUS_OK;
@@ -131,7 +91,7 @@ const char *file_preferred_name(const struct place *place, enum file_kind kind, 
         return path;
     char *name = arena_printf(arena, "%.*s%.*s", (int)parsed.stem.size, parsed.stem.data,
                               VIEW_ARGS(parsed.variant));
-    if (!name || kind != KIND_MODEL || strcmp(path_last(name), "model") != 0)
+    if (!name || kind != KIND_MODEL || !is_default_stem(&parsed, view_of(path_last(name))))
         return name;
     if (!strchr(name, '/'))
         return *path_last(place->folder->path) ? path_last(place->folder->path) : name;

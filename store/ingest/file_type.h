@@ -5,7 +5,7 @@
 #include "store/file_kind.h"
 #include "store/frames/reading.h"
 #include "store/ingest/job.h"
-#include "store/tensors/model_reader.h"
+#include "store/tensors/container.h"
 
 struct file_type {
     enum file_kind kind;
@@ -23,7 +23,7 @@ enum status file_type_of_content(int fd, uint64_t size, struct file_type *type, 
 
 static inline bool file_type_is_index(struct file_type type)
 {
-    return type.kind == KIND_MODEL && type.model == MODEL_INDEX;
+    return type.kind == KIND_MODEL && container_is_index(type.model);
 }
 
 /* Whether a model's file is one such as model.safetensors, which takes its folder's name. */

@@ -1,5 +1,5 @@
-/* Reads a file from its start as text, whether it is plain, gzip or zstd, and in whatever
- * coding (see store/frames/coding.h). */
+/* Reads a file from its start as text, whatever its compression and its encoding (see
+ * store/frames/compression.h and store/frames/coding.h). */
 #pragma once
 
 #include "base/bytes.h"
