@@ -7,8 +7,6 @@
 #include "store/frames/reading.h"
 #include "store/frames/rows.h"
 
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
-
 enum row_source {
     ROWS_SKIPPED, /* no table is made, and the format fills in no arrays */
     ROWS_PARSED,

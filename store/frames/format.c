@@ -6,6 +6,7 @@
 #include "store/frames/xyz.h"
 #include "store/frames/xyz_labels.h"
 #include "store/frames/xyz_trim.h"
+#include "store/tensors/impostor.h"
 
 #include <assert.h>
 

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "store/frames/format.h"
 #include "store/frames/text_faults.h"
+#include "store/tensors/impostor.h"
 #include "store/warnings.h"
 
 #include <inttypes.h>

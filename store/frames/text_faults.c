@@ -3,30 +3,7 @@
 #include "store/frames/text_faults.h"
 
 #include "store/frames/cursor.h"
-
-#define SIGNATURE(bytes)                                                                           \
-    {                                                                                              \
-        bytes, sizeof(bytes) - 1                                                                   \
-    }
-
-static const struct {
-    struct view start;
-    const char *verdict;
-} SIGNATURES[] = {
-    {SIGNATURE("\xFF\xFE"), "UTF-32 or faulty UTF-16 text; convert it to UTF-8, as with iconv"},
-    {SIGNATURE("version https://git-lfs"), "a git-lfs pointer; fetch its data with git lfs pull"},
-    {SIGNATURE("PK\x03\x04"), "a zip archive; unpack it first"},
-    {SIGNATURE("\x1F\x8B"), "gzip data inside compressed data; compress it only once"},
-    {SIGNATURE("\x28\xB5\x2F\xFD"), "zstd data inside compressed data; compress it only once"},
-    {SIGNATURE("BZh"), "compressed with bzip2; use gzip or zstd, or none"},
-    {SIGNATURE("\xFD\x37zXZ"), "compressed with xz; use gzip or zstd, or none"},
-};
-
-static bool starts_with_any_case(struct view text, const char *prefix)
-{
-    size_t size = strlen(prefix);
-    return text.size >= size && view_is_any_case((struct view){text.data, size}, prefix);
-}
+#include "store/tensors/impostor.h"
 
 /* More than one in a hundred of the first bytes is a control character. */
 static bool is_binary(struct view start)
@@ -38,27 +15,19 @@ static bool is_binary(struct view start)
     return 100 * controls > size;
 }
 
-static const char *judge(struct view start)
-{
-    struct view text = view_trim(start);
-    if (!text.size)
-        return start.size ? "empty but for blank lines" : "empty";
-    for (size_t i = 0; i < COUNT_OF(SIGNATURES); i++)
-        if (view_starts_with(start, SIGNATURES[i].start))
-            return SIGNATURES[i].verdict;
-    if (starts_with_any_case(text, "<!doctype html") || starts_with_any_case(text, "<html"))
-        return "an HTML page; download the raw file instead";
-    if (is_binary(start))
-        return "binary data, not text";
-    if (memchr(start.data, '\n', start.size))
-        return NULL;
-    return "one line with no newlines; curl -d strips them, so upload with --data-binary";
-}
-
 enum status text_faults_check_start(struct view start, struct error *err)
 {
-    const char *verdict = judge(start);
-    return verdict ? error_at_line(err, 1, "the file is %s", verdict) : STATUS_OK;
+    if (!view_trim(start).size)
+        return error_at_line(err, 1, "the file is empty%s",
+                             start.size ? " but for blank lines" : "");
+    TRY(signature_check_frames(start, err));
+    if (is_binary(start))
+        return error_at_line(err, 1, "the file is binary data, not text");
+    if (!memchr(start.data, '\n', start.size))
+        return error_at_line(err, 1,
+                             "the file is one line with no newlines; curl -d strips them, so "
+                             "upload with --data-binary");
+    return STATUS_OK;
 }
 
 static const struct {

@@ -5,6 +5,7 @@
 #include "store/frames/xyz_atoms.h"
 #include "store/frames/xyz_labels.h"
 #include "store/frames/xyz_values.h"
+#include "store/tensors/impostor.h"
 #include "store/warnings.h"
 
 #include <math.h>

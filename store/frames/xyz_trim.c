@@ -1,6 +1,7 @@
 #include "store/frames/xyz_trim.h"
 
 #include "store/frames/cursor.h"
+#include "store/tensors/impostor.h"
 
 struct view xyz_trim(struct view frame)
 {

@@ -3,8 +3,6 @@
 
 #include "store/tensors/file_header.h"
 
-#define NPY_MAGIC "\x93NUMPY"
-
 bool npy_has_magic(struct view start);
 
 /* The file's one tensor is named "array". */
