@@ -28,9 +28,12 @@ static bool is_utf16(struct view start, unsigned coding)
 unsigned coding_of(struct view start)
 {
     start.size = start.size < CODING_SNIFF_BYTES ? start.size : CODING_SNIFF_BYTES;
-    unsigned coding = is_utf16(start, CODING_UTF16_LE)   ? CODING_UTF16_LE
-                      : is_utf16(start, CODING_UTF16_BE) ? CODING_UTF16_BE
-                                                         : 0;
+    unsigned coding = 0;
+    if (is_utf16(start, CODING_UTF16_LE))
+        coding = CODING_UTF16_LE;
+    else if (is_utf16(start, CODING_UTF16_BE))
+        coding = CODING_UTF16_BE;
+    /* The first line's ending decides. A CR that is last may be the start of a CRLF. */
     size_t count = coding ? start.size / 2 : start.size;
     bool has_cr = false;
     for (size_t i = 0; i < count; i++) {

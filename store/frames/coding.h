@@ -11,6 +11,7 @@ enum { CODING_UTF16_LE = 1, CODING_UTF16_BE = 2, CODING_CR = 4 };
 
 enum { CODING_SNIFF_BYTES = 4096 };
 
+/* Judges by the first CODING_SNIFF_BYTES. Nothing else in slabd guesses at an encoding. */
 unsigned coding_of(struct view start);
 
 /* Start one as `{.coding = coding}`, or with `.restores` to turn stored text back. */

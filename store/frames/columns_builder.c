@@ -201,7 +201,9 @@ static void put_numbers(struct bytes *out, struct column column, const struct nu
         bytes_put(out, values, column.frames * sizeof *values);
         return;
     }
-    size_t width = column.packing == PACKING_U16 ? 2 : column.packing == PACKING_U8;
+    size_t width = 0; /* of each frame's offset from `base` */
+    if (column.packing != PACKING_CONSTANT)
+        width = column.packing == PACKING_U16 ? 2 : 1;
     put_header(out, &column, sizeof base + column.frames * width);
     bytes_put(out, &base, sizeof base);
     for (size_t i = 0; width && i < column.frames; i++)
@@ -214,7 +216,8 @@ static void put_strings(struct bytes *out, struct column column, const struct vi
     uint32_t ends[GROUP_MAX_FRAMES], size = 0;
     column.packing = PACKING_CONSTANT;
     for (size_t i = 0; i < column.frames; i++) {
-        ends[i] = size += (uint32_t)strings[i].size;
+        size += (uint32_t)strings[i].size;
+        ends[i] = size;
         if (column_has(&column, i) && !view_equals(strings[i], first))
             column.packing = PACKING_STRINGS;
     }
@@ -263,6 +266,7 @@ static const struct cell *put_named(struct columns_builder *builder, const struc
 
 enum status columns_finish(struct columns_builder *builder, struct view *packed, struct error *err)
 {
+    assert(builder->frames > 0);
     struct bytes *out = &builder->packed;
     size_t frames = builder->frames;
     bytes_clear(out);

@@ -1,5 +1,6 @@
 #include "store/frames/cursor.h"
 
+#include <assert.h>
 #include <stdio.h>
 
 bool cursor_take_line(struct text_cursor *cursor, struct view *line)
@@ -54,6 +55,7 @@ static enum status parse_rows(struct text_cursor *cursor, size_t count,
                               const struct row_shape *shape, const struct table **result,
                               struct error *err)
 {
+    assert(cursor->arena && cursor->words);
     struct rows_request request = {
         .text = cursor->rest,
         .first_line = cursor->line + 1,
@@ -72,8 +74,12 @@ static enum status parse_rows(struct text_cursor *cursor, size_t count,
 
     table->literal_bytes = cursor->literal_bytes;
     cursor->literal_bytes = 0;
-    *(cursor->last_table ? &cursor->last_table->next : &cursor->first_table) = table;
-    *result = cursor->last_table = table;
+    if (cursor->last_table)
+        cursor->last_table->next = table;
+    else
+        cursor->first_table = table;
+    cursor->last_table = table;
+    *result = table;
     cursor->guide = cursor->guide ? cursor->guide->next : NULL;
     cursor->rest = view_after(cursor->rest, table->text_bytes);
     cursor->line += table->rows;

@@ -2,6 +2,8 @@
 
 #include "store/frames/frame_limits.h"
 
+#include <assert.h>
+
 enum { PIECE_FULL_BYTES = 2 << 20 };
 
 void cutter_end_piece(struct cutter *cutter)
@@ -13,6 +15,7 @@ void cutter_end_piece(struct cutter *cutter)
 
 void cutter_add_frame(struct cutter *cutter, uint64_t bytes, uint64_t lines)
 {
+    assert(cutter->group_frames < GROUP_MAX_FRAMES);
     if (!cutter->piece.bytes)
         cutter->piece = (struct piece){.offset = cutter->offset,
                                        .first_frame = cutter->outline->frames,

@@ -108,8 +108,9 @@ static __attribute__((noinline)) char *print_long(int64_t value, const union for
     at = put_start(at, form, lead, number < 0, count);
     while (count > decimals)
         *at++ = reversed[--count];
-    *at = '.';
-    for (at += form->style & STYLE_POINT; count;)
+    if (form->style & STYLE_POINT)
+        *at++ = '.';
+    while (count)
         *at++ = reversed[--count];
     return put_exponent(at, form);
 }

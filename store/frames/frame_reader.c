@@ -197,7 +197,9 @@ enum status frame_find_hash(struct txn *catalog, struct hash hash, struct frame_
         enum status status = trajectory_find_id(catalog, place.id, &address->trajectory, err);
         if (status == STATUS_OK)
             status = frame_find_index(catalog, (int64_t)place.frame, address, err);
-        if (status == STATUS_OK ? hash_equals(address->hash, hash) : status != STATUS_NOT_FOUND)
+        if (status == STATUS_OK && hash_equals(address->hash, hash))
+            return STATUS_OK;
+        if (status != STATUS_OK && status != STATUS_NOT_FOUND)
             return status;
     }
 }

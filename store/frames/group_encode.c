@@ -3,6 +3,7 @@
 #include "store/frames/table_pack.h"
 #include "store/frames/text_faults.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <zstd.h>
 
@@ -89,7 +90,7 @@ static enum status add_record(struct group_encoder *encoder, size_t index, struc
     bytes_put_varint(out, text.size);
     bytes_put_varint(out, literal_start);
     bytes_put_varint(out, encoder->literals.size - literal_start);
-    bytes_put_varint(out, 2 * table_count + refers);
+    bytes_put_varint(out, 2 * table_count + refers); /* the low bit: it needs the first frame */
     reference = encoder->reference;
     for (const struct table *table = tables; table; table = table->next) {
         TRY(table_pack(table, reference, &encoder->dictionaries, &encoder->arena, out, err));
@@ -105,6 +106,7 @@ static enum status add_frame(struct group_encoder *encoder, const struct format 
                              const struct reading *reading, struct view rest, uint64_t first_line,
                              struct encoded_group *group, struct error *err)
 {
+    assert(group->frames < GROUP_MAX_FRAMES);
     size_t index = group->frames;
     arena_reset(&encoder->arena);
     struct text_cursor cursor = {

@@ -2,6 +2,8 @@
 
 #include "store/frames/rows_aligned.h"
 
+#include <assert.h>
+
 /* The rows to parse one by one after a row turned out to be no model for the next. */
 enum { ALIGNED_MIN_ROWS = 4, ALIGNED_BACKOFF = 16 };
 
@@ -119,9 +121,10 @@ static const char *take_value(struct parser *parser, enum field_kind kind, const
     }
     struct view token = token_at(start);
     double ignored;
-    if (kind != FIELD_WORD &&
-        (!is_real(kind) ||
-         !(kind == FIELD_REAL ? decimal_read : decimal_read_any)(token, &ignored)))
+    /* A real that no form can hold is kept as a word. */
+    bool is_valid = kind == FIELD_WORD || (kind == FIELD_REAL && decimal_read(token, &ignored)) ||
+                    (kind == FIELD_ANY_REAL && decimal_read_any(token, &ignored));
+    if (!is_valid)
         return NULL;
     *value = spell_as_word(parser, token, form);
     return start + token.size;
@@ -301,6 +304,7 @@ static enum status start_table(struct parser *parser, struct error *err)
 enum status rows_parse(const struct rows_request *request, struct table *table, bool *cut,
                        struct error *err)
 {
+    assert(request->shape->required >= 1 && request->shape->required <= request->shape->count);
     struct parser parser = {.request = request, .table = table, .row = request->text};
     *table = (struct table){.words = request->words};
     TRY(start_table(&parser, err));

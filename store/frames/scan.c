@@ -6,6 +6,7 @@
 #include "store/tensors/impostor.h"
 #include "store/warnings.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -62,6 +63,7 @@ static enum status read_more(struct scanner *scanner, struct error *err)
 
 static void advance(struct scanner *scanner, size_t size)
 {
+    assert(size <= scanner->rest.size);
     scanner->rest = view_after(scanner->rest, size);
     scanner->offset += size;
 }
@@ -343,6 +345,7 @@ enum status scan_frames(const struct scan_request *request, struct outline *outl
 enum status scan_stretch(const struct scan_request *request, uint64_t from, uint64_t to,
                          struct stretch *stretch, struct error *err)
 {
+    assert(from <= to);
     struct scanner scanner = {.request = request,
                               .outline = &stretch->outline,
                               .offset = from ? from - 1 : 0,

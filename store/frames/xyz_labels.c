@@ -157,8 +157,10 @@ enum status xyz_labels_read(const struct xyz_header *header, const struct read_o
     double value;
     frame->has_energy = pair && read_energy(pair->value, &value) && isfinite(value * energy);
     frame->energy = frame->has_energy ? value * energy : 0;
-    if (pair)
-        TRY((frame->has_energy ? check_unbroken : check_odd_value)(header, pair, err));
+    if (frame->has_energy)
+        TRY(check_unbroken(header, pair, err));
+    else if (pair)
+        TRY(check_odd_value(header, pair, err));
     return read_stress(header, options->stress_key, energy, length, frame, err);
 }
 

@@ -91,10 +91,13 @@ static bool take_bracketed(struct splitter *splitter, struct view *text)
     if (*at != '[' && *at != '{')
         return false;
     do {
-        quoted ^= *at == '"';
-        depth += !quoted && (*at == '[' || *at == '{');
-        depth -= !quoted && (*at == ']' || *at == '}');
-        at += 1 + is_escape(at, end);
+        if (*at == '"')
+            quoted = !quoted;
+        else if (!quoted && (*at == '[' || *at == '{'))
+            depth++;
+        else if (!quoted && (*at == ']' || *at == '}'))
+            depth--;
+        at += is_escape(at, end) ? 2 : 1;
     } while (depth && at < end);
     if (depth || (at < end && !blank_size(at, end) && *at != ','))
         return false;

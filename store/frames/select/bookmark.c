@@ -49,8 +49,10 @@ enum status bookmark_decode(struct view encoded, const struct frame_query *query
         return error_set(err, STATUS_BAD_REQUEST,
                          "the cursor belongs to another selection; beside a cursor, only limit, "
                          "offset, format, fields and dtype may change");
-    memcpy(bookmark->text, text.data, bookmark->text_size = text.size);
-    memcpy(bookmark->name, name.data, bookmark->name_size = name.size);
+    bookmark->text_size = text.size;
+    bookmark->name_size = name.size;
+    memcpy(bookmark->text, text.data, text.size);
+    memcpy(bookmark->name, name.data, name.size);
     if (query->trajectory && query->trajectory->id != bookmark->era.horizon)
         return error_set(err, STATUS_CONFLICT,
                          "\"%.*s\" has been replaced since the first page; start again without "

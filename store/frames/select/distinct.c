@@ -32,7 +32,8 @@ static struct probe probe_of(const struct distinct *seen, const struct columns *
         struct hash hash = columns_hash(columns, frame);
         memcpy(probe.words, hash.bytes, sizeof probe.words);
     }
-    probe.words[0] += !probe.words[0];
+    if (!probe.words[0])
+        probe.words[0] = 1;
     probe.slot = (size_t)((unsigned __int128)probe.words[0] * seen->capacity >> 64);
     return probe;
 }

@@ -3,6 +3,7 @@
 #include "base/crew.h"
 #include "store/tensors/safetensors.h"
 
+#include <assert.h>
 #include <stdatomic.h>
 
 /* Threads take frames a run at a time. One that helps leaves large frames to the caller, since
@@ -95,12 +96,13 @@ static struct tensor tensor_of(const struct frame_arrays *arrays, const struct f
                                uint64_t dims[3])
 {
     uint64_t rows = field->per_atom ? arrays->slots[arrays->count].atoms_before : arrays->count;
-    dims[0] = rows + (field_lead_bytes(field) > 0);
+    dims[0] = field_lead_bytes(field) ? rows + 1 : rows;
     memcpy(dims + 1, field->dims, sizeof field->dims);
-    return (struct tensor){field->name,
-                           field->dtype,
-                           {1 + !!dims[1] + !!dims[2], dims},
-                           .bytes = dims[0] * field_row_bytes(field)};
+    size_t rank = 1;
+    while (rank < 3 && dims[rank])
+        rank++;
+    return (struct tensor){
+        field->name, field->dtype, {rank, dims}, .bytes = dims[0] * field_row_bytes(field)};
 }
 
 static enum status lay_out(struct frame_arrays *arrays, struct view names, struct arena *arena,
@@ -257,6 +259,7 @@ static void *help(void *state)
 
 enum status frame_arrays_write(struct frame_arrays *arrays, char *out, struct error *err)
 {
+    assert((uintptr_t)out % _Alignof(double) == 0);
     struct writing writing = {arrays, out, txn_number(arrays->hand.reader->catalog)};
     struct crew crew;
     size_t threads = arrays->count / FRAMES_PER_THREAD;
@@ -304,6 +307,7 @@ static enum status next_rows(struct frame_arrays *arrays, const struct field *fi
 enum status frame_arrays_next(struct frame_arrays *arrays, struct bytes *out, bool *ended,
                               struct error *err)
 {
+    assert(!out->size && arrays->next_field < arrays->field_count);
     const struct field *field = &arrays->fields[arrays->next_field];
     /* Before each array's frames comes a piece with its lead, and the first has the header too. */
     if (!arrays->next_frame) {

@@ -18,7 +18,8 @@ static enum status parse_slice(struct frame_query *query, struct view text, stru
     if (!slice_parse_index(text, &index))
         return slice_parse(text, &query->slice, err);
     int64_t frames = query->trajectory ? (int64_t)query->trajectory->frames : 0;
-    index += index < 0 ? frames : 0;
+    if (index < 0)
+        index += frames;
     if (index < 0 || index >= frames)
         return refuse(text, "start:stop:step, or the index of a frame that exists", err);
     query->slice = (struct slice){index, index + 1, 1};

@@ -35,18 +35,39 @@ void glossary_close(struct glossary *glossary)
     free(glossary);
 }
 
-/* Reads the slot of a question into `sighting` or, if that has an id, writes it there. */
-static void exchange(struct glossary *glossary, struct sighting *sighting)
+/* A question may be in any of SLOTS_TRIED slots, from this one on. */
+static struct sighting *slots_of(struct glossary *glossary, struct hash question)
 {
-    struct sighting *slots = &glossary->slots[big_endian_load(sighting->question.bytes, 4) % SLOTS];
-    size_t at = 0;
+    return &glossary->slots[big_endian_load(question.bytes, 4) % SLOTS];
+}
+
+/* The slot that has the question, or else an empty one, or else NULL. Hold the lock. */
+static struct sighting *find_slot(struct glossary *glossary, struct hash question)
+{
+    struct sighting *slots = slots_of(glossary, question);
+    for (size_t i = 0; i < SLOTS_TRIED; i++)
+        if (!slots[i].id || hash_equals(slots[i].question, question))
+            return &slots[i];
+    return NULL;
+}
+
+/* Fills in the answer to the sighting's question, if one is kept. */
+static void recall(struct glossary *glossary, struct sighting *sighting)
+{
     pthread_mutex_lock(&glossary->lock);
-    while (at < SLOTS_TRIED && slots[at].id && !hash_equals(slots[at].question, sighting->question))
-        at++;
-    if (sighting->id)
-        slots[at < SLOTS_TRIED ? at : glossary->turn++ % SLOTS_TRIED] = *sighting;
-    else if (at < SLOTS_TRIED && slots[at].id)
-        *sighting = slots[at];
+    const struct sighting *slot = find_slot(glossary, sighting->question);
+    if (slot && slot->id)
+        *sighting = *slot;
+    pthread_mutex_unlock(&glossary->lock);
+}
+
+static void remember(struct glossary *glossary, const struct sighting *sighting)
+{
+    pthread_mutex_lock(&glossary->lock);
+    struct sighting *slot = find_slot(glossary, sighting->question);
+    if (!slot)
+        slot = slots_of(glossary, sighting->question) + glossary->turn++ % SLOTS_TRIED;
+    *slot = *sighting;
     pthread_mutex_unlock(&glossary->lock);
 }
 
@@ -108,14 +129,14 @@ enum status glossary_find(struct glossary *glossary, struct txn *catalog, struct
     struct trajectory witness;
     search.found.question =
         hash_join(hash_of(name), hash_of((struct view){(const char *)&kinds, sizeof kinds}));
-    exchange(glossary, &search.found);
+    recall(glossary, &search.found);
     if (!search.found.id || trajectory_find_id(catalog, search.found.id, &witness, err)) {
         search.found.id = 0;
         TRY(search_store(&search, catalog, err));
         if (!search.found.id)
             return error_set(err, STATUS_NOT_FOUND, "no stored frame has \"%.*s\"",
                              VIEW_ARGS(name));
-        exchange(glossary, &search.found);
+        remember(glossary, &search.found);
     }
     *entry = search.found.entry;
     return STATUS_OK;

@@ -1,5 +1,7 @@
 #include "store/frames/select/key.h"
 
+#include <assert.h>
+
 static const struct {
     const char *name;
     enum key_type type;
@@ -25,6 +27,7 @@ static const struct {
 
 const char *key_kind_name(enum key_kind kind)
 {
+    assert(kind < KEY_ELEMENT);
     return KEYS[kind].name;
 }
 
@@ -60,7 +63,8 @@ static enum status take_quoted(struct view *rest, struct arena *arena, struct vi
     memcpy(text, word->data, word->size);
     word->data = text;
     for (size_t at = 1; at < end; at++) {
-        at += rest->data[at] == '\\' && (rest->data[at + 1] == '"' || rest->data[at + 1] == '\\');
+        if (rest->data[at] == '\\' && (rest->data[at + 1] == '"' || rest->data[at + 1] == '\\'))
+            at++;
         text[word->size++] = rest->data[at];
     }
     *rest = view_after(*rest, end + 1);

@@ -1,11 +1,14 @@
 #include "store/frames/select/pager.h"
 
+#include <assert.h>
+
 /* Half of the memory keeps windows. The other half makes them: four at once, or one with `unique`.
  */
 enum { WINDOWS_IN_ALL = 32, MOST_SHARING_PARTS = 64, LEAST_WINDOW_BYTES = 1024 };
 
 enum status pager_open(size_t bytes, struct pager *pager, struct error *err)
 {
+    assert(bytes >= PAGER_LEAST_BYTES);
     *pager = (struct pager){.bytes = bytes};
     TRY(window_cache_open(bytes / 2, bytes / 2, &pager->windows, err));
     return glossary_open(&pager->glossary, err);
@@ -72,7 +75,9 @@ static enum status take_from_new_window(const struct pager *pager, struct txn *c
     struct window window;
     enum status status =
         window_make(catalog, query, bookmark, limits_of(pager, query), false, &window, err);
-    if (status == STATUS_OK && (status = adopt(&window, query, bookmark, err)) == STATUS_OK) {
+    if (status == STATUS_OK)
+        status = adopt(&window, query, bookmark, err);
+    if (status == STATUS_OK) {
         window_take(&window, bookmark, order);
         window_cache_keep(pager->windows, &window);
     }

@@ -141,8 +141,10 @@ static size_t term_size(struct view text)
         char c = text.data[at];
         if (!in_quotes && (c == ',' || c == '|'))
             return at;
-        in_quotes ^= c == '"';
-        at += in_quotes && c == '\\';
+        if (c == '"')
+            in_quotes = !in_quotes;
+        else if (in_quotes && c == '\\')
+            at++;
     }
     return text.size;
 }
@@ -169,7 +171,10 @@ enum status where_add(struct where *where, struct view text, struct arena *arena
             return where_blame(term, err);
         at += size;
         term->joint = at == text.size ? JOINT_END : text.data[at] == '|' ? JOINT_OR : JOINT_AND;
-        *(where->last ? &where->last->next : &where->first) = term;
+        if (where->last)
+            where->last->next = term;
+        else
+            where->first = term;
         where->last = term;
     }
     return STATUS_OK;

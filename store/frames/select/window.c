@@ -25,7 +25,11 @@ struct gatherer {
 static bool follows(struct standing a, struct standing b, bool descending)
 {
     int order = rank_compare(a.value, b.value, descending);
-    return order ? order > 0 : a.rank != b.rank ? a.rank > b.rank : a.frame > b.frame;
+    if (order)
+        return order > 0;
+    if (a.rank != b.rank)
+        return a.rank > b.rank;
+    return a.frame > b.frame;
 }
 
 static enum status offer(struct gatherer *gatherer, struct standing match, struct error *err)
@@ -93,8 +97,9 @@ static struct standing standing_of(const struct bookmark *bookmark, const struct
     for (size_t i = 0; i < roster->count; i++) {
         int order = view_compare(roster_at(roster, i)->name,
                                  (struct view){bookmark->name, bookmark->name_size});
-        standing.rank += order < 0;
-        if (!order)
+        if (order < 0)
+            standing.rank++;
+        else if (!order)
             standing.frame = bookmark->frame;
     }
     return standing;
@@ -207,8 +212,10 @@ static void mark(const struct window *window, const struct ranked *entry, struct
     bookmark->has_last = true;
     bookmark->key = value.key;
     bookmark->frame = entry->frame;
-    memcpy(bookmark->name, name.data, bookmark->name_size = name.size);
-    if ((bookmark->text_size = value.text.size))
+    bookmark->name_size = name.size;
+    memcpy(bookmark->name, name.data, name.size);
+    bookmark->text_size = value.text.size;
+    if (value.text.size)
         memcpy(bookmark->text, value.text.data, value.text.size);
 }
 

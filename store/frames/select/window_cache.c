@@ -1,5 +1,6 @@
 #include "store/frames/select/window_cache.h"
 
+#include <assert.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -104,6 +105,7 @@ static bool may_start(const struct window_cache *cache, const struct scan_claim 
 
 void window_cache_claim(struct window_cache *cache, struct scan_claim *claim)
 {
+    assert(claim->bytes <= cache->scan_bytes);
     pthread_mutex_lock(&cache->lock);
     claim->next = cache->claims;
     cache->claims = claim;
@@ -116,8 +118,10 @@ void window_cache_release(struct window_cache *cache, struct scan_claim *claim)
 {
     pthread_mutex_lock(&cache->lock);
     struct scan_claim **link = &cache->claims;
-    while (*link != claim)
+    while (*link != claim) {
+        assert(*link);
         link = &(*link)->next;
+    }
     *link = claim->next;
     pthread_cond_broadcast(&cache->released);
     pthread_mutex_unlock(&cache->lock);
