@@ -1,3 +1,4 @@
+/* Converts a cell between its three vectors and its lengths and angles. */
 #include "store/frames/cell.h"
 
 #include <math.h>

@@ -1,3 +1,5 @@
+/* Recognises UTF-16 and CR line ends, and converts such text to UTF-8 with LF and back. iconv
+ * does the UTF-16. */
 #include "store/frames/coding.h"
 
 #include <errno.h>

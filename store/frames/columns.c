@@ -1,3 +1,4 @@
+/* Reads a group's packed columns in place. columns_builder.c writes them. */
 #include "store/frames/columns.h"
 
 #include "store/frames/columns_layout.h"

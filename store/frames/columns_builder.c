@@ -1,3 +1,5 @@
+/* Gathers the searchable values of a group's frames, and packs each column in the smallest form
+ * that keeps every bit. */
 #include "store/frames/columns.h"
 #include "store/frames/columns_layout.h"
 #include "store/frames/facts.h"

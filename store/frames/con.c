@@ -1,3 +1,5 @@
+/* Reads a CON frame: its header, its coordinates and its sections, and from those the frame's
+ * arrays. */
 #include "store/frames/con.h"
 
 #include "store/frames/con_blocks.h"

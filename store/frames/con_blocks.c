@@ -1,3 +1,4 @@
+/* Reads and checks the blocks of a CON frame's coordinates, or of one section. */
 #include "store/frames/con_blocks.h"
 
 #include "store/frames/elements.h"

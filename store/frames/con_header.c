@@ -1,3 +1,5 @@
+/* Reads the header of a CON frame: comment, metadata, cell, and the count and mass of each atom
+ * type. */
 #include "store/frames/con_header.h"
 
 #include "store/frames/cell.h"

@@ -1,3 +1,5 @@
+/* Reads and checks the reserved keys on line 2 of a CON frame: version, sections, units, cell
+ * and energy. */
 #include "store/frames/con_metadata.h"
 
 #include <math.h>

@@ -1,3 +1,4 @@
+/* Writes a frame as CON. The format lists atoms by type, so they are grouped first. */
 #include "store/frames/con.h"
 
 #include "base/json_write.h"
@@ -16,6 +17,7 @@ struct atom_type {
     size_t count;
 };
 
+/* The frame being written, with its atoms grouped by type. */
 struct writer {
     const struct frame *frame;
     struct bytes *out;

@@ -1,3 +1,4 @@
+/* Takes a frame's lines, and its rows in each of the three ways: skipped, parsed or stored. */
 #include "store/frames/cursor.h"
 
 #include <assert.h>

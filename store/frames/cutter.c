@@ -1,3 +1,5 @@
+/* Cuts the frames that a scan finds into groups, and the groups into pieces, which are what
+ * ranks are given to encode. */
 #include "store/frames/scan.h"
 
 #include "store/frames/frame_limits.h"

@@ -1,3 +1,4 @@
+/* Parses the text of a number, into digits and a form or into a double. */
 #include "store/frames/decimal.h"
 
 #include "base/number.h"

@@ -1,3 +1,4 @@
+/* The symbols and masses of the elements, and the ways that files spell them. */
 #include "store/frames/elements.h"
 
 #include <assert.h>

@@ -1,3 +1,4 @@
+/* Works out a frame's largest force, volume, structure hash and formula. */
 #include "store/frames/facts.h"
 
 #include "base/hash.h"

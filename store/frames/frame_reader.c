@@ -1,3 +1,8 @@
+/* The path from a frame's index to its text or arrays:
+ *
+ *     trajectory, index --catalog--> group's key --shard--> stored group --decoder--> frame
+ *
+ * The latest group stays loaded, so that its other frames need only the last step. */
 #include "store/frames/frame_reader.h"
 
 #include "store/frames/convert.h"

@@ -1,3 +1,6 @@
+/* Gives back one frame of a stored group. For text, it prints the frame's tables between its
+ * literal lines. For arrays, it runs the format's reader over those lines, with the tables in
+ * place of the rows. */
 #include "store/frames/group_layout.h"
 #include "store/frames/lane.h"
 #include "store/frames/table_pack.h"

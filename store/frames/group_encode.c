@@ -1,3 +1,6 @@
+/* Makes a stored group of text. The format's reader parses each frame into tables, which are
+ * packed into a record for that frame. The literal lines and the dictionaries of all frames make
+ * the template, which zstd compresses. */
 #include "store/frames/columns.h"
 #include "store/frames/group_layout.h"
 #include "store/frames/table_pack.h"

@@ -1,3 +1,4 @@
+/* Writes and searches the catalog's index from frame hashes to frames. */
 #include "store/frames/hash_index.h"
 
 #include <stdlib.h>

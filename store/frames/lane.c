@@ -1,3 +1,5 @@
+/* Packs integers in blocks of 32, each with the width that its largest difference needs. The
+ * prediction is a constant, a ramp, or the same column of another frame. */
 #include "store/frames/lane.h"
 
 #ifdef __x86_64__

@@ -1,3 +1,4 @@
+/* The stored form of the options for reading. */
 #include "store/frames/reading.h"
 
 static const size_t TEXT_FIELDS[] = {

@@ -1,3 +1,4 @@
+/* Parses rows one field at a time, and hands runs of aligned rows to rows_aligned.c. */
 #include "store/frames/rows.h"
 
 #include "store/frames/rows_aligned.h"

@@ -1,3 +1,4 @@
+/* Parses rows of fixed-width fields with AVX2, by a plan made from the row above them. */
 #include "store/frames/rows_aligned.h"
 
 #ifdef __x86_64__

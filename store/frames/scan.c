@@ -1,3 +1,12 @@
+/* Walks through a file a frame at a time, with the format's reader skipping the rows. Each
+ * step() looks at the text that is left in the window:
+ *
+ *     only blank lines ------------------------> take_tail()
+ *     a frame that ends in a newline ----------> accept_frame()
+ *     the window ends before the frame does ---> read_more()
+ *     anything else ---------------------------> take_doubtful_frame()
+ *
+ * Only the last parses rows, to tell a whole frame from a cut one and from a malformed one. */
 #include "store/frames/scan.h"
 
 #include "base/file.h"

@@ -1,4 +1,9 @@
-/* Finds where a file's frames lie, so that its text can be shared out among ranks. */
+/* Finds where a file's frames lie, so that its text can be shared out among ranks.
+ *
+ *     file     | head | piece                 | piece         | tail |
+ *     groups          | group | group | group | group | group |
+ *     frames          | | | | | | | | | | | | | | | | | | | | |
+ */
 #pragma once
 
 #include "base/bytes.h"

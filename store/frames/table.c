@@ -1,3 +1,4 @@
+/* Turns a table's columns into doubles, or back into the text of its rows. */
 #include "store/frames/table.h"
 
 #include <math.h>

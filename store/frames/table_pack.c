@@ -1,3 +1,4 @@
+/* Packs a table for a frame's record, and unpacks it. */
 #include "store/frames/table_pack.h"
 
 #include "store/frames/lane.h"

@@ -1,3 +1,4 @@
+/* Finds the frame that holds a byte of a trajectory's text, and reads on from there. */
 #include "store/frames/text_reader.h"
 
 #include <assert.h>

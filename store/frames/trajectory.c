@@ -1,3 +1,4 @@
+/* Encodes, finds and publishes the catalog's records of trajectories and of their groups. */
 #include "store/frames/trajectory.h"
 
 #include "store/id_key.h"

@@ -1,3 +1,4 @@
+/* Parses a unit expression into a factor and powers of length, energy and mass. */
 #include "store/frames/units.h"
 
 #include "base/number.h"

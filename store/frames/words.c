@@ -1,3 +1,4 @@
+/* Keeps a dictionary's words end to end, and finds them through a hash table. */
 #include "store/frames/words.h"
 
 #include "base/hash.h"

@@ -1,3 +1,4 @@
+/* Decides what becomes of each metadata key in another format, and writes numbers exactly. */
 #include "store/frames/writers.h"
 
 #include "base/number.h"

@@ -1,3 +1,5 @@
+/* Reads an XYZ frame: the count, the second line, the rows, and the lines that some programs put
+ * after them. */
 #include "store/frames/xyz.h"
 
 #include "store/frames/frame_limits.h"

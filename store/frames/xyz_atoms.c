@@ -1,3 +1,4 @@
+/* Fills a frame's per-atom arrays from the table of its XYZ rows. */
 #include "store/frames/xyz_atoms.h"
 
 #include "store/frames/elements.h"

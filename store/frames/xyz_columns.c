@@ -1,3 +1,4 @@
+/* Parses the `Properties` key of an XYZ frame, and gives each column its role. */
 #include "store/frames/xyz_columns.h"
 
 #define refuse(err, ...) error_set(err, STATUS_BAD_FILE, __VA_ARGS__)

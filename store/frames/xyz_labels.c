@@ -1,3 +1,5 @@
+/* Finds the energy, forces and stress among an XYZ frame's names: first how one frame is read,
+ * then how a scan chooses the names for a file. */
 #include "store/frames/xyz_labels.h"
 
 #include "store/frames/cursor.h"

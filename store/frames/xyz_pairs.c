@@ -1,3 +1,4 @@
+/* Splits the second line of an XYZ frame, and tells key=value pairs from free text. */
 #include "store/frames/xyz_pairs.h"
 
 #include "store/frames/cursor.h"

@@ -1,3 +1,4 @@
+/* Trims the original text of an XYZ frame, so that it can stand between other frames. */
 #include "store/frames/xyz_trim.h"
 
 #include "store/frames/cursor.h"

@@ -1,3 +1,4 @@
+/* What must be cut from an XYZ frame's original text before it is joined to others. */
 #pragma once
 
 #include "base/view.h"

@@ -1,3 +1,4 @@
+/* Reads XYZ values as numbers, logicals and tensors, and writes a frame's keys as JSON. */
 #include "store/frames/xyz_values.h"
 
 #include "base/json_write.h"

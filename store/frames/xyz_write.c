@@ -1,3 +1,4 @@
+/* Writes a frame as extended XYZ, with a column for each thing that a reader would not assume. */
 #include "store/frames/xyz.h"
 
 #include "base/number.h"

@@ -1,3 +1,4 @@
+/* Turns a frame's JSON metadata into the key=value pairs of extended XYZ. */
 #include "store/frames/xyz_write_keys.h"
 
 #include "store/frames/decimal.h"

@@ -1,3 +1,4 @@
+/* The bytes of a page's cursor, and the checks that one belongs to a query. */
 #include "store/frames/select/bookmark.h"
 
 enum { IDENTITY_BYTES = 8 };

@@ -4,11 +4,11 @@
 #include "store/frames/select/frame_query.h"
 #include "store/frames/select/ranking.h"
 
-/* A set of published trajectories. An ingest takes its ids under the store's lock, so whatever is
- * published later has a higher id than `horizon`. The set can then only shrink, and its size tells
- * it from any other. */
+/* The trajectories that a selection covers: those that were published when it began. An ingest
+ * takes its ids under the store's lock, so any that is published later has a higher id. The set can
+ * therefore only shrink, and its highest id and its size are enough to identify it. */
 struct era {
-    uint32_t horizon;
+    uint32_t horizon; /* the highest id */
     uint32_t trajectories;
 };
 
@@ -28,7 +28,7 @@ struct bookmark {
     uint64_t total;
     uint64_t fingerprint; /* see struct match_scan */
     uint64_t position;    /* how many of the era's matches have been passed */
-    /* Once one has: the last of them, as it sorts, which outlasts its trajectory. */
+    /* The last match passed, by its sort value and name, which still work if it is deleted. */
     bool has_last;
     uint64_t key;
     uint32_t frame;

@@ -1,3 +1,4 @@
+/* The set of hashes behind `unique`: a table of a fixed size, with linear probing. */
 #include "store/frames/select/distinct.h"
 
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+/* Writes one frame's rows of one array of a batch. */
 #include "store/frames/select/fields.h"
 
 #include <math.h>

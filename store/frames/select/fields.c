@@ -1,3 +1,4 @@
+/* The table of a batch's standard arrays, and the choice of arrays for a request. */
 #include "store/frames/select/fields.h"
 
 #include <stdlib.h>

@@ -1,3 +1,5 @@
+/* Lays out a batch of frames as a safetensors file, and writes it: whole on several threads, or
+ * a piece at a time. */
 #include "store/frames/select/frame_arrays.h"
 
 #include "base/crew.h"

@@ -1,3 +1,4 @@
+/* The table of a selection's parameters, with a parser for each. */
 #include "store/frames/select/frame_query.h"
 
 #include "base/number.h"

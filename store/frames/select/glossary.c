@@ -1,3 +1,4 @@
+/* Searches the stored columns for a name, and remembers where it was found. */
 #include "store/frames/select/glossary.h"
 
 #include "base/near.h"
@@ -8,6 +9,7 @@
 
 enum { SLOTS = 4 * KEY_LIST_MOST, SLOTS_TRIED = 4 };
 
+/* Where a name was last found. */
 struct sighting {
     struct hash question; /* of the name and the kinds */
     uint32_t id;          /* of the trajectory; 0 if there is none */

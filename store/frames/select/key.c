@@ -1,3 +1,4 @@
+/* The table of a selection's keys: how they are spelled, and where their values come from. */
 #include "store/frames/select/key.h"
 
 #include <assert.h>

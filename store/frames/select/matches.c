@@ -1,3 +1,7 @@
+/* Finds a selection's frames a group at a time. A mask has a bit for each frame of the group,
+ * and each step clears some:
+ *
+ *     slice -> where -> only -> unique -> split -> part */
 #include "store/frames/select/matches.h"
 
 #include "store/frames/frame_reader.h"

@@ -1,3 +1,15 @@
+/* Serves a page from a window, which is a sorted run of the selection's frames:
+ *
+ *     a kept window has the page? --yes--> copy its frames
+ *           | no                              ^
+ *     wait for memory, and for any            |
+ *     scan of the same query                  |
+ *           |                                 |
+ *     a kept window has it now? ----yes-------+
+ *           | no                              |
+ *     scan, sort and keep a new window -------+
+ *
+ * A page that runs past the end of a window goes round again. */
 #include "store/frames/select/pager.h"
 
 #include <assert.h>

@@ -1,3 +1,4 @@
+/* Turns values into keys that sort as integers, and sorts frames by them. */
 #include "store/frames/select/ranking.h"
 
 #include <math.h>

@@ -1,3 +1,4 @@
+/* Tries the terms of `where` on a group's columns, and gives a mask of the frames that match. */
 #include "store/frames/select/where.h"
 
 #include <math.h>

@@ -1,3 +1,4 @@
+/* Parses the text of `where` into terms. */
 #include "base/number.h"
 #include "store/frames/select/where.h"
 

@@ -1,3 +1,5 @@
+/* Makes a window by scanning for matches and keeping the first in order, and takes pages from
+ * one. */
 #include "store/frames/select/window.h"
 
 #include "store/frames/select/matches.h"

@@ -1,3 +1,4 @@
+/* Keeps recent windows, and makes scans wait their turn for memory. One lock guards both. */
 #include "store/frames/select/window_cache.h"
 
 #include <assert.h>
