@@ -9,14 +9,14 @@
 #include <stdlib.h>
 
 /* A column being gathered. Only the values that are present mean anything. */
-struct numbers {
+struct number_column {
     uint64_t present;
     double values[GROUP_MAX_FRAMES];
 };
 
 /* One frame's value in a column that the file names. There may be any number of such columns, so
  * their values are listed as they come and sorted into columns at the end. */
-struct cell {
+struct named_value {
     enum column_kind kind;
     struct view name;
     size_t order;
@@ -27,13 +27,13 @@ struct cell {
 
 struct columns_builder {
     size_t frames;
-    struct numbers unnamed[COLUMN_ELEMENT];
-    struct numbers elements[ELEMENT_COUNT];
+    struct number_column unnamed[COLUMN_ELEMENT];
+    struct number_column elements[ELEMENT_COUNT];
     uint64_t structure_hashes[GROUP_MAX_FRAMES];
     struct hash hashes[GROUP_MAX_FRAMES];
     struct composition composition;
-    struct bytes cells;
-    struct arena texts; /* what the cells view */
+    struct bytes named_values;
+    struct arena texts; /* what the named_values view */
     struct bytes packed;
 };
 
@@ -47,7 +47,7 @@ void columns_builder_close(struct columns_builder *builder)
 {
     if (!builder)
         return;
-    bytes_close(&builder->cells);
+    bytes_close(&builder->named_values);
     bytes_close(&builder->packed);
     arena_close(&builder->texts);
     free(builder);
@@ -60,17 +60,17 @@ void columns_begin(struct columns_builder *builder)
         builder->unnamed[i].present = 0;
     for (size_t i = 0; i < COUNT_OF(builder->elements); i++)
         builder->elements[i].present = 0;
-    bytes_clear(&builder->cells);
+    bytes_clear(&builder->named_values);
     arena_reset(&builder->texts);
 }
 
-static void set(struct numbers *column, size_t frame, bool present, double value)
+static void set(struct number_column *column, size_t frame, bool present, double value)
 {
     column->present |= (uint64_t)present << frame;
     column->values[frame] = value;
 }
 
-static void add_unnamed(struct numbers *columns, size_t index, const struct frame *frame)
+static void add_unnamed(struct number_column *columns, size_t index, const struct frame *frame)
 {
     double fmax, volume = frame_volume(frame);
     bool has_fmax = frame_fmax(frame, &fmax);
@@ -96,39 +96,39 @@ static void add_elements(struct columns_builder *builder, const struct frame *fr
     composition_clear(composition);
 }
 
-static bool add_cell(struct columns_builder *builder, struct cell cell)
+static bool add_named_value(struct columns_builder *builder, struct named_value named)
 {
-    cell.order = builder->cells.size;
-    cell.frame = builder->frames;
-    cell.name.data = arena_copy(&builder->texts, cell.name);
-    cell.string.data = cell.string.size ? arena_copy(&builder->texts, cell.string) : "";
-    bytes_put(&builder->cells, &cell, sizeof cell);
-    return cell.name.data && cell.string.data && !builder->cells.failed;
+    named.order = builder->named_values.size;
+    named.frame = builder->frames;
+    named.name.data = arena_copy(&builder->texts, named.name);
+    named.string.data = named.string.size ? arena_copy(&builder->texts, named.string) : "";
+    bytes_put(&builder->named_values, &named, sizeof named);
+    return named.name.data && named.string.data && !builder->named_values.failed;
 }
 
 /* False if memory runs out. */
 static bool add_member(struct columns_builder *builder, struct json_span key,
                        struct json_span value)
 {
-    struct cell cell = {.kind = COLUMN_COMPOUND};
+    struct named_value named = {.kind = COLUMN_COMPOUND};
     bool truth;
     if (value.kind == SPAN_NULL)
         return true;
     if (value.kind == SPAN_NUMBER) {
-        cell.kind = COLUMN_NUMBER;
-        if (!json_span_double(value, &cell.number))
-            cell.number = value.text.data[0] == '-' ? -INFINITY : INFINITY;
+        named.kind = COLUMN_NUMBER;
+        if (!json_span_double(value, &named.number))
+            named.number = value.text.data[0] == '-' ? -INFINITY : INFINITY;
     } else if (json_span_bool(value, &truth)) {
-        cell.kind = COLUMN_BOOL;
-        cell.number = truth;
+        named.kind = COLUMN_BOOL;
+        named.number = truth;
     } else if (value.kind == SPAN_STRING) {
-        cell.kind = COLUMN_STRING;
-        if (!json_span_string(value, &builder->texts, &cell.string))
+        named.kind = COLUMN_STRING;
+        if (!json_span_string(value, &builder->texts, &named.string))
             return false;
     } else {
-        cell.number = (double)metadata_numbers(value, NULL, 0);
+        named.number = (double)metadata_numbers(value, NULL, 0);
     }
-    return json_span_string(key, &builder->texts, &cell.name) && add_cell(builder, cell);
+    return json_span_string(key, &builder->texts, &named.name) && add_named_value(builder, named);
 }
 
 enum status columns_add(struct columns_builder *builder, const struct frame *frame,
@@ -146,8 +146,8 @@ enum status columns_add(struct columns_builder *builder, const struct frame *fra
     for (size_t i = 0; i < frame->array_count; i++) {
         const struct atom_array *array = &frame->arrays[i];
         enum column_kind kind = array->type == ARRAY_STRING ? COLUMN_TEXT_ARRAY : COLUMN_ARRAY;
-        struct cell cell = {kind, array->name, .number = (double)array->width};
-        if (!add_cell(builder, cell))
+        struct named_value named = {kind, array->name, .number = (double)array->width};
+        if (!add_named_value(builder, named))
             return error_no_memory(err);
     }
     builder->frames++;
@@ -188,7 +188,8 @@ static enum column_packing choose_packing(const double *values, size_t count, do
     return high - low > UINT8_MAX ? PACKING_U16 : PACKING_U8;
 }
 
-static void put_numbers(struct bytes *out, struct column column, const struct numbers *numbers)
+static void put_numbers(struct bytes *out, struct column column,
+                        const struct number_column *numbers)
 {
     double values[GROUP_MAX_FRAMES] = {0}, base;
     column.present = numbers->present;
@@ -234,36 +235,38 @@ static void put_strings(struct bytes *out, struct column column, const struct vi
         bytes_put_view(out, strings[i]);
 }
 
-static int compare_columns(const struct cell *a, const struct cell *b)
+static int compare_columns(const struct named_value *a, const struct named_value *b)
 {
     return a->kind != b->kind ? (int)a->kind - (int)b->kind : view_compare(a->name, b->name);
 }
 
-static int compare_cells(const void *left, const void *right)
+static int compare_named_values(const void *left, const void *right)
 {
-    const struct cell *a = left, *b = right;
+    const struct named_value *a = left, *b = right;
     int order = compare_columns(a, b);
     return order ? order : (a->order > b->order) - (a->order < b->order);
 }
 
-/* Writes the column that the sorted cells start with, and returns the next column's first. */
-static const struct cell *put_named(struct columns_builder *builder, const struct cell *first,
-                                    const struct cell *end)
+/* Writes the column that the sorted named_values start with, and returns the next column's first.
+ */
+static const struct named_value *put_named(struct columns_builder *builder,
+                                           const struct named_value *first,
+                                           const struct named_value *end)
 {
     struct column column = {first->kind, first->name, .frames = builder->frames};
-    struct numbers numbers = {0};
+    struct number_column numbers = {0};
     struct view strings[GROUP_MAX_FRAMES] = {0};
-    const struct cell *cell = first;
-    for (; cell < end && !compare_columns(first, cell); cell++) {
-        set(&numbers, cell->frame, true, cell->number);
-        strings[cell->frame] = cell->string;
+    const struct named_value *named = first;
+    for (; named < end && !compare_columns(first, named); named++) {
+        set(&numbers, named->frame, true, named->number);
+        strings[named->frame] = named->string;
     }
     column.present = numbers.present;
     if (column.kind == COLUMN_STRING)
         put_strings(&builder->packed, column, strings);
     else
         put_numbers(&builder->packed, column, &numbers);
-    return cell;
+    return named;
 }
 
 enum status columns_finish(struct columns_builder *builder, struct view *packed, struct error *err)
@@ -280,12 +283,12 @@ enum status columns_finish(struct columns_builder *builder, struct view *packed,
             put_numbers(
                 out, (struct column){COLUMN_ELEMENT, view_of(element_symbol(i)), .frames = frames},
                 &builder->elements[i]);
-    size_t count = builder->cells.size / sizeof(struct cell);
+    size_t count = builder->named_values.size / sizeof(struct named_value);
     if (count) {
-        struct cell *cells = (struct cell *)builder->cells.data;
-        qsort(cells, count, sizeof *cells, compare_cells);
-        for (const struct cell *cell = cells; cell < cells + count;)
-            cell = put_named(builder, cell, cells + count);
+        struct named_value *named_values = (struct named_value *)builder->named_values.data;
+        qsort(named_values, count, sizeof *named_values, compare_named_values);
+        for (const struct named_value *named = named_values; named < named_values + count;)
+            named = put_named(builder, named, named_values + count);
     }
     bytes_put(out, builder->structure_hashes, frames * sizeof *builder->structure_hashes);
     bytes_put(out, builder->hashes, frames * sizeof *builder->hashes);

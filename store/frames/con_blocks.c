@@ -10,7 +10,7 @@
 #include <strings.h>
 
 /* The block being read. */
-struct place {
+struct block_reader {
     struct text_cursor *cursor;
     const struct con_metadata *metadata;
     const struct con_section *section;   /* NULL in the coordinates */
@@ -38,7 +38,7 @@ enum status con_fail_surplus_row(uint64_t line_number, struct view line, struct 
                          VIEW_ARGS(line));
 }
 
-static enum status read_symbol(const struct place *place, struct con_block *block,
+static enum status read_symbol(const struct block_reader *place, struct con_block *block,
                                struct error *err)
 {
     struct text_cursor *cursor = place->cursor;
@@ -82,7 +82,7 @@ static bool same_words(struct view a, struct view b)
     return !line_take_token(&b, &other);
 }
 
-static enum status read_label(const struct place *place, struct error *err)
+static enum status read_label(const struct block_reader *place, struct error *err)
 {
     struct text_cursor *cursor = place->cursor;
     struct view name = place->section ? place->section->name : view_of("coordinates"), line, word;
@@ -104,13 +104,14 @@ static enum status read_label(const struct place *place, struct error *err)
 }
 
 /* Each check lowers `rows` to the first faulty row that it finds, and then sets the error. */
-struct fault {
+struct row_fault {
     uint64_t first_line;
     size_t rows;
     struct error *err;
 };
 
-static void check_flags(const struct place *place, const struct table *table, struct fault *fault)
+static void check_flags(const struct block_reader *place, const struct table *table,
+                        struct row_fault *fault)
 {
     const int64_t *flags = table->columns[CON_FLAG_COLUMN].values;
     uint64_t most = place->metadata->version == 1 ? 1 : 7;
@@ -126,7 +127,7 @@ static void check_flags(const struct place *place, const struct table *table, st
                            : "a mask from 0 to 7");
 }
 
-static void check_spreads(const struct table *table, struct fault *fault)
+static void check_spreads(const struct table *table, struct row_fault *fault)
 {
     for (size_t i = 0; i < 3; i++)
         for (size_t row = 0; row < fault->rows; row++) {
@@ -139,8 +140,8 @@ static void check_spreads(const struct table *table, struct fault *fault)
         }
 }
 
-static void check_identities(const struct place *place, const struct table *table,
-                             struct fault *fault)
+static void check_identities(const struct block_reader *place, const struct table *table,
+                             struct row_fault *fault)
 {
     const struct table_column *here = &table->columns[place->section->width];
     const struct table_column *there = &place->coordinates->table->columns[CON_FLAG_COLUMN];
@@ -158,10 +159,11 @@ static void check_identities(const struct place *place, const struct table *tabl
     }
 }
 
-static enum status read_rows(const struct place *place, size_t count, const struct row_shape *shape,
-                             struct con_block *block, struct error *err)
+static enum status read_rows(const struct block_reader *place, size_t count,
+                             const struct row_shape *shape, struct con_block *block,
+                             struct error *err)
 {
-    struct fault fault = {.first_line = place->cursor->line + 1, .err = err};
+    struct row_fault fault = {.first_line = place->cursor->line + 1, .err = err};
     enum status status = cursor_rows(place->cursor, count, shape, &block->table, err);
     if (!block->table || place->cursor->source == ROWS_STORED)
         return status;
@@ -198,7 +200,8 @@ enum status con_blocks_read(struct text_cursor *cursor, const struct con_header 
 {
     struct row_field fields[CON_MAX_ARITY + 2];
     struct row_shape shape = shape_of(section, fields);
-    struct place place = {.cursor = cursor, .metadata = &header->metadata, .section = section};
+    struct block_reader place = {
+        .cursor = cursor, .metadata = &header->metadata, .section = section};
     *blocks = arena_array(cursor->arena, header->type_count, sizeof **blocks);
     if (!*blocks)
         return error_no_memory(err);

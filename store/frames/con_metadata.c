@@ -19,7 +19,7 @@ static const struct {
     {"displacements", 3, QUANTITY_LENGTH}, {"spreads", 3, QUANTITY_LENGTH},
 };
 
-enum key {
+enum con_key {
     KEY_VERSION,
     KEY_MINOR,
     KEY_SECTIONS,
@@ -66,22 +66,22 @@ static const struct {
 };
 
 /* The reserved keys of one line. One that is absent has no text. */
-struct keys {
+struct con_keys {
     struct json_span values[KEY_COUNT];
 };
 
-static bool has(const struct keys *keys, enum key key)
+static bool has(const struct con_keys *keys, enum con_key key)
 {
     return keys->values[key].text.size > 0;
 }
 
-static enum status refuse_key(const struct keys *keys, enum key key, struct error *err)
+static enum status refuse_key(const struct con_keys *keys, enum con_key key, struct error *err)
 {
     return refuse(err, "\"%s\" must be %s, not %.*s", KEYS[key].name, KEYS[key].expected,
                   VIEW_ARGS(keys->values[key].text));
 }
 
-static enum status find_keys(struct json_span object, struct arena *arena, struct keys *keys,
+static enum status find_keys(struct json_span object, struct arena *arena, struct con_keys *keys,
                              struct error *err)
 {
     struct json_span key, value;
@@ -89,7 +89,7 @@ static enum status find_keys(struct json_span object, struct arena *arena, struc
     for (struct view rest = object.text; json_scan_member(&rest, &key, &value);) {
         if (!json_span_string(key, arena, &name))
             return error_no_memory(err);
-        for (enum key i = 0; name.size && i < KEY_COUNT; i++) {
+        for (enum con_key i = 0; name.size && i < KEY_COUNT; i++) {
             if (name.data[0] != KEYS[i].name[0] || !view_is(name, KEYS[i].name))
                 continue;
             if (has(keys, i) && !view_equals(keys->values[i].text, value.text))
@@ -101,7 +101,7 @@ static enum status find_keys(struct json_span object, struct arena *arena, struc
     return STATUS_OK;
 }
 
-static enum status read_version(const struct keys *keys, struct con_metadata *metadata,
+static enum status read_version(const struct con_keys *keys, struct con_metadata *metadata,
                                 struct error *err)
 {
     double version;
@@ -117,7 +117,7 @@ static enum status read_version(const struct keys *keys, struct con_metadata *me
         return refuse_key(keys, KEY_MINOR, err);
 
     json_span_bool(keys->values[KEY_VALIDATE], &metadata->validate);
-    for (enum key i = 0; i < KEY_COUNT; i++)
+    for (enum con_key i = 0; i < KEY_COUNT; i++)
         if (has(keys, i) && KEYS[i].expected && keys->values[i].kind != KEYS[i].kind &&
             (metadata->validate || !KEYS[i].is_lenient))
             return refuse_key(keys, i, err);
@@ -130,7 +130,7 @@ static bool trusts_time_unit(const struct con_metadata *metadata)
     return metadata->version == 3 && metadata->minor >= 1;
 }
 
-static enum status read_units(const struct keys *keys, struct arena *arena,
+static enum status read_units(const struct con_keys *keys, struct arena *arena,
                               struct con_metadata *metadata, struct error *err)
 {
     double *factors = metadata->factors;
@@ -195,7 +195,7 @@ enum status con_metadata_add_section(struct con_metadata *metadata, struct view 
     return STATUS_OK;
 }
 
-static enum status read_arities(const struct keys *keys, struct arena *arena,
+static enum status read_arities(const struct con_keys *keys, struct arena *arena,
                                 struct con_metadata *metadata, struct error *err)
 {
     bool is_newer = metadata->version == 3 && metadata->minor > KNOWN_MINOR;
@@ -218,7 +218,7 @@ static enum status read_arities(const struct keys *keys, struct arena *arena,
     return STATUS_OK;
 }
 
-static enum status read_sections(const struct keys *keys, struct arena *arena,
+static enum status read_sections(const struct con_keys *keys, struct arena *arena,
                                  struct con_metadata *metadata, struct error *err)
 {
     metadata->declares_sections = has(keys, KEY_SECTIONS);
@@ -297,8 +297,8 @@ static bool read_bond(struct json_span bond, uint64_t *atoms)
     return true;
 }
 
-static enum status read_scalar(const struct keys *keys, enum key key, double scale, double *value,
-                               struct error *err)
+static enum status read_scalar(const struct con_keys *keys, enum con_key key, double scale,
+                               double *value, struct error *err)
 {
     if (keys->values[key].kind != SPAN_NUMBER)
         return STATUS_OK;
@@ -308,7 +308,7 @@ static enum status read_scalar(const struct keys *keys, enum key key, double sca
     return STATUS_OK;
 }
 
-static enum status read_values(const struct keys *keys, struct con_metadata *metadata,
+static enum status read_values(const struct con_keys *keys, struct con_metadata *metadata,
                                struct frame *frame, struct error *err)
 {
     const double *factors = metadata->factors;
@@ -348,7 +348,7 @@ enum status con_metadata_read(struct view line, struct arena *arena, struct con_
     if (!line.size || line.data[0] != '{')
         return STATUS_OK;
 
-    struct keys keys = {0};
+    struct con_keys keys = {0};
     if (json_scan(line, STATUS_BAD_FILE, &frame->metadata, err) != STATUS_OK)
         return error_context(err, "the metadata %.*s", VIEW_ARGS(line));
     TRY(find_keys(frame->metadata, arena, &keys, err));

@@ -9,7 +9,7 @@ typedef unsigned __int128 uint128;
 /* With more decimals than the first, values are seldom small. 5^27 is the last to fit 63 bits. */
 enum { MAX_SMALL_DECIMALS = 15, MAX_POWER = 27 };
 
-struct power {
+struct power_of_ten {
     double ten;
     uint64_t five;
     uint64_t reciprocal; /* 2^(63 + bits) / five, rounded down, so that its top bit is set */
@@ -22,7 +22,7 @@ struct power {
         ten, five, (uint64_t)((((uint128)1 << (63 + BITS(five))) - 1) / (five)), BITS(five)        \
     }
 
-static const struct power POWERS[MAX_POWER + 1] = {
+static const struct power_of_ten POWERS[MAX_POWER + 1] = {
     POWER(1e0, 1),
     POWER(1e1, 5),
     POWER(1e2, 25),
@@ -68,7 +68,7 @@ static double divide_exactly(uint128 digits, int decimals)
  * could lie between them. */
 static inline double divide(uint64_t digits, int decimals)
 {
-    const struct power *power = &POWERS[decimals];
+    const struct power_of_ten *power = &POWERS[decimals];
     int shift = __builtin_clzll(digits);
     uint64_t product = (uint64_t)((uint128)(digits << shift) * power->reciprocal >> 64);
     if (((product + 2) & 0x1FF) <= 2)

@@ -28,7 +28,7 @@ struct group_decoder {
     struct arena arena;
 };
 
-struct record {
+struct frame_record {
     size_t text_bytes;
     struct view literal;
     struct table *tables;
@@ -171,11 +171,11 @@ static enum status unpack_tables(struct table_source *source, uint64_t count,
 
 /* The record lasts until `arena` is next used. */
 static enum status read_record(struct group_decoder *decoder, size_t index, struct arena *arena,
-                               struct record *record, struct error *err)
+                               struct frame_record *record, struct error *err)
 {
     struct table_source source = {.dictionaries = &decoder->dictionaries, .arena = arena};
     TRY(find_record(decoder, index, &source.in, err));
-    *record = (struct record){.text_bytes = reader_varint(&source.in)};
+    *record = (struct frame_record){.text_bytes = reader_varint(&source.in)};
     struct reader literals = {.rest = decoder->literals};
     reader_take(&literals, reader_varint(&source.in));
     record->literal = reader_take(&literals, reader_varint(&source.in));
@@ -186,7 +186,7 @@ static enum status read_record(struct group_decoder *decoder, size_t index, stru
         return fail_damaged(decoder, "a frame's record is malformed", err);
 
     if (refers && !decoder->reference) {
-        struct record first;
+        struct frame_record first;
         TRY(read_record(decoder, 0, &decoder->first_arena, &first, err));
         decoder->reference = first.tables;
     }
@@ -197,7 +197,7 @@ static enum status read_record(struct group_decoder *decoder, size_t index, stru
     return status == STATUS_DAMAGED ? fail_damaged(decoder, "a table is malformed", err) : status;
 }
 
-static bool print_record(const struct record *record, struct bytes *text)
+static bool print_record(const struct frame_record *record, struct bytes *text)
 {
     size_t end = text->size + record->text_bytes;
     struct reader literal = {.rest = record->literal};
@@ -213,7 +213,7 @@ static bool print_record(const struct record *record, struct bytes *text)
 enum status group_frame_text(struct group_decoder *decoder, size_t index, struct bytes *text,
                              struct error *err)
 {
-    struct record record;
+    struct frame_record record;
     TRY(read_record(decoder, index, &decoder->arena, &record, err));
     size_t start = text->size;
     bool is_whole = print_record(&record, text);
@@ -227,7 +227,7 @@ enum status group_frame_text(struct group_decoder *decoder, size_t index, struct
 enum status group_frame(struct group_decoder *decoder, const struct reading *reading, size_t index,
                         struct arena *arena, struct frame *frame, struct error *err)
 {
-    struct record record;
+    struct frame_record record;
     TRY(read_record(decoder, index, &decoder->arena, &record, err));
     /* The frame views its literal text, and must outlive the loaded group. */
     char *literal = arena_alloc(arena, record.literal.size + ROWS_PADDING);

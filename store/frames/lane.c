@@ -167,14 +167,14 @@ static inline uint64_t load_bits(const char *data, size_t bit)
 }
 
 /* A block of a lane, or all of a flat one, whose width is 0. */
-struct packed {
+struct packed_block {
     const char *data;
     unsigned width;
     size_t first; /* in the lane */
     size_t count;
 };
 
-static uint64_t code_at(const struct packed *block, size_t i)
+static uint64_t code_at(const struct packed_block *block, size_t i)
 {
     size_t bit = i * block->width;
     uint64_t mask = UINT64_MAX >> (64 - block->width);
@@ -183,8 +183,8 @@ static uint64_t code_at(const struct packed *block, size_t i)
     return ((uint32_t)load_bits(block->data, bit) | load_bits(block->data, bit + 32) << 32) & mask;
 }
 
-static void unpack_from(const struct prediction *prediction, const struct packed *block, size_t i,
-                        int64_t *values)
+static void unpack_from(const struct prediction *prediction, const struct packed_block *block,
+                        size_t i, int64_t *values)
 {
     for (uint64_t slope = prediction->predictor == PREDICT_RAMP; i < block->count; i++) {
         size_t at = block->first + i;
@@ -201,23 +201,23 @@ typedef uint64_t quad __attribute__((vector_size(32)));
 
 /* How to get four codes out of the `width` bytes that hold eight: each pair from a load of its own.
  */
-struct picker {
+struct code_picker {
     size_t low, high;
     __m256i bytes;
     quad shifts;
 };
 
-AVX2 static INLINED struct picker picker_of(uint64_t width, uint64_t first)
+AVX2 static INLINED struct code_picker picker_of(uint64_t width, uint64_t first)
 {
     uint64_t bit = first * width, next = bit + 2 * width;
     quad bits = {bit % 8, bit % 8 + width, next % 8, next % 8 + width};
     const quad lowest_byte = {0, 0x0808080808080808, 0, 0x0808080808080808};
     __m256i starts = _mm256_shuffle_epi8((__m256i)(bits >> 3), (__m256i)lowest_byte);
-    return (struct picker){bit / 8, next / 8, (__m256i)((quad)starts + 0x0706050403020100),
-                           bits & 7};
+    return (struct code_picker){bit / 8, next / 8, (__m256i)((quad)starts + 0x0706050403020100),
+                                bits & 7};
 }
 
-AVX2 static INLINED quad pick(const struct picker *picker, const char *data)
+AVX2 static INLINED quad pick(const struct code_picker *picker, const char *data)
 {
     __m256i loaded = _mm256_loadu2_m128i((const void *)(data + picker->high),
                                          (const void *)(data + picker->low));
@@ -225,10 +225,10 @@ AVX2 static INLINED quad pick(const struct picker *picker, const char *data)
 }
 
 /* Returns how many it did. It reads up to 16 bytes past them. */
-AVX2 static size_t unpack_eights(const struct prediction *prediction, const struct packed *block,
-                                 int64_t *values)
+AVX2 static size_t unpack_eights(const struct prediction *prediction,
+                                 const struct packed_block *block, int64_t *values)
 {
-    const struct picker pickers[] = {picker_of(block->width, 0), picker_of(block->width, 4)};
+    const struct code_picker pickers[] = {picker_of(block->width, 0), picker_of(block->width, 4)};
     const int64_t *reference = prediction->reference;
     const char *data = block->data;
     uint64_t width = block->width, slope = prediction->predictor == PREDICT_RAMP;
@@ -249,7 +249,7 @@ AVX2 static size_t unpack_eights(const struct prediction *prediction, const stru
 #endif
 
 /* `spare` bytes and the padding follow the block. */
-static void unpack_block(const struct prediction *prediction, const struct packed *block,
+static void unpack_block(const struct prediction *prediction, const struct packed_block *block,
                          size_t spare, int64_t *values)
 {
     size_t done = 0;
@@ -285,12 +285,12 @@ void lane_unpack(struct reader *in, size_t count, const int64_t *reference, int6
         return;
     }
     if (kind & FLAT) {
-        unpack_block(&prediction, &(struct packed){"", .count = count}, 0, values);
+        unpack_block(&prediction, &(struct packed_block){"", .count = count}, 0, values);
         return;
     }
     for (size_t first = 0; first < count; first += BLOCK) {
-        struct packed block = {NULL, take_byte(in), first,
-                               count - first < BLOCK ? count - first : BLOCK};
+        struct packed_block block = {NULL, take_byte(in), first,
+                                     count - first < BLOCK ? count - first : BLOCK};
         block.data = reader_take(in, (block.count * block.width + 7) / 8).data;
         in->failed |= block.width > 64;
         if (in->failed)

@@ -8,7 +8,7 @@
 /* The rows to parse one by one after a row turned out to be no model for the next. */
 enum { ALIGNED_MIN_ROWS = 4, ALIGNED_BACKOFF = 16 };
 
-struct parser {
+struct row_parser {
     const struct rows_request *request;
     struct table *table;
     size_t capacity;
@@ -32,26 +32,26 @@ static struct view token_at(const char *start)
     return (struct view){start, (size_t)(end - start)};
 }
 
-static uint64_t line_of(const struct parser *parser)
+static uint64_t line_of(const struct row_parser *parser)
 {
     return parser->request->first_line + parser->table->rows;
 }
 
-static struct view row_text(const struct parser *parser)
+static struct view row_text(const struct row_parser *parser)
 {
     struct view rest = parser->row, line;
     view_split(&rest, '\n', &line);
     return view_trim(line);
 }
 
-static enum status fail_short_text(struct parser *parser, struct error *err)
+static enum status fail_short_text(struct row_parser *parser, struct error *err)
 {
     parser->cut = true;
     return error_at_line(err, line_of(parser), "the file ends after %zu of %zu %s rows",
                          parser->table->rows, parser->request->count, parser->request->shape->name);
 }
 
-static enum status fail_missing(struct parser *parser, size_t index, struct error *err)
+static enum status fail_missing(struct row_parser *parser, size_t index, struct error *err)
 {
     const struct row_shape *shape = parser->request->shape;
     if (parser->unterminated || !view_trim(parser->row).size)
@@ -82,7 +82,7 @@ static bool is_real(enum field_kind kind)
     return kind == FIELD_REAL || kind == FIELD_ANY_REAL;
 }
 
-static enum status fail_value(struct parser *parser, const struct row_field *field,
+static enum status fail_value(struct row_parser *parser, const struct row_field *field,
                               struct view token, struct error *err)
 {
     if (parser->unterminated && token.data[token.size] == '\n' && is_real(field->kind) &&
@@ -104,7 +104,7 @@ static bool number_suits(enum field_kind kind, int64_t value, const union form *
     return is_real(kind) || (!form->style && form->high == (value < 0));
 }
 
-static int64_t spell_as_word(struct parser *parser, struct view word, union form *form)
+static int64_t spell_as_word(struct row_parser *parser, struct view word, union form *form)
 {
     *form = (union form){
         .style = STYLE_WORD, .prefix = form->prefix, .gap = form->gap, .width = form->width};
@@ -112,7 +112,7 @@ static int64_t spell_as_word(struct parser *parser, struct view word, union form
 }
 
 /* Returns the end of the token, or NULL if it is not of that kind. */
-static const char *take_value(struct parser *parser, enum field_kind kind, const char *start,
+static const char *take_value(struct row_parser *parser, enum field_kind kind, const char *start,
                               int64_t *value, union form *form)
 {
     if (kind != FIELD_WORD) {
@@ -131,7 +131,7 @@ static const char *take_value(struct parser *parser, enum field_kind kind, const
     return start + token.size;
 }
 
-static int16_t narrow(struct parser *parser, size_t value)
+static int16_t narrow(struct row_parser *parser, size_t value)
 {
     parser->table->inexact |= value > INT16_MAX;
     return (int16_t)(value > INT16_MAX ? 0 : value);
@@ -139,7 +139,7 @@ static int16_t narrow(struct parser *parser, size_t value)
 
 /* Files either pad fields to a width or put a steady gap between them, and one row cannot tell
  * which. A form is kept while it fits, and the other kind is tried when it does not. */
-static void fit_spacing(struct parser *parser, size_t spaces, size_t taken, union form *form)
+static void fit_spacing(struct row_parser *parser, size_t spaces, size_t taken, union form *form)
 {
     if (spaces == form_spaces(form, taken))
         return;
@@ -148,7 +148,8 @@ static void fit_spacing(struct parser *parser, size_t spaces, size_t taken, unio
     form->gap = narrow(parser, padded ? spaces && form->gap : spaces);
 }
 
-static bool note_form(struct parser *parser, struct table_column *column, const union form *form)
+static bool note_form(struct row_parser *parser, struct table_column *column,
+                      const union form *form)
 {
     size_t row = parser->table->rows;
     if (!column->forms && row && memcmp(form->parts, column->form.parts, sizeof *form)) {
@@ -165,8 +166,8 @@ static bool note_form(struct parser *parser, struct table_column *column, const 
 }
 
 /* `at` moves to the end of the field, unless the row lacks it. */
-static enum status take_field(struct parser *parser, size_t index, const char **at, size_t *lead,
-                              struct error *err)
+static enum status take_field(struct row_parser *parser, size_t index, const char **at,
+                              size_t *lead, struct error *err)
 {
     const struct row_shape *shape = parser->request->shape;
     struct table_column *column = &parser->table->columns[index];
@@ -199,7 +200,7 @@ static enum status take_field(struct parser *parser, size_t index, const char **
     return STATUS_OK;
 }
 
-static enum status take_row(struct parser *parser, const char *start, struct error *err)
+static enum status take_row(struct row_parser *parser, const char *start, struct error *err)
 {
     const struct row_shape *shape = parser->request->shape;
     const char *at = start;
@@ -233,7 +234,7 @@ static enum status take_row(struct parser *parser, const char *start, struct err
 }
 
 /* Every loop over a row stops at its newline, so a row that lacks one is read from a copy. */
-static enum status take_unterminated_row(struct parser *parser, struct error *err)
+static enum status take_unterminated_row(struct row_parser *parser, struct error *err)
 {
     if (!parser->row.size)
         return fail_short_text(parser, err);
@@ -246,7 +247,7 @@ static enum status take_unterminated_row(struct parser *parser, struct error *er
     return take_row(parser, copy, err);
 }
 
-static size_t take_aligned_rows(struct parser *parser)
+static size_t take_aligned_rows(struct row_parser *parser)
 {
     size_t length = parser->ends[parser->table->column_count - 1];
     size_t wanted = parser->request->count - parser->table->rows, room = parser->row.size / length;
@@ -256,7 +257,7 @@ static size_t take_aligned_rows(struct parser *parser)
     return count;
 }
 
-static enum status take_rows(struct parser *parser, struct error *err)
+static enum status take_rows(struct row_parser *parser, struct error *err)
 {
     const struct rows_request *request = parser->request;
     const struct table *table = parser->table;
@@ -276,7 +277,7 @@ static enum status take_rows(struct parser *parser, struct error *err)
     return STATUS_OK;
 }
 
-static enum status start_table(struct parser *parser, struct error *err)
+static enum status start_table(struct row_parser *parser, struct error *err)
 {
     const struct rows_request *request = parser->request;
     size_t count = request->shape->count + 1;
@@ -306,7 +307,7 @@ enum status rows_parse(const struct rows_request *request, struct table *table, 
                        struct error *err)
 {
     assert(request->shape->required >= 1 && request->shape->required <= request->shape->count);
-    struct parser parser = {.request = request, .table = table, .row = request->text};
+    struct row_parser parser = {.request = request, .table = table, .row = request->text};
     *table = (struct table){.words = request->words};
     TRY(start_table(&parser, err));
     enum status status = take_rows(&parser, err);

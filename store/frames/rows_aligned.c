@@ -12,7 +12,7 @@ enum { VECTOR = 16, MAX_COLUMNS = 32, FIRST_BATCH = 16, MAX_BATCH = 256 };
 
 /* How to read one column. A number is, from the left: a margin of spaces; a window that holds
  * more spaces, the sign, the point and some digits; and, if it is long, a tail of 16 decimals. */
-struct plan {
+struct aligned_field {
     size_t start; /* in the row */
     size_t size;
     bool is_number; /* anything else must repeat the model's bytes */
@@ -28,7 +28,7 @@ struct plan {
 };
 
 /* False if a number's column is too wide for the vectors. */
-static bool plan_number(struct plan *plan, const union form *form, size_t lead)
+static bool plan_number(struct aligned_field *plan, const union form *form, size_t lead)
 {
     size_t point = form->style & STYLE_POINT, decimals = (size_t)form->decimals;
     plan->has_tail = decimals >= VECTOR;
@@ -49,14 +49,14 @@ static bool plan_number(struct plan *plan, const union form *form, size_t lead)
 }
 
 static bool plan_columns(const struct table *table, const struct row_shape *shape,
-                         const size_t *ends, struct plan *plans)
+                         const size_t *ends, struct aligned_field *plans)
 {
     size_t lead = 0;
     for (size_t i = 0; i < table->column_count; i++) {
         const union form *form = &table->columns[i].form;
         size_t start = i ? ends[i - 1] : 0;
-        struct plan *plan = &plans[i];
-        *plan = (struct plan){.start = start, .size = ends[i] - start};
+        struct aligned_field *plan = &plans[i];
+        *plan = (struct aligned_field){.start = start, .size = ends[i] - start};
         plan->is_number = !(form->style & (STYLE_WORD | STYLE_ABSENT));
         if (form->prefix)
             return false;
@@ -129,10 +129,9 @@ AVX2 static inline __m256i join_tail(__m256i head, __m256i tail_text, __m256i *b
 
 /* Reads two rows at a time, and returns how many fit. It is inlined so that `is_wide`, which
  * turns on the margin and the tail, is a constant. */
-AVX2 static inline __attribute__((always_inline)) size_t take_numbers(const struct plan *plan,
-                                                                      const char *at, size_t stride,
-                                                                      size_t count, int64_t *values,
-                                                                      bool is_wide)
+AVX2 static inline __attribute__((always_inline)) size_t
+take_numbers(const struct aligned_field *plan, const char *at, size_t stride, size_t count,
+             int64_t *values, bool is_wide)
 {
     bool has_point = plan->point >= 0, has_tail = plan->has_tail;
     size_t margin = plan->margin, tail_at = plan->margin + plan->window;
@@ -191,7 +190,7 @@ static size_t take_repeats(const char *at, size_t size, size_t stride, size_t co
     return row;
 }
 
-AVX2 static size_t take_column(const struct plan *plan, const char *row, size_t stride,
+AVX2 static size_t take_column(const struct aligned_field *plan, const char *row, size_t stride,
                                size_t count, int64_t *values)
 {
     const char *at = row + plan->start;
@@ -205,7 +204,7 @@ AVX2 static size_t take_column(const struct plan *plan, const char *row, size_t 
 size_t rows_take_aligned(struct table *table, const struct row_shape *shape, const size_t *ends,
                          const char *model, size_t limit)
 {
-    struct plan plans[MAX_COLUMNS];
+    struct aligned_field plans[MAX_COLUMNS];
     size_t stride = ends[table->column_count - 1], taken = 0;
     if (limit < 2 || model[2 * stride - 1] != '\n' || model[3 * stride - 1] != '\n' ||
         table->column_count > MAX_COLUMNS || table->inexact || !__builtin_cpu_supports("avx2") ||

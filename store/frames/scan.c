@@ -22,7 +22,7 @@
 /* The window starts small enough to stay in the processor's cache, and grows to hold a frame. */
 enum { FIRST_WINDOW = 256 << 10, MAX_SEEK = 1 << 20, MAX_TAIL = 1 << 20, LAST_FIELD = 32 };
 
-struct scanner {
+struct frame_scanner {
     const struct scan_request *request;
     const struct format *format;
     struct outline *outline;
@@ -44,12 +44,12 @@ struct scanner {
     bool done;
 };
 
-static bool sees_end(const struct scanner *scanner)
+static bool sees_end(const struct frame_scanner *scanner)
 {
     return scanner->offset + scanner->rest.size == scanner->request->size;
 }
 
-static enum status read_more(struct scanner *scanner, struct error *err)
+static enum status read_more(struct frame_scanner *scanner, struct error *err)
 {
     struct bytes *window = &scanner->window;
     size_t kept = scanner->rest.size;
@@ -70,7 +70,7 @@ static enum status read_more(struct scanner *scanner, struct error *err)
     return STATUS_OK;
 }
 
-static void advance(struct scanner *scanner, size_t size)
+static void advance(struct frame_scanner *scanner, size_t size)
 {
     assert(size <= scanner->rest.size);
     scanner->rest = view_after(scanner->rest, size);
@@ -93,7 +93,7 @@ static size_t decimals_of(struct view field)
     return point ? field.size - (size_t)(point + 1 - field.data) : 0;
 }
 
-static void accept_frame(struct scanner *scanner, const struct text_cursor *cursor)
+static void accept_frame(struct frame_scanner *scanner, const struct text_cursor *cursor)
 {
     size_t size = scanner->rest.size - cursor->rest.size;
     struct view field = last_field_of((struct view){scanner->rest.data, size});
@@ -115,7 +115,7 @@ static void accept_frame(struct scanner *scanner, const struct text_cursor *curs
     scanner->line = cursor->line;
 }
 
-static void restart_survey(struct scanner *scanner)
+static void restart_survey(struct frame_scanner *scanner)
 {
     struct outline *outline = scanner->outline;
     outline->reading.options = scanner->request->options;
@@ -124,7 +124,7 @@ static void restart_survey(struct scanner *scanner)
         memset(scanner->survey.notes, 0, scanner->format->notes_bytes);
 }
 
-static enum status read_frame(struct scanner *scanner, enum row_source source,
+static enum status read_frame(struct frame_scanner *scanner, enum row_source source,
                               struct text_cursor *cursor, struct error *err)
 {
     struct outline *outline = scanner->outline;
@@ -145,7 +145,7 @@ static enum status read_frame(struct scanner *scanner, enum row_source source,
 
 /* Whether the last number has fewer decimals than every frame ended with, and than the other
  * numbers that end the last rows, of which there must be some. */
-static bool lacks_decimals(const struct scanner *scanner)
+static bool lacks_decimals(const struct frame_scanner *scanner)
 {
     enum { ROWS = 16, FIELDS = 3 };
     struct view text = scanner->rest;
@@ -173,7 +173,7 @@ static bool lacks_decimals(const struct scanner *scanner)
 
 /* Whether the last field is only the start of the id that ended a like frame. In a row with no
  * point, as people write by hand, a whole number is as likely a coordinate. */
-static bool lacks_digits(const struct scanner *scanner)
+static bool lacks_digits(const struct frame_scanner *scanner)
 {
     struct view text = scanner->rest;
     struct view field = last_field_of(text), earlier = view_of(scanner->last_field);
@@ -185,13 +185,13 @@ static bool lacks_digits(const struct scanner *scanner)
 
 /* A file cut inside its last number still parses. The frame before can give that away, when the
  * number is one that repeats, such as an atom's id, or that has a steady format. */
-static bool last_field_is_cut(const struct scanner *scanner)
+static bool last_field_is_cut(const struct frame_scanner *scanner)
 {
     return !is_blank(scanner->rest.data[scanner->rest.size - 1]) &&
            (lacks_digits(scanner) || lacks_decimals(scanner));
 }
 
-static void drop_partial_frame(struct scanner *scanner)
+static void drop_partial_frame(struct frame_scanner *scanner)
 {
     warnings_add(&scanner->outline->warnings,
                  "the file ends inside the frame that starts on line %" PRIu64
@@ -201,7 +201,7 @@ static void drop_partial_frame(struct scanner *scanner)
 }
 
 /* Skipping rows cannot tell a malformed frame from a short one, nor find its first fault. */
-static enum status take_doubtful_frame(struct scanner *scanner, struct error *err)
+static enum status take_doubtful_frame(struct frame_scanner *scanner, struct error *err)
 {
     bool may_drop = scanner->request->allow_partial_tail && scanner->outline->frames;
     struct text_cursor cursor;
@@ -234,7 +234,7 @@ static enum status take_doubtful_frame(struct scanner *scanner, struct error *er
     return STATUS_OK;
 }
 
-static enum status take_tail(struct scanner *scanner, struct error *err)
+static enum status take_tail(struct frame_scanner *scanner, struct error *err)
 {
     if (scanner->rest.size > MAX_TAIL)
         return error_at_line(err, scanner->line + 1, "more than %d MiB of blank lines start here",
@@ -255,7 +255,7 @@ static bool is_all_blank(struct view text)
 }
 
 /* Takes a frame or the tail, or else reads more of the file. */
-static enum status step(struct scanner *scanner, struct error *err)
+static enum status step(struct frame_scanner *scanner, struct error *err)
 {
     if (is_all_blank(scanner->rest))
         return take_tail(scanner, err);
@@ -277,7 +277,7 @@ static enum status step(struct scanner *scanner, struct error *err)
 }
 
 /* Moves to the first line after the window's first byte at which a frame can be read. */
-static enum status seek_frame(struct scanner *scanner, struct error *err)
+static enum status seek_frame(struct frame_scanner *scanner, struct error *err)
 {
     uint64_t limit = scanner->offset + MAX_SEEK;
     struct text_cursor cursor;
@@ -297,7 +297,7 @@ static enum status seek_frame(struct scanner *scanner, struct error *err)
     return STATUS_OK;
 }
 
-static enum status scan(struct scanner *scanner, struct error *err)
+static enum status scan(struct frame_scanner *scanner, struct error *err)
 {
     TRY(format_find(scanner->request->format, &scanner->format, err));
     if (scanner->format->notes_bytes) {
@@ -331,7 +331,7 @@ static enum status scan(struct scanner *scanner, struct error *err)
 }
 
 /* `scanner` has its request, its outline and its bounds. */
-static enum status run(struct scanner *scanner, struct error *err)
+static enum status run(struct frame_scanner *scanner, struct error *err)
 {
     struct outline *outline = scanner->outline;
     *outline = (struct outline){.reading = {scanner->request->format, scanner->request->options}};
@@ -348,18 +348,19 @@ static enum status run(struct scanner *scanner, struct error *err)
 enum status scan_frames(const struct scan_request *request, struct outline *outline,
                         struct error *err)
 {
-    return run(&(struct scanner){.request = request, .outline = outline, .stop = UINT64_MAX}, err);
+    return run(&(struct frame_scanner){.request = request, .outline = outline, .stop = UINT64_MAX},
+               err);
 }
 
 enum status scan_stretch(const struct scan_request *request, uint64_t from, uint64_t to,
                          struct stretch *stretch, struct error *err)
 {
     assert(from <= to);
-    struct scanner scanner = {.request = request,
-                              .outline = &stretch->outline,
-                              .offset = from ? from - 1 : 0,
-                              .stretch = stretch,
-                              .stop = to};
+    struct frame_scanner scanner = {.request = request,
+                                    .outline = &stretch->outline,
+                                    .offset = from ? from - 1 : 0,
+                                    .stretch = stretch,
+                                    .stop = to};
     *stretch = (struct stretch){0};
     TRY(run(&scanner, err));
     /* It takes the frame before to tell whether the last one is cut short. */

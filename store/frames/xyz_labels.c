@@ -167,22 +167,21 @@ enum status xyz_labels_read(const struct xyz_header *header, const struct read_o
 }
 
 /* One name of the frame being noted: a pair or a column. */
-struct sighting {
+struct noted_name {
     const struct xyz_header *header;
     struct view name;
     const struct xyz_pair *pair;
     const struct xyz_column *column;
 };
 
-static bool is_usable(const struct sighting *sighting, enum label label)
+static bool is_usable(const struct noted_name *noted, enum label label)
 {
     double values[9];
-    if (!sighting->pair)
-        return holds_vectors(sighting->column);
+    if (!noted->pair)
+        return holds_vectors(noted->column);
     if (label == LABEL_ENERGY)
-        return read_energy(sighting->pair->value, values);
-    return xyz_tensor(sighting->pair, values) &&
-           (label != LABEL_VIRIAL || sighting->header->has_cell);
+        return read_energy(noted->pair->value, values);
+    return xyz_tensor(noted->pair, values) && (label != LABEL_VIRIAL || noted->header->has_cell);
 }
 
 static void copy_name(char out[READING_TEXT], struct view name)
@@ -190,32 +189,31 @@ static void copy_name(char out[READING_TEXT], struct view name)
     snprintf(out, READING_TEXT, "%.*s", VIEW_ARGS(name));
 }
 
-static void note_candidate(struct label_candidate *candidate, const struct sighting *sighting,
+static void note_candidate(struct label_candidate *candidate, const struct noted_name *noted,
                            enum label label)
 {
     const char *usual = LABELS[label].names[0];
-    if (!*candidate->name ||
-        (view_is(sighting->name, usual) && strcmp(candidate->name, usual) != 0))
-        copy_name(candidate->name, sighting->name);
-    if (!candidate->odd_line && !is_usable(sighting, label))
-        candidate->odd_line = sighting->header->line;
+    if (!*candidate->name || (view_is(noted->name, usual) && strcmp(candidate->name, usual) != 0))
+        copy_name(candidate->name, noted->name);
+    if (!candidate->odd_line && !is_usable(noted, label))
+        candidate->odd_line = noted->header->line;
 }
 
 /* Returns a bit for the name's prefix, if it is a candidate. */
 static unsigned note_name(struct label_notes *notes, const char *asked, enum label label,
-                          const struct sighting *sighting)
+                          const struct noted_name *noted)
 {
     if (*asked) {
-        if (likeness(sighting->name, asked, label))
-            note_candidate(&notes->asked, sighting, label);
+        if (likeness(noted->name, asked, label))
+            note_candidate(&notes->asked, noted, label);
         return 0;
     }
-    enum label_prefix prefix = prefix_of(sighting->name, label);
+    enum label_prefix prefix = prefix_of(noted->name, label);
     if (prefix != PREFIX_COUNT)
-        note_candidate(&notes->candidates[prefix], sighting, label);
-    else if (sighting->header->is_sampled && !*notes->similar && mentions(sighting->name, label) &&
-             is_usable(sighting, label))
-        copy_name(notes->similar, sighting->name);
+        note_candidate(&notes->candidates[prefix], noted, label);
+    else if (noted->header->is_sampled && !*notes->similar && mentions(noted->name, label) &&
+             is_usable(noted, label))
+        copy_name(notes->similar, noted->name);
     return 1U << prefix;
 }
 
@@ -225,13 +223,13 @@ static void note_label(struct label_notes *notes, const char *asked, enum label 
     unsigned seen = 0;
     for (size_t i = 0; label == LABEL_FORCES && i < header->columns.count; i++) {
         const struct xyz_column *column = &header->columns.items[i];
-        seen |=
-            note_name(notes, asked, label, &(struct sighting){header, column->name, NULL, column});
+        seen |= note_name(notes, asked, label,
+                          &(struct noted_name){header, column->name, NULL, column});
     }
     for (size_t i = 0; label != LABEL_FORCES && i < header->pairs.count; i++) {
         const struct xyz_pair *pair = &header->pairs.items[i];
         if (pair->spelling != XYZ_BARE_KEY)
-            seen |= note_name(notes, asked, label, &(struct sighting){header, pair->key, pair});
+            seen |= note_name(notes, asked, label, &(struct noted_name){header, pair->key, pair});
     }
     for (int prefix = PREFIX_REF; !(seen & 1U << PREFIX_NONE) && prefix < PREFIX_COUNT; prefix++)
         if (seen >> prefix & 1 && !notes->candidates[prefix].alone_line)

@@ -4,7 +4,7 @@
 #include "store/frames/cursor.h"
 #include "store/frames/xyz_values.h"
 
-struct splitter {
+struct pair_splitter {
     const char *at;
     const char *end;
     struct arena *arena;
@@ -51,7 +51,7 @@ static bool is_escape(const char *at, const char *end)
     return *at == '\\' && at + 1 < end && (at[1] == '"' || at[1] == '\'' || at[1] == '\\');
 }
 
-static struct view unescape(struct splitter *splitter, struct view text)
+static struct view unescape(struct pair_splitter *splitter, struct view text)
 {
     if (!memchr(text.data, '\\', text.size))
         return text;
@@ -67,7 +67,7 @@ static struct view unescape(struct splitter *splitter, struct view text)
 }
 
 /* An apostrophe is a quote only if another one ends a word. */
-static bool take_quoted(struct splitter *splitter, struct view *text)
+static bool take_quoted(struct pair_splitter *splitter, struct view *text)
 {
     const char *at = splitter->at + 1, *end = splitter->end;
     char quote = *splitter->at;
@@ -84,7 +84,7 @@ static bool take_quoted(struct splitter *splitter, struct view *text)
 }
 
 /* Brackets that do not span the whole value are part of a word, as in [H]O[H]. */
-static bool take_bracketed(struct splitter *splitter, struct view *text)
+static bool take_bracketed(struct pair_splitter *splitter, struct view *text)
 {
     const char *at = splitter->at, *end = splitter->end;
     size_t depth = 0;
@@ -143,7 +143,7 @@ static const char *end_value(const char *start, const char *stop)
 }
 
 /* Starts just after the equals sign. */
-static void take_value(struct splitter *splitter, bool spaced, struct xyz_pair *pair)
+static void take_value(struct pair_splitter *splitter, bool spaced, struct xyz_pair *pair)
 {
     const char *start = skip_blanks(splitter->at, splitter->end);
     bool detached = start != splitter->at;
@@ -163,7 +163,7 @@ static void take_value(struct splitter *splitter, bool spaced, struct xyz_pair *
     pair->value = between(start, splitter->at);
 }
 
-static struct xyz_pair take_pair(struct splitter *splitter)
+static struct xyz_pair take_pair(struct pair_splitter *splitter)
 {
     const char *start = splitter->at, *end = splitter->end;
     struct xyz_pair pair = {.value = view_of("")};
@@ -230,7 +230,7 @@ enum status xyz_pairs_parse(struct view line, struct arena *arena, struct xyz_pa
         return STATUS_OK;
     }
     const char *end = line.data + line.size;
-    struct splitter splitter = {skip_blanks(line.data, end), end, arena};
+    struct pair_splitter splitter = {skip_blanks(line.data, end), end, arena};
     size_t taken = 0;
     for (size_t capacity = 0; splitter.at < splitter.end && taken < XYZ_MAX_PAIRS; taken++) {
         if (pairs->count == capacity) {

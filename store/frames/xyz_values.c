@@ -6,7 +6,7 @@
 
 #define JSON_MARK "_JSON "
 
-struct list {
+struct value_list {
     struct view rest;
     bool started;
     bool tight_comma; /* as in "1,5" */
@@ -28,7 +28,7 @@ static struct view without_json_mark(struct view text)
     return view_starts_with(text, view_of(JSON_MARK)) ? view_after(text, strlen(JSON_MARK)) : text;
 }
 
-static bool take_item(struct list *list, struct view *item)
+static bool take_item(struct value_list *list, struct view *item)
 {
     const char *text = list->rest.data;
     size_t start = 0, size = list->rest.size;
@@ -49,7 +49,7 @@ static bool take_item(struct list *list, struct view *item)
 }
 
 /* "1,5 2,5" is two numbers, not four. */
-static bool has_decimal_commas(const struct list *list)
+static bool has_decimal_commas(const struct value_list *list)
 {
     return list->tight_comma && list->plain_gap;
 }
@@ -66,7 +66,7 @@ bool xyz_logical(struct view token, bool *value)
 
 size_t xyz_numbers(struct view text, double *values, size_t most)
 {
-    struct list list = {without_json_mark(text)};
+    struct value_list list = {without_json_mark(text)};
     size_t count = 0;
     for (struct view item; take_item(&list, &item); count++)
         if (count == most || !decimal_read_any(item, &values[count]))
@@ -76,7 +76,7 @@ size_t xyz_numbers(struct view text, double *values, size_t most)
 
 size_t xyz_logicals(struct view text, bool *values, size_t most)
 {
-    struct list list = {without_json_mark(text)};
+    struct value_list list = {without_json_mark(text)};
     size_t count = 0;
     for (struct view item; take_item(&list, &item); count++) {
         if (count == most)
@@ -157,7 +157,7 @@ static bool write_logical(struct json_writer *json, struct view item)
 static bool write_list(struct json_writer *json, struct view text,
                        bool (*write)(struct json_writer *, struct view))
 {
-    struct list list = {text};
+    struct value_list list = {text};
     struct view first, item;
     if (!take_item(&list, &first))
         return false;

@@ -13,7 +13,7 @@ enum { OWN_COLUMNS = 9 };
 
 typedef void put_fn(const struct frame *frame, const void *values, size_t index, struct bytes *out);
 
-struct column {
+struct output_column {
     struct view name;
     enum array_type type;
     size_t width;
@@ -21,8 +21,8 @@ struct column {
     put_fn *put;
 };
 
-struct columns {
-    struct column *items;
+struct output_columns {
+    struct output_column *items;
     size_t count;
 };
 
@@ -94,7 +94,7 @@ static put_fn *const PUTS[] = {
 };
 
 /* Leaves out a column with no values, or with a name that is taken. */
-static void add(struct columns *columns, struct column column)
+static void add(struct output_columns *columns, struct output_column column)
 {
     for (size_t i = 0; i < columns->count; i++)
         if (view_equals(columns->items[i].name, column.name))
@@ -104,7 +104,7 @@ static void add(struct columns *columns, struct column column)
 }
 
 /* What the atoms have that a reader would not assume. */
-struct oddities {
+struct needed_columns {
     bool unknown_species;
     bool own_masses;
     bool own_ids;
@@ -113,9 +113,9 @@ struct oddities {
     bool fixed_axes;
 };
 
-static struct oddities find_oddities(const struct frame *frame)
+static struct needed_columns find_oddities(const struct frame *frame)
 {
-    struct oddities odd = {0};
+    struct needed_columns odd = {0};
     for (size_t atom = 0; atom < frame->natoms; atom++) {
         odd.unknown_species |= !frame->numbers[atom] && !view_is(frame->symbols[atom], "X");
         odd.own_masses |= frame_atom_mass(frame, atom) != element_mass(frame->numbers[atom]);
@@ -127,10 +127,10 @@ static struct oddities find_oddities(const struct frame *frame)
     return odd;
 }
 
-static void list_columns(const struct frame *frame, struct columns *columns)
+static void list_columns(const struct frame *frame, struct output_columns *columns)
 {
-    struct oddities odd = find_oddities(frame);
-    const struct column own[OWN_COLUMNS] = {
+    struct needed_columns odd = find_oddities(frame);
+    const struct output_column own[OWN_COLUMNS] = {
         {view_of("species"), ARRAY_STRING, 1, frame->symbols, put_string},
         {view_of("pos"), ARRAY_REAL, 3, frame->positions, put_real},
         {view_of("Z"), ARRAY_INTEGER, 1, odd.unknown_species ? frame->numbers : NULL, put_number},
@@ -148,16 +148,16 @@ static void list_columns(const struct frame *frame, struct columns *columns)
         add(columns, own[i]);
     for (size_t i = 0; i < frame->array_count; i++) {
         const struct atom_array *array = &frame->arrays[i];
-        add(columns, (struct column){array->name, array->type, array->width, array->values,
-                                     PUTS[array->type]});
+        add(columns, (struct output_column){array->name, array->type, array->width, array->values,
+                                            PUTS[array->type]});
     }
 }
 
-static void put_properties(const struct columns *columns, struct bytes *out)
+static void put_properties(const struct output_columns *columns, struct bytes *out)
 {
     bytes_put_text(out, "Properties");
     for (size_t i = 0; i < columns->count; i++) {
-        const struct column *column = &columns->items[i];
+        const struct output_column *column = &columns->items[i];
         bytes_put_char(out, i ? ':' : '=');
         for (size_t n = 0; n < column->name.size; n++) {
             unsigned char c = (unsigned char)column->name.data[n];
@@ -186,11 +186,12 @@ static void put_labels(const struct frame *frame, struct bytes *out)
     }
 }
 
-static void put_rows(const struct frame *frame, const struct columns *columns, struct bytes *out)
+static void put_rows(const struct frame *frame, const struct output_columns *columns,
+                     struct bytes *out)
 {
     for (size_t atom = 0; atom < frame->natoms; atom++)
         for (size_t i = 0; i < columns->count; i++) {
-            const struct column *column = &columns->items[i];
+            const struct output_column *column = &columns->items[i];
             for (size_t n = 0; n < column->width; n++) {
                 column->put(frame, column->values, atom * column->width + n, out);
                 bytes_put_char(out, i + 1 < columns->count || n + 1 < column->width ? ' ' : '\n');
@@ -210,7 +211,7 @@ bool xyz_is_reserved_key(struct view key)
 enum status xyz_write(const struct frame *frame, const struct key_rules *rules,
                       struct arena *scratch, struct bytes *out, struct error *err)
 {
-    struct columns columns = {
+    struct output_columns columns = {
         arena_array(scratch, OWN_COLUMNS + frame->array_count, sizeof *columns.items)};
     if (!columns.items)
         return error_no_memory(err);

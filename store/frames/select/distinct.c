@@ -20,15 +20,15 @@ void distinct_close(struct distinct *seen)
     seen->slots = NULL;
 }
 
-struct probe {
+struct distinct_probe {
     uint64_t words[2]; /* the first is never 0, which marks a free slot */
     size_t slot;
 };
 
-static struct probe probe_of(const struct distinct *seen, const struct columns *columns,
-                             size_t frame)
+static struct distinct_probe probe_of(const struct distinct *seen, const struct columns *columns,
+                                      size_t frame)
 {
-    struct probe probe = {{columns_structure_hash(columns, frame)}};
+    struct distinct_probe probe = {{columns_structure_hash(columns, frame)}};
     if (seen->words == 2) {
         struct hash hash = columns_hash(columns, frame);
         memcpy(probe.words, hash.bytes, sizeof probe.words);
@@ -39,7 +39,7 @@ static struct probe probe_of(const struct distinct *seen, const struct columns *
     return probe;
 }
 
-static bool add(struct distinct *seen, const struct probe *probe)
+static bool add(struct distinct *seen, const struct distinct_probe *probe)
 {
     size_t last = seen->words - 1;
     for (size_t at = probe->slot;; at = at + 1 == seen->capacity ? 0 : at + 1) {
@@ -58,11 +58,11 @@ static bool add(struct distinct *seen, const struct probe *probe)
 enum status distinct_keep(struct distinct *seen, const struct columns *columns, uint64_t *mask,
                           struct error *err)
 {
-    struct probe probes[GROUP_MAX_FRAMES];
+    struct distinct_probe probes[GROUP_MAX_FRAMES];
     size_t most = seen->capacity / 8 * 7;
     /* The slots are far apart, so all are asked for before any is waited for. */
     for (uint64_t rest = *mask; rest; rest &= rest - 1) {
-        struct probe *probe = &probes[__builtin_ctzll(rest)];
+        struct distinct_probe *probe = &probes[__builtin_ctzll(rest)];
         *probe = probe_of(seen, columns, __builtin_ctzll(rest));
         __builtin_prefetch(seen->slots + probe->slot * seen->words, 1);
     }

@@ -12,24 +12,24 @@
  * nothing accounts for its memory. */
 enum { RUN_FRAMES = 4, FRAMES_PER_THREAD = 24, HELPER_BYTES = 1 << 20 };
 
-struct slot {
+struct batch_frame {
     uint64_t atoms_before;
     int32_t trajectory;
     bool is_written;
 };
 
 /* What one thread decodes with. */
-struct hand {
+struct thread_decoder {
     struct frame_reader *reader;
     struct arena scratch;
     struct frame frame;
 };
 
 struct frame_arrays {
-    struct hand hand;
+    struct thread_decoder decoder;
     const struct frame_place *places;
     size_t count;
-    struct slot *slots; /* one more than the frames */
+    struct batch_frame *slots; /* one more than the frames */
     struct field *fields;
     size_t field_count;
     uint64_t *starts; /* of each field in the file, and then the file's size */
@@ -41,11 +41,11 @@ static void close_arrays(void *state)
 {
     struct frame_arrays *arrays = state;
     bytes_close(&arrays->head);
-    arena_close(&arrays->hand.scratch);
+    arena_close(&arrays->decoder.scratch);
 }
 
 /* Numbers the batch's trajectories as they first appear, and lists their names. */
-struct numbering {
+struct trajectory_numbering {
     struct numbered {
         uint32_t id;
         int32_t number;
@@ -55,7 +55,7 @@ struct numbering {
     struct json_writer names;
 };
 
-static int32_t number_of(struct numbering *numbering, uint32_t id, struct view name)
+static int32_t number_of(struct trajectory_numbering *numbering, uint32_t id, struct view name)
 {
     size_t at = (uint64_t)(id * 0x9E3779B1U) * numbering->capacity >> 32;
     while (numbering->table[at].id && numbering->table[at].id != id)
@@ -67,20 +67,21 @@ static int32_t number_of(struct numbering *numbering, uint32_t id, struct view n
     return numbering->table[at].number;
 }
 
-static enum status survey(struct frame_arrays *arrays, struct bytes *names, unsigned *present,
-                          struct error *err)
+static enum status count_atoms_and_name_trajectories(struct frame_arrays *arrays,
+                                                     struct bytes *names, unsigned *present,
+                                                     struct error *err)
 {
-    struct numbering numbering = {.capacity = 2 * arrays->count + 1, .names.out = names};
+    struct trajectory_numbering numbering = {.capacity = 2 * arrays->count + 1, .names.out = names};
     numbering.table =
-        arena_array(&arrays->hand.scratch, numbering.capacity, sizeof *numbering.table);
+        arena_array(&arrays->decoder.scratch, numbering.capacity, sizeof *numbering.table);
     if (!numbering.table)
         return error_no_memory(err);
     json_write_array(&numbering.names, NULL);
     for (size_t i = 0; i < arrays->count; i++) {
         const struct column_group *group;
         struct column column;
-        struct slot *slot = &arrays->slots[i];
-        TRY(frame_reader_columns(arrays->hand.reader, arrays->places[i], &group, err));
+        struct batch_frame *slot = &arrays->slots[i];
+        TRY(frame_reader_columns(arrays->decoder.reader, arrays->places[i], &group, err));
         size_t at = arrays->places[i].frame - group->first_frame;
         for (struct view rest = group->columns.entries;
              columns_next(&group->columns, &rest, &column) && column.kind < COLUMN_ELEMENT;) {
@@ -111,8 +112,8 @@ static enum status lay_out(struct frame_arrays *arrays, struct view names, struc
                            struct error *err)
 {
     size_t count = arrays->field_count;
-    struct tensor *tensors = arena_alloc(&arrays->hand.scratch, count * sizeof *tensors);
-    uint64_t(*dims)[3] = arena_alloc(&arrays->hand.scratch, count * sizeof *dims);
+    struct tensor *tensors = arena_alloc(&arrays->decoder.scratch, count * sizeof *tensors);
+    uint64_t(*dims)[3] = arena_alloc(&arrays->decoder.scratch, count * sizeof *dims);
     arrays->starts = arena_alloc(arena, (count + 1) * sizeof *arrays->starts);
     if (!tensors || !dims || !arrays->starts)
         return error_no_memory(err);
@@ -140,14 +141,14 @@ enum status frame_arrays_plan(struct frame_reader *reader, const struct frame_pl
                               struct frame_arrays **arrays, struct error *err)
 {
     struct frame_arrays *plan = *arrays = arena_alloc(arena, sizeof *plan);
-    struct slot *slots = arena_array(arena, count + 1, sizeof *slots);
+    struct batch_frame *slots = arena_array(arena, count + 1, sizeof *slots);
     if (!plan || !slots)
         return error_no_memory(err);
     *plan = (struct frame_arrays){{reader}, places, count, slots};
     TRY(arena_defer(arena, close_arrays, plan, err));
     struct bytes names = {0};
     unsigned present = 0;
-    enum status status = survey(plan, &names, &present, err);
+    enum status status = count_atoms_and_name_trajectories(plan, &names, &present, err);
     if (status == STATUS_OK)
         status = fields_resolve(choice, present, glossary, reader->catalog, arena, &plan->fields,
                                 &plan->field_count, err);
@@ -164,21 +165,21 @@ uint64_t frame_arrays_size(const struct frame_arrays *arrays)
 
 static struct field_source source_of(const struct frame_arrays *arrays, size_t frame)
 {
-    const struct slot *slot = &arrays->slots[frame];
+    const struct batch_frame *slot = &arrays->slots[frame];
     return (struct field_source){.index = arrays->places[frame].frame,
                                  .natoms = slot[1].atoms_before - slot->atoms_before,
                                  .atoms_before = slot->atoms_before,
                                  .trajectory = slot->trajectory};
 }
 
-static enum status decode(struct hand *hand, const struct trajectory *trajectory,
+static enum status decode(struct thread_decoder *decoder, const struct trajectory *trajectory,
                           struct field_source *source, struct error *err)
 {
-    arena_reset(&hand->scratch);
-    TRY(frame_reader_arrays(hand->reader, trajectory, source->index, &hand->scratch, &hand->frame,
-                            err));
-    source->frame = &hand->frame;
-    if (hand->frame.natoms == source->natoms)
+    arena_reset(&decoder->scratch);
+    TRY(frame_reader_arrays(decoder->reader, trajectory, source->index, &decoder->scratch,
+                            &decoder->frame, err));
+    source->frame = &decoder->frame;
+    if (decoder->frame.natoms == source->natoms)
         return STATUS_OK;
     return frame_blame(trajectory, source->index,
                        error_set(err, STATUS_DAMAGED,
@@ -187,50 +188,51 @@ static enum status decode(struct hand *hand, const struct trajectory *trajectory
 }
 
 /* Fetches what the field needs and `source` still lacks. */
-static enum status write_rows(struct hand *hand, const struct field *field,
+static enum status write_rows(struct thread_decoder *decoder, const struct field *field,
                               struct frame_place place, struct field_source *source, char *out,
                               struct error *err)
 {
     const struct trajectory *trajectory;
     if (field->kind < FIELD_KEY)
         return field_write(field, source, out, err);
-    TRY(frame_reader_trajectory(hand->reader, place.id, &trajectory, err));
+    TRY(frame_reader_trajectory(decoder->reader, place.id, &trajectory, err));
     if (field->kind == FIELD_KEY && !source->group)
-        TRY(frame_reader_columns(hand->reader, place, &source->group, err));
+        TRY(frame_reader_columns(decoder->reader, place, &source->group, err));
     if (field->kind > FIELD_KEY && !source->frame)
-        TRY(decode(hand, trajectory, source, err));
+        TRY(decode(decoder, trajectory, source, err));
     return frame_blame(trajectory, source->index, field_write(field, source, out, err), err);
 }
 
 /* A file that several threads write. */
-struct writing {
+struct shared_output {
     const struct frame_arrays *arrays;
     char *out;
     uint64_t snapshot;
     atomic_size_t next; /* the first frame that no thread has taken */
 };
 
-static enum status write_frame(const struct writing *writing, struct hand *hand, size_t frame,
-                               struct error *err)
+static enum status write_frame(const struct shared_output *shared, struct thread_decoder *decoder,
+                               size_t frame, struct error *err)
 {
-    const struct frame_arrays *arrays = writing->arrays;
+    const struct frame_arrays *arrays = shared->arrays;
     struct field_source source = source_of(arrays, frame);
     for (size_t i = 0; i < arrays->field_count; i++) {
         const struct field *field = &arrays->fields[i];
         uint64_t row = field->per_atom ? source.atoms_before : frame;
         uint64_t at = arrays->starts[i] + field_lead_bytes(field) + row * field_row_bytes(field);
-        TRY(write_rows(hand, field, arrays->places[frame], &source, writing->out + at, err));
+        TRY(write_rows(decoder, field, arrays->places[frame], &source, shared->out + at, err));
     }
     arrays->slots[frame].is_written = true;
     return STATUS_OK;
 }
 
-static enum status write_runs(struct writing *writing, struct hand *hand, struct error *err)
+static enum status write_runs(struct shared_output *shared, struct thread_decoder *decoder,
+                              struct error *err)
 {
-    size_t count = writing->arrays->count;
-    for (size_t first; (first = atomic_fetch_add(&writing->next, RUN_FRAMES)) < count;)
+    size_t count = shared->arrays->count;
+    for (size_t first; (first = atomic_fetch_add(&shared->next, RUN_FRAMES)) < count;)
         for (size_t frame = first; frame < first + RUN_FRAMES && frame < count; frame++)
-            TRY(write_frame(writing, hand, frame, err));
+            TRY(write_frame(shared, decoder, frame, err));
     return STATUS_OK;
 }
 
@@ -244,16 +246,16 @@ static enum status refuse_large(void *unused, size_t bytes, struct error *err)
  * failure it just leaves: the caller writes whatever has not been written. */
 static void *help(void *state)
 {
-    struct writing *writing = state;
-    const struct store *store = writing->arrays->hand.reader->store;
+    struct shared_output *shared = state;
+    const struct store *store = shared->arrays->decoder.reader->store;
     struct txn catalog;
     struct error ignored;
     struct frame_reader reader = {store, &catalog, refuse_large};
-    struct hand hand = {&reader};
+    struct thread_decoder decoder = {&reader};
     if (txn_read(store->catalog, &catalog, &ignored) == STATUS_OK &&
-        txn_number(&catalog) == writing->snapshot)
-        write_runs(writing, &hand, &ignored);
-    arena_close(&hand.scratch);
+        txn_number(&catalog) == shared->snapshot)
+        write_runs(shared, &decoder, &ignored);
+    arena_close(&decoder.scratch);
     frame_reader_close(&reader);
     txn_close(&catalog);
     return NULL;
@@ -262,19 +264,19 @@ static void *help(void *state)
 enum status frame_arrays_write(struct frame_arrays *arrays, char *out, struct error *err)
 {
     assert((uintptr_t)out % _Alignof(double) == 0);
-    struct writing writing = {arrays, out, txn_number(arrays->hand.reader->catalog)};
+    struct shared_output shared = {arrays, out, txn_number(arrays->decoder.reader->catalog)};
     struct crew crew;
     size_t threads = arrays->count / FRAMES_PER_THREAD;
-    crew_start(&crew, threads ? threads - 1 : 0, help, &writing);
+    crew_start(&crew, threads ? threads - 1 : 0, help, &shared);
     memcpy(out, arrays->head.data, arrays->head.size);
     for (size_t i = 0; i < arrays->field_count; i++)
         memset(out + arrays->starts[i], 0, field_lead_bytes(&arrays->fields[i]));
-    enum status status = write_runs(&writing, &arrays->hand, err);
-    writing.next = arrays->count;
+    enum status status = write_runs(&shared, &arrays->decoder, err);
+    shared.next = arrays->count;
     crew_join(&crew);
     for (size_t frame = 0; status == STATUS_OK && frame < arrays->count; frame++)
         if (!arrays->slots[frame].is_written)
-            status = write_frame(&writing, &arrays->hand, frame, err);
+            status = write_frame(&shared, &arrays->decoder, frame, err);
     return status;
 }
 
@@ -287,12 +289,12 @@ static enum status next_rows(struct frame_arrays *arrays, const struct field *fi
     struct field_source source = source_of(arrays, frame);
     if (field->kind == FIELD_ATOM_ARRAY) {
         const struct trajectory *trajectory;
-        TRY(frame_reader_trajectory(arrays->hand.reader, arrays->places[frame].id, &trajectory,
+        TRY(frame_reader_trajectory(arrays->decoder.reader, arrays->places[frame].id, &trajectory,
                                     err));
         if (!arrays->next_atom)
-            TRY(decode(&arrays->hand, trajectory, &source, err));
+            TRY(decode(&arrays->decoder, trajectory, &source, err));
         size_t left = source.natoms - arrays->next_atom, most = PIECE_BYTES / row_bytes + 1;
-        source.frame = &arrays->hand.frame;
+        source.frame = &arrays->decoder.frame;
         source.first_atom = arrays->next_atom;
         source.natoms = left < most ? left : most;
         arrays->next_atom = left > most ? arrays->next_atom + most : 0;
@@ -301,7 +303,7 @@ static enum status next_rows(struct frame_arrays *arrays, const struct field *fi
     char *room = bytes_reserve(out, size);
     if (!room)
         return error_no_memory(err);
-    TRY(write_rows(&arrays->hand, field, arrays->places[frame], &source, room, err));
+    TRY(write_rows(&arrays->decoder, field, arrays->places[frame], &source, room, err));
     out->size += size;
     return STATUS_OK;
 }

@@ -10,7 +10,7 @@
 enum { SLOTS = 4 * KEY_LIST_MOST, SLOTS_TRIED = 4 };
 
 /* Where a name was last found. */
-struct sighting {
+struct key_location {
     struct hash question; /* of the name and the kinds */
     uint32_t id;          /* of the trajectory; 0 if there is none */
     struct glossary_entry entry;
@@ -19,7 +19,7 @@ struct sighting {
 struct glossary {
     pthread_mutex_t lock;
     unsigned turn;
-    struct sighting slots[SLOTS + SLOTS_TRIED];
+    struct key_location slots[SLOTS + SLOTS_TRIED];
 };
 
 enum status glossary_open(struct glossary **glossary, struct error *err)
@@ -38,51 +38,51 @@ void glossary_close(struct glossary *glossary)
 }
 
 /* A question may be in any of SLOTS_TRIED slots, from this one on. */
-static struct sighting *slots_of(struct glossary *glossary, struct hash question)
+static struct key_location *slots_of(struct glossary *glossary, struct hash question)
 {
     return &glossary->slots[big_endian_load(question.bytes, 4) % SLOTS];
 }
 
 /* The slot that has the question, or else an empty one, or else NULL. Hold the lock. */
-static struct sighting *find_slot(struct glossary *glossary, struct hash question)
+static struct key_location *find_slot(struct glossary *glossary, struct hash question)
 {
-    struct sighting *slots = slots_of(glossary, question);
+    struct key_location *slots = slots_of(glossary, question);
     for (size_t i = 0; i < SLOTS_TRIED; i++)
         if (!slots[i].id || hash_equals(slots[i].question, question))
             return &slots[i];
     return NULL;
 }
 
-/* Fills in the answer to the sighting's question, if one is kept. */
-static void recall(struct glossary *glossary, struct sighting *sighting)
+/* Fills in the answer to the location's question, if one is kept. */
+static void recall(struct glossary *glossary, struct key_location *location)
 {
     pthread_mutex_lock(&glossary->lock);
-    const struct sighting *slot = find_slot(glossary, sighting->question);
+    const struct key_location *slot = find_slot(glossary, location->question);
     if (slot && slot->id)
-        *sighting = *slot;
+        *location = *slot;
     pthread_mutex_unlock(&glossary->lock);
 }
 
-static void remember(struct glossary *glossary, const struct sighting *sighting)
+static void remember(struct glossary *glossary, const struct key_location *location)
 {
     pthread_mutex_lock(&glossary->lock);
-    struct sighting *slot = find_slot(glossary, sighting->question);
+    struct key_location *slot = find_slot(glossary, location->question);
     if (!slot)
-        slot = slots_of(glossary, sighting->question) + glossary->turn++ % SLOTS_TRIED;
-    *slot = *sighting;
+        slot = slots_of(glossary, location->question) + glossary->turn++ % SLOTS_TRIED;
+    *slot = *location;
     pthread_mutex_unlock(&glossary->lock);
 }
 
 /* A walk over the stored columns of some kinds. It offers their names to `near`, if that is set,
  * and otherwise ends at the first that has `name`. */
-struct search {
+struct key_search {
     struct view name;
     unsigned kinds;
     struct near *near;
-    struct sighting found;
+    struct key_location found;
 };
 
-static void search_group(struct search *search, uint32_t id, const struct columns *columns)
+static void search_group(struct key_search *search, uint32_t id, const struct columns *columns)
 {
     struct column column;
     for (struct view rest = columns->entries; columns_next(columns, &rest, &column);) {
@@ -101,7 +101,7 @@ static void search_group(struct search *search, uint32_t id, const struct column
     }
 }
 
-static enum status search_trajectory(struct search *search, const struct cursor *at,
+static enum status search_trajectory(struct key_search *search, const struct cursor *at,
                                      struct error *err)
 {
     struct trajectory trajectory;
@@ -115,7 +115,7 @@ static enum status search_trajectory(struct search *search, const struct cursor 
     return STATUS_OK;
 }
 
-static enum status search_store(struct search *search, struct txn *catalog, struct error *err)
+static enum status search_store(struct key_search *search, struct txn *catalog, struct error *err)
 {
     struct cursor cursor = {.txn = catalog, .table = TABLE_TRAJECTORIES};
     enum status status = STATUS_OK;
@@ -127,7 +127,7 @@ static enum status search_store(struct search *search, struct txn *catalog, stru
 enum status glossary_find(struct glossary *glossary, struct txn *catalog, struct view name,
                           unsigned kinds, struct glossary_entry *entry, struct error *err)
 {
-    struct search search = {name, kinds};
+    struct key_search search = {name, kinds};
     struct trajectory witness;
     search.found.question =
         hash_join(hash_of(name), hash_of((struct view){(const char *)&kinds, sizeof kinds}));
@@ -161,7 +161,7 @@ enum status glossary_refuse(struct txn *catalog, struct view name, unsigned kind
     offer_keys(&near);
     for (size_t i = 0; i < other_count; i++)
         near_offer(&near, view_of(others[i]));
-    TRY(search_store(&(struct search){name, kinds, &near}, catalog, err));
+    TRY(search_store(&(struct key_search){name, kinds, &near}, catalog, err));
     return error_set(err, STATUS_BAD_REQUEST, "no stored frame has \"%.*s\"; the nearest are %s",
                      VIEW_ARGS(name), near_list(&near, list));
 }

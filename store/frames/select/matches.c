@@ -14,8 +14,8 @@ static enum status check_watch(const struct frame_query *query, struct error *er
     return query->watch.check ? query->watch.check(query->watch.state, err) : STATUS_OK;
 }
 
-static void enrol(struct roster *roster, const struct frame_query *query, uint32_t horizon,
-                  const struct trajectory *trajectory)
+static void add_member(struct roster *roster, const struct frame_query *query, uint32_t horizon,
+                       const struct trajectory *trajectory)
 {
     if (trajectory->id > horizon)
         return;
@@ -37,7 +37,7 @@ enum status roster_read(struct txn *catalog, const struct frame_query *query, ui
                         struct roster *roster, struct error *err)
 {
     if (query->trajectory) {
-        enrol(roster, query, horizon, query->trajectory);
+        add_member(roster, query, horizon, query->trajectory);
         return bytes_status(&roster->members, err);
     }
     struct trajectory trajectory;
@@ -45,7 +45,7 @@ enum status roster_read(struct txn *catalog, const struct frame_query *query, ui
     enum status status = STATUS_OK;
     while (cursor_next(&cursor) && (status = check_watch(query, err)) == STATUS_OK &&
            (status = trajectory_decode(cursor.key, cursor.value, &trajectory, err)) == STATUS_OK)
-        enrol(roster, query, horizon, &trajectory);
+        add_member(roster, query, horizon, &trajectory);
     TRY(cursor_finish(&cursor, status, err));
     TRY(bytes_status(&roster->members, err));
     if (roster->count)
@@ -59,21 +59,21 @@ void roster_close(struct roster *roster)
 }
 
 /* The frames of a slice, from the lowest up. */
-struct span {
+struct frame_span {
     uint64_t low, end, step;
 };
 
-static struct span span_of(struct slice slice, uint64_t frames)
+static struct frame_span span_of(struct slice slice, uint64_t frames)
 {
     struct sliced sliced = slice_apply(slice, frames);
     if (!sliced.count)
-        return (struct span){.step = 1};
+        return (struct frame_span){.step = 1};
     uint64_t step = (uint64_t)llabs(sliced.step), reach = (sliced.count - 1) * step;
     uint64_t low = sliced.step < 0 ? sliced.first - reach : sliced.first;
-    return (struct span){low, low + reach + 1, step};
+    return (struct frame_span){low, low + reach + 1, step};
 }
 
-static uint64_t keep_span(struct span span, const struct column_group *group)
+static uint64_t keep_span(struct frame_span span, const struct column_group *group)
 {
     uint64_t first = group->first_frame, end = first + group->columns.frames, mask = 0;
     if (span.step == 1 && span.low <= first && end <= span.end)
@@ -134,16 +134,16 @@ static uint64_t keep_part(const struct frame_query *query, uint64_t *turn, uint6
     return kept;
 }
 
-struct progress {
+struct match_state {
     struct match_scan *scan;
     struct distinct seen;
     uint64_t turn;
 };
 
-static enum status scan_group(struct progress *progress, const struct roster_member *member,
+static enum status scan_group(struct match_state *state, const struct roster_member *member,
                               const struct column_group *group, uint64_t mask, struct error *err)
 {
-    struct match_scan *scan = progress->scan;
+    struct match_scan *scan = state->scan;
     const struct frame_query *query = scan->query;
     mask = where_match(&query->where, group, mask);
     if (mask && query->has_only)
@@ -152,20 +152,20 @@ static enum status scan_group(struct progress *progress, const struct roster_mem
         return STATUS_OK;
     scan->fingerprint = frame_query_mix(scan->fingerprint + member->id);
     if (query->unique != UNIQUE_NONE)
-        TRY(distinct_keep(&progress->seen, &group->columns, &mask, err));
+        TRY(distinct_keep(&state->seen, &group->columns, &mask, err));
     if (query->has_split)
         mask = keep_split(query, group, mask);
     if (query->parts > 1)
-        mask = keep_part(query, &progress->turn, mask);
+        mask = keep_part(query, &state->turn, mask);
     scan->total += (uint64_t)__builtin_popcountll(mask);
     return mask && scan->take ? scan->take(scan->state, member, group, mask, err) : STATUS_OK;
 }
 
-static enum status scan_member(struct progress *progress, struct txn *catalog,
+static enum status scan_member(struct match_state *state, struct txn *catalog,
                                const struct roster_member *member, struct error *err)
 {
-    const struct frame_query *query = progress->scan->query;
-    struct span span = span_of(query->slice, member->frames);
+    const struct frame_query *query = state->scan->query;
+    struct frame_span span = span_of(query->slice, member->frames);
     struct group_ref start = {0};
     struct column_group group;
     if (span.low)
@@ -173,7 +173,7 @@ static enum status scan_member(struct progress *progress, struct txn *catalog,
     for (uint64_t first = start.first_frame; first < span.end; first += group.columns.frames) {
         TRY(check_watch(query, err));
         TRY(column_group_read(catalog, member->id, member->name, first, &group, err));
-        TRY(scan_group(progress, member, &group, keep_span(span, &group), err));
+        TRY(scan_group(state, member, &group, keep_span(span, &group), err));
     }
     return STATUS_OK;
 }
@@ -181,17 +181,17 @@ static enum status scan_member(struct progress *progress, struct txn *catalog,
 enum status match_scan_run(struct match_scan *scan, struct txn *catalog,
                            const struct roster *roster, struct error *err)
 {
-    struct progress progress = {scan};
+    struct match_state state = {scan};
     enum status status = STATUS_OK;
     if (scan->query->unique != UNIQUE_NONE) {
         uint64_t frames = 0;
         for (size_t i = 0; i < roster->count; i++)
             frames += slice_apply(scan->query->slice, roster_at(roster, i)->frames).count;
-        status = distinct_open(&progress.seen, scan->query->unique == UNIQUE_STRUCTURE, frames,
+        status = distinct_open(&state.seen, scan->query->unique == UNIQUE_STRUCTURE, frames,
                                scan->unique_bytes, err);
     }
     for (size_t i = 0; status == STATUS_OK && i < roster->count; i++)
-        status = scan_member(&progress, catalog, roster_at(roster, i), err);
-    distinct_close(&progress.seen);
+        status = scan_member(&state, catalog, roster_at(roster, i), err);
+    distinct_close(&state.seen);
     return status;
 }

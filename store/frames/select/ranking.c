@@ -91,13 +91,13 @@ static void insertion_sort(struct ranked *entries, size_t count)
 }
 
 /* The highest bits in which some entries differ. */
-struct digit {
+struct radix_digit {
     bool of_key;
     int shift;
 };
 
 /* False if they are in order already. */
-static bool choose_digit(const struct ranked *entries, size_t count, struct digit *digit)
+static bool choose_digit(const struct ranked *entries, size_t count, struct radix_digit *digit)
 {
     uint64_t keys = 0, places = 0;
     bool is_sorted = true;
@@ -107,11 +107,11 @@ static bool choose_digit(const struct ranked *entries, size_t count, struct digi
         is_sorted = is_sorted && precedes(&entries[i - 1], &entries[i]);
     }
     int bits = 64 - __builtin_clzll((keys ? keys : places) | 1);
-    *digit = (struct digit){keys != 0, bits > DIGIT_BITS ? bits - DIGIT_BITS : 0};
+    *digit = (struct radix_digit){keys != 0, bits > DIGIT_BITS ? bits - DIGIT_BITS : 0};
     return !is_sorted && (keys || places);
 }
 
-static size_t bucket_of(const struct ranked *entry, struct digit digit)
+static size_t bucket_of(const struct ranked *entry, struct radix_digit digit)
 {
     return (digit.of_key ? entry->key : place_of(entry)) >> digit.shift & (BUCKETS - 1);
 }
@@ -119,7 +119,7 @@ static size_t bucket_of(const struct ranked *entry, struct digit digit)
 /* In place, where qsort() would take as much memory again and several times as long. */
 static void radix_sort(struct ranked *entries, size_t count)
 {
-    struct digit digit;
+    struct radix_digit digit;
     if (count <= FEW_ENTRIES) {
         insertion_sort(entries, count);
         return;

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 /* A frame's place in the order. */
-struct standing {
+struct sort_position {
     struct rank_value value;
     uint32_t rank; /* of its trajectory, by name */
     int64_t frame;
@@ -15,16 +15,16 @@ struct standing {
 
 /* Keeps the first matches after `floor`. When it holds twice what it may keep, it sorts them and
  * drops the later half, and from then on passes over any match that follows the ones it kept. */
-struct gatherer {
+struct window_builder {
     const struct frame_query *query;
     struct window *window;
     size_t most_bytes;
     bool has_floor;
-    struct standing floor;
+    struct sort_position floor;
     size_t kept;
 };
 
-static bool follows(struct standing a, struct standing b, bool descending)
+static bool follows(struct sort_position a, struct sort_position b, bool descending)
 {
     int order = rank_compare(a.value, b.value, descending);
     if (order)
@@ -34,24 +34,26 @@ static bool follows(struct standing a, struct standing b, bool descending)
     return a.frame > b.frame;
 }
 
-static enum status offer(struct gatherer *gatherer, struct standing match, struct error *err)
+static enum status offer(struct window_builder *builder, struct sort_position match,
+                         struct error *err)
 {
-    struct ranking *ranking = &gatherer->window->ranking;
-    if (gatherer->has_floor && !follows(match, gatherer->floor, ranking->descending)) {
-        gatherer->window->start++;
+    struct ranking *ranking = &builder->window->ranking;
+    if (builder->has_floor && !follows(match, builder->floor, ranking->descending)) {
+        builder->window->start++;
         return STATUS_OK;
     }
-    if (gatherer->kept) {
-        const struct ranked *last = ranking_at(ranking, gatherer->kept - 1);
-        struct standing ceiling = {ranking_value(ranking, last), last->trajectory, last->frame};
+    if (builder->kept) {
+        const struct ranked *last = ranking_at(ranking, builder->kept - 1);
+        struct sort_position ceiling = {ranking_value(ranking, last), last->trajectory,
+                                        last->frame};
         if (follows(match, ceiling, ranking->descending))
             return STATUS_OK;
     }
     ranking_add(ranking, match.value, match.rank, (uint32_t)match.frame);
-    if (ranking_bytes(ranking) < 2 * gatherer->most_bytes)
+    if (ranking_bytes(ranking) < 2 * builder->most_bytes)
         return STATUS_OK;
-    TRY(ranking_sort(ranking, gatherer->most_bytes, err));
-    gatherer->kept = ranking_count(ranking);
+    TRY(ranking_sort(ranking, builder->most_bytes, err));
+    builder->kept = ranking_count(ranking);
     return STATUS_OK;
 }
 
@@ -70,8 +72,8 @@ static struct rank_value sort_value(const struct frame_query *query,
 static enum status gather(void *state, const struct roster_member *member,
                           const struct column_group *group, uint64_t mask, struct error *err)
 {
-    struct gatherer *gatherer = state;
-    const struct frame_query *query = gatherer->query;
+    struct window_builder *builder = state;
+    const struct frame_query *query = builder->query;
     struct key_values values;
     char buffer[FORMULA_SIZE];
     uint64_t seed = hash_64(member->name, query->seed);
@@ -80,31 +82,32 @@ static enum status gather(void *state, const struct roster_member *member,
     for (; mask; mask &= mask - 1) {
         size_t at = __builtin_ctzll(mask);
         uint64_t frame = group->first_frame + at;
-        struct standing match = {.rank = member->rank, .frame = (int64_t)frame};
+        struct sort_position match = {.rank = member->rank, .frame = (int64_t)frame};
         if (query->ordering == ORDER_BY_KEY)
             match.value = sort_value(query, group, &values, at, buffer);
         else if (query->ordering == ORDER_SHUFFLED)
             match.value.key = frame_query_mix(seed + frame * 0x9E3779B97F4A7C15) >> 1;
         else if (query->slice.step < 0)
             match.value.key = UINT32_MAX - frame;
-        TRY(offer(gatherer, match, err));
+        TRY(offer(builder, match, err));
     }
     return STATUS_OK;
 }
 
-static struct standing standing_of(const struct bookmark *bookmark, const struct roster *roster)
+static struct sort_position position_of(const struct bookmark *bookmark,
+                                        const struct roster *roster)
 {
     /* If its trajectory is gone, it stands before every frame of the next by name. */
-    struct standing standing = {{bookmark->key, {bookmark->text, bookmark->text_size}}, 0, -1};
+    struct sort_position position = {{bookmark->key, {bookmark->text, bookmark->text_size}}, 0, -1};
     for (size_t i = 0; i < roster->count; i++) {
         int order = view_compare(roster_at(roster, i)->name,
                                  (struct view){bookmark->name, bookmark->name_size});
         if (order < 0)
-            standing.rank++;
+            position.rank++;
         else if (!order)
-            standing.frame = bookmark->frame;
+            position.frame = bookmark->frame;
     }
-    return standing;
+    return position;
 }
 
 /* Gives the window the ids and names of its trajectories, in place of their ranks. It ends early
@@ -112,7 +115,7 @@ static struct standing standing_of(const struct bookmark *bookmark, const struct
 static enum status name_trajectories(struct window *window, const struct roster *roster,
                                      size_t most_bytes, struct error *err)
 {
-    struct naming {
+    struct name_offset {
         uint32_t member, end; /* `end` is 0 until it has an offset, and then that plus one */
     } *by_rank = calloc(roster->count + 1, sizeof *by_rank);
     struct bytes *out = &window->trajectories;
@@ -123,7 +126,7 @@ static enum status name_trajectories(struct window *window, const struct roster 
         by_rank[roster_at(roster, i)->rank].member = i;
     for (; count < ranking_count(&window->ranking); count++) {
         struct ranked *entry = ranking_at(&window->ranking, count);
-        struct naming *naming = &by_rank[entry->trajectory];
+        struct name_offset *naming = &by_rank[entry->trajectory];
         if (!naming->end) {
             if (out->size > most_bytes || out->size >= UINT32_MAX)
                 break;
@@ -148,16 +151,16 @@ static void shrink(struct bytes *bytes)
     }
 }
 
-static enum status fill(struct gatherer *gatherer, struct match_scan *scan, struct txn *catalog,
-                        const struct roster *roster, struct error *err)
+static enum status fill(struct window_builder *builder, struct match_scan *scan,
+                        struct txn *catalog, const struct roster *roster, struct error *err)
 {
-    struct window *window = gatherer->window;
+    struct window *window = builder->window;
     TRY(match_scan_run(scan, catalog, roster, err));
     window->era.trajectories = roster->published;
     window->total = scan->total;
     window->fingerprint = scan->fingerprint;
-    TRY(ranking_sort(&window->ranking, gatherer->most_bytes, err));
-    TRY(name_trajectories(window, roster, gatherer->most_bytes, err));
+    TRY(ranking_sort(&window->ranking, builder->most_bytes, err));
+    TRY(name_trajectories(window, roster, builder->most_bytes, err));
     shrink(&window->ranking.entries);
     shrink(&window->ranking.texts);
     shrink(&window->trajectories);
@@ -169,13 +172,13 @@ enum status window_make(struct txn *catalog, const struct frame_query *query,
                         struct window *window, struct error *err)
 {
     struct roster roster = {0};
-    struct gatherer gatherer = {query, window, limits.window_bytes, after->has_last};
-    struct match_scan scan = {query, limits.unique_bytes, count_only ? NULL : gather, &gatherer};
+    struct window_builder builder = {query, window, limits.window_bytes, after->has_last};
+    struct match_scan scan = {query, limits.unique_bytes, count_only ? NULL : gather, &builder};
     *window = (struct window){query->identity, after->era, .ranking = {query->descending}};
     enum status status = roster_read(catalog, query, after->era.horizon, &roster, err);
     if (status == STATUS_OK) {
-        gatherer.floor = standing_of(after, &roster);
-        status = fill(&gatherer, &scan, catalog, &roster, err);
+        builder.floor = position_of(after, &roster);
+        status = fill(&builder, &scan, catalog, &roster, err);
     }
     roster_close(&roster);
     return status;

@@ -8,7 +8,7 @@
 /* They are searched one by one. */
 enum { MOST_WINDOWS = 1024 };
 
-struct kept {
+struct kept_window {
     struct window window;
     uint64_t used_at;
 };
@@ -21,7 +21,7 @@ struct window_cache {
     struct scan_claim *claims;
     uint64_t clock;
     size_t count;
-    struct kept kept[MOST_WINDOWS];
+    struct kept_window kept[MOST_WINDOWS];
 };
 
 enum status window_cache_open(size_t kept_bytes, size_t scan_bytes, struct window_cache **cache,
@@ -51,9 +51,9 @@ void window_cache_close(struct window_cache *cache)
 bool window_cache_take(struct window_cache *cache, struct hash identity, struct bookmark *bookmark,
                        struct window_order *order)
 {
-    struct kept *best = NULL;
+    struct kept_window *best = NULL;
     pthread_mutex_lock(&cache->lock);
-    for (struct kept *kept = cache->kept; kept < cache->kept + cache->count; kept++) {
+    for (struct kept_window *kept = cache->kept; kept < cache->kept + cache->count; kept++) {
         const struct window *window = &kept->window;
         if (hash_equals(window->identity, identity) && era_equals(window->era, bookmark->era) &&
             window_serves(window, bookmark, order) && (!best || window->start > best->window.start))
@@ -69,8 +69,8 @@ bool window_cache_take(struct window_cache *cache, struct hash identity, struct 
 
 static void drop_oldest(struct window_cache *cache)
 {
-    struct kept *oldest = cache->kept;
-    for (struct kept *kept = cache->kept; kept < cache->kept + cache->count; kept++)
+    struct kept_window *oldest = cache->kept;
+    for (struct kept_window *kept = cache->kept; kept < cache->kept + cache->count; kept++)
         if (kept->used_at < oldest->used_at)
             oldest = kept;
     cache->stats.kept_bytes -= window_bytes(&oldest->window);
@@ -86,7 +86,7 @@ void window_cache_keep(struct window_cache *cache, struct window *window)
     while (cache->count == MOST_WINDOWS ||
            (cache->count && cache->stats.kept_bytes > cache->most_kept_bytes))
         drop_oldest(cache);
-    cache->kept[cache->count++] = (struct kept){*window, ++cache->clock};
+    cache->kept[cache->count++] = (struct kept_window){*window, ++cache->clock};
     pthread_mutex_unlock(&cache->lock);
     *window = (struct window){0};
 }
