@@ -33,7 +33,7 @@ struct columns_builder {
     struct hash hashes[GROUP_MAX_FRAMES];
     struct composition composition;
     struct bytes named_values;
-    struct arena texts; /* what the named_values view */
+    struct arena texts; /* what the named values view */
     struct bytes packed;
 };
 
@@ -247,7 +247,7 @@ static int compare_named_values(const void *left, const void *right)
     return order ? order : (a->order > b->order) - (a->order < b->order);
 }
 
-/* Writes the column that the sorted named_values start with, and returns the next column's first.
+/* Writes the column that the sorted values start with, and returns the next column's first.
  */
 static const struct named_value *put_named(struct columns_builder *builder,
                                            const struct named_value *first,

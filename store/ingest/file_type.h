@@ -4,8 +4,8 @@
 #include "store/data_folders.h"
 #include "store/file_kind.h"
 #include "store/frames/reading.h"
-#include "store/ingest/job.h"
 #include "store/tensors/container.h"
+#include "store/tensors/model_reader.h"
 
 struct file_type {
     enum file_kind kind;

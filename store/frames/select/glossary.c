@@ -53,7 +53,7 @@ static struct key_location *find_slot(struct glossary *glossary, struct hash que
     return NULL;
 }
 
-/* Fills in the answer to the location's question, if one is kept. */
+/* Fills in the rest of `location`, if the answer to its question is kept. */
 static void recall(struct glossary *glossary, struct key_location *location)
 {
     pthread_mutex_lock(&glossary->lock);
