@@ -23,7 +23,7 @@ struct format {
     /* The size of the notes that `read` keeps during a scan. They are plain data, and start zeroed.
      */
     size_t notes_bytes;
-    /* Completes the survey's reading once a scan has seen every frame. May be NULL. */
+    /* Completes the file's `reading` once a scan has seen every frame. May be NULL. */
     enum status (*settle)(struct file_survey *survey, struct error *err);
 
     /* Appends one frame, which ends in a newline. Failures to grow collect in `out`. */
