@@ -5,6 +5,7 @@
 #include "store/ingest/file_type.h"
 #include "store/ingest/job.h"
 #include "store/ingest/order.h"
+#include "store/tensors/model_reader.h"
 
 /* One file, or an index with its shards. All that it points to is in the plan's arena. */
 struct ingest_task {
