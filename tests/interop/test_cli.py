@@ -50,6 +50,12 @@ def run(folder, *words, **env):
         ("serve --listen 127.0.0.1:65536", "HOST:PORT"),
         ("serve --data missing", "missing"),
         ("serve --data . --data .", "NAME="),
+        ("serve --sto here", "no flag --sto"),
+        ("serve --hel", "no flag --hel"),
+        ("serve --help=1", "no flag --help"),
+        ("serve -hh", "no flag -hh"),
+        ("serve -h=1", "no flag -h"),
+        ("serve --no-scan false", 'unexpected argument "false"'),
     ],
 )
 def test_usage_error_exits_2_and_touches_nothing(tmp_path, line, message):
