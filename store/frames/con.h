@@ -1,4 +1,4 @@
-/* The CON format of eOn, versions 1 to 3.1, as a row of the table of formats (see format.h). */
+/* The CON format of eOn, versions 1 to 3.1: the functions of its row in format.c. */
 #pragma once
 
 #include "store/frames/cursor.h"

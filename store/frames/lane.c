@@ -43,7 +43,7 @@ static unsigned bit_length(uint64_t value)
     return value ? 64 - (unsigned)__builtin_clzll(value) : 0;
 }
 
-/* Judges by a few values spread over the lane. A poor choice costs space, and nothing else. */
+/* Judges by a few values spread over the list. A poor choice costs space, and nothing else. */
 static struct prediction choose(const int64_t *values, size_t count, const int64_t *reference)
 {
     size_t step = count / SAMPLES + 1;
@@ -166,11 +166,11 @@ static inline uint64_t load_bits(const char *data, size_t bit)
     return word >> bit % 8;
 }
 
-/* A block of a lane, or all of a flat one, whose width is 0. */
+/* A block of a list, or all of a flat one, whose width is 0. */
 struct packed_block {
     const char *data;
     unsigned width;
-    size_t first; /* in the lane */
+    size_t first; /* in the list */
     size_t count;
 };
 

@@ -1,13 +1,13 @@
-/* A lane is a run of integers, stored as bit-packed differences from a prediction. */
+/* Stores a list of integers as bit-packed differences from a prediction. */
 #pragma once
 
 #include "base/bytes.h"
 
-/* The bytes past a lane's end that unpacking may read. */
+/* The bytes past a list's end that unpacking may read. */
 enum { LANE_PADDING = 8 };
 
 /* `reference` is `count` values that the reader will have too, or NULL. */
 void lane_pack(const int64_t *values, size_t count, const int64_t *reference, struct bytes *out);
 
-/* A malformed lane, or one that needs a reference and has none, fails the reader. */
+/* A malformed list, or one that needs a reference and has none, fails the reader. */
 void lane_unpack(struct reader *in, size_t count, const int64_t *reference, int64_t *values);

@@ -293,7 +293,7 @@ static enum status seek_frame(struct frame_scanner *scanner, struct error *err)
             TRY(read_more(scanner, err));
         }
     }
-    restart_survey(scanner); /* forgets what the false starts seemed to show */
+    restart_survey(scanner); /* the false starts showed nothing real */
     return STATUS_OK;
 }
 

@@ -3,7 +3,7 @@
 
 #include "store/frames/lane.h"
 
-/* A column in a layout: a bit for each part of the form that has a lane, then the other parts. */
+/* A column in a layout: a bit for each part of the form that has a list, then the other parts. */
 enum { COLUMN_LAYOUT_BYTES = 1 + sizeof(union form) };
 
 bool table_matches(const struct table *table, const struct table *reference)
@@ -31,15 +31,15 @@ static void describe_column(const struct table_column *column, size_t rows, char
 static enum status pack_forms(const struct table_column *column, size_t rows, unsigned varying,
                               struct arena *arena, struct bytes *out, struct error *err)
 {
-    int64_t *lane = arena_alloc(arena, rows * sizeof *lane);
-    if (!lane)
+    int64_t *list = arena_alloc(arena, rows * sizeof *list);
+    if (!list)
         return error_no_memory(err);
     for (size_t part = 0; part < FORM_PARTS; part++) {
         if (!(varying >> part & 1))
             continue;
         for (size_t row = 0; row < rows; row++)
-            lane[row] = column->forms[row].parts[part];
-        lane_pack(lane, rows, NULL, out);
+            list[row] = column->forms[row].parts[part];
+        lane_pack(list, rows, NULL, out);
     }
     return STATUS_OK;
 }
@@ -72,18 +72,18 @@ enum status table_pack(const struct table *table, const struct table *reference,
 static enum status unpack_forms(struct table_source *source, size_t rows, unsigned varying,
                                 struct table_column *column, struct error *err)
 {
-    int64_t *lane = arena_alloc(source->arena, rows * sizeof *lane);
+    int64_t *list = arena_alloc(source->arena, rows * sizeof *list);
     column->forms = arena_alloc(source->arena, rows * sizeof *column->forms);
-    if (!lane || !column->forms)
+    if (!list || !column->forms)
         return error_no_memory(err);
     for (size_t row = 0; row < rows; row++)
         column->forms[row] = column->form;
     for (size_t part = 0; part < FORM_PARTS; part++) {
         if (!(varying >> part & 1))
             continue;
-        lane_unpack(&source->in, rows, NULL, lane);
+        lane_unpack(&source->in, rows, NULL, list);
         for (size_t row = 0; row < rows && !source->in.failed; row++)
-            column->forms[row].parts[part] = (int16_t)lane[row];
+            column->forms[row].parts[part] = (int16_t)list[row];
     }
     for (size_t row = 0; row < rows; row++)
         source->in.failed |= !decimal_form_is_valid(&column->forms[row]);

@@ -1,4 +1,5 @@
-/* The stored form of a table: a layout, which tables spelled alike share, and lanes. */
+/* The stored form of a table: a layout, which tables spelled alike share, and bit-packed lists of
+ * integers. */
 #pragma once
 
 #include "base/arena.h"

@@ -12,7 +12,8 @@ struct view xyz_trim(struct view frame)
         frame = cursor.rest;
     if (view_starts_with(line, view_of(BYTE_ORDER_MARK)))
         frame = view_after(frame, (size_t)(line.data - frame.data) + strlen(BYTE_ORDER_MARK));
-    cursor_take_line(&cursor, &line); /* the comment line stays, even if it is blank and last */
+    /* The comment line stays, even if it is blank and last. */
+    cursor_take_line(&cursor, &line);
     struct view rows = view_trim(cursor.rest);
     if (rows.size) {
         cursor.rest = view_after(cursor.rest, (size_t)(rows.data - cursor.rest.data) + rows.size);

@@ -5,7 +5,6 @@
 #include "store/file_kind.h"
 #include "store/frames/reading.h"
 #include "store/tensors/container.h"
-#include "store/tensors/model_reader.h"
 
 struct file_type {
     enum file_kind kind;

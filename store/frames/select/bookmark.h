@@ -8,7 +8,7 @@
  * takes its ids under the store's lock, so any that is published later has a higher id. The set can
  * therefore only shrink, and its highest id and its size are enough to identify it. */
 struct era {
-    uint32_t horizon; /* the highest id */
+    uint32_t horizon;
     uint32_t trajectories;
 };
 

@@ -42,7 +42,7 @@ struct key {
 const char *key_kind_name(enum key_kind kind);
 enum key_type key_type(const struct key *key);
 
-/* Any spelling that names nothing else is a metadata key, which may not exist: see glossary.h. */
+/* Any other spelling is a metadata key, which may not exist: see glossary.h. */
 struct key key_named(struct view spelling);
 
 /* Moves a key or a value from `rest` to `word`, with the spaces around it. It is bare, or in double

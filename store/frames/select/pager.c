@@ -82,7 +82,7 @@ static enum status adopt(const struct window *window, const struct frame_query *
 
 static enum status take_from_new_window(const struct pager *pager, struct txn *catalog,
                                         const struct frame_query *query, struct bookmark *bookmark,
-                                        struct window_order *order, struct error *err)
+                                        struct window_order *wanted, struct error *err)
 {
     struct window window;
     enum status status =
@@ -90,7 +90,7 @@ static enum status take_from_new_window(const struct pager *pager, struct txn *c
     if (status == STATUS_OK)
         status = adopt(&window, query, bookmark, err);
     if (status == STATUS_OK) {
-        window_take(&window, bookmark, order);
+        window_take(&window, bookmark, wanted);
         window_cache_keep(pager->windows, &window);
     }
     window_close(&window);
@@ -99,26 +99,26 @@ static enum status take_from_new_window(const struct pager *pager, struct txn *c
 
 static enum status take_some(const struct pager *pager, struct txn *catalog,
                              const struct frame_query *query, struct bookmark *bookmark,
-                             struct window_order *order, struct error *err)
+                             struct window_order *wanted, struct error *err)
 {
-    if (window_cache_take(pager->windows, query->identity, bookmark, order))
+    if (window_cache_take(pager->windows, query->identity, bookmark, wanted))
         return STATUS_OK;
     struct window_limits limits = limits_of(pager, query);
     struct scan_claim claim = {query->identity,
                                WINDOW_OVERHEAD * limits.window_bytes + limits.unique_bytes};
     enum status status = STATUS_OK;
     window_cache_claim(pager->windows, &claim);
-    if (!window_cache_take(pager->windows, query->identity, bookmark, order))
-        status = take_from_new_window(pager, catalog, query, bookmark, order, err);
+    if (!window_cache_take(pager->windows, query->identity, bookmark, wanted))
+        status = take_from_new_window(pager, catalog, query, bookmark, wanted, err);
     window_cache_release(pager->windows, &claim);
     return status;
 }
 
 /* Takes the frames of unpublished trajectories out of the places from `start` on. */
-static enum status drop_departed(struct txn *catalog, struct window_order *order, size_t start,
+static enum status drop_departed(struct txn *catalog, struct window_order *wanted, size_t start,
                                  struct error *err)
 {
-    struct bytes *places = order->places;
+    struct bytes *places = wanted->places;
     size_t end = places->size;
     places->size = start;
     for (size_t at = start; at < end; at += sizeof(struct frame_place)) {
@@ -126,7 +126,7 @@ static enum status drop_departed(struct txn *catalog, struct window_order *order
         struct view name;
         enum status status = trajectory_name_of(catalog, place.id, &name, err);
         if (status == STATUS_NOT_FOUND) {
-            order->count++;
+            wanted->count++;
             continue;
         }
         TRY(status);
@@ -138,20 +138,20 @@ static enum status drop_departed(struct txn *catalog, struct window_order *order
 
 enum status pager_take(const struct pager *pager, struct txn *catalog,
                        const struct frame_query *query, struct bookmark *bookmark,
-                       struct window_order order, struct error *err)
+                       struct window_order wanted, struct error *err)
 {
     struct era now;
     TRY(era_of(catalog, query, &now, err));
-    while (order.count && bookmark_has_more(bookmark)) {
-        if (bookmark->is_counted && order.skip >= bookmark->total - bookmark->position) {
+    while (wanted.count && bookmark_has_more(bookmark)) {
+        if (bookmark->is_counted && wanted.skip >= bookmark->total - bookmark->position) {
             bookmark->position = bookmark->total;
             break;
         }
-        size_t start = order.places->size;
-        TRY(take_some(pager, catalog, query, bookmark, &order, err));
-        TRY(bytes_status(order.places, err));
+        size_t start = wanted.places->size;
+        TRY(take_some(pager, catalog, query, bookmark, &wanted, err));
+        TRY(bytes_status(wanted.places, err));
         if (!era_equals(now, bookmark->era))
-            TRY(drop_departed(catalog, &order, start, err));
+            TRY(drop_departed(catalog, &wanted, start, err));
     }
     return STATUS_OK;
 }

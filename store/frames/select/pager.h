@@ -21,9 +21,9 @@ enum status pager_count(const struct pager *pager, struct txn *catalog,
                         const struct frame_query *query, struct bookmark *bookmark,
                         struct error *err);
 
-/* Fills the order with the frames after the bookmark, or with all that are left, and moves the
+/* Gives the wanted frames after the bookmark, or all that are left, and moves the
  * bookmark past them. Every frame that it gives is in `catalog`: those of a trajectory that is gone
  * are passed over. STATUS_CONFLICT if the rest could not be told from what was given already. */
 enum status pager_take(const struct pager *pager, struct txn *catalog,
                        const struct frame_query *query, struct bookmark *bookmark,
-                       struct window_order order, struct error *err);
+                       struct window_order wanted, struct error *err);

@@ -202,9 +202,9 @@ static uint64_t end_of(const struct window *window)
 }
 
 bool window_serves(const struct window *window, const struct bookmark *bookmark,
-                   const struct window_order *order)
+                   const struct window_order *wanted)
 {
-    return window->start <= bookmark->position + order->skip &&
+    return window->start <= bookmark->position + wanted->skip &&
            (bookmark->position < end_of(window) || !window->total);
 }
 
@@ -224,19 +224,20 @@ static void mark(const struct window *window, const struct ranked *entry, struct
         memcpy(bookmark->text, value.text.data, value.text.size);
 }
 
-void window_take(const struct window *window, struct bookmark *bookmark, struct window_order *order)
+void window_take(const struct window *window, struct bookmark *bookmark,
+                 struct window_order *wanted)
 {
-    uint64_t wanted = bookmark->position + order->skip, end = end_of(window);
-    uint64_t first = wanted < end ? wanted : end;
-    uint64_t count = end - first < order->count ? end - first : order->count;
+    uint64_t target = bookmark->position + wanted->skip, end = end_of(window);
+    uint64_t first = target < end ? target : end;
+    uint64_t count = end - first < wanted->count ? end - first : wanted->count;
     for (uint64_t i = 0; i < count; i++) {
         const struct ranked *entry = ranking_at(&window->ranking, first - window->start + i);
         struct frame_place place = {.frame = entry->frame};
         memcpy(&place.id, window->trajectories.data + entry->trajectory, sizeof place.id);
-        bytes_put(order->places, &place, sizeof place);
+        bytes_put(wanted->places, &place, sizeof place);
     }
-    order->skip = wanted - first;
-    order->count -= count;
+    wanted->skip = target - first;
+    wanted->count -= count;
     bookmark->is_counted = true;
     bookmark->total = window->total;
     bookmark->fingerprint = window->fingerprint;

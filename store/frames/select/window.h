@@ -37,11 +37,12 @@ struct window_order {
     struct bytes *places; /* gets a struct frame_place for each frame */
 };
 
-/* Whether it has any frame that the order would skip or take, and no gap before the first that it
- * would take. */
+/* Whether it has any frame that is to be skipped or taken, and no gap before the first to be
+ * taken. */
 bool window_serves(const struct window *window, const struct bookmark *bookmark,
-                   const struct window_order *order);
+                   const struct window_order *wanted);
 
-/* Fills as much of the order as a window that serves it can, and moves the bookmark on. */
+/* Gives as many of the wanted frames as a window that serves them has, and moves the bookmark on.
+ */
 void window_take(const struct window *window, struct bookmark *bookmark,
-                 struct window_order *order);
+                 struct window_order *wanted);

@@ -49,19 +49,20 @@ void window_cache_close(struct window_cache *cache)
 
 /* Frames are copied out under the lock, so a slow client never holds a window. */
 bool window_cache_take(struct window_cache *cache, struct hash identity, struct bookmark *bookmark,
-                       struct window_order *order)
+                       struct window_order *wanted)
 {
     struct kept_window *best = NULL;
     pthread_mutex_lock(&cache->lock);
     for (struct kept_window *kept = cache->kept; kept < cache->kept + cache->count; kept++) {
         const struct window *window = &kept->window;
         if (hash_equals(window->identity, identity) && era_equals(window->era, bookmark->era) &&
-            window_serves(window, bookmark, order) && (!best || window->start > best->window.start))
+            window_serves(window, bookmark, wanted) &&
+            (!best || window->start > best->window.start))
             best = kept;
     }
     if (best) {
         best->used_at = ++cache->clock;
-        window_take(&best->window, bookmark, order);
+        window_take(&best->window, bookmark, wanted);
     }
     pthread_mutex_unlock(&cache->lock);
     return best;

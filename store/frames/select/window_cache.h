@@ -12,7 +12,7 @@ void window_cache_close(struct window_cache *cache);
 
 /* Calls window_take() on the kept window that serves best. False if none does. */
 bool window_cache_take(struct window_cache *cache, struct hash identity, struct bookmark *bookmark,
-                       struct window_order *order);
+                       struct window_order *wanted);
 
 /* Takes the window's memory, and leaves it zeroed. */
 void window_cache_keep(struct window_cache *cache, struct window *window);

@@ -5,7 +5,7 @@
 
 enum { MOST = 75 };
 
-/* The lane lies in a block of its own, so that ASan sees a read past its padding. */
+/* The list lies in a block of its own, so that ASan sees a read past its padding. */
 static void assert_round_trip(const int64_t *values, size_t count, const int64_t *reference)
 {
     struct bytes packed = {0};

@@ -18,8 +18,8 @@ static const struct row_shape ONE_REAL = {FIELDS + 1, 1, 1, "number"};
 struct packed {
     enum status status;
     struct error err;
-    struct bytes lanes;
-    struct table table; /* as unpacked from the lanes */
+    struct bytes lists;
+    struct table table; /* as unpacked from the lists */
     struct table_dictionaries dictionaries;
     struct arena arena;
 };
@@ -42,11 +42,11 @@ static void pack(struct packed *packed, struct view text, size_t rows,
     if (packed->status != STATUS_OK)
         return;
     assert_int_equal(table_pack(&parsed, NULL, &packed->dictionaries, &packed->arena,
-                                &packed->lanes, &packed->err),
+                                &packed->lists, &packed->err),
                      STATUS_OK);
-    assert_non_null(bytes_reserve(&packed->lanes, LANE_PADDING));
+    assert_non_null(bytes_reserve(&packed->lists, LANE_PADDING));
     struct table_source source = {
-        {bytes_view(&packed->lanes)}, &packed->dictionaries, &packed->arena, SIZE_MAX};
+        {bytes_view(&packed->lists)}, &packed->dictionaries, &packed->arena, SIZE_MAX};
     assert_int_equal(table_unpack(&source, NULL, &packed->table, &packed->err), STATUS_OK);
     struct bytes printed = {0};
     assert_true(table_print(&packed->table, text.size, &printed));
@@ -57,7 +57,7 @@ static void pack(struct packed *packed, struct view text, size_t rows,
 
 static void packed_close(struct packed *packed)
 {
-    bytes_close(&packed->lanes);
+    bytes_close(&packed->lists);
     words_close(&packed->dictionaries.words);
     words_close(&packed->dictionaries.layouts);
     arena_close(&packed->arena);
@@ -159,7 +159,7 @@ static void columns_of_any_kind_and_layout_pack_smaller_than_their_text(void **s
         pack(&packed, bytes_view(&text), 99, &MIXED, false);
         if (packed.status != STATUS_OK)
             fail_msg("%s", packed.err.message);
-        assert_true(2 * packed.lanes.size < text.size);
+        assert_true(2 * packed.lists.size < text.size);
         packed_close(&packed);
         bytes_close(&text);
     }
@@ -184,7 +184,7 @@ static void vector_and_portable_parsers_agree_on_mutated_rows(void **state)
         pack(&fast, bytes_view(&text), ROWS, has_species ? &MIXED : &NUMBERS, false);
         pack(&plain, bytes_view(&text), ROWS, has_species ? &MIXED : &NUMBERS, true);
         assert_string_equal(fast.err.message, plain.err.message);
-        assert_true(view_equals(bytes_view(&fast.lanes), bytes_view(&plain.lanes)));
+        assert_true(view_equals(bytes_view(&fast.lists), bytes_view(&plain.lists)));
         accepted += fast.status == STATUS_OK;
         packed_close(&fast);
         packed_close(&plain);
@@ -205,14 +205,14 @@ static void lanes_of_every_width_and_length_come_back(void **state)
             reference[i] = given ? (int64_t)next_random(&seed) : 0;
             values[i] = (int64_t)((uint64_t)reference[i] + (next_random(&seed) >> round % 64));
         }
-        struct bytes lane = {0};
-        lane_pack(values, count, given, &lane);
-        assert_non_null(bytes_reserve(&lane, LANE_PADDING));
-        struct reader in = {bytes_view(&lane)};
+        struct bytes list = {0};
+        lane_pack(values, count, given, &list);
+        assert_non_null(bytes_reserve(&list, LANE_PADDING));
+        struct reader in = {bytes_view(&list)};
         lane_unpack(&in, count, given, unpacked);
         assert_true(!in.failed && !in.rest.size);
         assert_memory_equal(unpacked, values, count * sizeof *values);
-        bytes_close(&lane);
+        bytes_close(&list);
     }
 }
 
