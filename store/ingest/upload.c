@@ -6,6 +6,7 @@
 #include "store/ingest/file_type.h"
 #include "store/ingest/source.h"
 #include "store/reserve.h"
+#include "store/tensors/registry.h"
 
 #include <assert.h>
 #include <dirent.h>
