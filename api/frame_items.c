@@ -4,6 +4,8 @@
 #include "api/context.h"
 #include "api/page.h"
 #include "api/urls.h"
+#include "base/json_write.h"
+#include "server/reply.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -78,8 +80,9 @@ enum status reply_frame_items(struct request *req, const struct frame_form *form
                            &form->fields.names[i], KINDS_SCALAR, err))
             return error_context(err, "fields of a JSON list (arrays need format=safetensors)");
     enum status status = page_begin(req, &page, err);
+    struct json_writer json = {.out = reply_body(req)};
     for (size_t i = 0; status == STATUS_OK && i < frame_feed_count(feed); i++)
-        status = write_item(&page.json, feed->reader, frame_feed_places(feed)[i], &form->fields,
+        status = write_item(&json, feed->reader, frame_feed_places(feed)[i], &form->fields,
                             &scratch, err);
     arena_close(&scratch);
     return status == STATUS_OK ? page_send(&page, total, next, err) : status;

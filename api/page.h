@@ -8,14 +8,15 @@
 
 struct page {
     struct request *req;
-    struct json_writer json; /* inside "items", for the items of frames; others use page_add() */
+    struct json_writer json; /* inside "items" */
     uint64_t limit;
     struct view cursor; /* decoded; data is NULL on the first page */
 };
 
 enum { PAGE_MAX_LIMIT = 100000 };
 
-/* Both read `limit` and `cursor`. The second also starts the reply. */
+/* Both read `limit` and `cursor`. The second also starts the reply, up to the bracket that opens
+ * its items. */
 enum status page_read(struct request *req, struct page *page, struct error *err);
 enum status page_begin(struct request *req, struct page *page, struct error *err);
 

@@ -1,3 +1,4 @@
+/* A recursive-descent check of JSON. Walking a checked value scans its parts again. */
 #include "base/json_scan.h"
 
 #include "base/hash.h"
@@ -5,49 +6,49 @@
 
 enum { MAX_DEPTH = 64 };
 
-struct scanner {
+struct raw_json_cursor {
     const char *at;
     const char *end;
     const char *problem;
 };
 
-static bool fail(struct scanner *scanner, const char *problem)
+static bool fail(struct raw_json_cursor *scanner, const char *problem)
 {
     scanner->problem = problem;
     return false;
 }
 
-static char peek(const struct scanner *scanner)
+static char peek(const struct raw_json_cursor *scanner)
 {
     return (char)(scanner->at < scanner->end ? *scanner->at : '\0');
 }
 
-static bool take(struct scanner *scanner, char c)
+static bool take(struct raw_json_cursor *scanner, char c)
 {
     bool found = peek(scanner) == c;
     scanner->at += found;
     return found;
 }
 
-static struct view remainder_of(const struct scanner *scanner)
+static struct view remainder_of(const struct raw_json_cursor *scanner)
 {
     return (struct view){scanner->at, (size_t)(scanner->end - scanner->at)};
 }
 
-static bool take_word(struct scanner *scanner, const char *word)
+static bool take_word(struct raw_json_cursor *scanner, const char *word)
 {
     bool found = view_starts_with(remainder_of(scanner), view_of(word));
     scanner->at += found ? strlen(word) : 0;
     return found;
 }
 
-static void skip_space(struct scanner *scanner)
+static void skip_space(struct raw_json_cursor *scanner)
 {
     for (char c; (c = peek(scanner)) == ' ' || c == '\n' || c == '\r' || c == '\t';)
         scanner->at++;
 }
 
-static bool take_digits(struct scanner *scanner)
+static bool take_digits(struct raw_json_cursor *scanner)
 {
     const char *start = scanner->at;
     while (peek(scanner) >= '0' && peek(scanner) <= '9')
@@ -55,7 +56,7 @@ static bool take_digits(struct scanner *scanner)
     return scanner->at > start || fail(scanner, "expected a digit");
 }
 
-static bool take_number(struct scanner *scanner)
+static bool take_number(struct raw_json_cursor *scanner)
 {
     take(scanner, '-');
     if (!take(scanner, '0') && !take_digits(scanner))
@@ -69,7 +70,7 @@ static bool take_number(struct scanner *scanner)
     return take_digits(scanner);
 }
 
-static bool take_hex4(struct scanner *scanner, uint32_t *code)
+static bool take_hex4(struct raw_json_cursor *scanner, uint32_t *code)
 {
     *code = 0;
     for (int i = 0; i < 4; i++, scanner->at++) {
@@ -82,7 +83,7 @@ static bool take_hex4(struct scanner *scanner, uint32_t *code)
 }
 
 /* What follows a backslash. */
-static bool take_escape(struct scanner *scanner, uint32_t *code)
+static bool take_escape(struct raw_json_cursor *scanner, uint32_t *code)
 {
     static const char LETTERS[] = "\"\\/bfnrt", MEANINGS[] = "\"\\/\b\f\n\r\t";
     for (size_t i = 0; LETTERS[i]; i++)
@@ -105,7 +106,7 @@ static bool take_escape(struct scanner *scanner, uint32_t *code)
 }
 
 /* Over the ASCII of a string that stands for itself. */
-static void skip_plain(struct scanner *scanner)
+static void skip_plain(struct raw_json_cursor *scanner)
 {
     const char *at = scanner->at;
     while (at < scanner->end && (signed char)*at >= 0x20 && *at != '"' && *at != '\\')
@@ -113,7 +114,7 @@ static void skip_plain(struct scanner *scanner)
     scanner->at = at;
 }
 
-static bool take_string(struct scanner *scanner)
+static bool take_string(struct raw_json_cursor *scanner)
 {
     if (!take(scanner, '"'))
         return fail(scanner, "expected a string in double quotes");
@@ -135,9 +136,9 @@ static bool take_string(struct scanner *scanner)
     return true;
 }
 
-static bool take_value(struct scanner *scanner, int depth, struct json_span *value);
+static bool take_value(struct raw_json_cursor *scanner, int depth, struct json_span *value);
 
-static bool take_key(struct scanner *scanner, struct json_span *key)
+static bool take_key(struct raw_json_cursor *scanner, struct json_span *key)
 {
     skip_space(scanner);
     const char *start = scanner->at;
@@ -148,7 +149,7 @@ static bool take_key(struct scanner *scanner, struct json_span *key)
     return take(scanner, ':') || fail(scanner, "expected ':'");
 }
 
-static bool take_container(struct scanner *scanner, int depth, char close)
+static bool take_container(struct raw_json_cursor *scanner, int depth, char close)
 {
     struct json_span ignored;
     if (depth >= MAX_DEPTH)
@@ -166,7 +167,7 @@ static bool take_container(struct scanner *scanner, int depth, char close)
 }
 
 /* Takes the space on both sides too. */
-static bool take_value(struct scanner *scanner, int depth, struct json_span *value)
+static bool take_value(struct raw_json_cursor *scanner, int depth, struct json_span *value)
 {
     skip_space(scanner);
     const char *start = scanner->at;
@@ -193,16 +194,16 @@ static bool take_value(struct scanner *scanner, int depth, struct json_span *val
     return valid;
 }
 
-static struct scanner scanner_of(struct view text)
+static struct raw_json_cursor scanner_of(struct view text)
 {
     const char *start = text.size ? text.data : "";
-    return (struct scanner){.at = start, .end = start + text.size};
+    return (struct raw_json_cursor){.at = start, .end = start + text.size};
 }
 
 enum status json_scan(struct view text, enum status on_failure, struct json_span *value,
                       struct error *err)
 {
-    struct scanner scanner = scanner_of(text);
+    struct raw_json_cursor scanner = scanner_of(text);
     if (take_value(&scanner, 0, value) && scanner.at == scanner.end)
         return STATUS_OK;
     return error_set(err, on_failure, "invalid JSON at byte %zu: %s",
@@ -213,7 +214,7 @@ enum status json_scan(struct view text, enum status on_failure, struct json_span
 /* `rest` starts at the opening bracket, at a comma or at the closing bracket. */
 static bool next_entry(struct view *rest, struct json_span *key, struct json_span *value)
 {
-    struct scanner scanner = scanner_of(*rest);
+    struct raw_json_cursor scanner = scanner_of(*rest);
     if (!take(&scanner, key ? '{' : '[') && !take(&scanner, ','))
         return false;
     if ((key && !take_key(&scanner, key)) || !take_value(&scanner, 0, value))
@@ -243,7 +244,7 @@ static size_t encode_utf8(uint32_t code, char *out)
 }
 
 /* Decodes the next byte or escape of a valid string into at most four bytes. */
-static size_t unescape_next(struct scanner *scanner, char *out)
+static size_t unescape_next(struct raw_json_cursor *scanner, char *out)
 {
     uint32_t code;
     if (take(scanner, '\\'))
@@ -262,7 +263,7 @@ bool json_span_is(struct json_span span, const char *string)
     if (span.kind != SPAN_STRING)
         return false;
     struct view wanted = view_of(string);
-    for (struct scanner scanner = scanner_of(unquoted(span)); scanner.at < scanner.end;) {
+    for (struct raw_json_cursor scanner = scanner_of(unquoted(span)); scanner.at < scanner.end;) {
         char character[4];
         struct view next = {character, unescape_next(&scanner, character)};
         if (!view_starts_with(wanted, next))
@@ -295,7 +296,7 @@ bool json_span_string(struct json_span span, struct arena *arena, struct view *s
     *string = unquoted(span);
     if (!memchr(string->data, '\\', string->size))
         return true;
-    struct scanner scanner = scanner_of(*string);
+    struct raw_json_cursor scanner = scanner_of(*string);
     char *out = arena_alloc(arena, string->size); /* no escape is shorter than its meaning */
     if (!out)
         return false;

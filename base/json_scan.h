@@ -1,5 +1,6 @@
-/* Reads JSON in place, with no tree and no allocation. It is for text that is large or met once
- * for each frame, where a tree costs too much, and for integers past 2^63. */
+/* Reads raw JSON in place, with no tree. It is for text that is huge or must stay as written:
+ * safetensors headers and indexes, frames' metadata, and integers past 2^63. All else is read by
+ * jansson. */
 #pragma once
 
 #include "base/arena.h"

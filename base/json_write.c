@@ -1,3 +1,4 @@
+/* Places the commas and escapes the strings of JSON that is written without a tree. */
 #include "base/json_write.h"
 
 #include "base/number.h"

@@ -1,4 +1,6 @@
-/* Writes JSON straight into a buffer, with no tree. Failures collect in the buffer. */
+/* Writes JSON in bulk, straight into a buffer: arrays of numbers, and what comes once for each
+ * frame or for each tensor of a safetensors header. There a tree costs ten times as much. A
+ * document is built with jansson instead; see base/document.h. Failures collect in the buffer. */
 #pragma once
 
 #include "base/bytes.h"
