@@ -32,6 +32,19 @@ static enum status check_client(void *req, struct error *err)
     return request_check_client(req, err);
 }
 
+static enum status read_parameter(struct request *req, const struct parameter *parameter,
+                                  struct frame_query *query, struct error *err)
+{
+    enum status status =
+        frame_query_set(query, parameter->name, view_of(parameter->value), request_arena(req), err);
+    if (status != STATUS_TOO_LARGE || strcmp(parameter->name, "where"))
+        return status;
+    struct error cause = *err;
+    return error_set(err, status,
+                     "%s; to fetch frames by their hashes, POST them to /v1/frames/batch",
+                     cause.message);
+}
+
 static enum status read_query(struct request *req, struct frame_listing *listing,
                               struct view cursor, struct error *err)
 {
@@ -40,8 +53,7 @@ static enum status read_query(struct request *req, struct frame_listing *listing
     struct txn *catalog = listing->feed->reader->catalog;
     listing->query.watch = (struct watch){check_client, req};
     for (size_t i = 0; i < count; i++)
-        TRY(frame_query_set(&listing->query, parameters[i].name, view_of(parameters[i].value),
-                            request_arena(req), err));
+        TRY(read_parameter(req, &parameters[i], &listing->query, err));
     /* The first page was checked, and a key may since have left with its trajectory. */
     if (cursor.data)
         return bookmark_decode(cursor, &listing->query, &listing->bookmark, err);

@@ -34,8 +34,12 @@ static enum status answer_with(answer_fn *answer, struct request *req, struct er
     enum status status = repository_find(txn, api_of(req)->folders, capture_text(req, "repo"),
                                          request_arena(req), &repository, err);
     txn_close(txn);
-    if (status != STATUS_OK)
-        return status == STATUS_NOT_FOUND ? reply_missing(req, "RepoNotFound", err) : status;
+    if (status == STATUS_NOT_FOUND) {
+        struct error cause = *err;
+        error_format(err, status, 0, "%s; GET /v1/models lists them", cause.message);
+        return reply_missing(req, "RepoNotFound", err);
+    }
+    TRY(status);
     if (!repository_choose_revision(&repository, revision)) {
         error_format(err, STATUS_NOT_FOUND, 0,
                      "the repository is at %s, and does not keep \"%.100s\"; ask for main",

@@ -124,7 +124,7 @@ static int run(struct ingest_program *program)
 {
     struct progress *progress = &program->progress;
     struct ingest_request request = {&program->order, program->options.shards, progress_update,
-                                     progress};
+                                     progress, .jobs_url = "/v1/jobs"};
     struct bytes report = {0};
     struct error err;
     struct job job;

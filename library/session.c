@@ -153,8 +153,8 @@ static enum status run(struct session *session, const struct order *spec, struct
     const struct comm *comm = &session->comm;
     struct bytes report = {0};
     struct job job;
-    enum status status =
-        ingest_run(comm->handle, &(struct ingest_request){spec}, &job, &report, err);
+    enum status status = ingest_run(
+        comm->handle, &(struct ingest_request){spec, .jobs_url = "/v1/jobs"}, &job, &report, err);
     if (comm_is_leader(comm))
         bytes_put_char(&report, '\0');
     if (status == STATUS_OK)

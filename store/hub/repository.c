@@ -176,9 +176,7 @@ static enum status keep_files(struct repository_finder *finder, struct repositor
     TRY(bytes_status(&finder->files, err));
     if (!count)
         return error_set(err, STATUS_NOT_FOUND,
-                         "no folder named \"%.200s\" holds a registered model; GET /v1/models "
-                         "lists them",
-                         finder->name);
+                         "no folder named \"%.200s\" holds a registered model", finder->name);
     *repository =
         (struct repository){finder->root, arena_array(finder->arena, count, sizeof *found)};
     if (!repository->files)

@@ -3,6 +3,7 @@
 
 #include "store/warnings.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <time.h>
 
@@ -42,6 +43,7 @@ static json_t *time_or_null(uint64_t ms)
 
 json_t *job_report_summary(const struct job *job, const char *jobs_url)
 {
+    assert(jobs_url);
     json_t *progress = json_pack("{s:o, s:o}", "bytes_done", document_u64(job->bytes_done),
                                  "bytes_total", document_u64(job->bytes_total));
     json_t *counts = json_object();

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/document.h"
-#include "base/json_write.h"
 #include "store/ingest/job.h"
 
 #include <stdio.h>
@@ -22,8 +21,7 @@ enum status job_report_write(const struct store *store, const struct job *job, c
 void job_report_print(const struct store *store, const struct job *job, const char *jobs_url,
                       FILE *out);
 
-/* The same two, for callers that are not told the URL. */
-#define job_report(store, job, json, err) job_report_write(store, job, "/v1/jobs", (json)->out, err)
+/* The same, for a caller that is not told the URL. */
 #define job_report_lines(store, job, out) job_report_print(store, job, "/v1/jobs", out)
 
 const char *job_state_name(enum job_state state);

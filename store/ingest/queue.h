@@ -17,7 +17,8 @@ struct queue_config {
     bool scan;          /* look through the data folders at start */
     unsigned rescan_seconds;
     struct inflation inflation;
-    FILE *log; /* where each job's outcome is told; may be NULL */
+    FILE *log;            /* where each job's outcome is told; may be NULL */
+    const char *jobs_url; /* for the link in that log, as job_report_print() takes it */
 };
 
 /* Any thread may use it. */

@@ -43,8 +43,9 @@ static enum status ingest(struct trial *trial, MPI_Comm comm, const char *upload
                          .upload_name = "up"};
     struct bytes report = {0};
     trial->job = (struct job){0};
-    enum status status = ingest_run(comm, &(struct ingest_request){.spec = &spec, .shards = SHARDS},
-                                    &trial->job, &report, err);
+    enum status status = ingest_run(
+        comm, &(struct ingest_request){.spec = &spec, .shards = SHARDS, .jobs_url = "/v1/jobs"},
+        &trial->job, &report, err);
     bytes_close(&report);
     return status;
 }

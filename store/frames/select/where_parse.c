@@ -154,9 +154,7 @@ enum status where_add(struct where *where, struct view text, struct arena *arena
 {
     for (size_t at = 0; at <= text.size; at++) {
         if (++where->count > WHERE_MOST_TERMS)
-            return error_set(err, STATUS_TOO_LARGE,
-                             "where takes at most %d terms in all; to fetch frames by their "
-                             "hashes, POST them to /v1/frames/batch",
+            return error_set(err, STATUS_TOO_LARGE, "where takes at most %d terms in all",
                              WHERE_MOST_TERMS);
         struct term *term = arena_array(arena, 1, sizeof *term);
         if (!term)

@@ -148,7 +148,7 @@ static enum status conclude(struct ingest_state *state, enum status status, stru
         return status;
     if (!report)
         return STATUS_OK;
-    TRY(job_report(&state->store, job, &(struct json_writer){.out = report}, err));
+    TRY(job_report_write(&state->store, job, state->request->jobs_url, report, err));
     return bytes_status(report, err);
 }
 

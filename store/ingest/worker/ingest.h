@@ -13,6 +13,7 @@ struct ingest_request {
     /* Called on rank 0 after each round; may be NULL. */
     void (*on_progress)(void *context, const struct job *job);
     void *context;
+    const char *jobs_url; /* for the link in the report, as job_report_write() takes it */
 };
 
 /* Collective, and gives the same status and job on all ranks. STATUS_OK means that a job was
