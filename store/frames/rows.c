@@ -77,7 +77,7 @@ static bool is_unfinished_number(struct view token)
     return decimal_read((struct view){text, token.size + 1}, &ignored);
 }
 
-static bool is_real(enum field_kind kind)
+static bool is_real(enum row_field_kind kind)
 {
     return kind == FIELD_REAL || kind == FIELD_ANY_REAL;
 }
@@ -97,7 +97,7 @@ static enum status fail_value(struct row_parser *parser, const struct row_field 
                          parser->request->count, field->name, VIEW_ARGS(token), fault);
 }
 
-static bool number_suits(enum field_kind kind, int64_t value, const union form *form)
+static bool number_suits(enum row_field_kind kind, int64_t value, const union form *form)
 {
     if (kind == FIELD_INTEGER)
         return !(form->style & ~(STYLE_PLUS | STYLE_MINUS_ZERO)) && !form->high;
@@ -112,8 +112,8 @@ static int64_t spell_as_word(struct row_parser *parser, struct view word, union 
 }
 
 /* Returns the end of the token, or NULL if it is not of that kind. */
-static const char *take_value(struct row_parser *parser, enum field_kind kind, const char *start,
-                              int64_t *value, union form *form)
+static const char *take_value(struct row_parser *parser, enum row_field_kind kind,
+                              const char *start, int64_t *value, union form *form)
 {
     if (kind != FIELD_WORD) {
         const char *end = decimal_parse(start, value, form);

@@ -5,7 +5,7 @@
 #include "base/arena.h"
 #include "store/frames/table.h"
 
-enum field_kind {
+enum row_field_kind {
     FIELD_REAL,     /* finite */
     FIELD_ANY_REAL, /* or NaN, or infinite */
     FIELD_INTEGER,  /* the value is an int64_t */
@@ -14,7 +14,7 @@ enum field_kind {
 };
 
 struct row_field {
-    enum field_kind kind;
+    enum row_field_kind kind;
     const char *name; /* for messages: "the flag" */
 };
 

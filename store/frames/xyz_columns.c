@@ -5,7 +5,7 @@
 
 static const struct {
     char letter;
-    enum field_kind field;
+    enum row_field_kind field;
 } TYPES[] = {
     [ARRAY_REAL] = {'R', FIELD_ANY_REAL},
     [ARRAY_INTEGER] = {'I', FIELD_INTEGER},
