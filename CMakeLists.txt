@@ -39,7 +39,7 @@ include_directories(${PROJECT_SOURCE_DIR})
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(MPI REQUIRED COMPONENTS C)
-foreach(library gnutls jansson libxxhash libzstd lmdb yaml-0.1 zlib)
+foreach(library jansson libmicrohttpd libxxhash libzstd lmdb yaml-0.1 zlib)
   pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
 endforeach()
 find_library(UNISTRING unistring REQUIRED) # it has no pkg-config file
@@ -60,7 +60,8 @@ add_layer(store FOLDERS store store/tensors store/frames store/frames/select sto
           store/upkeep store/hub store/cache
           USES base PkgConfig::lmdb PkgConfig::libzstd PkgConfig::zlib)
 add_layer(worker FOLDERS store/ingest/worker USES store MPI::MPI_C)
-add_layer(server FOLDERS server USES base PkgConfig::gnutls PkgConfig::libzstd PkgConfig::zlib)
+add_layer(server FOLDERS server server/daemon
+          USES base PkgConfig::libmicrohttpd PkgConfig::libzstd PkgConfig::zlib)
 add_layer(api FOLDERS api USES server store PkgConfig::yaml-0.1)
 set_source_files_properties(api/service.c PROPERTIES
                             COMPILE_DEFINITIONS OPENAPI_PATH="${PROJECT_SOURCE_DIR}/openapi.yaml"

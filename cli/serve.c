@@ -140,7 +140,7 @@ static enum status read_options(struct service *service, struct error *err)
                                              .code_of = api_code_of,
                                              .pool_bytes = options->pool_bytes,
                                              .max_upload = options->max_upload,
-                                             .patience_ms = options->client_timeout * 1000,
+                                             .client_timeout_ms = options->client_timeout * 1000,
                                              .max_connections = options->max_connections};
     TRY(read_access(service, &service->config.access, err));
     TRY(read_tls(service, err));
@@ -198,34 +198,45 @@ static enum status start(struct service *service, struct error *err)
     return server_open(config, service->listener.fd, &service->server, err);
 }
 
-static void await_stop(const struct service *service, const sigset_t *stop)
+/* Waits for a signal, or until `timeout` unless that is NULL. SIGHUP only reopens the log. */
+static bool is_told_to_stop(const struct service *service, const sigset_t *signals,
+                            const struct timespec *timeout)
 {
-    int received;
+    int received = timeout ? sigtimedwait(signals, NULL, timeout) : sigwaitinfo(signals, NULL);
+    if (received == SIGHUP)
+        access_log_reopen(service->config.log);
+    return received > 0 && received != SIGHUP;
+}
+
+static void await_stop(const struct service *service, const sigset_t *signals)
+{
     while (!queue_is_ready(service->api.queue))
-        if (sigtimedwait(stop, NULL, &(struct timespec){.tv_nsec = READY_POLL_NS}) > 0)
+        if (is_told_to_stop(service, signals, &(struct timespec){.tv_nsec = READY_POLL_NS}))
             return;
     startup_tell_contents(&service->store);
-    sigwait(stop, &received);
+    while (!is_told_to_stop(service, signals, NULL))
+        continue;
 }
 
 static int run(struct service *service)
 {
     struct error err;
-    sigset_t stop;
+    sigset_t signals;
     if (read_options(service, &err) != STATUS_OK)
         return flags_refuse(&SERVE, err.message);
     signal(SIGXFSZ, SIG_IGN); /* a write past `ulimit -f` is then an error like any other */
-    /* Blocked before any thread starts, so that only sigwait() sees them. */
-    sigemptyset(&stop);
-    sigaddset(&stop, SIGTERM);
-    sigaddset(&stop, SIGINT);
-    pthread_sigmask(SIG_BLOCK, &stop, NULL);
+    /* Blocked before any thread starts, so that only await_stop() sees them. */
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGHUP);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
     if (start(service, &err) != STATUS_OK) {
         fprintf(stderr, "slabd: %s\n", err.message);
         return EXIT_FAILURE;
     }
     startup_tell_address(&service->listener, &service->config);
-    await_stop(service, &stop);
+    await_stop(service, &signals);
     queue_stop(service->api.queue);
     /* A handler that is stuck, as on a dead disk, must not hold up the exit. */
     if (!server_drain(service->server, GRACE_MS))

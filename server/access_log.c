@@ -1,7 +1,9 @@
+/* Requests add their lines to a buffer, which the log's thread swaps for an empty one and writes.
+ */
 #include "server/access_log.h"
 
+#include "base/document.h"
 #include "base/file.h"
-#include "base/json_write.h"
 #include "base/log.h"
 #include "base/machine.h"
 
@@ -18,21 +20,23 @@
 
 enum { WAITING_BYTES = 4 << 20, FIELD_BYTES = 2048, PERIOD_MS = 50, CLOSE_MS = 2000 };
 
-struct lines {
+struct log_lines {
     struct bytes text;
     uint64_t count;
 };
 
 struct access_log {
-    int fd;
+    const char *path;
     bool as_json;
-    pthread_t writer;
+    int fd;
     bool is_file;
+    pthread_t writer;
+    atomic_bool wants_reopening;
     atomic_uint_fast64_t closes_at_ms; /* 0 until it is being closed */
     atomic_uint_fast64_t losses;
-    struct lines writing; /* the writer's own */
+    struct log_lines writing; /* the writer's own */
     pthread_mutex_t lock;
-    struct lines waiting;
+    struct log_lines waiting;
 };
 
 /* A pipe or a socket that is ready takes PIPE_BUF bytes without blocking, so a reader that has
@@ -59,7 +63,7 @@ static bool write_out(struct access_log *log, struct view text)
 
 static void write_waiting(struct access_log *log)
 {
-    struct lines emptied = {log->writing.text, 0};
+    struct log_lines emptied = {log->writing.text, 0};
     bytes_clear(&emptied.text);
     pthread_mutex_lock(&log->lock);
     log->writing = log->waiting;
@@ -69,36 +73,62 @@ static void write_waiting(struct access_log *log)
         log->losses += log->writing.count;
 }
 
+/* Keeps the old descriptor on failure. A FIFO without a reader must not hold up a running log. */
+static enum status open_file(struct access_log *log, struct error *err)
+{
+    int flags = O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | (log->fd >= 0 ? O_NONBLOCK : 0);
+    int fd = strcmp(log->path, "-") ? open(log->path, flags, 0640)
+                                    : fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+    if (fd < 0)
+        return error_errno(err, errno, "cannot open the access log %s", log->path);
+    struct stat info;
+    file_close(&log->fd);
+    log->fd = fd;
+    log->is_file = !fstat(fd, &info) && S_ISREG(info.st_mode);
+    return STATUS_OK;
+}
+
 static void *write_all(void *argument)
 {
     struct access_log *log = argument;
-    for (; !log->closes_at_ms; poll(NULL, 0, PERIOD_MS))
+    struct error err;
+    for (; !log->closes_at_ms; poll(NULL, 0, PERIOD_MS)) {
         write_waiting(log);
+        if (atomic_exchange(&log->wants_reopening, false) && open_file(log, &err) != STATUS_OK)
+            log_line(stderr, "slabd: %s; its lines go on to the old file", err.message);
+    }
     write_waiting(log);
     return NULL;
+}
+
+static enum status start(struct access_log *log, struct error *err)
+{
+    TRY(open_file(log, err));
+    int code = pthread_create(&log->writer, NULL, write_all, log);
+    return code ? error_errno(err, code, "cannot start the access log") : STATUS_OK;
 }
 
 enum status access_log_open(const char *path, bool as_json, struct access_log **log,
                             struct error *err)
 {
-    int fd = strcmp(path, "-") ? open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0640)
-                               : fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-    if (fd < 0)
-        return error_errno(err, errno, "cannot open the access log %s", path);
-    struct stat info;
-    bool is_file = !fstat(fd, &info) && S_ISREG(info.st_mode);
     struct access_log *opened = malloc(sizeof *opened);
-    if (opened)
-        *opened =
-            (struct access_log){fd, as_json, .is_file = is_file, .lock = PTHREAD_MUTEX_INITIALIZER};
-    int code = opened ? pthread_create(&opened->writer, NULL, write_all, opened) : ENOMEM;
-    if (code) {
+    if (!opened)
+        return error_no_memory(err);
+    *opened = (struct access_log){path, as_json, .fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER};
+    enum status status = start(opened, err);
+    if (status == STATUS_OK) {
+        *log = opened;
+    } else {
+        file_close(&opened->fd);
         free(opened);
-        file_close(&fd);
-        return error_errno(err, code, "cannot start the access log");
     }
-    *log = opened;
-    return STATUS_OK;
+    return status;
+}
+
+void access_log_reopen(struct access_log *log)
+{
+    if (log)
+        log->wants_reopening = true;
 }
 
 void access_log_close(struct access_log *log)
@@ -121,19 +151,13 @@ static struct view clip(struct view text)
 
 static void put_json(const char *time, const struct visit *visit, struct bytes *out)
 {
-    struct json_writer json = {.out = out};
-    json_write_object(&json, NULL);
-    json_write_string(&json, "time", time);
-    json_write_string(&json, "client", visit->client);
-    json_write_string(&json, "method", visit->method);
-    json_write_view(&json, "path", clip(view_of(visit->path)));
-    json_write_view(&json, "query", clip(visit->query));
-    json_write_string(&json, "route", visit->route);
-    json_write_u64(&json, "status", visit->code);
-    json_write_u64(&json, "received", visit->received);
-    json_write_u64(&json, "sent", visit->sent);
-    json_write_double(&json, "seconds", (double)visit->microseconds / 1e6);
-    json_write_object_end(&json);
+    document_put(out, json_pack("{s:s, s:s, s:o, s:o, s:o, s:s?, s:i, s:o, s:o, s:o}", "time", time,
+                                "client", visit->client, "method", document_text(visit->method),
+                                "path", document_string(clip(view_of(visit->path))), "query",
+                                document_string(clip(visit->query)), "route", visit->route,
+                                "status", (int)visit->code, "received",
+                                document_u64(visit->received), "sent", document_u64(visit->sent),
+                                "seconds", document_real((double)visit->microseconds / 1e6)));
 }
 
 /* The URL comes last, since a client can put spaces in it. */

@@ -18,9 +18,12 @@ struct visit {
 /* Any thread may use it. */
 struct access_log;
 
-/* Appends to a file, or with "-" to the standard output. Block signals first. */
+/* Appends to a file, or with "-" to the standard output. Block signals first. Borrows `path`. */
 enum status access_log_open(const char *path, bool as_json, struct access_log **log,
                             struct error *err);
+
+/* Has the file opened again by its name, as after it was rotated. Accepts NULL. */
+void access_log_reopen(struct access_log *log);
 
 /* Writes what waits, unless that takes seconds. Accepts NULL. */
 void access_log_close(struct access_log *log);

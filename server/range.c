@@ -1,3 +1,4 @@
+/* Compares entity tags, and reads a Range header. */
 #include "server/range.h"
 
 #include <strings.h>
@@ -8,6 +9,7 @@ static bool is_quoted(struct view tag, const char *etag)
            view_is((struct view){tag.data + 1, tag.size - 2}, etag);
 }
 
+/* If-None-Match, unlike If-Match, takes weak tags too. */
 static bool any_tag_matches(const char *header, const char *etag)
 {
     for (struct view rest = view_of(header), tag; view_split(&rest, ',', &tag);) {
@@ -17,6 +19,14 @@ static bool any_tag_matches(const char *header, const char *etag)
         if (view_is(tag, "*") || is_quoted(tag, etag))
             return true;
     }
+    return false;
+}
+
+bool range_lists_tag(const char *if_match, const char *etag)
+{
+    for (struct view rest = view_of(if_match), tag; view_split(&rest, ',', &tag);)
+        if (view_is(view_trim(tag), "*") || is_quoted(view_trim(tag), etag))
+            return true;
     return false;
 }
 

@@ -8,7 +8,11 @@ struct conditions {
     const char *range;
     const char *if_range;
     const char *if_none_match;
+    const char *if_match;
 };
+
+/* Whether the value of If-Match lists this tag, which is strong and unquoted. */
+bool range_lists_tag(const char *if_match, const char *etag);
 
 struct range {
     enum { RANGE_WHOLE, RANGE_PART, RANGE_NOT_MODIFIED, RANGE_UNSATISFIABLE } kind;

@@ -1,6 +1,6 @@
-#include "server/internal.h"
-
-#include "base/json_write.h"
+/* Gathers a reply's code, headers and body, which server/daemon/ then sends. */
+#include "base/document.h"
+#include "server/request_state.h"
 
 #include <assert.h>
 #include <stdio.h>
@@ -75,13 +75,16 @@ static struct view copy_escaped(struct arena *arena, const char *text)
 void reply_put_header(struct request *req, struct view name, struct view value)
 {
     struct reply *reply = &req->reply;
-    struct header *header = arena_alloc(&req->arena, sizeof *header);
+    struct http_header *header = arena_alloc(&req->arena, sizeof *header);
     if (!header || !value.data) {
         reply->header_failed = true;
         return;
     }
-    *header = (struct header){NULL, name, value};
-    *(reply->headers ? &reply->last_header->next : &reply->headers) = header;
+    *header = (struct http_header){NULL, name, value};
+    if (reply->last_header)
+        reply->last_header->next = header;
+    else
+        reply->headers = header;
     reply->last_header = header;
 }
 
@@ -90,15 +93,15 @@ void reply_header(struct request *req, const char *name, const char *value)
     reply_put_header(req, view_of(name), copy_escaped(&req->arena, value));
 }
 
-struct header *reply_find_header(struct request *req, const char *name)
+struct http_header *reply_find_header(struct request *req, const char *name)
 {
-    struct header *header = req->reply.headers;
+    struct http_header *header = req->reply.headers;
     while (header && !view_is(header->name, name))
         header = header->next;
     return header;
 }
 
-void reply_change_header(struct request *req, struct header *header, const char *value)
+void reply_change_header(struct request *req, struct http_header *header, const char *value)
 {
     req->reply.header_failed |= !value;
     if (value)
@@ -107,7 +110,7 @@ void reply_change_header(struct request *req, struct header *header, const char 
 
 void reply_vary(struct request *req, const char *name)
 {
-    struct header *vary = reply_find_header(req, "Vary");
+    struct http_header *vary = reply_find_header(req, "Vary");
     if (vary)
         reply_change_header(req, vary, arena_printf(&req->arena, "%s, %s", vary->value.data, name));
     else
@@ -116,7 +119,7 @@ void reply_vary(struct request *req, const char *name)
 
 struct bytes *reply_body(struct request *req)
 {
-    return pooled_bytes_open(&req->reply.body, req->server->pool);
+    return pooled_bytes_open(&req->reply.body, req->environment->pool);
 }
 
 enum status reply_set(struct request *req, unsigned code, const char *content_type,
@@ -127,7 +130,7 @@ enum status reply_set(struct request *req, unsigned code, const char *content_ty
     reply->code = code;
     reply->data = data;
     reply->length = length;
-    gate_add_headers(req);
+    access_filter_add_headers(req);
     if (content_type)
         reply_put_header(req, view_of("Content-Type"), view_of(content_type));
     return reply->header_failed ? error_no_memory(err) : STATUS_OK;
@@ -138,14 +141,14 @@ enum status reply_send(struct request *req, unsigned code, const char *content_t
 {
     if (req->reply.body.bytes.failed)
         return error_pool_full(err);
-    struct view body = squeeze_body(req, content_type);
+    struct view body = reply_compress_body(req, content_type);
     return reply_set(req, code, content_type, body, body.size, err);
 }
 
 enum status reply_constant(struct request *req, const char *content_type, struct view body,
                            struct error *err)
 {
-    body = squeeze_constant(req, content_type, body);
+    body = reply_compress_constant(req, content_type, body);
     return reply_set(req, HTTP_OK, content_type, body, body.size, err);
 }
 
@@ -153,12 +156,8 @@ enum status reply_constant(struct request *req, const char *content_type, struct
 enum status reply_problem(struct request *req, unsigned code, const char *detail, struct error *err)
 {
     struct bytes text = {0};
-    struct json_writer json = {.out = &text};
-    json_write_object(&json, NULL);
-    json_write_u64(&json, "status", code);
-    json_write_string(&json, "title", code_title(code));
-    json_write_string(&json, "detail", detail);
-    json_write_object_end(&json);
+    document_put(&text, json_pack("{s:i, s:s, s:o}", "status", (int)code, "title", code_title(code),
+                                  "detail", document_text(detail)));
     bytes_put_char(&text, '\n');
     struct view body = {text.failed ? NULL : arena_copy(&req->arena, bytes_view(&text)), text.size};
     bytes_close(&text);
@@ -172,6 +171,8 @@ enum status reply_problem(struct request *req, unsigned code, const char *detail
 void reply_reset(struct request *req)
 {
     struct reply *reply = &req->reply;
+    if (reply->window.charged_bytes)
+        pool_refund(req->environment->pool, reply->window.charged_bytes);
     pooled_bytes_close(&reply->body);
     *reply = (struct reply){0};
 }

@@ -42,7 +42,7 @@ struct stream {
      * headers go, so an early failure is an error reply; a later one cuts the connection. */
     enum status (*read)(void *state, uint64_t offset, char *out, size_t *size, struct error *err);
     void *state; /* clean it up through the request's arena */
-    /* On a quick route, the first read is tried in the event loop too. So it must do little but
+    /* Its reads are tried in the event loop before a worker gets them. So they must do little but
      * call file_read(), and bear being repeated. */
     bool is_quick;
 };

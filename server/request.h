@@ -39,6 +39,13 @@ const struct parameter *request_parameters(const struct request *req, size_t *co
 const char *request_parameter(const struct request *req, const char *name);
 const char *request_header(const struct request *req, const char *name);
 
+/* If-Match. A tag is strong, and is given without its quotes. A stream's tag needs neither call.
+ *
+ * A handler that writes checks the target's tag in the same transaction, with NULL if there is no
+ * target yet. One that reads may offer a tag. Either way a mismatch is answered with 412. */
+enum status request_check_tag(struct request *req, const char *tag, struct error *err);
+void request_offer_tag(struct request *req, const char *tag);
+
 /* The whole body, on a route that keeps it in memory. */
 struct view request_body(const struct request *req);
 

@@ -31,7 +31,14 @@ struct route {
      * with STATUS_WOULD_BLOCK, as file_read() and request_may_block() make it, it is run again. */
     bool is_quick;
     enum audience audience;
+    bool checks_tag;        /* it writes, and its handler calls request_check_tag() first */
+    bool answers_when_full; /* also on a connection past the server's limit */
 };
+
+static inline bool route_writes(const struct route *route)
+{
+    return route->audience == FOR_METHOD && strcmp(route->method, "GET") != 0;
+}
 
 /* A placeholder takes one segment that is not empty, unless a rule says otherwise. */
 struct placeholder_rule {

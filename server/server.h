@@ -1,28 +1,8 @@
-/* An HTTP/1.1 server. Event loops serve the connections, and work that may block goes to a thread
- * of its own, so it holds up no other request. */
+/* An HTTP/1.1 server on libmicrohttpd. The library's event loops serve the connections, and work
+ * that may block goes to a thread of its own, so it holds up no other request. */
 #pragma once
 
-#include "server/access.h"
-#include "server/access_log.h"
-#include "server/router.h"
-
-enum { SERVER_MAX_CONNECTIONS = 4096 };
-
-/* Copied, but what it points to is borrowed for as long as the server is open. */
-struct server_config {
-    const struct router *router;
-    void *context;                           /* for request_context() */
-    unsigned (*code_of)(enum status status); /* the HTTP code of a failure */
-    size_t pool_bytes;
-    uint64_t max_upload; /* for a body that goes to a sink */
-    /* How long a client may take to send a request's head, to send each 64 KiB of its body, or to
-     * accept any more of a reply. A handler's own time does not count. */
-    unsigned patience_ms;
-    unsigned max_connections; /* 0 for as many as it can */
-    struct access access;
-    const char *tls_certificate, *tls_key; /* as PEM text; NULL for plain HTTP */
-    struct access_log *log;                /* may be NULL */
-};
+#include "server/config.h"
 
 struct server;
 

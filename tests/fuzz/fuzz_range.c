@@ -8,7 +8,7 @@ bool fuzz_one(struct view input, struct arena *arena)
 {
     const char *digits = fuzz_line(&input, arena);
     uint64_t size = digits ? strtoull(digits, NULL, 10) : 0;
-    struct conditions conditions;
+    struct conditions conditions = {0};
     conditions.range = fuzz_line(&input, arena);
     conditions.if_range = fuzz_line(&input, arena);
     conditions.if_none_match = fuzz_line(&input, arena);

@@ -203,15 +203,15 @@ static const struct route ROUTES[] = {
     {"GET", "/metrics", get_site_metrics},
 };
 
-static int open_with_patience(void **state, unsigned patience_ms)
+static int open_with_timeout(void **state, unsigned client_timeout_ms)
 {
     static const struct router ROUTER = {ROUTES, COUNT_OF(ROUTES), .repeatable = "match"};
     struct site *site = *state = calloc(1, sizeof *site);
     struct error err;
     if (!site)
         return -1;
-    const struct server_config config = {&ROUTER,         site,       api_code_of, SITE_POOL_BYTES,
-                                         SITE_MAX_UPLOAD, patience_ms};
+    const struct server_config config = {
+        &ROUTER, site, api_code_of, SITE_POOL_BYTES, SITE_MAX_UPLOAD, client_timeout_ms};
     return sem_init(&site->gate, 0, 0) ||
            listener_open(&(struct address){"127.0.0.1", "0"}, &site->listener, &err) ||
            server_open(&config, site->listener.fd, &site->server, &err);
@@ -219,12 +219,12 @@ static int open_with_patience(void **state, unsigned patience_ms)
 
 int site_open(void **state)
 {
-    return open_with_patience(state, 120 * 1000);
+    return open_with_timeout(state, 120 * 1000);
 }
 
 int site_open_impatient(void **state)
 {
-    return open_with_patience(state, 300);
+    return open_with_timeout(state, 300);
 }
 
 int site_close(void **state)

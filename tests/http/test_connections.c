@@ -45,11 +45,11 @@ static void blocked_handlers_and_reads_hold_up_nobody(void **state)
 static void blocked_sinks_and_their_clean_ups_hold_up_nobody(void **state)
 {
     struct site *site = *state;
-    struct view body = make_pattern(10);
+    struct view body = make_pattern(270000); /* enough to be worth a write */
     int fds[16];
     for (size_t i = 0; i < COUNT_OF(fds); i++) {
         fds[i] = raw_start(site, "POST /upload?block_at=5&block_end=1 HTTP/1.1\r\n"
-                                 "Content-Length: 20\r\n\r\n");
+                                 "Content-Length: 999999\r\n\r\n");
         assert_true(raw_send(fds[i], body));
     }
     WAIT_UNTIL(site->blocked == COUNT_OF(fds));
@@ -60,7 +60,7 @@ static void blocked_sinks_and_their_clean_ups_hold_up_nobody(void **state)
     for (size_t i = 0; i < COUNT_OF(fds); i++)
         close(fds[i]);
     WAIT_UNTIL(site->blocked == COUNT_OF(fds));
-    assert_int_equal(metric(site, "slabd_http_connections"), COUNT_OF(fds) + 1);
+    assert_int_equal(metric(site, "slabd_http_requests_in_flight"), COUNT_OF(fds) + 1);
     free((void *)body.data);
 }
 
@@ -84,10 +84,10 @@ static void stray_input_does_not_spoil_the_last_reply(void **state)
     answer_close(&answer);
 }
 
-/* A loop takes 128 events at a time. */
+/* A loop takes 128 events at a time, and stalls if there are exactly so many. */
 static void many_connections_are_served_at_once(void **state)
 {
-    static const size_t COUNTS[] = {128, 1000};
+    static const size_t COUNTS[] = {127, 128, 256, 1000};
     int fds[1000];
     for (size_t c = 0; c < COUNT_OF(COUNTS); c++) {
         for (size_t i = 0; i < COUNTS[c]; i++)
@@ -145,6 +145,26 @@ static void a_slow_handler_does_not_use_up_its_clients_time(void **state)
     expect_reply(waiting, "204 No Content");
     close(waiting);
     close(idle);
+}
+
+static void exactly_128_busy_connections_are_all_answered(void **state)
+{
+    struct site *site = *state;
+    int fds[128];
+    for (size_t i = 0; i < COUNT_OF(fds); i++)
+        fds[i] = raw_open(site);
+    WAIT_UNTIL(metric(site, "slabd_http_connections") == COUNT_OF(fds) + 1);
+    for (int round = 0; round < 20; round++) {
+        for (size_t i = 0; i < COUNT_OF(fds); i++)
+            assert_true(raw_send(fds[i], view_of(BLOCK)));
+        WAIT_UNTIL(site->blocked == COUNT_OF(fds));
+        for (size_t i = 0; i < COUNT_OF(fds); i++)
+            sem_post(&site->gate);
+        for (size_t i = 0; i < COUNT_OF(fds); i++)
+            expect_reply(fds[i], "204 No Content");
+    }
+    for (size_t i = 0; i < COUNT_OF(fds); i++)
+        close(fds[i]);
 }
 
 static bool is_refusing(const struct site *site)
@@ -211,6 +231,7 @@ int main(void)
         SITE_TEST(blocked_sinks_and_their_clean_ups_hold_up_nobody),
         SITE_TEST(stray_input_does_not_spoil_the_last_reply),
         SITE_TEST(many_connections_are_served_at_once),
+        SITE_TEST(exactly_128_busy_connections_are_all_answered),
         SITE_TEST(a_close_that_arrives_with_the_last_bytes_is_noticed),
         IMPATIENT_TEST(a_client_that_drips_is_dropped),
         IMPATIENT_TEST(a_client_that_stops_reading_is_dropped),

@@ -49,6 +49,36 @@ static void ranges_and_tags_apply_to_streams(void **state)
     answer_close(&answer);
 }
 
+static void if_match_holds_only_for_a_tag_that_is_current(void **state)
+{
+    static const struct {
+        struct call call;
+        long code;
+    } CASES[] = {
+        {{"/stream?size=9", NULL, {"If-Match: \"tag\""}}, 200},
+        {{"/stream?size=9", NULL, {"If-Match: \"a\", \"tag\" "}}, 200},
+        {{"/stream?size=9", NULL, {"If-Match: \"tag\"", "If-Match: \"a\""}}, 200},
+        {{"/stream?size=9", NULL, {"If-Match: *"}}, 200},
+        {{"/stream?size=9", NULL, {"If-Match: \"tag\"", "Range: bytes=1-"}}, 206},
+        {{"/stream?size=9", NULL, {"If-Match: \"old\"", "Range: bytes=1-"}}, 412},
+        {{"/stream?size=9", NULL, {"If-Match: \"old\"", "If-None-Match: \"tag\""}}, 412},
+        {{"/stream?size=9", NULL, {"If-Match: W/\"tag\""}}, 412},
+        {{"/stream?size=9", NULL, {"If-Match: tag"}}, 412},
+        {{"/echo?text=a", NULL, {"If-Match: *"}}, 200},
+        {{"/echo?text=a", NULL, {"If-Match: \"tag\""}}, 412},
+        {{"/echo", NULL, {"If-Match: \"tag\""}, {"a", 1}}, 412},
+        {{"/nothing", NULL, {"If-Match: \"tag\""}}, 404},
+    };
+    struct answer answer = {0};
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
+        fetch(*state, CASES[i].call, &answer);
+        assert_int_equal(answer.code, CASES[i].code);
+        if (answer.code == 412)
+            assert_problem(&answer, 412, "If-Match");
+    }
+    answer_close(&answer);
+}
+
 static void head_sends_the_headers_and_nothing_more(void **state)
 {
     static const char *const CASES[][2] = {
@@ -192,6 +222,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SITE_TEST(bodies_of_every_size_arrive_whole),
         SITE_TEST(ranges_and_tags_apply_to_streams),
+        SITE_TEST(if_match_holds_only_for_a_tag_that_is_current),
         SITE_TEST(head_sends_the_headers_and_nothing_more),
         SITE_TEST(a_stream_that_fails_is_an_error_or_is_cut_short),
         SITE_TEST(a_failure_becomes_a_problem_without_the_half_made_reply),

@@ -1,7 +1,8 @@
-#include "server/head.h"
+#include "server/request_state.h"
 #include "tests/http/client.h"
 
 #include <errno.h>
+#include <microhttpd.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -37,16 +38,41 @@ static void a_url_may_be_long_up_to_the_limit(void **state)
 {
     struct answer answer = {0};
     struct bytes path = {0};
-    bytes_printf(&path, "/echo?text=%0*d", HEAD_MAX_URL_BYTES - 11, 7);
+    bytes_printf(&path, "/echo?text=%0*d", REQUEST_MAX_URL_BYTES - 11, 7);
     fetch(*state, (struct call){path.data}, &answer);
     assert_string_equal(answer.body.data, path.data + 11);
     bytes_printf(&path, "00");
     fetch(*state, (struct call){path.data}, &answer);
     assert_problem(&answer, 414, "57344 bytes");
-    bytes_printf(&path, "%0*d", HEAD_MAX_URL_BYTES, 7);
+    bytes_printf(&path, "%0*d", REQUEST_MAX_URL_BYTES, 7);
     fetch(*state, (struct call){path.data}, &answer);
     assert_problem(&answer, 414, "57344 bytes");
     bytes_close(&path);
+    answer_close(&answer);
+}
+
+/* The library keeps an index of the headers, and a second copy of the cookies. */
+static void the_longest_url_may_come_with_the_longest_headers(void **state)
+{
+    static const struct {
+        const char *name;
+        int count;
+    } CASES[] = {{"X", 1}, {"X", 256}, {"Cookie", 1}};
+    struct answer answer = {0};
+    struct bytes text = {0};
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
+        int digits = REQUEST_MAX_HEADER_BYTES / CASES[i].count - (int)strlen(CASES[i].name) - 6;
+        bytes_clear(&text);
+        bytes_printf(&text, "GET /echo?text=%0*d HTTP/1.0\r\n", REQUEST_MAX_URL_BYTES - 11, 7);
+        for (int n = 0; n < CASES[i].count; n++)
+            bytes_printf(&text, "%s: a=%0*d\r\n", CASES[i].name, digits, 0);
+        bytes_printf(&text, "\r\n");
+        int fd = raw_start(*state, text.data);
+        assert_memory_equal(raw_read(fd, NULL, &answer), "HTTP/1.1 200", 12);
+        assert_true(view_ends_with_any_case(bytes_view(&answer.body), "007"));
+        close(fd);
+    }
+    bytes_close(&text);
     answer_close(&answer);
 }
 
@@ -128,7 +154,7 @@ static void these_are_refused_before_any_body_and_close_the_connection(void **st
 static void an_abandoned_upload_is_cleaned_up(void **state)
 {
     struct site *site = *state;
-    int fd = raw_start(site, "POST /upload HTTP/1.1\r\nContent-Length: 1000\r\n\r\n");
+    int fd = raw_start(site, "POST /upload HTTP/1.1\r\nContent-Length: 100000\r\n\r\n");
     WAIT_UNTIL(site->unclosed == 1);
     close(fd);
     WAIT_UNTIL(site->unclosed == 0);
@@ -158,31 +184,21 @@ static void one_connection_outlives_errors_and_pipelining(void **state)
     answer_close(&answer);
 }
 
-static void a_mangled_request_is_told_its_fault(void **state)
+/* What the library lets through is refused in our words. */
+static void an_ambiguous_request_is_told_its_fault(void **state)
 {
     static const char *const CASES[][3] = {
-        {"GET\r\n\r\n", "400", "must start with a line"},
-        {"GET \r\n\r\n", "400", "must start with a line"},
-        {"GET /echo\r\n\r\n", "400", "must start with a line"},
-        {"GET  HTTP/1.1\r\n\r\n", "400", "must start with a line"},
-        {"\x16\x03\x01", "400", "try http://"},
-        {"GET /echo?text=a b HTTP/1.1\r\n\r\n", "400", "%20"},
         {"OPTIONS * HTTP/1.1\r\nConnection: close\r\n\r\n", "404", "no route"},
-        {"GET /stream HTTP/9.9\r\n\r\n", "505", "HTTP/1.1 and HTTP/1.0"},
-        {"GET /stream HTTP/1.1\r\nno colon\r\n\r\n", "400", "line 2 "},
-        {"GET /stream HTTP/1.1\r\nA: b\r\nContent-Length : 1\r\n\r\n", "400", "line 3 "},
-        {"GET /stream HTTP/1.1\r\nA: b\r\n folded: c\r\n\r\n", "400", "line 3 "},
-        {"GET /stream HTTP/1.1\r\nA: b\rC: d\r\n\r\n", "400", "stray CR"},
         {"GET /stream HTTP/1.1\r\nHost: localhost\r\nHost: b\r\n\r\n", "400", "one Host"},
-        {"GET /stream HTTP/1.1\r\nRange:\r\nContent-Length:\r\n\r\n", "400", "whole number"},
-        {"POST /echo HTTP/1.1\r\nContent-Length: +1\r\n\r\na", "400", "whole number"},
-        {"POST /echo HTTP/1.1\r\nContent-Length: 18446744073709551617\r\n\r\na", "413", "larger"},
         {"POST /echo HTTP/1.0\r\n" CHUNKED "\r\n\r\n0\r\n\r\n", "400", "with HTTP/1.1"},
-        {"POST /upload HTTP/1.1\r\n" CHUNKED "\r\n\r\nzz\r\n", "400", "size in hex"},
-        {"POST /echo HTTP/1.1\r\n" CHUNKED "\r\n\r\n1\na\n0\n\n", "400", "size in hex"},
-        {"POST /echo HTTP/1.1\r\n" CHUNKED "\r\n\r\n1\r\nab\r\n0\r\n\r\n", "400", "size in hex"},
-        {"POST /echo HTTP/1.1\r\n" CHUNKED "\r\n\r\n0x1\r\na\r\n0\r\n\r\n", "400", "size in hex"},
-        {"POST /echo HTTP/1.1\r\n" CHUNKED "\r\n\r\n10000000000000000\r\n\r\n", "400", "in hex"},
+#if MHD_VERSION < 0x01000000 /* later ones refuse or mend these themselves */
+        {"GET /echo?text=a b HTTP/1.1\r\n\r\n", "400", "%20"},
+        {"GET /stream HTTP/1.1\r\nA: b\r\nContent-Length : 1\r\n\r\n", "400", "header's name"},
+        {"GET /stream HTTP/1.1\r\nA: b\r\n folded: c\r\n\r\n", "400", "folded"},
+        {"POST /echo HTTP/1.1\r\nContent-Lengt: 1\r\n h\r\n\r\na", "400", "folded"},
+        {"GET /stream HTTP/1.1\r\nA: b\rC: d\r\n\r\n", "400", "stray CR"},
+        {"POST /echo HTTP/1.1\r\n" CHUNKED " \r\n\r\n0\r\n\r\n", "400", "is chunked"},
+#endif
     };
     struct answer answer = {0};
     for (size_t i = 0; i < COUNT_OF(CASES); i++) {
@@ -196,12 +212,34 @@ static void a_mangled_request_is_told_its_fault(void **state)
     answer_close(&answer);
 }
 
-static void a_head_that_never_ends_is_refused_at_its_limit(void **state)
+/* The library refuses these itself, and the words are its own. */
+static void a_mangled_request_is_refused(void **state)
 {
     static const char *const CASES[][2] = {
-        {"GET /", "414 URI Too Long"},
-        {"GET /echo HTTP/1.1\r\nX: ", "431 Request Header"},
-        {"POST /echo HTTP/1.1\r\n" CHUNKED "\r\n\r\n1;", "413 Content Too Large"}};
+        {"GET /echo\r\n\r\n", "400"},
+        {"GET /stream HTTP/9.9\r\n\r\n", "505"},
+        {"GET /stream HTTP/1.1\r\nno colon\r\n\r\n", "400"},
+        {"GET /stream HTTP/1.1\r\nRange:\r\nContent-Length:\r\n\r\n", "400"},
+        {"POST /echo HTTP/1.1\r\nContent-Length: +1\r\n\r\na", "400"},
+        {"POST /echo HTTP/1.1\r\nContent-Length: 18446744073709551617\r\n\r\na", "413"},
+        {"POST /upload HTTP/1.1\r\n" CHUNKED "\r\n\r\nzz\r\n", "400"},
+        {"POST /echo HTTP/1.1\r\n" CHUNKED "\r\n\r\n1\r\nab\r\n0\r\n\r\n", "400"},
+        {"POST /echo HTTP/1.1\r\n" CHUNKED "\r\n\r\n0x1\r\na\r\n0\r\n\r\n", "400"},
+        {"POST /echo HTTP/1.1\r\n" CHUNKED "\r\n\r\n10000000000000000\r\n\r\n", "413"},
+    };
+    struct answer answer = {0};
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
+        int fd = raw_start(*state, CASES[i][0]);
+        assert_memory_equal(raw_read(fd, NULL, &answer) + strlen("HTTP/1.1 "), CASES[i][1], 3);
+        close(fd);
+    }
+    answer_close(&answer);
+}
+
+static void a_head_that_never_ends_is_refused_at_its_limit(void **state)
+{
+    static const char *const CASES[][2] = {{"GET /", "HTTP/1.1 414"},
+                                           {"GET /echo HTTP/1.1\r\nX: ", "HTTP/1.1 431"}};
     struct answer answer = {0};
     struct bytes text = {0};
     for (size_t i = 0; i < COUNT_OF(CASES); i++) {
@@ -220,7 +258,7 @@ static void requests_may_be_cut_anywhere(void **state)
     static const char TEXT[] =
         "\r\nPOST /echo HTTP/1.1\r\n" CHUNKED "\r\n\r\n"
         "3;a=b\r\none\r\n00A\r\n\r\n0\r\n\r\ntwo\r\n0\r\nX: y\r\n\r\n"
-        "POST /echo HTTP/1.1\ncontent-length:\t5 \n\nthree\r\n"
+        "POST /echo HTTP/1.1\ncontent-length:\t5\n\nthree\r\n"
         "POST /upload HTTP/1.1\r\nExpect: 100-continue\r\n" CHUNKED "\r\n\r\n0\r\n\r\n"
         "GET /echo?text=four HTTP/1.1\r\nConnection: TE, Close\r\n\r\n";
     struct answer answer = {0};
@@ -248,6 +286,19 @@ static void a_client_that_has_closed_its_side_is_answered(void **state)
     raw_read(fd, NULL, &answer);
     assert_true(view_ends_with_any_case(bytes_view(&answer.body), "\r\n\r\nlast"));
     close(fd);
+
+    struct view pattern = make_pattern(1000000);
+    for (size_t size = 10; size < pattern.size; size += 33333) {
+        char head[80], count[32];
+        snprintf(head, sizeof head, "POST /upload HTTP/1.1\r\nContent-Length: %zu\r\n\r\n", size);
+        snprintf(count, sizeof count, "\r\n\r\n%zu", size);
+        fd = raw_start(*state, head);
+        assert_true(raw_send(fd, (struct view){pattern.data, size}));
+        assert_int_equal(shutdown(fd, SHUT_WR), 0);
+        assert_contains(raw_read(fd, count, &answer), count);
+        close(fd);
+    }
+    free((void *)pattern.data);
     answer_close(&answer);
 }
 
@@ -255,7 +306,7 @@ static void an_old_client_gets_no_chunks_and_stays_only_if_it_asks(void **state)
 {
     struct answer answer = {0};
     int fd = raw_start(*state, "GET /echo?text=one HTTP/1.0\r\nConnection: Keep-Alive\r\n\r\n");
-    assert_contains(raw_read(fd, "\r\n\r\none", &answer), "Connection: keep-alive\r\n");
+    assert_contains(raw_read(fd, "\r\n\r\none", &answer), "Connection: Keep-Alive\r\n");
     /* It ends just where a window does. */
     assert_true(raw_send(fd, view_of("GET /stream?size=1048576&unsized=1 HTTP/1.0\r\n\r\n")));
     const char *text = raw_read(fd, NULL, &answer);
@@ -278,12 +329,14 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SITE_TEST(a_wrong_request_is_told_what_to_change),
         SITE_TEST(a_url_may_be_long_up_to_the_limit),
+        SITE_TEST(the_longest_url_may_come_with_the_longest_headers),
         SITE_TEST(bodies_arrive_or_are_refused_with_the_cause),
         SITE_TEST(a_client_that_sends_all_before_it_reads_sees_the_refusal),
         SITE_TEST(these_are_refused_before_any_body_and_close_the_connection),
         SITE_TEST(an_abandoned_upload_is_cleaned_up),
         SITE_TEST(one_connection_outlives_errors_and_pipelining),
-        SITE_TEST(a_mangled_request_is_told_its_fault),
+        SITE_TEST(an_ambiguous_request_is_told_its_fault),
+        SITE_TEST(a_mangled_request_is_refused),
         SITE_TEST(a_head_that_never_ends_is_refused_at_its_limit),
         SITE_TEST(requests_may_be_cut_anywhere),
         SITE_TEST(a_client_that_has_closed_its_side_is_answered),

@@ -1,7 +1,7 @@
 /* Compresses the replies that are text, for clients that ask. It is a courtesy: a reply that finds
  * no memory for it goes out as it is. */
 #include "server/compressor.h"
-#include "server/internal.h"
+#include "server/request_state.h"
 
 enum { LEAST_BYTES = 1024, INPUT_BYTES = 64 * 1024, STREAM_BYTES = COMPRESSOR_BYTES + INPUT_BYTES };
 
@@ -23,8 +23,8 @@ static enum encoding negotiate(struct request *req, const char *content_type, ui
         !is_text(content_type))
         return ENCODING_NONE;
     reply_vary(req, "Accept-Encoding");
-    return req->conditions.range ? ENCODING_NONE
-                                 : encoding_choose(request_header(req, "Accept-Encoding"));
+    return req->head.conditions.range ? ENCODING_NONE
+                                      : encoding_choose(request_header(req, "Accept-Encoding"));
 }
 
 static bool pool_can_spare(struct pool *pool, size_t bytes)
@@ -49,13 +49,13 @@ static bool compress_whole(struct request *req, enum encoding encoding, struct v
         return false;
     *body = (struct view){out, size};
     reply_header(req, "Content-Encoding", encoding_name(encoding));
-    struct header *etag = reply_find_header(req, "ETag");
+    struct http_header *etag = reply_find_header(req, "ETag");
     if (etag && etag->value.data[0] == '"')
         reply_change_header(req, etag, arena_printf(&req->arena, "W/%s", etag->value.data));
     return true;
 }
 
-struct view squeeze_constant(struct request *req, const char *content_type, struct view body)
+struct view reply_compress_constant(struct request *req, const char *content_type, struct view body)
 {
     enum encoding encoding = negotiate(req, content_type, body.size);
     char *out = encoding ? arena_alloc(&req->arena, body.size) : NULL;
@@ -64,12 +64,12 @@ struct view squeeze_constant(struct request *req, const char *content_type, stru
     return body;
 }
 
-struct view squeeze_body(struct request *req, const char *content_type)
+struct view reply_compress_body(struct request *req, const char *content_type)
 {
     struct pooled_bytes *pooled = &req->reply.body;
     struct view body = bytes_view(&pooled->bytes);
     enum encoding encoding = negotiate(req, content_type, body.size);
-    struct pool *pool = req->server->pool;
+    struct pool *pool = req->environment->pool;
     if (!encoding || !pool_can_spare(pool, body.size))
         return body;
     struct buffer *packed = pool_take(pool, body.size);
@@ -82,7 +82,7 @@ struct view squeeze_body(struct request *req, const char *content_type)
     return body;
 }
 
-struct squeezer {
+struct compressed_stream {
     struct compressor compressor;
     struct pool *pool;
     struct stream source;
@@ -92,63 +92,63 @@ struct squeezer {
     char buffer[INPUT_BYTES];
 };
 
-static void close_squeezer(void *state)
+static void close_compressed(void *state)
 {
-    struct squeezer *squeezer = state;
-    compressor_close(&squeezer->compressor);
-    pool_refund(squeezer->pool, STREAM_BYTES);
+    struct compressed_stream *compressed = state;
+    compressor_close(&compressed->compressor);
+    pool_refund(compressed->pool, STREAM_BYTES);
 }
 
-static enum status refill(struct squeezer *squeezer, struct error *err)
+static enum status refill(struct compressed_stream *compressed, struct error *err)
 {
-    const struct stream *source = &squeezer->source;
-    uint64_t left = source->size - squeezer->offset;
+    const struct stream *source = &compressed->source;
+    uint64_t left = source->size - compressed->offset;
     size_t wanted = left < INPUT_BYTES ? left : INPUT_BYTES, size = wanted;
-    TRY(source->read(source->state, squeezer->offset, squeezer->buffer, &size, err));
+    TRY(source->read(source->state, compressed->offset, compressed->buffer, &size, err));
     if (size < wanted && source->size != STREAM_SIZE_UNKNOWN)
         return error_ended_early(err);
-    squeezer->input = (struct view){squeezer->buffer, size};
-    squeezer->offset += size;
-    squeezer->drained = size < wanted || size == left;
+    compressed->input = (struct view){compressed->buffer, size};
+    compressed->offset += size;
+    compressed->drained = size < wanted || size == left;
     return STATUS_OK;
 }
 
-static enum status read_squeezed(void *state, uint64_t offset, char *out, size_t *size,
-                                 struct error *err)
+static enum status read_compressed(void *state, uint64_t offset, char *out, size_t *size,
+                                   struct error *err)
 {
-    struct squeezer *squeezer = state;
+    struct compressed_stream *compressed = state;
     size_t done = 0;
     (void)offset;
-    while (done < *size && !squeezer->compressor.ended) {
+    while (done < *size && !compressed->compressor.ended) {
         size_t made = *size - done;
-        if (!squeezer->input.size && !squeezer->drained)
-            TRY(refill(squeezer, err));
-        TRY(compressor_step(&squeezer->compressor, &squeezer->input, squeezer->drained, out + done,
-                            &made, err));
+        if (!compressed->input.size && !compressed->drained)
+            TRY(refill(compressed, err));
+        TRY(compressor_step(&compressed->compressor, &compressed->input, compressed->drained,
+                            out + done, &made, err));
         done += made;
     }
     *size = done;
     return STATUS_OK;
 }
 
-enum status squeeze_stream(struct request *req, struct stream *stream, struct error *err)
+enum status reply_compress_stream(struct request *req, struct stream *stream, struct error *err)
 {
     enum encoding encoding = negotiate(req, stream->content_type, stream->size);
-    struct pool *pool = req->server->pool;
+    struct pool *pool = req->environment->pool;
     if (!encoding || !pool_can_spare(pool, STREAM_BYTES))
         return STATUS_OK;
-    struct squeezer *squeezer = arena_alloc(&req->arena, sizeof *squeezer);
+    struct compressed_stream *compressed = arena_alloc(&req->arena, sizeof *compressed);
     const char *name = encoding_name(encoding);
     const char *etag = stream->etag ? arena_printf(&req->arena, "%s-%s", stream->etag, name) : NULL;
-    if (!squeezer || (stream->etag && !etag) || !pool_charge(pool, STREAM_BYTES))
+    if (!compressed || (stream->etag && !etag) || !pool_charge(pool, STREAM_BYTES))
         return STATUS_OK;
-    memset(squeezer, 0, offsetof(struct squeezer, buffer));
-    squeezer->pool = pool;
-    squeezer->source = *stream;
-    TRY(arena_defer(&req->arena, close_squeezer, squeezer, err));
-    TRY(compressor_open(encoding, stream->size, &squeezer->compressor, err));
+    memset(compressed, 0, offsetof(struct compressed_stream, buffer));
+    compressed->pool = pool;
+    compressed->source = *stream;
+    TRY(arena_defer(&req->arena, close_compressed, compressed, err));
+    TRY(compressor_open(encoding, stream->size, &compressed->compressor, err));
     reply_header(req, "Content-Encoding", name);
-    *stream =
-        (struct stream){stream->content_type, STREAM_SIZE_UNKNOWN, etag, read_squeezed, squeezer};
+    *stream = (struct stream){stream->content_type, STREAM_SIZE_UNKNOWN, etag, read_compressed,
+                              compressed};
     return STATUS_OK;
 }

@@ -1,5 +1,5 @@
 /* Holds each request to the rules of access.h, and tells browsers what other sites may see. */
-#include "server/internal.h"
+#include "server/request_state.h"
 
 static enum need need_of(const struct request *req)
 {
@@ -16,10 +16,8 @@ static enum need need_of(const struct request *req)
         struct view first = {accept, accept ? strcspn(accept, ",") : 0};
         return view_is(first, "text/html") ? NEED_NO_TOKEN : NEED_READ;
     }
-    case FOR_READERS:
-        return NEED_READ;
     default:
-        return strcmp(route->method, "GET") ? NEED_WRITE : NEED_READ;
+        return route_writes(route) ? NEED_WRITE : NEED_READ;
     }
 }
 
@@ -34,12 +32,12 @@ static enum status refuse(struct request *req, const struct refusal *refusal, st
  * why it was refused. */
 static enum status answer_preflight(struct request *req, struct error *err)
 {
-    const struct server_config *config = &req->server->config;
+    const struct server_config *config = &req->environment->config;
     const char *headers = request_header(req, "Access-Control-Request-Headers");
-    const char *methods = router_methods(config->router, view_of(req->path), &req->arena);
+    const char *methods = router_methods(config->router, view_of(req->head.path), &req->arena);
     if (!methods)
         return error_no_memory(err);
-    if (!access_shares_with(&config->access, req->caller.origin))
+    if (!access_shares_with(&config->access, req->head.caller.origin))
         return error_set(err, STATUS_FORBIDDEN,
                          "pages from this Origin may not call the server; --cors ORIGIN lets them");
     reply_header(req, "Access-Control-Allow-Methods", *methods ? methods : "GET");
@@ -51,30 +49,32 @@ static enum status answer_preflight(struct request *req, struct error *err)
     return reply_send(req, HTTP_NO_CONTENT, NULL, err);
 }
 
-enum status gate_check(struct request *req, struct error *err)
+enum status access_filter_check(struct request *req, struct error *err)
 {
     if (req->match.route && req->match.route->audience == FOR_PROBES)
         return STATUS_OK;
-    bool is_preflight = req->caller.origin && !strcmp(req->head.method, "OPTIONS") &&
+    bool is_preflight = req->head.caller.origin && !strcmp(req->head.method, "OPTIONS") &&
                         request_header(req, "Access-Control-Request-Method");
-    const struct refusal *refusal = access_check(&req->server->config.access, &req->caller,
-                                                 is_preflight ? NEED_NO_TOKEN : need_of(req));
+    const struct refusal *refusal =
+        access_check(&req->environment->config.access, &req->head.caller,
+                     is_preflight ? NEED_NO_TOKEN : need_of(req));
     if (refusal)
         return refuse(req, refusal, err);
     return is_preflight ? answer_preflight(req, err) : STATUS_OK;
 }
 
-void gate_add_headers(struct request *req)
+void access_filter_add_headers(struct request *req)
 {
-    const struct access *access = &req->server->config.access;
+    const struct access *access = &req->environment->config.access;
     if (!access->origin_count)
         return;
     reply_vary(req, "Origin");
-    if (!access_shares_with(access, req->caller.origin))
+    if (!access_shares_with(access, req->head.caller.origin))
         return;
     const char *names = "Content-Length";
-    for (const struct header *header = req->reply.headers; header && names; header = header->next)
+    for (const struct http_header *header = req->reply.headers; header && names;
+         header = header->next)
         names = arena_printf(&req->arena, "%s, %s", header->name.data, names);
-    reply_header(req, "Access-Control-Allow-Origin", req->caller.origin);
+    reply_header(req, "Access-Control-Allow-Origin", req->head.caller.origin);
     reply_header(req, "Access-Control-Expose-Headers", names ? names : "*");
 }

@@ -1,17 +1,18 @@
 /* Replies that are read as they are sent. */
-#include "server/internal.h"
+#include "server/request_state.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
-enum status stream_fill(struct request *req, struct error *err)
+enum status reply_read_stream(struct request *req, char *out, size_t room, struct error *err)
 {
     struct reply *reply = &req->reply;
-    struct window *window = &reply->window;
+    struct reply_window *window = &reply->window;
     const struct stream *stream = &window->stream;
-    char *out = reply->body.buffer->data;
     uint64_t left = window->end - window->next;
-    size_t size = left < window->bytes ? left : window->bytes, filled = size;
+    size_t size = left < room ? left : room, filled = size;
+    if (!stream->is_quick)
+        TRY(request_may_block(req, err));
     TRY(stream->read(stream->state, window->next, out, &filled, err));
     if (filled != size && stream->size != STREAM_SIZE_UNKNOWN)
         return error_ended_early(err);
@@ -21,20 +22,34 @@ enum status stream_fill(struct request *req, struct error *err)
     return STATUS_OK;
 }
 
+/* libmicrohttpd sends a longer reply from a buffer of its own, which is as large as the window. It
+ * is counted first, since the idle buffer that the pool then gives may be of any size. */
+static enum status open_window(struct request *req, uint64_t size, struct error *err)
+{
+    struct reply *reply = &req->reply;
+    struct reply_window *window = &reply->window;
+    struct pool *pool = req->environment->pool;
+    if (size > window->bytes) {
+        if (!pool_charge(pool, window->bytes))
+            return error_pool_full(err);
+        window->charged_bytes = window->bytes;
+    }
+    reply->body = (struct pooled_bytes){.pool = pool, .buffer = pool_take(pool, window->bytes)};
+    if (!reply->body.buffer)
+        return error_pool_full(err);
+    return reply_read_stream(req, reply->body.buffer->data, window->bytes, err);
+}
+
 static enum status send_range(struct request *req, unsigned code, const struct stream *stream,
                               struct range range, struct error *err)
 {
     struct reply *reply = &req->reply;
-    struct pool *pool = req->server->pool;
     uint64_t size = range.end - range.start;
-    size_t bytes = size < req->server->window_bytes ? size : req->server->window_bytes;
-    reply->window = (struct window){*stream, range.start, range.end, bytes};
-    if (!stream->is_quick)
-        TRY(request_may_block(req, err));
-    if (bytes) {
-        reply->body = (struct pooled_bytes){.pool = pool, .buffer = pool_take(pool, bytes)};
-        TRY(reply->body.buffer ? stream_fill(req, err) : error_pool_full(err));
-    }
+    size_t most = req->environment->window_bytes;
+    reply->window =
+        (struct reply_window){*stream, range.start, range.end, size < most ? size : most};
+    if (size)
+        TRY(open_window(req, size, err));
     return reply_set(req, code, stream->content_type, reply->data,
                      reply->has_more ? size : reply->data.size, err);
 }
@@ -47,7 +62,7 @@ static enum status refuse_range(struct request *req, uint64_t size, struct error
     error_format(err, STATUS_BAD_REQUEST, 0,
                  "the range \"%.100s\" selects none of the reply's %" PRIu64
                  " bytes; write bytes=FIRST-LAST, counting from 0",
-                 req->conditions.range, size);
+                 req->head.conditions.range, size);
     return reply_problem(req, HTTP_RANGE_NOT_SATISFIABLE, err->message, err);
 }
 
@@ -67,13 +82,15 @@ static enum status send_stream(struct request *req, const struct stream *stream,
     struct range range = {RANGE_WHOLE, 0, stream->size};
     char text[80];
     pooled_bytes_close(&req->reply.body);
-    if (stream->etag)
+    if (stream->etag) {
+        TRY(request_check_tag(req, stream->etag, err));
         add_etag(req, stream->etag);
+    }
     if (stream->etag && stream->size != STREAM_SIZE_UNKNOWN) {
         reply_put_header(req, view_of("Accept-Ranges"), view_of("bytes"));
-        range = range_choose(&req->conditions, stream->etag, stream->size);
+        range = range_choose(&req->head.conditions, stream->etag, stream->size);
     } else if (stream->etag) {
-        struct conditions unranged = {.if_none_match = req->conditions.if_none_match};
+        struct conditions unranged = {.if_none_match = req->head.conditions.if_none_match};
         range = range_choose(&unranged, stream->etag, stream->size);
     }
     switch (range.kind) {
@@ -94,6 +111,6 @@ static enum status send_stream(struct request *req, const struct stream *stream,
 enum status reply_stream(struct request *req, const struct stream *stream, struct error *err)
 {
     struct stream chosen = *stream;
-    TRY(squeeze_stream(req, &chosen, err));
+    TRY(reply_compress_stream(req, &chosen, err));
     return send_stream(req, &chosen, err);
 }

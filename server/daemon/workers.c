@@ -1,9 +1,10 @@
-#include "server/workers.h"
+/* The pool of worker threads, which grows with the work and shrinks when it is idle. */
+#include "server/daemon/workers.h"
 
 #include "base/machine.h"
 #include "base/ticker.h"
 
-enum { STACK_BYTES = 1024 * 1024, IDLE_US = 5000000 };
+enum { IDLE_US = 5000000 };
 
 void workers_open(struct workers *workers)
 {
@@ -12,25 +13,25 @@ void workers_open(struct workers *workers)
 }
 
 /* With the lock held. NULL if this thread is no longer needed. */
-static struct errand *await_errand(struct workers *workers)
+static struct work_item *await_item(struct workers *workers)
 {
     for (bool timed_out = false; !workers->first;) {
         if ((timed_out || workers->closing) && workers->threads > workers->promised)
             return NULL;
         timed_out = !wait_until(&workers->wake, &workers->lock, machine_us() + IDLE_US);
     }
-    struct errand *errand = workers->first;
-    workers->first = errand->next;
-    return errand;
+    struct work_item *item = workers->first;
+    workers->first = item->next;
+    return item;
 }
 
 static void *work(void *argument)
 {
     struct workers *workers = argument;
     pthread_mutex_lock(&workers->lock);
-    for (struct errand *errand; (errand = await_errand(workers));) {
+    for (struct work_item *item; (item = await_item(workers));) {
         pthread_mutex_unlock(&workers->lock);
-        errand->run(errand);
+        item->run(item);
         pthread_mutex_lock(&workers->lock);
         workers->promised--;
     }
@@ -53,7 +54,7 @@ static bool start_thread(struct workers *workers)
     pthread_t thread;
     if (pthread_attr_init(&attributes))
         return false;
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    pthread_attr_setstacksize(&attributes, WORKER_STACK_BYTES);
     bool started = !pthread_create(&thread, &attributes, work, workers);
     pthread_attr_destroy(&attributes);
     workers->threads += started;
@@ -70,11 +71,11 @@ bool workers_reserve(struct workers *workers)
     return reserved;
 }
 
-void workers_run(struct workers *workers, struct errand *errand)
+void workers_run(struct workers *workers, struct work_item *item)
 {
     pthread_mutex_lock(&workers->lock);
-    errand->next = workers->first;
-    workers->first = errand;
+    item->next = workers->first;
+    workers->first = item;
     pthread_mutex_unlock(&workers->lock);
     pthread_cond_signal(&workers->wake);
 }

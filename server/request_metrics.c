@@ -1,11 +1,12 @@
 /* Counts the requests that have ended by route, and logs them. A label is always from the route
  * table, so no client can add a series or put text in one. */
+#include "server/request_metrics.h"
+
 #include "base/machine.h"
-#include "server/internal.h"
 #include "server/metrics.h"
+#include "server/request_state.h"
 
 #include <inttypes.h>
-#include <netdb.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -14,16 +15,16 @@ enum { CLIENT_LEFT = 499 }; /* as nginx has it */
 static const uint64_t BOUNDS_US[] = {100,    250,    1000,    2500,    10000,    25000,
                                      100000, 250000, 1000000, 2500000, 10000000, 60000000};
 
-struct tally {
+struct route_counts {
     atomic_uint_fast64_t received, sent, microseconds;
     atomic_uint_fast64_t buckets[COUNT_OF(BOUNDS_US) + 1]; /* not cumulative */
     atomic_uint_fast64_t codes[HTTP_CODES];
 };
 
 /* One more than there are routes, for the requests that match none. */
-struct tally *tallies_open(const struct router *router)
+struct route_counts *request_metrics_open(const struct router *router)
 {
-    return calloc(router->route_count + 1, sizeof(struct tally));
+    return calloc(router->route_count + 1, sizeof(struct route_counts));
 }
 
 static void add(atomic_uint_fast64_t *counter, uint64_t amount)
@@ -32,85 +33,83 @@ static void add(atomic_uint_fast64_t *counter, uint64_t amount)
         atomic_fetch_add_explicit(counter, amount, memory_order_relaxed);
 }
 
-static void log_visit(const struct request *req, struct visit visit)
+static void log_visit(const struct request *req, const char *client, struct visit visit)
 {
-    char client[NI_MAXHOST] = "-";
-    getnameinfo((const struct sockaddr *)&req->peer, sizeof req->peer, client, sizeof client, NULL,
-                0, NI_NUMERICHOST);
     visit.client = client;
-    visit.method = req->head.method ? req->head.method : "-";
-    visit.path = req->path ? req->path : "";
+    visit.method = req->head.method;
+    visit.path = req->head.path ? req->head.path : "";
     visit.route = req->match.route ? req->match.route->pattern : NULL;
     /* Another query may hold anything, such as a token sent in the wrong place. */
     if (req->query_is_known)
-        visit.query = req->query;
-    access_log_add(req->server->config.log, &visit);
+        visit.query = req->head.query;
+    access_log_add(req->environment->config.log, &visit);
 }
 
-void tally_request(const struct request *req)
+void request_metrics_add(struct route_counts *routes, const struct request *req, const char *client)
 {
-    const struct server *server = req->server;
-    const struct router *router = server->config.router;
+    const struct router *router = req->environment->config.router;
     const struct route *route = req->match.route;
-    struct tally *tally =
-        &server->tallies[route ? (size_t)(route - router->routes) : router->route_count];
+    struct route_counts *counts =
+        &routes[route ? (size_t)(route - router->routes) : router->route_count];
     struct visit visit = {.code = req->answered ? req->reply.code : CLIENT_LEFT,
-                          .received = req->intake.received,
-                          .sent = req->answered && !req->is_head ? req->reply.sent : 0,
+                          .received = req->body.received,
+                          .sent = req->reply.sent,
                           .microseconds = machine_us() - req->started_us};
     size_t bucket = 0;
     while (bucket < COUNT_OF(BOUNDS_US) && visit.microseconds > BOUNDS_US[bucket])
         bucket++;
-    add(&tally->codes[visit.code], 1);
-    add(&tally->buckets[bucket], 1);
-    add(&tally->microseconds, visit.microseconds);
-    add(&tally->received, visit.received);
-    add(&tally->sent, visit.sent);
-    if (server->config.log)
-        log_visit(req, visit);
+    add(&counts->codes[visit.code], 1);
+    add(&counts->buckets[bucket], 1);
+    add(&counts->microseconds, visit.microseconds);
+    add(&counts->received, visit.received);
+    add(&counts->sent, visit.sent);
+    if (req->environment->config.log)
+        log_visit(req, client, visit);
 }
 
-struct series {
+struct metric_series {
     const char *name, *labels;
 };
 
-static void put_codes(struct series series, struct tally *tally, struct bytes *out)
+static void put_codes(struct metric_series series, struct route_counts *counts, struct bytes *out)
 {
     for (unsigned code = 0; code < HTTP_CODES; code++)
-        if (tally->codes[code])
+        if (counts->codes[code])
             bytes_printf(out, "%s{%s,code=\"%u\"} %" PRIuFAST64 "\n", series.name, series.labels,
-                         code, tally->codes[code]);
+                         code, counts->codes[code]);
 }
 
-static void put_received(struct series series, struct tally *tally, struct bytes *out)
+static void put_received(struct metric_series series, struct route_counts *counts,
+                         struct bytes *out)
 {
-    bytes_printf(out, "%s{%s} %" PRIuFAST64 "\n", series.name, series.labels, tally->received);
+    bytes_printf(out, "%s{%s} %" PRIuFAST64 "\n", series.name, series.labels, counts->received);
 }
 
-static void put_sent(struct series series, struct tally *tally, struct bytes *out)
+static void put_sent(struct metric_series series, struct route_counts *counts, struct bytes *out)
 {
-    bytes_printf(out, "%s{%s} %" PRIuFAST64 "\n", series.name, series.labels, tally->sent);
+    bytes_printf(out, "%s{%s} %" PRIuFAST64 "\n", series.name, series.labels, counts->sent);
 }
 
-static void put_durations(struct series series, struct tally *tally, struct bytes *out)
+static void put_durations(struct metric_series series, struct route_counts *counts,
+                          struct bytes *out)
 {
     uint64_t count = 0;
-    for (size_t i = 0; i < COUNT_OF(tally->buckets); i++) {
+    for (size_t i = 0; i < COUNT_OF(counts->buckets); i++) {
         char bound[16] = "+Inf";
         if (i < COUNT_OF(BOUNDS_US))
             snprintf(bound, sizeof bound, "%g", (double)BOUNDS_US[i] / 1e6);
-        count += tally->buckets[i];
+        count += counts->buckets[i];
         bytes_printf(out, "%s_bucket{%s,le=\"%s\"} %" PRIu64 "\n", series.name, series.labels,
                      bound, count);
     }
     bytes_printf(out, "%s_sum{%s} %.6f\n", series.name, series.labels,
-                 (double)tally->microseconds / 1e6);
+                 (double)counts->microseconds / 1e6);
     bytes_printf(out, "%s_count{%s} %" PRIu64 "\n", series.name, series.labels, count);
 }
 
-static const struct family {
+static const struct metric_family {
     const char *name, *type, *help;
-    void (*put)(struct series series, struct tally *tally, struct bytes *out);
+    void (*put)(struct metric_series series, struct route_counts *counts, struct bytes *out);
 } FAMILIES[] = {
     {"slabd_http_requests_total", "counter", "Requests that have ended.", put_codes},
     {"slabd_http_received_bytes_total", "counter", "Bytes of request bodies.", put_received},
@@ -119,27 +118,28 @@ static const struct family {
      "From a request's head to its reply's end.", put_durations},
 };
 
-static bool is_used(struct tally *tally)
+static bool is_used(struct route_counts *counts)
 {
-    for (size_t i = 0; i < COUNT_OF(tally->buckets); i++)
-        if (tally->buckets[i])
+    for (size_t i = 0; i < COUNT_OF(counts->buckets); i++)
+        if (counts->buckets[i])
             return true;
     return false;
 }
 
-void tallies_put(const struct server *server, struct bytes *out)
+void request_metrics_put(struct route_counts *routes, const struct router *router,
+                         struct bytes *out)
 {
     static const struct route UNMATCHED = {"other", "other"};
-    const struct router *router = server->config.router;
-    for (const struct family *family = FAMILIES; family < FAMILIES + COUNT_OF(FAMILIES); family++) {
+    for (const struct metric_family *family = FAMILIES; family < FAMILIES + COUNT_OF(FAMILIES);
+         family++) {
         metrics_put_heading(out, family->name, family->type, family->help);
         for (size_t i = 0; i <= router->route_count; i++) {
             const struct route *route = i < router->route_count ? &router->routes[i] : &UNMATCHED;
             char labels[256];
             snprintf(labels, sizeof labels, "method=\"%s\",route=\"%s\"", route->method,
                      route->pattern);
-            if (is_used(&server->tallies[i]))
-                family->put((struct series){family->name, labels}, &server->tallies[i], out);
+            if (is_used(&routes[i]))
+                family->put((struct metric_series){family->name, labels}, &routes[i], out);
         }
     }
 }
