@@ -22,21 +22,30 @@ static uint64_t deadline_of(const struct client_socket *client)
     return atomic_load_explicit(&client->deadline_ms, memory_order_relaxed);
 }
 
-/* The library's loop misses a close that arrives together with a client's last bytes. Shutting the
- * reading side down wakes it again, and loses none of those bytes. */
-static void repeat_closes(const struct connections *all)
+/* Each call raises a new event on the socket, and loses none of its bytes. */
+static void wake_loop(struct pollfd client)
+{
+    const int one_byte = 1;
+    if (client.revents & POLLRDHUP)
+        shutdown(client.fd, SHUT_RD);
+    else if (client.revents & POLLIN)
+        setsockopt(client.fd, SOL_SOCKET, SO_RCVLOWAT, &one_byte, sizeof one_byte);
+}
+
+/* The library takes a short read to mean that a socket is empty. So it misses a close that comes
+ * with a client's last bytes, and a request that comes right behind a change of TLS keys. */
+static void repeat_missed_events(const struct connections *all)
 {
     for (const struct client_socket *at = all->first; at;) {
         struct pollfd awaited[POLLED_AT_ONCE];
         nfds_t count = 0;
         for (; at && count < POLLED_AT_ONCE; at = at->next)
             if (deadline_of(at))
-                awaited[count++] = (struct pollfd){.fd = at->fd, .events = POLLRDHUP};
+                awaited[count++] = (struct pollfd){.fd = at->fd, .events = POLLIN | POLLRDHUP};
         if (poll(awaited, count, 0) <= 0)
             continue;
         for (nfds_t i = 0; i < count; i++)
-            if (awaited[i].revents)
-                shutdown(awaited[i].fd, SHUT_RD);
+            wake_loop(awaited[i]);
     }
 }
 
@@ -45,7 +54,7 @@ static void cut_overdue(void *argument)
     struct connections *all = argument;
     pthread_mutex_lock(&all->lock);
     uint64_t now = machine_ms();
-    repeat_closes(all);
+    repeat_missed_events(all);
     for (const struct client_socket *at = all->first; at; at = at->next) {
         uint64_t deadline = deadline_of(at);
         if (deadline && deadline < now)

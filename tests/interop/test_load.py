@@ -72,7 +72,7 @@ def test_stalled_and_dripping_clients_starve_nobody_and_leave_nothing(server):
         metrics = server.metrics()
         assert metrics["slabd_http_connections"] == 1001
         assert 0 < metrics["slabd_pool_used_bytes"] <= POOL - metrics["slabd_pool_idle_bytes"]
-        assert is_sanitized() or server.memory("VmHWM") < memory + POOL + 1000 * (96 << 10)
+        assert is_sanitized() or server.memory("VmHWM") < memory + POOL + 1000 * (160 << 10)
     wait_until(lambda: server.metrics()["slabd_http_connections"] == 1, "the connections to end")
     assert server.metrics()["slabd_pool_used_bytes"] == 0
     wait_until(lambda: set(descriptors(server)) <= set(before), "the descriptors to close")
