@@ -1,5 +1,6 @@
 #include "api/context.h"
 #include "api/routes.h"
+#include "api/urls.h"
 #include "base/machine.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
@@ -172,6 +173,7 @@ static enum status start_queue(struct service *service, struct error *err)
                                     .scan = !options->no_scan,
                                     .rescan_seconds = options->rescan,
                                     .inflation = options->inflation,
+                                    .jobs_url = JOBS_URL,
                                     .log = stderr};
     TRY(find_worker(&service->arena, &config->worker, err));
     return queue_open(config, &service->api.queue, err);

@@ -1,6 +1,6 @@
 /* The start and the end of a connection. */
 #include "base/file.h"
-#include "server/daemon/exchange.h"
+#include "server/daemon/http_exchange.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -80,7 +80,7 @@ void connection_on_event(void *argument, struct MHD_Connection *http, void **sta
         return;
     }
     if (connection) {
-        exchange_free(connection->idle_exchange);
+        http_exchange_free(connection->idle_exchange);
         connections_remove(&loop->server->connections, &connection->socket);
         if (!connection->socket.is_resetting && may_still_send(connection) &&
             start_lingering(connection))

@@ -2,7 +2,7 @@
 #include "server/daemon/loops.h"
 
 #include "base/machine.h"
-#include "server/daemon/exchange.h"
+#include "server/daemon/http_exchange.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -30,11 +30,11 @@ static bool start_daemon(struct server *server, struct loop *loop)
                      MHD_ALLOW_SUSPEND_RESUME | (config->tls_key ? MHD_USE_TLS : MHD_USE_TURBO);
     loop->server = server;
     /* clang-format off */
-    loop->daemon = MHD_start_daemon(flags, 0, NULL, NULL, exchange_on_request, loop,
+    loop->daemon = MHD_start_daemon(flags, 0, NULL, NULL, http_exchange_on_request, loop,
         MHD_OPTION_NOTIFY_CONNECTION, connection_on_event, loop,
-        MHD_OPTION_URI_LOG_CALLBACK, exchange_on_url, loop,
-        MHD_OPTION_UNESCAPE_CALLBACK, exchange_keep_escapes, loop,
-        MHD_OPTION_NOTIFY_COMPLETED, exchange_on_end, loop,
+        MHD_OPTION_URI_LOG_CALLBACK, http_exchange_on_url, loop,
+        MHD_OPTION_UNESCAPE_CALLBACK, http_exchange_keep_escapes, loop,
+        MHD_OPTION_NOTIFY_COMPLETED, http_exchange_on_end, loop,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES,
         MHD_OPTION_THREAD_STACK_SIZE, (size_t)WORKER_STACK_BYTES,
         MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1,

@@ -2,7 +2,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/machine.h"
-#include "server/daemon/exchange.h"
+#include "server/daemon/http_exchange.h"
 
 #include <stdio.h>
 
@@ -15,7 +15,7 @@ static enum status fill_window(struct request *req, struct error *err)
 }
 
 /* The library would end TLS in good order, so a client that knows no length is reset first. */
-static ssize_t cut_short(const struct exchange *exchange)
+static ssize_t cut_short(const struct http_exchange *exchange)
 {
     const struct request *req = &exchange->request;
     log_line(stderr, "slabd: a reply of %s was cut short: %s", req->match.route->pattern,
@@ -40,7 +40,7 @@ static ssize_t give(struct reply *reply, char *out, size_t room)
  * would block, a worker fills the request's window, which is then copied. */
 static ssize_t next_piece(void *state, uint64_t position, char *out, size_t room)
 {
-    struct exchange *exchange = state;
+    struct http_exchange *exchange = state;
     struct request *req = &exchange->request;
     struct reply *reply = &req->reply;
     if (!req->failed && !reply->data.size && reply->has_more && !exchange->streams_on_worker) {
@@ -56,12 +56,12 @@ static ssize_t next_piece(void *state, uint64_t position, char *out, size_t room
         return give(reply, out, room);
     if (!reply->has_more)
         return MHD_CONTENT_READER_END_OF_STREAM;
-    return exchange_hand_off(exchange, fill_window) ? 0 : cut_short(exchange);
+    return http_exchange_hand_off(exchange, fill_window) ? 0 : cut_short(exchange);
 }
 
 /* HEAD and 304 state a length and send nothing. Without a length the library would send a last
  * chunk even so, unless it is to close the connection. */
-static struct MHD_Response *create_without_body(struct exchange *exchange, uint64_t length)
+static struct MHD_Response *create_without_body(struct http_exchange *exchange, uint64_t length)
 {
     struct MHD_Response *response =
         MHD_create_response_from_callback(length, 1, next_piece, exchange, NULL);
@@ -70,7 +70,7 @@ static struct MHD_Response *create_without_body(struct exchange *exchange, uint6
     return response;
 }
 
-static struct MHD_Response *create(struct exchange *exchange)
+static struct MHD_Response *create(struct http_exchange *exchange)
 {
     struct request *req = &exchange->request;
     struct reply *reply = &req->reply;
@@ -88,7 +88,7 @@ static struct MHD_Response *create(struct exchange *exchange)
                                              exchange, NULL);
 }
 
-static bool add_headers(const struct exchange *exchange, struct MHD_Response *response)
+static bool add_headers(const struct http_exchange *exchange, struct MHD_Response *response)
 {
     for (const struct http_header *at = exchange->request.reply.headers; at; at = at->next) {
         const char *value = at->value.size ? at->value.data : " "; /* it refuses an empty one */
@@ -100,7 +100,7 @@ static bool add_headers(const struct exchange *exchange, struct MHD_Response *re
     return !closes || MHD_add_response_header(response, "Connection", "close") == MHD_YES;
 }
 
-enum MHD_Result response_queue(struct exchange *exchange)
+enum MHD_Result response_queue(struct http_exchange *exchange)
 {
     struct request *req = &exchange->request;
     if (req->failed && request_report_failure(req) != STATUS_OK)

@@ -176,7 +176,7 @@ static enum status get_numbers(struct request *req, struct error *err)
         if (next.data || view_compare(name, page.cursor) < 0)
             continue;
         if (written++ < page.limit)
-            json_write_raw(&page.json, NULL, name);
+            page_add(&page, json_integer(*digit - '0'));
         else
             next = name;
     }

@@ -284,6 +284,6 @@ def test_an_abandoned_upload_does_not_wait_for_the_catalogs_writer(serve):
     server = serve()
     uploads = server.store / "uploads"
     with lmdb.open(str(server.store / "catalog.mdb"), subdir=False) as env, env.begin(write=True):
-        with server.send("PUT /v1/ingest?name=a HTTP/1.1\r\nContent-Length: 9\r\n\r\nx"):
+        with server.send("PUT /v1/ingest?name=a HTTP/1.1\r\nContent-Length: 99999\r\n\r\nx"):
             wait_until(lambda: any(uploads.glob("*")), "the upload to begin")
         wait_until(lambda: not any(uploads.glob("*")), "the upload to go", 30)

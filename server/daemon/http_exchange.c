@@ -15,7 +15,7 @@
  * connection is suspended, so the two never hold the request at once. A client can leave in any
  * phase in which it is not.
  */
-#include "server/daemon/exchange.h"
+#include "server/daemon/http_exchange.h"
 
 #include "base/machine.h"
 
@@ -28,20 +28,20 @@ enum {
     FLUSH_BYTES = 256 * 1024,     /* is worth waking a worker for */
 };
 
-static void enter(struct exchange *exchange, enum exchange_phase phase)
+static void enter(struct http_exchange *exchange, enum http_exchange_phase phase)
 {
     assert(phase > exchange->phase);
     exchange->phase = phase;
 }
 
-static void start_clock(struct exchange *exchange)
+static void start_clock(struct http_exchange *exchange)
 {
     client_socket_start_clock(&exchange->loop->server->connections, &exchange->connection->socket);
 }
 
 static void run_step(struct work_item *item)
 {
-    struct exchange *exchange = (struct exchange *)item;
+    struct http_exchange *exchange = (struct http_exchange *)item;
     struct request *req = &exchange->request;
     req->on_worker = true;
     req->failed = exchange->step(req, &req->error) != STATUS_OK;
@@ -49,7 +49,7 @@ static void run_step(struct work_item *item)
     MHD_resume_connection(exchange->http);
 }
 
-bool exchange_hand_off(struct exchange *exchange, exchange_step_fn *step)
+bool http_exchange_hand_off(struct http_exchange *exchange, http_exchange_step_fn *step)
 {
     struct workers *workers = &exchange->loop->server->workers;
     struct request *req = &exchange->request;
@@ -65,14 +65,14 @@ bool exchange_hand_off(struct exchange *exchange, exchange_step_fn *step)
     return true;
 }
 
-void *exchange_on_url(void *argument, const char *url, struct MHD_Connection *http)
+void *http_exchange_on_url(void *argument, const char *url, struct MHD_Connection *http)
 {
     struct loop *loop = argument;
     struct connection *connection =
         MHD_get_connection_info(http, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
     if (!connection)
         return NULL;
-    struct exchange *exchange = connection->idle_exchange;
+    struct http_exchange *exchange = connection->idle_exchange;
     if (!exchange && !(exchange = calloc(1, sizeof *exchange)))
         return NULL;
     connection->idle_exchange = NULL;
@@ -93,7 +93,7 @@ void *exchange_on_url(void *argument, const char *url, struct MHD_Connection *ht
 }
 
 /* The router works on the URL as it was sent, where %2F is not a slash. */
-size_t exchange_keep_escapes(void *loop, struct MHD_Connection *http, char *text)
+size_t http_exchange_keep_escapes(void *loop, struct MHD_Connection *http, char *text)
 {
     return strlen(text);
 }
@@ -112,7 +112,7 @@ static enum MHD_Result take_header(void *state, enum MHD_ValueKind kind, const c
     return req->failed ? MHD_NO : MHD_YES;
 }
 
-static enum status admit(struct exchange *exchange, struct error *err)
+static enum status admit(struct http_exchange *exchange, struct error *err)
 {
     struct request *req = &exchange->request;
     enum status status = request_admit(req, err);
@@ -130,21 +130,21 @@ static enum status admit(struct exchange *exchange, struct error *err)
 }
 
 /* A reply that is queued before the body has been read closes the connection. */
-static enum MHD_Result answer(struct exchange *exchange)
+static enum MHD_Result answer(struct http_exchange *exchange)
 {
     enter(exchange, PHASE_REPLY);
     return response_queue(exchange);
 }
 
 /* A long body is invited only once its sink is open, so that a refusal comes first. */
-static enum MHD_Result await_body(struct exchange *exchange)
+static enum MHD_Result await_body(struct http_exchange *exchange)
 {
     struct request *req = &exchange->request;
     const struct request_head *head = &req->head;
     bool is_small =
         !head->is_chunked && !head->expects_continue && head->length <= SMALL_BODY_BYTES;
     if (!is_small && !request_is_settled(req) && !req->body.is_open &&
-        exchange_hand_off(exchange, request_body_open))
+        http_exchange_hand_off(exchange, request_body_open))
         return MHD_YES;
     if (!is_small && request_is_settled(req))
         return answer(exchange);
@@ -153,7 +153,8 @@ static enum MHD_Result await_body(struct exchange *exchange)
     return MHD_YES;
 }
 
-static enum MHD_Result take_head(struct exchange *exchange, const char *method, const char *version)
+static enum MHD_Result take_head(struct http_exchange *exchange, const char *method,
+                                 const char *version)
 {
     struct request *req = &exchange->request;
     req->head.method = arena_copy(&req->arena, view_of(method));
@@ -175,18 +176,18 @@ static enum MHD_Result take_head(struct exchange *exchange, const char *method, 
 /* The client's clock stands while the sink works. */
 static enum status flush_body(struct request *req, struct error *err)
 {
-    struct client_socket *client = &exchange_of(req)->connection->socket;
+    struct client_socket *client = &http_exchange_of(req)->connection->socket;
     uint64_t started_ms = machine_ms(), deadline_ms = atomic_exchange(&client->deadline_ms, 0);
     enum status status = request_body_flush(req, err);
     client->deadline_ms = deadline_ms + (machine_ms() - started_ms);
     return status;
 }
 
-static bool flush_if_due(struct exchange *exchange)
+static bool flush_if_due(struct http_exchange *exchange)
 {
     const struct request *req = &exchange->request;
     return !request_is_settled(req) && req->body.waiting.size >= FLUSH_BYTES &&
-           exchange_hand_off(exchange, flush_body);
+           http_exchange_hand_off(exchange, flush_body);
 }
 
 /* The library cannot reply in the middle of a body, so after a failure the rest is discarded. A
@@ -195,7 +196,7 @@ static bool flush_if_due(struct exchange *exchange)
  * Suspending needs care. The library goes on to the next chunk unless this one is left unused, so
  * chunks are flushed before a piece. But on resuming it reads first, and takes the end of the input
  * for a broken request, so other bodies are flushed after a piece, and only if more is to come. */
-static void take_piece(struct exchange *exchange, const char *data, size_t *size)
+static void take_piece(struct http_exchange *exchange, const char *data, size_t *size)
 {
     struct request *req = &exchange->request;
     bool is_chunked = req->head.is_chunked;
@@ -214,7 +215,7 @@ static void take_piece(struct exchange *exchange, const char *data, size_t *size
 
 /* If a worker is needed, this only returns, and the library calls again. Had the connection been
  * suspended here, the library would resume with a read, and drop a client that closed its side. */
-static enum MHD_Result end_body(struct exchange *exchange)
+static enum MHD_Result end_body(struct http_exchange *exchange)
 {
     struct request *req = &exchange->request;
     exchange->has_read_all = true;
@@ -230,11 +231,11 @@ static enum MHD_Result end_body(struct exchange *exchange)
     return answer(exchange);
 }
 
-enum MHD_Result exchange_on_request(void *loop, struct MHD_Connection *http, const char *path,
-                                    const char *method, const char *version, const char *data,
-                                    size_t *size, void **state)
+enum MHD_Result http_exchange_on_request(void *loop, struct MHD_Connection *http, const char *path,
+                                         const char *method, const char *version, const char *data,
+                                         size_t *size, void **state)
 {
-    struct exchange *exchange = *state;
+    struct http_exchange *exchange = *state;
     if (!exchange)
         return MHD_NO;
     switch (exchange->phase) {
@@ -248,7 +249,8 @@ enum MHD_Result exchange_on_request(void *loop, struct MHD_Connection *http, con
         take_piece(exchange, data, size);
         return MHD_YES;
     case PHASE_HANDLE:
-        if (!request_is_settled(&exchange->request) && exchange_hand_off(exchange, request_handle))
+        if (!request_is_settled(&exchange->request) &&
+            http_exchange_hand_off(exchange, request_handle))
             return MHD_YES;
         return answer(exchange);
     default: /* a daemon that is stopping ignores a reply, and asks again */
@@ -256,14 +258,14 @@ enum MHD_Result exchange_on_request(void *loop, struct MHD_Connection *http, con
     }
 }
 
-void exchange_free(struct exchange *exchange)
+void http_exchange_free(struct http_exchange *exchange)
 {
     if (exchange)
         arena_close(&exchange->request.arena);
     free(exchange);
 }
 
-static void clean_up(struct exchange *exchange)
+static void clean_up(struct http_exchange *exchange)
 {
     bool had_begun = exchange->phase != PHASE_URL;
     request_end(&exchange->request);
@@ -275,14 +277,14 @@ static void clean_up(struct exchange *exchange)
 
 static void clean_up_and_free(struct work_item *item)
 {
-    clean_up((struct exchange *)item);
-    exchange_free((struct exchange *)item);
+    clean_up((struct http_exchange *)item);
+    http_exchange_free((struct http_exchange *)item);
 }
 
-void exchange_on_end(void *loop, struct MHD_Connection *http, void **state,
-                     enum MHD_RequestTerminationCode why)
+void http_exchange_on_end(void *loop, struct MHD_Connection *http, void **state,
+                          enum MHD_RequestTerminationCode why)
 {
-    struct exchange *exchange = *state;
+    struct http_exchange *exchange = *state;
     if (!exchange)
         return;
     *state = NULL;
