@@ -101,7 +101,7 @@ static enum status reply_listing(struct request *req, struct frame_listing *list
     TRY(query_u64(req, "offset", INT64_MAX, &offset, err));
     TRY(read_query(req, listing, page.cursor, err));
     TRY(take(listing, offset, page.limit, err));
-    if (form.format >= AS_CON && !request_parameter(req, "limit")) {
+    if (form.format >= AS_TEXT && !request_parameter(req, "limit")) {
         listing->feed->refill = refill;
         listing->feed->state = listing;
     } else if (page.limit && bookmark_has_more(&listing->bookmark)) {

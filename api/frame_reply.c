@@ -6,8 +6,10 @@
 #include "api/query.h"
 #include "api/trajectories.h"
 #include "server/reply.h"
+#include "store/frames/format.h"
 #include "store/frames/select/frame_arrays.h"
-#include "store/frames/xyz_trim.h"
+
+#include <assert.h>
 
 /* A larger batch is streamed, which is slower but leaves the pool to others. */
 enum { MOST_BYTES_UNSTREAMED = 64 << 20 };
@@ -16,27 +18,33 @@ enum { BYTES_PER_PLACE = 64 }; /* the place itself, and its share of a batch's p
 
 #define BATCH_MEDIA_TYPE "application/x-safetensors"
 
-static const struct reply_format FORMATS[] = {
-    [AS_JSON] = {"json", "application/json"},
-    [AS_SAFETENSORS] = {"safetensors", BATCH_MEDIA_TYPE},
-    [AS_CON] = {"con", MEDIA_TYPE_CON},
-    [AS_EXTXYZ] = {"extxyz", MEDIA_TYPE_XYZ},
-};
+enum { REPLY_FORMAT_COUNT = AS_TEXT + FORMAT_COUNT };
+
+static void list_formats(struct reply_format formats[REPLY_FORMAT_COUNT])
+{
+    formats[AS_JSON] = (struct reply_format){"json", "application/json"};
+    formats[AS_SAFETENSORS] = (struct reply_format){"safetensors", BATCH_MEDIA_TYPE};
+    for (enum frame_format id = 0; id < FORMAT_COUNT; id++)
+        formats[AS_TEXT + id] =
+            (struct reply_format){format_of(id)->name, format_of(id)->media_type};
+}
 
 enum status frame_form_parse(struct request *req, struct frame_form_text text,
                              struct frame_form *form, struct error *err)
 {
     struct key *names;
+    struct reply_format formats[REPLY_FORMAT_COUNT];
+    list_formats(formats);
     text.fields = text.fields ? text.fields : request_parameter(req, "fields");
     text.dtype = text.dtype ? text.dtype : request_parameter(req, "dtype");
     TRY(text.format
-            ? query_format_named(text.format, FORMATS, COUNT_OF(FORMATS), &form->format, err)
-            : query_format(req, FORMATS, COUNT_OF(FORMATS), &form->format, err));
-    if ((text.dtype && form->format != AS_SAFETENSORS) || (text.fields && form->format >= AS_CON))
+            ? query_format_named(text.format, formats, COUNT_OF(formats), &form->format, err)
+            : query_format(req, formats, COUNT_OF(formats), &form->format, err));
+    if ((text.dtype && form->format != AS_SAFETENSORS) || (text.fields && form->format >= AS_TEXT))
         return error_set(err, STATUS_BAD_REQUEST,
                          "%s does not apply to format=%s; leave it out, or ask for "
                          "format=safetensors",
-                         text.dtype ? "dtype" : "fields", FORMATS[form->format].name);
+                         text.dtype ? "dtype" : "fields", formats[form->format].name);
     if (text.dtype)
         TRY(field_parse_dtype(text.dtype, &form->fields.narrow, err));
     if (!text.fields)
@@ -110,9 +118,10 @@ static void close_text(void *state)
 static enum status open_text(struct request *req, const struct frame_form *form,
                              struct frame_feed *feed, struct text_reply **text, struct error *err)
 {
+    assert(form->format >= AS_TEXT);
     if (!(*text = arena_alloc(request_arena(req), sizeof **text)))
         return error_no_memory(err);
-    **text = (struct text_reply){feed, form->format == AS_CON ? FORMAT_CON : FORMAT_XYZ};
+    **text = (struct text_reply){feed, (enum frame_format)(form->format - AS_TEXT)};
     return arena_defer(request_arena(req), close_text, *text, err);
 }
 
@@ -133,11 +142,7 @@ static enum status next_text(void *state, struct bytes *out, bool *ended, struct
     size_t start = out->size;
     TRY(frame_reader_write(feed->reader, frame_feed_places(feed)[text->next++], text->format,
                            &text->scratch, out, err));
-    if (text->format == FORMAT_XYZ && out->size > start) {
-        struct view frame = xyz_trim(view_after(bytes_view(out), start));
-        memmove(out->data + start, frame.data, frame.size);
-        out->size = start + frame.size;
-    }
+    format_trim_frame(text->format, out, start);
     text->lacks_newline = out->size && out->data[out->size - 1] != '\n';
     return STATUS_OK;
 }
@@ -151,8 +156,8 @@ enum status reply_frames(struct request *req, const struct frame_form *form,
     if (form->format == AS_SAFETENSORS)
         return reply_arrays(req, form, feed, err);
     TRY(open_text(req, form, feed, &text, err));
-    return reply_pieces(req, FORMATS[form->format].media_type, STREAM_SIZE_UNKNOWN, next_text, text,
-                        err);
+    return reply_pieces(req, format_of(text->format)->media_type, STREAM_SIZE_UNKNOWN, next_text,
+                        text, err);
 }
 
 static enum status read_whole(void *state, uint64_t offset, char *out, size_t *size,
@@ -179,7 +184,7 @@ enum status reply_one_frame(struct request *req, const struct frame_form *form,
     TRY(frame_reader_write(reader, place, text->format, &text->scratch, &text->whole, err));
     hash_to_hex(hash_of(bytes_view(&text->whole)), text->etag);
     /* A stream, so that a frame may be larger than the pool. */
-    struct stream stream = {FORMATS[form->format].media_type, text->whole.size, text->etag,
+    struct stream stream = {format_of(text->format)->media_type, text->whole.size, text->etag,
                             read_whole, text};
     return reply_stream(req, &stream, err);
 }

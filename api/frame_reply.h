@@ -4,7 +4,8 @@
 #include "server/request.h"
 #include "store/frames/select/fields.h"
 
-enum frame_reply_format { AS_JSON, AS_SAFETENSORS, AS_CON, AS_EXTXYZ };
+/* A text format is AS_TEXT plus its enum frame_format. */
+enum frame_reply_format { AS_JSON, AS_SAFETENSORS, AS_TEXT };
 
 struct frame_form {
     size_t format;

@@ -6,14 +6,10 @@
 #include "api/query.h"
 #include "api/urls.h"
 #include "server/reply.h"
+#include "store/frames/format.h"
 #include "store/frames/text_reader.h"
 #include "store/reserve.h"
 #include "store/warnings.h"
-
-static const struct reply_format TEXT_FORMATS[] = {
-    [FORMAT_CON] = {"con", MEDIA_TYPE_CON},
-    [FORMAT_XYZ] = {"extxyz", MEDIA_TYPE_XYZ},
-};
 
 enum status api_find_trajectory(struct request *req, struct txn *catalog,
                                 struct trajectory *trajectory, struct error *err)
@@ -52,7 +48,7 @@ static json_t *summarize(const struct trajectory *trajectory, struct arena *aren
     hash_to_hex(trajectory->version, version);
     return DOCUMENT_OBJECT(
         {"name", document_string(trajectory->name)}, {"version", json_string(version)},
-        {"format", json_string(TEXT_FORMATS[trajectory->reading.format].name)},
+        {"format", json_string(format_of(trajectory->reading.format)->name)},
         {"frames", document_u64(trajectory->frames)}, {"bytes", document_u64(trajectory->bytes)},
         {"missing", json_boolean(trajectory->missing)},
         {"url", json_string(url_of_trajectory(arena, trajectory->name))});
@@ -150,11 +146,11 @@ enum status get_trajectory_file(struct request *req, struct error *err)
     TRY(api_frame_reader(req, &text->frames, err));
     TRY(api_find_trajectory(req, text->frames->catalog, &text->trajectory, err));
     hash_to_hex(text->trajectory.version, download->etag);
-    struct stream stream = {
-        .content_type = TEXT_FORMATS[text->trajectory.reading.format].media_type,
-        .size = text->trajectory.reading.coding ? STREAM_SIZE_UNKNOWN : text->trajectory.bytes,
-        .etag = download->etag,
-        .read = read_download,
-        .state = download};
+    struct stream stream = {.content_type = format_of(text->trajectory.reading.format)->media_type,
+                            .size = text->trajectory.reading.coding ? STREAM_SIZE_UNKNOWN
+                                                                    : text->trajectory.bytes,
+                            .etag = download->etag,
+                            .read = read_download,
+                            .state = download};
     return reply_stream(req, &stream, err);
 }

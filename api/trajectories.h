@@ -12,6 +12,3 @@ enum status api_find_trajectory(struct request *req, struct txn *catalog,
 
 /* A reader on a new snapshot of the catalog. Both end with the request. */
 enum status api_frame_reader(struct request *req, struct frame_reader **reader, struct error *err);
-
-#define MEDIA_TYPE_CON "chemical/x-con"
-#define MEDIA_TYPE_XYZ "chemical/x-xyz"
