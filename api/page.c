@@ -67,7 +67,6 @@ enum status page_read(struct request *req, struct page *page, struct error *err)
 enum status page_begin(struct request *req, struct page *page, struct error *err)
 {
     TRY(page_read(req, page, err));
-    page->json.out = reply_body(req);
     document_begin_list(reply_body(req), json_object(), "items");
     return STATUS_OK;
 }

@@ -2,13 +2,11 @@
 #pragma once
 
 #include "base/document.h"
-#include "base/json_write.h"
 #include "server/request.h"
 #include "store/db.h"
 
 struct page {
     struct request *req;
-    struct json_writer json; /* inside "items" */
     uint64_t limit;
     struct view cursor; /* decoded; data is NULL on the first page */
 };

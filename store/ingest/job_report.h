@@ -21,7 +21,4 @@ enum status job_report_write(const struct store *store, const struct job *job, c
 void job_report_print(const struct store *store, const struct job *job, const char *jobs_url,
                       FILE *out);
 
-/* The same, for a caller that is not told the URL. */
-#define job_report_lines(store, job, out) job_report_print(store, job, "/v1/jobs", out)
-
 const char *job_state_name(enum job_state state);

@@ -187,7 +187,7 @@ static bool run(struct queue *queue, struct queued_job *entry)
     if (runner_run(&runner, &job, &err) != STATUS_OK)
         log_failure(queue, "cannot record the end of a job", &err);
     else if (config->log)
-        job_report_lines(config->store, &job, config->log);
+        job_report_print(config->store, &job, config->jobs_url, config->log);
     if (entry->upload.fd >= 0) {
         upload_close(config->store, &entry->upload);
         upload_collect(config->store); /* the upload may have replaced another */

@@ -1,6 +1,8 @@
 /* Writes a selection's values as nested JSON lists, into a buffer that is sized beforehand. */
 #include "store/tensors/tensor_json.h"
 
+#include "base/json_write.h"
+
 #include <inttypes.h>
 
 enum {
