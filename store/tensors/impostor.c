@@ -40,6 +40,7 @@ static const struct signature {
     {MAGIC(NPY_MAGIC), .for_model = "a NumPy array: give it the suffix .npy"},
     {MAGIC("\xFF\xFE"),
      .for_frames = "UTF-32 or faulty UTF-16 text; convert it to UTF-8, as with iconv"},
+    {MAGIC("\xFE\xFF"), .for_frames = "UTF-16 text; convert it to UTF-8, as with iconv"},
     {MAGIC("\0\0\0\0\0\0\0\0"),
      .for_model = "blank at its start: was the download left unfinished?"},
 };
