@@ -5,7 +5,6 @@
 #include "store/frames/text_faults.h"
 #include "store/frames/xyz.h"
 #include "store/frames/xyz_labels.h"
-#include "store/frames/xyz_trim.h"
 #include "store/tensors/impostor.h"
 
 #include <assert.h>

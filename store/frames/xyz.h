@@ -12,3 +12,7 @@ enum status xyz_settle(struct file_survey *survey, struct error *err);
 enum status xyz_write(const struct frame *frame, const struct key_rules *rules,
                       struct arena *scratch, struct bytes *out, struct error *err);
 bool xyz_is_reserved_key(struct view key);
+
+/* An XYZ frame's text without the blank lines around it, or the byte-order mark of a file joined on
+ * with cat. Other readers stop at those. */
+struct view xyz_trim(struct view frame);
