@@ -209,6 +209,8 @@ paths:
       operationId: deleteModel
       summary: Forget a model
       description: Its files in a data folder stay.
+      parameters:
+        - $ref: "#/components/parameters/If-Match"
       responses:
         "204": {description: The model is no longer served.}
         "404": {$ref: "#/components/responses/NotFound"}
@@ -671,6 +673,7 @@ paths:
       parameters:
         - *trajectory
         - $ref: "#/components/parameters/version"
+        - $ref: "#/components/parameters/If-Match"
       responses:
         "204":
           description: It is gone.
@@ -1206,6 +1209,11 @@ components:
       in: header
       description: One range of the reply's bytes. Several at once get the whole reply.
       schema: {type: string, examples: [bytes=0-1023]}
+    If-Match:
+      name: If-Match
+      in: header
+      description: The reply is 412, and nothing changes, unless this lists the `version` in quotes.
+      schema: {type: string}
     If-Range:
       name: If-Range
       in: header
@@ -1247,6 +1255,7 @@ components:
         | 401 | No valid token, where one is needed |
         | 403 | A write that is not allowed, a foreign `Origin` or `Host`, or a path outside the data folders |
         | 405 | The path does not take this method |
+        | 412 | `If-Match` lists no tag that is current |
         | 413, 414, 431 | The body, the reply, the URL or the headers pass a limit |
         | 500 | A damaged store, or a failed read |
         | 503 | Overload; it comes with `Retry-After` |
@@ -1260,7 +1269,7 @@ components:
           schema:
             $ref: "#/components/schemas/Problem"
             properties:
-              status: {enum: [400, 401, 403, 405, 413, 414, 431, 500, 503, 507]}
+              status: {enum: [400, 401, 403, 405, 412, 413, 414, 431, 500, 503, 507]}
     Busy:
       description: Not now; try again.
       headers:

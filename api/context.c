@@ -27,7 +27,16 @@ enum status api_check_version(struct request *req, struct hash version, struct e
                          "the version is now %s, not \"%.100s\"; start again from the current one",
                          current, wanted);
     reply_header(req, "Slabd-Version", current);
+    request_offer_tag(req, current);
     return STATUS_OK;
+}
+
+enum status api_check_if_match(void *req, const struct hash *version, struct error *err)
+{
+    char current[HASH_HEX_SIZE];
+    if (version)
+        hash_to_hex(*version, current);
+    return request_check_tag(req, version ? current : NULL, err);
 }
 
 enum status api_reply(struct request *req, unsigned code, json_t *document, struct error *err)

@@ -35,3 +35,7 @@ enum status api_reply(struct request *req, unsigned code, json_t *document, stru
 
 /* The same for a 200 of a few bytes, which must go out even when the pool is full. */
 enum status api_reply_small(struct request *req, json_t *document, struct error *err);
+
+/* Before a model or a trajectory is changed. Its tag is its version, which is NULL if it has none.
+ */
+enum status api_check_if_match(void *req, const struct hash *version, struct error *err);

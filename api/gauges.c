@@ -4,6 +4,7 @@
 #include "api/context.h"
 #include "server/metrics.h"
 #include "server/reply.h"
+#include "server/server.h"
 #include "store/census.h"
 #include "store/ingest/job_report.h"
 
@@ -79,7 +80,7 @@ enum status get_metrics(struct request *req, struct error *err)
 {
     const struct api *api = api_of(req);
     struct bytes text = {0};
-    metrics_put_server(req, &text);
+    server_put_metrics(req, &text);
     put_selections(api->pager.windows, &text);
     put_caches(api->caches, &text);
     put_jobs(api->queue, &text);

@@ -71,7 +71,7 @@ static enum status read_window(void *state, uint64_t offset, char *out, size_t *
 {
     struct hub_download *download = state;
     struct file_lease lease;
-    TRY(file_lease_begin(download->cache, &download->file, &lease, err));
+    TRY(file_lease_begin(download->cache, &download->file, NULL, &lease, err));
     return file_lease_end(download->cache, &download->file, &lease,
                           file_read(lease.fd, offset, out, *size, err), err);
 }

@@ -104,6 +104,7 @@ static enum status remove_named(struct txn *txn, void *req, struct error *err)
     enum status status = find_named(req, txn, &model, err);
     if (status != STATUS_OK && status != STATUS_DAMAGED)
         return status;
+    TRY(api_check_if_match(req, status == STATUS_OK ? &model.version : NULL, err));
     return model_remove(txn, request_capture(req, "model").data, err);
 }
 

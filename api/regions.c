@@ -87,8 +87,8 @@ enum status put_model(struct request *req, struct error *err)
     const char *url = url_of_model(request_arena(req), name);
     if (!url)
         return error_no_memory(err);
-    TRY(regions_register(api->store, api->folders, name.data, regions, count, request_arena(req),
-                         err));
+    TRY(regions_register(api->store, api->folders, name.data, regions, count,
+                         (struct replace_check){api_check_if_match, req}, request_arena(req), err));
     reply_header(req, "Location", url);
     return reply_model(req, 201, err);
 }

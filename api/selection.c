@@ -7,11 +7,19 @@
 
 enum { TILE_BYTES = 16 * 1024 * 1024 };
 
+/* In an event loop, a read that would wait or take long is left to a worker. */
+static struct read_budget *budget_for(const struct request *req, struct read_budget *fresh)
+{
+    *fresh = (struct read_budget){0};
+    return request_is_in_loop(req) ? fresh : NULL;
+}
+
 enum status selection_planner(struct request *req, struct planner *planner, struct error *err)
 {
+    struct read_budget budget;
     *planner = (struct planner){.arena = request_arena(req), .kernels = api_of(req)->kernels};
     TRY(api_find_model(req, &planner->txn, &planner->model, err));
-    return planner_check_index(planner, err);
+    return planner_check_index(planner, api_of(req)->files, budget_for(req, &budget), err);
 }
 
 enum status selection_of_query(struct request *req, struct selector *selector, struct error *err)
@@ -51,7 +59,7 @@ static enum status read_tiled(struct tensor_download *download, uint64_t offset,
         uint64_t at = offset + done, left = download->bundle.size - at;
         if (at >= download->tile_end) {
             size_t bytes = left < download->tile_capacity ? left : download->tile_capacity;
-            TRY(bundle_read(&download->bundle, at, download->tile, bytes, err));
+            TRY(bundle_read(&download->bundle, NULL, at, download->tile, bytes, err));
             download->tile_start = at;
             download->tile_end = at + bytes;
         }
@@ -66,6 +74,7 @@ static enum status read_window(void *state, uint64_t offset, char *out, size_t *
                                struct error *err)
 {
     struct tensor_download *download = state;
+    struct read_budget budget;
     if (download->wants_tile && download->has_read) {
         uint64_t left = download->bundle.size - offset;
         download->tile_capacity = left < TILE_BYTES ? left : TILE_BYTES;
@@ -74,7 +83,8 @@ static enum status read_window(void *state, uint64_t offset, char *out, size_t *
     }
     download->has_read = true;
     return download->tile ? read_tiled(download, offset, out, *size, err)
-                          : bundle_read(&download->bundle, offset, out, *size, err);
+                          : bundle_read(&download->bundle, budget_for(download->req, &budget),
+                                        offset, out, *size, err);
 }
 
 enum status selection_reply(struct request *req, const struct bundle *bundle, struct hash version,
@@ -92,5 +102,8 @@ enum status selection_reply(struct request *req, const struct bundle *bundle, st
     TRY(reply_stream(req, &stream, err));
     /* It is a read of data that shows whether a file has changed. A head, a 304 or a 416 has none.
      */
-    return download->has_read && !bundle->head.size ? STATUS_OK : bundle_check(bundle, err);
+    if (download->has_read && !bundle->head.size)
+        return STATUS_OK;
+    struct read_budget budget;
+    return bundle_check(bundle, budget_for(req, &budget), err);
 }

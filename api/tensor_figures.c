@@ -139,6 +139,6 @@ enum status list_differences(struct request *req, struct error *err)
                          "them",
                          other);
     TRY(status);
-    TRY(planner_check_index(&planners[THERE], err));
+    TRY(planner_check_index(&planners[THERE], api_of(req)->files, NULL, err));
     return tensor_page_send(req, planners, SIDES, difference_of_pair, err);
 }

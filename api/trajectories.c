@@ -107,6 +107,7 @@ static enum status remove_named(struct txn *txn, void *req, struct error *err)
     enum status status = api_find_trajectory(req, txn, &trajectory, err);
     if (status != STATUS_DAMAGED)
         TRY(status);
+    TRY(api_check_if_match(req, status == STATUS_OK ? &trajectory.version : NULL, err));
     return trajectory_remove(txn, request_capture(req, "trajectory"), err);
 }
 

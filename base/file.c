@@ -1,3 +1,4 @@
+/* The system calls on files and folders, with their retries and their errors. */
 #include "base/file.h"
 
 #include <errno.h>
@@ -5,18 +6,12 @@
 #include <inttypes.h>
 #include <libgen.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <sys/uio.h>
+#include <sys/vfs.h>
 #include <time.h>
 #include <unistd.h>
-
-enum { IMPATIENT_BYTES = 2 << 20, COST_OF_A_READ = 16 << 10 };
-
-/* A setting of the thread, since the layers between a loop and its reads need not know of it. */
-static _Thread_local struct {
-    bool is_set;
-    size_t spent;
-} impatience;
 
 static uint64_t nanoseconds(struct timespec time)
 {
@@ -53,32 +48,17 @@ enum status file_stamp(int fd, struct stamp *stamp, struct error *err)
     return STATUS_OK;
 }
 
-void file_set_impatient(bool impatient)
-{
-    impatience.is_set = impatient;
-    impatience.spent = 0;
-}
-
-static ssize_t read_some(int fd, void *out, size_t size, off_t offset)
-{
-    if (!impatience.is_set)
-        return pread(fd, out, size, offset);
-    impatience.spent += size + COST_OF_A_READ;
-    if (impatience.spent > IMPATIENT_BYTES) {
-        errno = EAGAIN;
-        return -1;
-    }
-    ssize_t count = preadv2(fd, &(struct iovec){out, size}, 1, offset, RWF_NOWAIT);
-    /* Some file systems cannot tell, and some kernels give 0 where they would wait. */
-    return !count || (count < 0 && errno == EOPNOTSUPP) ? pread(fd, out, size, offset) : count;
-}
-
-enum status file_read(int fd, uint64_t offset, void *out, size_t size, struct error *err)
+static enum status read_exactly(int fd, uint64_t offset, void *out, size_t size, bool may_wait,
+                                struct error *err)
 {
     for (size_t done = 0; done < size;) {
-        ssize_t count = read_some(fd, (char *)out + done, size - done, (off_t)(offset + done));
-        if (count < 0 && errno == EAGAIN && impatience.is_set)
-            return error_set(err, STATUS_WOULD_BLOCK, "the read would take long");
+        struct iovec rest = {(char *)out + done, size - done};
+        off_t at = (off_t)(offset + done);
+        ssize_t count = may_wait ? pread(fd, rest.iov_base, rest.iov_len, at)
+                                 : preadv2(fd, &rest, 1, at, RWF_NOWAIT);
+        /* Some file systems cannot tell whether they would wait, and some kernels then give 0. */
+        if (count <= 0 && !may_wait)
+            return error_set(err, STATUS_WOULD_BLOCK, "the read may have to wait");
         if (count < 0 && errno != EINTR)
             return error_errno(err, errno, "cannot read at byte %" PRIu64, offset + done);
         if (count == 0)
@@ -88,6 +68,37 @@ enum status file_read(int fd, uint64_t offset, void *out, size_t size, struct er
         done += count > 0 ? (size_t)count : 0;
     }
     return STATUS_OK;
+}
+
+enum status file_read(int fd, uint64_t offset, void *out, size_t size, struct error *err)
+{
+    return read_exactly(fd, offset, out, size, true, err);
+}
+
+enum status file_read_within(struct read_budget *budget, int fd, uint64_t offset, void *out,
+                             size_t size, struct error *err)
+{
+    enum { BUDGET_BYTES = 2 << 20, COST_OF_A_CALL = 16 << 10 };
+    if (budget) {
+        budget->spent += size + COST_OF_A_CALL;
+        if (budget->spent > BUDGET_BYTES)
+            return error_set(err, STATUS_WOULD_BLOCK, "the reads would take long");
+    }
+    return read_exactly(fd, offset, out, size, !budget, err);
+}
+
+bool file_is_on_local_disk(int fd)
+{
+    enum { XFS_MAGIC = 0x58465342 }; /* older kernel headers lack it */
+    static const uint32_t KINDS[] = {EXT4_SUPER_MAGIC, XFS_MAGIC, BTRFS_SUPER_MAGIC,
+                                     F2FS_SUPER_MAGIC, TMPFS_MAGIC};
+    struct statfs info;
+    if (fstatfs(fd, &info))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(KINDS); i++)
+        if ((uint32_t)info.f_type == KINDS[i])
+            return true;
+    return false;
 }
 
 enum status file_write(int fd, struct view data, struct error *err)

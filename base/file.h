@@ -26,9 +26,18 @@ enum status file_stamp(int fd, struct stamp *stamp, struct error *err);
 /* Reads exactly `size` bytes. A file that ends sooner has changed: STATUS_CONFLICT. */
 enum status file_read(int fd, uint64_t offset, void *out, size_t size, struct error *err);
 
-/* While it is set, file_read() on this thread gives STATUS_WOULD_BLOCK in place of waiting for the
- * disk, and once it has made more than a few small reads. For an event loop. */
-void file_set_impatient(bool impatient);
+/* For a thread that must not wait, such as an event loop. A zeroed one allows a few small reads. */
+struct read_budget {
+    size_t spent;
+};
+
+/* With a NULL budget, the same as file_read(). Otherwise STATUS_WOULD_BLOCK unless the bytes are
+ * known to be in the page cache, and once the budget is spent. */
+enum status file_read_within(struct read_budget *budget, int fd, uint64_t offset, void *out,
+                             size_t size, struct error *err);
+
+/* False on a network, FUSE or overlay file system, where even stat() may wait for long. */
+bool file_is_on_local_disk(int fd);
 
 enum status file_write(int fd, struct view data, struct error *err);
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/bytes.h"
-#include "server/request.h"
 
 #define METRICS_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
@@ -10,6 +9,3 @@ void metrics_put_heading(struct bytes *out, const char *name, const char *type, 
 
 /* Writes one metric without labels. It is a counter if its name ends in "_total", else a gauge. */
 void metrics_put(struct bytes *out, const char *name, const char *help, uint64_t value);
-
-/* Writes those of the server that took this request: its pool, connections and replies. */
-void metrics_put_server(const struct request *req, struct bytes *out);

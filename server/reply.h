@@ -42,8 +42,8 @@ struct stream {
      * headers go, so an early failure is an error reply; a later one cuts the connection. */
     enum status (*read)(void *state, uint64_t offset, char *out, size_t *size, struct error *err);
     void *state; /* clean it up through the request's arena */
-    /* Its reads are tried in the event loop before a worker gets them. So they must do little but
-     * call file_read(), and bear being repeated. */
+    /* Its reads are tried in the event loop before a worker gets them. There they must do little,
+     * fail with STATUS_WOULD_BLOCK in place of waiting, and bear being repeated. */
     bool is_quick;
 };
 

@@ -1,5 +1,4 @@
 /* Runs a request's handler, ends the request, and answers what a handler asks about it. */
-#include "base/file.h"
 #include "base/log.h"
 #include "server/request_state.h"
 
@@ -13,9 +12,7 @@ enum status request_handle(struct request *req, struct error *err)
     if (!route->is_quick)
         TRY(request_may_block(req, err));
     TRY(request_body_flush(req, err));
-    file_set_impatient(!req->on_worker);
     enum status status = route->handler(req, err);
-    file_set_impatient(false);
     if (status == STATUS_WOULD_BLOCK)
         reply_reset(req);
     TRY(status);
@@ -50,6 +47,11 @@ void request_end(struct request *req)
 enum status request_may_block(const struct request *req, struct error *err)
 {
     return req->on_worker ? STATUS_OK : error_set(err, STATUS_WOULD_BLOCK, "this needs a worker");
+}
+
+bool request_is_in_loop(const struct request *req)
+{
+    return !req->on_worker;
 }
 
 struct arena *request_arena(struct request *req)

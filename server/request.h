@@ -14,6 +14,9 @@ void *request_context(const struct request *req);
 /* The handler of a quick route must try this before any long work. */
 enum status request_may_block(const struct request *req, struct error *err);
 
+/* For work that can be done in two ways, one of which never waits. */
+bool request_is_in_loop(const struct request *req);
+
 bool request_is_head(const struct request *req);
 
 /* The path as it was sent, still escaped, without the query. */

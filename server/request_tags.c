@@ -1,6 +1,9 @@
 /* If-Match. A request that has it succeeds only if one of its tags is found to be current, so a
  * route that knows no tags refuses it and never ignores it. */
+#include "server/compressor.h"
 #include "server/request_state.h"
+
+#include <stdio.h>
 
 static enum status refuse(struct request *req, const char *tag, struct error *err)
 {
@@ -17,6 +20,13 @@ static bool wants_any_tag(const struct request *req)
     return !strcmp(req->head.conditions.if_match, "*");
 }
 
+static bool lists_coded_tag(const char *wanted, const char *tag, enum encoding encoding)
+{
+    char coded[128];
+    snprintf(coded, sizeof coded, "%s-%s", tag, encoding_name(encoding));
+    return range_lists_tag(wanted, coded);
+}
+
 void request_offer_tag(struct request *req, const char *tag)
 {
     const char *wanted = req->head.conditions.if_match;
@@ -29,6 +39,9 @@ enum status request_check_tag(struct request *req, const char *tag, struct error
     if (!wanted)
         return STATUS_OK;
     req->tag_matched = tag && range_lists_tag(wanted, tag);
+    if (tag && route_writes(req->match.route)) /* its client may have read a compressed reply */
+        req->tag_matched |= lists_coded_tag(wanted, tag, ENCODING_ZSTD) ||
+                            lists_coded_tag(wanted, tag, ENCODING_GZIP);
     return req->tag_matched ? STATUS_OK : refuse(req, tag, err);
 }
 

@@ -28,7 +28,7 @@ struct route {
     size_t body_limit;      /* for a body kept in memory; with 0 a body is passed over */
     open_sink_fn *open_sink;
     /* The handler is first tried in the event loop, which saves two thread switches. If it fails
-     * with STATUS_WOULD_BLOCK, as file_read() and request_may_block() make it, it is run again. */
+     * with STATUS_WOULD_BLOCK, as request_may_block() makes it, it is run again. */
     bool is_quick;
     enum audience audience;
     bool checks_tag;        /* it writes, and its handler calls request_check_tag() first */

@@ -17,3 +17,6 @@ bool server_drain(struct server *server, unsigned grace_ms);
 
 /* Accepts NULL. */
 void server_close(struct server *server);
+
+/* Writes the metrics of the server that took this request: its pool, connections and replies. */
+void server_put_metrics(const struct request *req, struct bytes *out);

@@ -1,5 +1,4 @@
 /* Turns a reply into a response of libmicrohttpd's, and feeds it the rest of a stream. */
-#include "base/file.h"
 #include "base/log.h"
 #include "base/machine.h"
 #include "server/daemon/http_exchange.h"
@@ -44,9 +43,7 @@ static ssize_t next_piece(void *state, uint64_t position, char *out, size_t room
     struct request *req = &exchange->request;
     struct reply *reply = &req->reply;
     if (!req->failed && !reply->data.size && reply->has_more && !exchange->streams_on_worker) {
-        file_set_impatient(true);
         enum status status = reply_read_stream(req, out, room, &req->error);
-        file_set_impatient(false);
         exchange->streams_on_worker = status == STATUS_WOULD_BLOCK;
         req->failed = status != STATUS_OK && status != STATUS_WOULD_BLOCK;
     }

@@ -118,7 +118,7 @@ void server_close(struct server *server)
     free(server);
 }
 
-void metrics_put_server(const struct request *req, struct bytes *out)
+void server_put_metrics(const struct request *req, struct bytes *out)
 {
     struct server *server = (struct server *)req->environment;
     struct pool_stats pool = pool_stats(req->environment->pool);

@@ -66,8 +66,8 @@ static size_t find_plan(const struct bundle *bundle, uint64_t offset)
     return low;
 }
 
-enum status bundle_read(const struct bundle *bundle, uint64_t offset, char *out, size_t size,
-                        struct error *err)
+enum status bundle_read(const struct bundle *bundle, struct read_budget *budget, uint64_t offset,
+                        char *out, size_t size, struct error *err)
 {
     assert(offset <= bundle->size && size <= bundle->size - offset);
     uint64_t at = offset, end = offset + size;
@@ -79,17 +79,19 @@ enum status bundle_read(const struct bundle *bundle, uint64_t offset, char *out,
         const struct read_plan *plan = &bundle->plans[i];
         uint64_t start = bundle->ends[i] - plan->result.bytes;
         uint64_t stop = end < bundle->ends[i] ? end : bundle->ends[i];
-        TRY(read_plan_read(plan, bundle->files, at - start, out + (at - offset), stop - at, err));
+        TRY(read_plan_read(plan, bundle->files, budget, at - start, out + (at - offset), stop - at,
+                           err));
         at = stop;
     }
     return STATUS_OK;
 }
 
-enum status bundle_check(const struct bundle *bundle, struct error *err)
+enum status bundle_check(const struct bundle *bundle, const struct read_budget *budget,
+                         struct error *err)
 {
     for (size_t i = 0; i < bundle->count; i++)
         if (!i || bundle->plans[i].file != bundle->plans[i - 1].file)
-            TRY(model_file_check(bundle->plans[i].file, err));
+            TRY(file_cache_check(bundle->files, bundle->plans[i].file, budget, err));
     return STATUS_OK;
 }
 

@@ -26,12 +26,13 @@ enum status bundle_safetensors_head(const struct read_plan *plans, size_t count,
                                     struct view metadata, struct arena *arena, struct view *head,
                                     struct error *err);
 
-/* Reads a range that lies within the bundle. */
-enum status bundle_read(const struct bundle *bundle, uint64_t offset, char *out, size_t size,
-                        struct error *err);
+/* Reads a range that lies within the bundle. `budget` is as for read_plan_read(). */
+enum status bundle_read(const struct bundle *bundle, struct read_budget *budget, uint64_t offset,
+                        char *out, size_t size, struct error *err);
 
 /* STATUS_CONFLICT if any of its files has changed. A read checks only the files that it reads. */
-enum status bundle_check(const struct bundle *bundle, struct error *err);
+enum status bundle_check(const struct bundle *bundle, const struct read_budget *budget,
+                         struct error *err);
 
 /* Differs between bundles whose bytes differ, given the `version` of the model that they are of. */
 struct hash bundle_hash(const struct bundle *bundle, struct hash version);

@@ -1,3 +1,4 @@
+/* A small table of descriptors, keyed by path and stamp. A file has WAYS slots that it may take. */
 #include "store/tensors/file_cache.h"
 
 #include "base/hash.h"
@@ -18,7 +19,8 @@ struct file_key {
 
 struct file_slot {
     struct file_key key;
-    int fd; /* -1 in an empty slot */
+    int fd;        /* -1 in an empty slot */
+    bool is_local; /* see file_is_on_local_disk() */
     unsigned leases;
     uint64_t last_use;
 };
@@ -84,7 +86,7 @@ static enum status changed(const struct model_file *file, struct error *err)
 {
     return error_set(err, STATUS_CONFLICT,
                      "the file \"%s\" has changed since it was registered; ingest it again, or "
-                     "PUT its regions again",
+                     "register its regions again",
                      file->relative);
 }
 
@@ -99,7 +101,7 @@ enum status model_file_check(const struct model_file *file, struct error *err)
         return error_errno(err, errno, "cannot examine \"%s\"", file->relative);
     return error_set(err, STATUS_CONFLICT,
                      "the file \"%s\" has been removed since it was registered; restore it and "
-                     "ingest it again (or PUT its regions again), or delete the model",
+                     "ingest it again (or register its regions again), or delete the model",
                      file->relative);
 }
 
@@ -134,37 +136,59 @@ static struct file_slot *find_slot(struct file_cache *cache, const struct file_k
     return oldest;
 }
 
-/* Offers the cache a new descriptor, unless `fd` is -1. Leaves `lease` alone if no slot serves. */
-static void lease_slot(struct file_cache *cache, const struct file_key *key, int fd,
-                       struct file_lease *lease)
+/* With the lock held. */
+static void lend(struct file_cache *cache, struct file_slot *slot, struct file_lease *lease)
+{
+    slot->leases++;
+    slot->last_use = ++cache->uses;
+    *lease = (struct file_lease){slot->fd, slot};
+}
+
+/* Offers the cache the lease's own descriptor. Leaves the lease alone if no slot is free. */
+static void share(struct file_cache *cache, const struct file_key *key, struct file_lease *lease)
 {
     int spare = -1;
+    bool is_local = file_is_on_local_disk(lease->fd);
     pthread_mutex_lock(&cache->lock);
-    struct file_slot *slot = find_slot(cache, key, fd >= 0);
-    if (slot) {
-        /* Another thread may have opened the same file meanwhile, and be reading it. */
-        spare = fd >= 0 && !slot->leases ? slot->fd : fd;
-        if (fd >= 0 && !slot->leases)
-            *slot = (struct file_slot){*key, fd};
-        slot->leases++;
-        slot->last_use = ++cache->uses;
-        *lease = (struct file_lease){slot->fd, slot};
+    struct file_slot *slot = find_slot(cache, key, true);
+    if (slot && slot->leases) { /* another thread has opened the same file meanwhile */
+        spare = lease->fd;
+    } else if (slot) {
+        spare = slot->fd;
+        *slot = (struct file_slot){*key, lease->fd, is_local};
     }
+    if (slot)
+        lend(cache, slot, lease);
     pthread_mutex_unlock(&cache->lock);
     file_close(&spare);
 }
 
 enum status file_lease_begin(struct file_cache *cache, const struct model_file *file,
-                             struct file_lease *lease, struct error *err)
+                             const struct read_budget *budget, struct file_lease *lease,
+                             struct error *err)
 {
     struct file_key key = {hash_64(view_of(file->path), 0), file->stamp};
     *lease = (struct file_lease){.fd = -1};
-    lease_slot(cache, &key, -1, lease);
+    pthread_mutex_lock(&cache->lock);
+    struct file_slot *slot = find_slot(cache, &key, false);
+    if (slot && (slot->is_local || !budget))
+        lend(cache, slot, lease);
+    pthread_mutex_unlock(&cache->lock);
     if (lease->slot)
         return STATUS_OK;
+    if (budget)
+        return error_set(err, STATUS_WOULD_BLOCK, "reaching the file may take long");
     TRY(open_registered(file, &lease->fd, err));
-    lease_slot(cache, &key, lease->fd, lease);
+    share(cache, &key, lease);
     return STATUS_OK;
+}
+
+enum status file_cache_check(struct file_cache *cache, const struct model_file *file,
+                             const struct read_budget *budget, struct error *err)
+{
+    struct file_lease lease;
+    TRY(file_lease_begin(cache, file, budget, &lease, err));
+    return file_lease_end(cache, file, &lease, STATUS_OK, err);
 }
 
 enum status file_lease_end(struct file_cache *cache, const struct model_file *file,

@@ -64,9 +64,11 @@ static enum status load(const struct gather_source *source, uint64_t offset, siz
                         char *out, struct error *err)
 {
     if (!source->nibbles)
-        return file_read(source->fd, source->start + offset, out, count, err);
+        return file_read_within(source->budget, source->fd, source->start + offset, out, count,
+                                err);
     size_t odd = offset % 2;
-    TRY(file_read(source->fd, source->start + offset / 2, out, (odd + count + 1) / 2, err));
+    TRY(file_read_within(source->budget, source->fd, source->start + offset / 2, out,
+                         (odd + count + 1) / 2, err));
     for (size_t i = count; i--;)
         out[i] = (char)((unsigned char)out[(i + odd) / 2] >> (i + odd) % 2 * 4 & 15);
     return STATUS_OK;

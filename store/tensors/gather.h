@@ -7,6 +7,7 @@ struct gather_source {
     int fd;
     uint64_t start; /* of the tensor's data */
     bool nibbles;   /* a unit is half a byte, low half first, and is given a byte of its own */
+    struct read_budget *budget; /* NULL if the reads may wait */
 };
 
 /* Copies `count` units of a flattened layout, from its unit number `first` on. */

@@ -3,7 +3,8 @@
 
 static const char *const SCALE_SUFFIXES[] = {"_scale", "_scale_inv"};
 
-enum status planner_check_index(struct planner *planner, struct error *err)
+enum status planner_check_index(struct planner *planner, struct file_cache *files,
+                                const struct read_budget *budget, struct error *err)
 {
     struct model_file index;
     TRY(registry_source(planner->txn, &planner->model, &index, err));
@@ -11,7 +12,7 @@ enum status planner_check_index(struct planner *planner, struct error *err)
         return STATUS_OK;
     const char *slash = strrchr(index.path, '/');
     index.relative = slash ? slash + 1 : index.path;
-    return model_file_check(&index, err);
+    return file_cache_check(files, &index, budget, err);
 }
 
 enum status planner_find(struct planner *planner, struct view name, const struct tensor **tensor,

@@ -33,4 +33,5 @@ enum status planner_plan_values(struct planner *planner, const struct tensor *te
 
 /* STATUS_CONFLICT if the model has an index, and that has changed. No read would show it, since a
  * new checkpoint may leave the old shards beside its own. */
-enum status planner_check_index(struct planner *planner, struct error *err);
+enum status planner_check_index(struct planner *planner, struct file_cache *files,
+                                const struct read_budget *budget, struct error *err);

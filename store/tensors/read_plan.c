@@ -1,3 +1,4 @@
+/* Builds a read plan from a selection, and reads a range of its result: gather, swap, then cast. */
 #include "store/tensors/read_plan.h"
 
 #include "store/tensors/gather.h"
@@ -134,27 +135,29 @@ static enum status read_converted(const struct read_plan *plan, const struct gat
     return STATUS_OK;
 }
 
-static enum status read_from(const struct read_plan *plan, int fd, uint64_t offset, char *out,
-                             size_t size, struct error *err)
+static enum status read_from(const struct read_plan *plan, int fd, struct read_budget *budget,
+                             uint64_t offset, char *out, size_t size, struct error *err)
 {
     const struct tensor *tensor = plan->source;
-    struct gather_source source = {fd, tensor->start, tensor->dtype->bits == 4};
+    struct gather_source source = {fd, tensor->start, tensor->dtype->bits == 4, budget};
     if (plan->verbatim) {
         uint64_t base = (uint64_t)plan->layout.base / (source.nibbles ? 2 : 1);
-        return file_read(fd, tensor->start + base + offset, out, size, err);
+        return file_read_within(budget, fd, tensor->start + base + offset, out, size, err);
     }
     if (plan->cast.first || tensor->big_endian)
         return read_converted(plan, &source, offset, out, size, err);
     return gather(&source, &plan->layout, offset, size, out, err);
 }
 
-enum status read_plan_read(const struct read_plan *plan, struct file_cache *files, uint64_t offset,
-                           char *out, size_t size, struct error *err)
+enum status read_plan_read(const struct read_plan *plan, struct file_cache *files,
+                           struct read_budget *budget, uint64_t offset, char *out, size_t size,
+                           struct error *err)
 {
     struct file_lease lease;
     assert(offset <= plan->result.bytes && size <= plan->result.bytes - offset);
-    TRY(file_lease_begin(files, plan->file, &lease, err));
-    enum status status = size ? read_from(plan, lease.fd, offset, out, size, err) : STATUS_OK;
+    TRY(file_lease_begin(files, plan->file, budget, &lease, err));
+    enum status status =
+        size ? read_from(plan, lease.fd, budget, offset, out, size, err) : STATUS_OK;
     return file_lease_end(files, plan->file, &lease, status, err);
 }
 

@@ -36,9 +36,11 @@ enum status read_plan_build(const struct tensor *tensor, const struct model_file
                             const struct selection *selection, struct arena *arena,
                             struct read_plan *plan, struct error *err);
 
-/* Reads a range that lies within the result. STATUS_CONFLICT if the file has changed. */
-enum status read_plan_read(const struct read_plan *plan, struct file_cache *files, uint64_t offset,
-                           char *out, size_t size, struct error *err);
+/* Reads a range that lies within the result. STATUS_CONFLICT if the file has changed. With a
+ * budget it never waits: see file_read_within(). */
+enum status read_plan_read(const struct read_plan *plan, struct file_cache *files,
+                           struct read_budget *budget, uint64_t offset, char *out, size_t size,
+                           struct error *err);
 
 /* Plans of one version of a model that give other results, or other shapes, differ in this. */
 struct hash read_plan_hash(const struct read_plan *plan);

@@ -114,10 +114,12 @@ static struct hash version_of(const struct model_draft *draft)
 }
 
 static enum status put_unless_taken(struct txn *txn, const char *name,
-                                    const struct model_draft *draft, struct arena *arena,
+                                    const struct model_draft *draft,
+                                    struct replace_check may_replace, struct arena *arena,
                                     struct error *err)
 {
     const char *source;
+    struct model old;
     enum status status = model_source_path(txn, name, &source, err);
     if (status == STATUS_OK && *source)
         return error_set(err, STATUS_CONFLICT,
@@ -126,12 +128,17 @@ static enum status put_unless_taken(struct txn *txn, const char *name,
                          name);
     if (status != STATUS_OK && status != STATUS_NOT_FOUND)
         return status;
+    bool replaces = status == STATUS_OK;
+    if (replaces)
+        TRY(registry_find_model(txn, view_of(name), &old, err));
+    TRY(may_replace.check(may_replace.state, replaces ? &old.version : NULL, err));
     return registry_put(txn, name, draft, arena, err);
 }
 
 enum status regions_register(const struct store *store, const struct folders *folders,
                              const char *name, struct region *regions, size_t count,
-                             struct arena *arena, struct error *err)
+                             struct replace_check may_replace, struct arena *arena,
+                             struct error *err)
 {
     struct txn txn;
     struct model_draft draft = {.source.path = "",
@@ -145,5 +152,5 @@ enum status regions_register(const struct store *store, const struct folders *fo
     TRY(check_tensors(&draft, err));
     draft.version = version_of(&draft);
     TRY(txn_write(store->catalog, &txn, err));
-    return txn_finish(&txn, put_unless_taken(&txn, name, &draft, arena, err), err);
+    return txn_finish(&txn, put_unless_taken(&txn, name, &draft, may_replace, arena, err), err);
 }

@@ -26,8 +26,8 @@ enum status values_next(struct values *values, struct error *err)
     if (!values->unread.size && left) {
         size_t size = left < VALUES_BUFFER_BYTES ? left : VALUES_BUFFER_BYTES;
         TRY(workshop->watch.check(workshop->watch.state, err));
-        TRY(read_plan_read(values->plan, workshop->files, values->offset, values->buffer, size,
-                           err));
+        TRY(read_plan_read(values->plan, workshop->files, NULL, values->offset, values->buffer,
+                           size, err));
         values->offset += size;
         values->unread = (struct view){values->buffer, size};
     }

@@ -155,7 +155,7 @@ static enum status read_tensor(struct txn *txn, struct file_cache *files, struct
     TRY(registry_find_tensor(txn, &model, view_of("w"), arena, &tensor, err));
     TRY(registry_file(txn, &model, tensor.file, arena, &file, err));
     TRY(read_plan_build(&tensor, &file, &(struct selection){.slice = "::2"}, arena, &plan, err));
-    TRY(read_plan_read(&plan, files, 0, values, sizeof values, err));
+    TRY(read_plan_read(&plan, files, NULL, 0, values, sizeof values, err));
     assert_memory_equal(values, "wy", sizeof values);
     return STATUS_OK;
 }

@@ -185,7 +185,7 @@ static enum status get_numbers(struct request *req, struct error *err)
 
 static enum status get_site_metrics(struct request *req, struct error *err)
 {
-    metrics_put_server(req, reply_body(req));
+    server_put_metrics(req, reply_body(req));
     return reply_send(req, 200, METRICS_CONTENT_TYPE, err);
 }
 

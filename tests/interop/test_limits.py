@@ -120,7 +120,7 @@ def test_patterns_times_names_are_bounded(server, route):
 
 
 @pytest.mark.parametrize("url", ["/v1/ingest", "/v1/frames/batch", "/v1/models/net/batch"])
-def test_deep_and_wide_json_builds_no_tree(server, url):
+def test_deep_and_wide_json_is_refused(server, url):
     assert "64" not in server.request("POST", url, b"[" * 64 + b"]" * 64).problem(400)
     assert "64" in server.request("POST", url, b"[" * 65 + b"]" * 65).problem(400)
     server.request("POST", url, b"[" + b"{}," * 5_000_000 + b"{}]").problem(400)
@@ -190,7 +190,7 @@ def test_the_queue_takes_only_so_many_jobs(stuck):
 
 
 def test_a_connection_too_many_is_told_so_and_idle_ones_make_room(serve):
-    server, probe = serve("--max-connections", 3), "GET /healthz HTTP/1.1\r\n\r\n"
+    server, probe = serve("--max-connections", 3), "GET /v1/models HTTP/1.1\r\n\r\n"
     with server.send(probe) as second, server.send(probe) as third, server.send(probe) as fourth:
         assert read_reply(second).status == read_reply(third).status == 200
         assert "--max-connections" in read_reply(fourth).problem(503)

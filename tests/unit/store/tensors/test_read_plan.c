@@ -181,7 +181,7 @@ static void check_range(const struct bundle *bundle, struct view expected, size_
 {
     struct error err;
     char *out = malloc(size + !size);
-    assert_int_equal(bundle_read(bundle, first, out, size, &err), STATUS_OK);
+    assert_int_equal(bundle_read(bundle, NULL, first, out, size, &err), STATUS_OK);
     assert_true(view_equals((struct view){out, size},
                             (struct view){view_after(expected, first).data, size}));
     free(out);
@@ -271,7 +271,7 @@ static void *read_many_files(void *state)
         struct file_lease lease;
         struct error err;
         unsigned char byte;
-        if (file_lease_begin(fixture->cache, &file, &lease, &err))
+        if (file_lease_begin(fixture->cache, &file, NULL, &lease, &err))
             return state;
         enum status status = file_read(lease.fd, i, &byte, 1, &err);
         if (file_lease_end(fixture->cache, &file, &lease, status, &err) ||
@@ -306,7 +306,8 @@ static void leases_past_the_caches_size_get_descriptors_of_their_own(void **stat
     for (size_t i = 0; i < LEASES; i++) {
         files[i] = fixture->file;
         files[i].path = arena_printf(&fixture->arena, "/%s", i ? files[i - 1].path : fixture->path);
-        assert_int_equal(file_lease_begin(fixture->cache, &files[i], &leases[i], &err), STATUS_OK);
+        assert_int_equal(file_lease_begin(fixture->cache, &files[i], NULL, &leases[i], &err),
+                         STATUS_OK);
     }
     assert_int_equal(count_descriptors() - before, LEASES);
     for (size_t i = 0; i < LEASES; i++)
