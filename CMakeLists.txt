@@ -63,7 +63,7 @@ add_layer(worker FOLDERS store/ingest/worker USES store MPI::MPI_C)
 add_layer(server FOLDERS server server/daemon
           USES base PkgConfig::libmicrohttpd PkgConfig::libzstd PkgConfig::zlib)
 add_layer(api FOLDERS api USES server store PkgConfig::yaml-0.1)
-set_source_files_properties(api/service.c PROPERTIES
+set_source_files_properties(api/service/service.c PROPERTIES
                             COMPILE_DEFINITIONS OPENAPI_PATH="${PROJECT_SOURCE_DIR}/openapi.yaml"
                             OBJECT_DEPENDS ${PROJECT_SOURCE_DIR}/openapi.yaml)
 include(cmake/Explorer.cmake)

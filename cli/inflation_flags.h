@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/flags.h"
-#include "store/ingest/text_stream.h"
+#include "store/files/text_stream.h"
 
 #define QUOTED(word) #word
 #define TEXT_OF(macro) QUOTED(macro)

@@ -2,8 +2,8 @@
 #include "cli/flags.h"
 #include "cli/inflation_flags.h"
 #include "cli/progress.h"
-#include "store/ingest/order_paths.h"
-#include "store/ingest/worker/ingest.h"
+#include "store/ingest/job_spec_paths.h"
+#include "store/ingest/worker/ingest_run.h"
 
 #include <signal.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
  * now and then. */
 #pragma once
 
-#include "store/ingest/job.h"
+#include "store/records/job.h"
 
 struct progress {
     bool is_shown;

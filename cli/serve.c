@@ -1,14 +1,14 @@
-#include "api/context.h"
+#include "api/request/context.h"
+#include "api/request/urls.h"
 #include "api/routes.h"
-#include "api/urls.h"
-#include "base/machine.h"
+#include "base/cpu.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/inflation_flags.h"
 #include "cli/secrets.h"
 #include "cli/startup.h"
-#include "server/listener.h"
-#include "server/server.h"
+#include "server/daemon/listener.h"
+#include "server/daemon/server.h"
 
 #include <errno.h>
 #include <signal.h>

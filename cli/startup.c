@@ -3,8 +3,8 @@
 #include "cli/startup.h"
 
 #include "base/log.h"
-#include "store/census.h"
-#include "store/ingest/source.h"
+#include "store/core/totals.h"
+#include "store/records/source.h"
 
 #include <inttypes.h>
 

@@ -1,9 +1,9 @@
 /* What a server tells its operator as it starts. */
 #pragma once
 
-#include "server/listener.h"
-#include "server/server.h"
-#include "store/store.h"
+#include "server/daemon/listener.h"
+#include "server/daemon/server.h"
+#include "store/core/store.h"
 
 /* The URL goes to the standard output, and all else to the standard error. */
 void startup_tell_address(const struct listener *listener, const struct server_config *config);

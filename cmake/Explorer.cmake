@@ -1,4 +1,4 @@
-# Lists the explorer's files for api/explorer.c, which embeds them.
+# Lists the explorer's files for api/service/explorer.c, which embeds them.
 set(folder ${PROJECT_SOURCE_DIR}/api/explorer)
 file(GLOB_RECURSE paths CONFIGURE_DEPENDS ${folder}/*.html ${folder}/*.css ${folder}/*.js ${folder}/*.svg)
 set(lines "")
@@ -9,4 +9,4 @@ foreach(path IN LISTS paths)
 endforeach()
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/explorer_files.inc CONTENT "@lines@" @ONLY)
 target_include_directories(api PRIVATE ${PROJECT_BINARY_DIR}/generated)
-set_source_files_properties(api/explorer.c PROPERTIES OBJECT_DEPENDS "${paths}")
+set_source_files_properties(api/service/explorer.c PROPERTIES OBJECT_DEPENDS "${paths}")

@@ -7,7 +7,7 @@ set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/slabd)
 set_target_properties(slabd-ingest library PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS slabd slabd-ingest)
 install(TARGETS library EXPORT slabd-targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(FILES library/slabd.h library/slabd.f90 TYPE INCLUDE)
+install(FILES clients/mpi/slabd.h clients/mpi/slabd.f90 TYPE INCLUDE)
 
 install(EXPORT slabd-targets NAMESPACE slabd:: DESTINATION ${package_folder})
 configure_package_config_file(cmake/slabd-config.cmake.in package/slabd-config.cmake

@@ -1,8 +1,8 @@
 /* What a server is told when it starts. */
 #pragma once
 
-#include "server/access.h"
-#include "server/access_log.h"
+#include "server/access/access.h"
+#include "server/metrics/access_log.h"
 #include "server/router.h"
 
 enum { SERVER_MAX_CONNECTIONS = 4096 };

@@ -1,6 +1,6 @@
 /* Compresses the replies that are text, for clients that ask. It is a courtesy: a reply that finds
  * no memory for it goes out as it is. */
-#include "server/compressor.h"
+#include "server/compress/compressor.h"
 #include "server/request_state.h"
 
 enum { LEAST_BYTES = 1024, INPUT_BYTES = 64 * 1024, STREAM_BYTES = COMPRESSOR_BYTES + INPUT_BYTES };

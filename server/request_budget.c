@@ -1,5 +1,5 @@
 /* Bounds a handler's work: by its client's presence, and by the pool's cap on what it allocates. */
-#include "base/machine.h"
+#include "base/cpu.h"
 #include "server/request_state.h"
 
 #include <poll.h>

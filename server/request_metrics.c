@@ -2,8 +2,8 @@
  * table, so no client can add a series or put text in one. */
 #include "server/request_metrics.h"
 
-#include "base/machine.h"
-#include "server/metrics.h"
+#include "base/cpu.h"
+#include "server/metrics/metrics.h"
 #include "server/request_state.h"
 
 #include <inttypes.h>

@@ -2,8 +2,8 @@
  * request.h and reply.h, and never include this. Nothing here knows libmicrohttpd. */
 #pragma once
 
-#include "server/codes.h"
 #include "server/config.h"
+#include "server/http_codes.h"
 #include "server/pool.h"
 #include "server/range.h"
 #include "server/reply.h"

@@ -1,6 +1,6 @@
 /* If-Match. A request that has it succeeds only if one of its tags is found to be current, so a
  * route that knows no tags refuses it and never ignores it. */
-#include "server/compressor.h"
+#include "server/compress/compressor.h"
 #include "server/request_state.h"
 
 #include <stdio.h>

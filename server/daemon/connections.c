@@ -2,7 +2,7 @@
  * it only breaks the socket: libmicrohttpd then notices, and closes it. */
 #include "server/daemon/connections.h"
 
-#include "base/machine.h"
+#include "base/cpu.h"
 
 #include <poll.h>
 #include <sys/socket.h>

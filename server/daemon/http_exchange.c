@@ -17,7 +17,7 @@
  */
 #include "server/daemon/http_exchange.h"
 
-#include "base/machine.h"
+#include "base/cpu.h"
 
 #include <assert.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Starts libmicrohttpd's daemons, and gives each new connection to the one that has the fewest. */
 #include "server/daemon/loops.h"
 
-#include "base/machine.h"
+#include "base/cpu.h"
 #include "server/daemon/http_exchange.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 /* Turns a reply into a response of libmicrohttpd's, and feeds it the rest of a stream. */
+#include "base/cpu.h"
 #include "base/log.h"
-#include "base/machine.h"
 #include "server/daemon/http_exchange.h"
 
 #include <stdio.h>

@@ -1,9 +1,9 @@
 /* Starts and stops a server's parts in the right order, and reports on them. */
-#include "server/server.h"
+#include "server/daemon/server.h"
 
-#include "base/machine.h"
+#include "base/cpu.h"
 #include "server/daemon/state.h"
-#include "server/metrics.h"
+#include "server/metrics/metrics.h"
 
 #include <errno.h>
 #include <netinet/in.h>

@@ -1,7 +1,7 @@
 /* The pool of worker threads, which grows with the work and shrinks when it is idle. */
 #include "server/daemon/workers.h"
 
-#include "base/machine.h"
+#include "base/cpu.h"
 #include "base/ticker.h"
 
 enum { IDLE_US = 5000000 };

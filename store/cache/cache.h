@@ -5,7 +5,7 @@
 #pragma once
 
 #include "store/cache/cache_file.h"
-#include "store/cache/packer.h"
+#include "store/cache/sample_codec.h"
 
 /* What all caches share. */
 struct cache_home {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "store/store.h"
+#include "store/core/store.h"
 
 #define CACHE_FOLDER "caches"
 

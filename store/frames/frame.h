@@ -1,8 +1,8 @@
 /* One frame as arrays, whatever text it came from. */
 #pragma once
 
-#include "base/json_scan.h"
 #include "store/frames/elements.h"
+#include "store/json/raw_json.h"
 
 enum array_type {
     ARRAY_REAL,    /* double */

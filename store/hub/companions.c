@@ -1,7 +1,7 @@
 /* Walks a repository's folders for the files that are not weights, going by their suffixes. */
 #include "store/hub/companions.h"
 
-#include "store/ingest/hub_cache.h"
+#include "store/detect/hub_cache.h"
 
 #include <dirent.h>
 #include <errno.h>

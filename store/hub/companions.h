@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/bytes.h"
-#include "store/folders.h"
+#include "store/core/confinement.h"
 #include "store/hub/repository_file.h"
 
 /* Appends a struct repository_file, with its paths in `arena`, for each one in or below the

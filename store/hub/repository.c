@@ -3,9 +3,9 @@
  * disk. */
 #include "store/hub/repository.h"
 
+#include "store/detect/file_type.h"
+#include "store/detect/hub_cache.h"
 #include "store/hub/companions.h"
-#include "store/ingest/file_type.h"
-#include "store/ingest/hub_cache.h"
 
 #include <stdlib.h>
 

@@ -1,9 +1,9 @@
 /* A folder of registered models, seen as a repository of the Hugging Face Hub. */
 #pragma once
 
-#include "store/folders.h"
+#include "store/core/confinement.h"
 #include "store/hub/repository_file.h"
-#include "store/tensors/registry.h"
+#include "store/tensors/registry/registry.h"
 
 enum { HUB_ID_SIZE = 41 }; /* 40 hex digits, as git has them, and a NUL */
 

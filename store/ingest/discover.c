@@ -2,9 +2,9 @@
  */
 #include "store/ingest/discover.h"
 
-#include "store/ingest/hub_cache.h"
-#include "store/tensors/container.h"
-#include "store/tensors/model_reader.h"
+#include "store/detect/hub_cache.h"
+#include "store/tensors/formats/container.h"
+#include "store/tensors/registry/model_reader.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -2,7 +2,7 @@
  * prefers (see file_preferred_name), and its whole relative path. */
 #include "store/ingest/naming.h"
 
-#include "store/ingest/source.h"
+#include "store/records/source.h"
 
 enum { MAX_NAME_BYTES = 500 };
 

@@ -7,10 +7,10 @@
  *                         adds it to the job's list. The last transaction ends the job */
 #include "store/ingest/publish.h"
 
-#include "store/ingest/content_match.h"
-#include "store/ingest/source.h"
-#include "store/ingest/upload.h"
-#include "store/warnings.h"
+#include "store/core/warnings.h"
+#include "store/records/content_match.h"
+#include "store/records/source.h"
+#include "store/records/upload.h"
 
 #include <assert.h>
 

@@ -2,7 +2,7 @@
  * transaction, or one for every 512 files of a job that is not atomic. */
 #pragma once
 
-#include "store/ingest/plan.h"
+#include "store/ingest/ingest_plan.h"
 
 /* Fails each trajectory whose file changed while it was read, then commits. The groups must be on
  * disk already. Fills in the job's counts and state. STATUS_CANCELLED, with nothing more published,

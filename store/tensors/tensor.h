@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/file.h"
-#include "base/json_write.h"
+#include "store/json/bulk_json.h"
 #include "store/tensors/dtype.h"
 
 enum { MAX_RANK = 64 }; /* as in NumPy */

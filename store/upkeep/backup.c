@@ -4,8 +4,8 @@
 
 #include "base/file.h"
 #include "store/cache/cache_file.h"
-#include "store/folders.h"
-#include "store/ingest/upload.h"
+#include "store/core/confinement.h"
+#include "store/records/upload.h"
 #include "store/upkeep/relocate.h"
 
 #include <dirent.h>

@@ -1,7 +1,7 @@
 /* A consistent, compact copy of a store, which may be in use. */
 #pragma once
 
-#include "store/store.h"
+#include "store/core/store.h"
 
 /* `destination` must be a new or empty folder. It becomes a store only with the last step, so a
  * backup that fails or is killed is never taken for one. */

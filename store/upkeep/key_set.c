@@ -1,7 +1,7 @@
 /* A key set is an array, which is sorted once and then searched by bisection. */
 #include "store/upkeep/key_set.h"
 
-#include "store/reserve.h"
+#include "store/core/disk_reserve.h"
 
 #include <assert.h>
 #include <stdlib.h>

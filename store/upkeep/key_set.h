@@ -1,7 +1,7 @@
 /* Keys of one size, gathered to be looked up or deleted. */
 #pragma once
 
-#include "store/store.h"
+#include "store/core/store.h"
 
 /* Start one as `{key_size}`, and close `keys`. */
 struct key_set {

@@ -1,9 +1,9 @@
 /* Finds the uploads that models use, and rewrites their paths and stamps. */
 #include "store/upkeep/relocate.h"
 
-#include "store/ingest/upload.h"
-#include "store/reserve.h"
-#include "store/tensors/registry.h"
+#include "store/core/disk_reserve.h"
+#include "store/records/upload.h"
+#include "store/tensors/registry/registry.h"
 
 #include <stdio.h>
 

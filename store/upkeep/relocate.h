@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "store/ingest/source.h"
+#include "store/records/source.h"
 
 /* The uploads that models use. Of each, only the path, the name, the size and the time are set. */
 enum status relocate_list(const struct store *store, struct arena *arena, struct source **uploads,

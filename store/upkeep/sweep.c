@@ -16,12 +16,12 @@
 #include "store/upkeep/sweep.h"
 
 #include "base/file.h"
-#include "store/frames/columns.h"
-#include "store/frames/hash_index.h"
-#include "store/frames/trajectory.h"
-#include "store/id_key.h"
-#include "store/reserve.h"
-#include "store/tensors/registry.h"
+#include "store/core/disk_reserve.h"
+#include "store/core/id_key.h"
+#include "store/frames/catalog/hash_index.h"
+#include "store/frames/catalog/trajectory.h"
+#include "store/frames/codec/columns.h"
+#include "store/tensors/registry/registry.h"
 #include "store/upkeep/key_set.h"
 
 #include <assert.h>

@@ -2,7 +2,7 @@
  * of jobs that failed. The store's files do not shrink, but later ingests use the room. */
 #pragma once
 
-#include "store/store.h"
+#include "store/core/store.h"
 
 /* Whether there may be anything to free. */
 bool sweep_is_due(const struct store *store);

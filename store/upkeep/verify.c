@@ -2,9 +2,9 @@
 #include "store/upkeep/verify.h"
 
 #include "store/cache/cache_file.h"
-#include "store/ingest/source.h"
-#include "store/tensors/registry.h"
-#include "store/upkeep/entry_check.h"
+#include "store/records/entry_check.h"
+#include "store/records/source.h"
+#include "store/tensors/registry/registry.h"
 #include "store/upkeep/relocate.h"
 
 #include <errno.h>

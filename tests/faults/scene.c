@@ -2,10 +2,10 @@
  */
 #include "tests/faults/scene.h"
 
-#include "store/frames/text_reader.h"
-#include "store/ingest/job.h"
-#include "store/tensors/model_reader.h"
-#include "store/upkeep/entry_check.h"
+#include "store/frames/catalog/text_reader.h"
+#include "store/records/entry_check.h"
+#include "store/records/job.h"
+#include "store/tensors/registry/model_reader.h"
 #include "tests/support/unit.h"
 
 #include <dirent.h>

@@ -1,8 +1,8 @@
 /* A data folder, and a store that holds an older state of it. */
 #pragma once
 
-#include "store/folders.h"
-#include "store/store.h"
+#include "store/core/confinement.h"
+#include "store/core/store.h"
 
 /* "kept" is alike in both, "changed" differs, and "packed" and the model "m" are only new. The
  * model "up" was uploaded. */

@@ -1,5 +1,5 @@
 /* A stored group. Its checksums are made good first, so that the damage reaches the decoder. */
-#include "store/frames/group_layout.h"
+#include "store/frames/codec/group_layout.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/text_checks.h"
 

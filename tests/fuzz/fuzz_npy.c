@@ -1,5 +1,5 @@
 /* A .npy file. */
-#include "store/tensors/npy_reader.h"
+#include "store/tensors/formats/npy_read.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/tensor_checks.h"
 

@@ -1,6 +1,6 @@
 /* A safetensors file. Its tensors must have distinct names, and cover its data. */
-#include "store/tensors/metadata.h"
-#include "store/tensors/safetensors.h"
+#include "store/tensors/formats/metadata.h"
+#include "store/tensors/formats/safetensors.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/tensor_checks.h"
 

@@ -1,6 +1,6 @@
 /* A line with a tensor's dtype and dims, and then a line for each of the selector's keys, in their
  * order. Whatever is selected must lie within the tensor. */
-#include "store/tensors/selector.h"
+#include "store/tensors/read/selector.h"
 #include "tests/fuzz/fuzz.h"
 
 /* As in "F32 4 6", or "F32 fortran 4 6". */

@@ -1,5 +1,5 @@
 /* The index of a sharded model. Each tensor that it lists must be found in one of its shards. */
-#include "store/tensors/shard_index.h"
+#include "store/tensors/formats/shard_index.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/tensor_checks.h"
 

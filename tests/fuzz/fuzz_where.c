@@ -1,6 +1,6 @@
 /* A `where` parameter on each line. Tried on a small group, they must together match just the
  * frames that each matches alone, and a frame must match whichever others are tried with it. */
-#include "store/frames/group.h"
+#include "store/frames/codec/group.h"
 #include "store/frames/select/where.h"
 #include "tests/fuzz/fuzz.h"
 

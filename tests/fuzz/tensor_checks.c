@@ -1,6 +1,6 @@
 #include "tests/fuzz/tensor_checks.h"
 
-#include "base/json_scan.h"
+#include "store/json/raw_json.h"
 #include "tests/fuzz/fuzz.h"
 
 void check_tensor(const struct tensor *tensor, uint64_t file_size)

@@ -1,11 +1,11 @@
 #include "tests/fuzz/text_checks.h"
 
-#include "store/frames/coding.h"
-#include "store/frames/columns.h"
-#include "store/frames/convert.h"
-#include "store/frames/format.h"
-#include "store/frames/group.h"
-#include "store/frames/scan.h"
+#include "store/files/encoding.h"
+#include "store/frames/codec/columns.h"
+#include "store/frames/codec/group.h"
+#include "store/frames/formats/frame_convert.h"
+#include "store/frames/formats/frame_format.h"
+#include "store/frames/formats/frame_scan.h"
 #include "tests/fuzz/fuzz.h"
 
 struct trip {

@@ -3,7 +3,7 @@
 
 #include "base/arena.h"
 #include "store/frames/frame.h"
-#include "store/frames/reading.h"
+#include "store/frames/read_options.h"
 
 /* Whether it is accepted. If so, it must come back byte for byte. */
 bool check_round_trip(struct view file, enum frame_format format, struct arena *arena);

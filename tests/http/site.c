@@ -1,10 +1,10 @@
 #include "tests/http/site.h"
 
-#include "api/page.h"
-#include "api/query.h"
+#include "api/request/page.h"
+#include "api/request/query.h"
 #include "api/routes.h"
 #include "base/file.h"
-#include "server/metrics.h"
+#include "server/metrics/metrics.h"
 #include "server/reply.h"
 
 #include <inttypes.h>

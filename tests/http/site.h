@@ -14,8 +14,8 @@
  */
 #pragma once
 
-#include "server/listener.h"
-#include "server/server.h"
+#include "server/daemon/listener.h"
+#include "server/daemon/server.h"
 
 #include <semaphore.h>
 #include <stdatomic.h>

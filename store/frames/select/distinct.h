@@ -1,7 +1,7 @@
 /* The frames, or the structures, that a scan has met. */
 #pragma once
 
-#include "store/frames/columns.h"
+#include "store/frames/codec/columns.h"
 
 /* A zeroed one can be closed. */
 struct distinct {

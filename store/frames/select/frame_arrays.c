@@ -2,8 +2,8 @@
  * a piece at a time. */
 #include "store/frames/select/frame_arrays.h"
 
-#include "base/crew.h"
-#include "store/tensors/safetensors.h"
+#include "base/parallel.h"
+#include "store/tensors/formats/safetensors.h"
 
 #include <assert.h>
 #include <stdatomic.h>

@@ -2,7 +2,7 @@
  * known before any frame is decoded. */
 #pragma once
 
-#include "store/frames/select/fields.h"
+#include "store/frames/select/array_fields.h"
 
 /* It lies in an arena, and ends with it. One thread at a time. */
 struct frame_arrays;

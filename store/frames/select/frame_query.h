@@ -1,9 +1,9 @@
 /* Which frames a request wants, and in what order. */
 #pragma once
 
+#include "base/cancel.h"
 #include "base/slice.h"
-#include "base/watch.h"
-#include "store/frames/select/glossary.h"
+#include "store/frames/select/key_catalog.h"
 #include "store/frames/select/where.h"
 
 enum uniqueness { UNIQUE_NONE, UNIQUE_HASH, UNIQUE_STRUCTURE };

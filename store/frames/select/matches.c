@@ -4,7 +4,7 @@
  *     slice -> where -> only -> unique -> split -> part */
 #include "store/frames/select/matches.h"
 
-#include "store/frames/frame_reader.h"
+#include "store/frames/catalog/frame_reader.h"
 #include "store/frames/select/distinct.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* `where`: terms joined by AND and OR, tried on a group's frames at once. */
 #pragma once
 
-#include "store/frames/select/key.h"
+#include "store/frames/select/frame_key.h"
 
 /* A comparison is the set of outcomes that it accepts. With none, the term is a bare key. */
 enum outcome {

@@ -1,7 +1,7 @@
 /* Recent windows, and the memory for making new ones. Any thread may use it. */
 #pragma once
 
-#include "store/frames/select/window.h"
+#include "store/frames/select/sorted_window.h"
 
 struct window_cache;
 

@@ -1,7 +1,7 @@
 /* The second step for a batch: each rank parses and encodes one run of its pieces. */
 #pragma once
 
-#include "store/frames/group.h"
+#include "store/frames/codec/group.h"
 #include "store/ingest/worker/input_batch.h"
 
 /* A group that a rank has encoded. Plain data. */

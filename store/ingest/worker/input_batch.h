@@ -2,8 +2,8 @@
  * by batch, so that a rank's memory does not grow with the number of files. */
 #pragma once
 
-#include "store/frames/scan.h"
-#include "store/ingest/plan.h"
+#include "store/frames/formats/frame_scan.h"
+#include "store/ingest/ingest_plan.h"
 #include "store/ingest/worker/comm.h"
 
 /* What each rank has for the length of a job. */

@@ -2,8 +2,8 @@
  * the frames that they found. */
 #include "store/ingest/worker/joint_scan.h"
 
-#include "store/frames/trajectory.h"
-#include "store/ingest/text_stream.h"
+#include "store/files/text_stream.h"
+#include "store/frames/catalog/trajectory.h"
 
 /* A wave is a stretch for each rank. The leader gets a few bytes for each frame in it. */
 enum { LEAST_STRETCH = 4 << 20, MOST_STRETCH = 32 << 20, MOST_WAVE = 512 << 20 };

@@ -2,9 +2,9 @@
  * last publish. */
 #include "store/ingest/worker/leader.h"
 
-#include "store/ingest/planner.h"
+#include "store/core/disk_reserve.h"
+#include "store/ingest/job_planner.h"
 #include "store/ingest/publish.h"
-#include "store/reserve.h"
 #include "store/upkeep/sweep.h"
 
 #include <assert.h>

@@ -2,7 +2,7 @@
  * the catalog. Nothing here is collective. */
 #pragma once
 
-#include "store/frames/hash_index.h"
+#include "store/frames/catalog/hash_index.h"
 #include "store/ingest/worker/exchange.h"
 
 enum { BATCH_FILES = 2048 };

@@ -1,7 +1,7 @@
 /* Asks the other hosts whether they have the store that rank 0 lacks. */
 #include "store/ingest/worker/placement.h"
 
-#include "store/store.h"
+#include "store/core/store.h"
 
 #include <unistd.h>
 

@@ -3,10 +3,10 @@
  * file's outline then goes to every rank. */
 #include "store/ingest/worker/scan_step.h"
 
-#include "store/frames/coding.h"
-#include "store/ingest/text_stream.h"
+#include "store/core/warnings.h"
+#include "store/files/encoding.h"
+#include "store/files/text_stream.h"
 #include "store/ingest/worker/joint_scan.h"
-#include "store/warnings.h"
 
 #include <errno.h>
 #include <fcntl.h>

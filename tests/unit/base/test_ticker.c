@@ -1,4 +1,4 @@
-#include "base/machine.h"
+#include "base/cpu.h"
 #include "base/ticker.h"
 #include "tests/support/unit.h"
 

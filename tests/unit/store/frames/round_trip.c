@@ -1,8 +1,8 @@
 #include "tests/unit/store/frames/round_trip.h"
 
 #include "base/file.h"
-#include "store/frames/group_layout.h"
-#include "store/warnings.h"
+#include "store/core/warnings.h"
+#include "store/frames/codec/group_layout.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>

@@ -1,8 +1,8 @@
 /* Takes a text through the scan, the encoder and the decoder, as an ingest and a reader would. */
 #pragma once
 
-#include "store/frames/group.h"
-#include "store/frames/scan.h"
+#include "store/frames/codec/group.h"
+#include "store/frames/formats/frame_scan.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,0 +1,113 @@
+/* POST /v1/frames/batch: finds the frames that a body lists, by hash or by place. */
+#include "api/frames/frame_batch.h"
+
+#include "api/frames/frame_items.h"
+#include "api/frames/frames.h"
+#include "api/frames/trajectories.h"
+#include "api/request/body.h"
+#include "api/request/page.h"
+
+#define EXAMPLE "{\"frames\": [{\"trajectory\": \"md\", \"frame\": 0}]}"
+
+enum { FRAMES, FORMAT, FIELDS, DTYPE, BODY_KEYS };
+
+static enum status find_by_place(struct txn *catalog, json_t *item, struct frame_address *address,
+                                 struct error *err)
+{
+    enum { TRAJECTORY, FRAME, ITEM_KEYS };
+    static const char *const KEYS[] = {"trajectory", "frame"};
+    json_t *members[ITEM_KEYS];
+    struct view name = {0};
+    int64_t index;
+    TRY(body_members(item, KEYS, ITEM_KEYS, members, err));
+    TRY(body_view(members[TRAJECTORY], KEYS[TRAJECTORY], &name, err));
+    if (!name.data || !body_to_index(members[FRAME], &index))
+        return error_set(err, STATUS_BAD_REQUEST,
+                         "give a \"trajectory\" by name and a \"frame\" as a whole number");
+    TRY(trajectory_find(catalog, name, &address->trajectory, err));
+    return frame_find_index(catalog, index, address, err);
+}
+
+static enum status find_frame(struct txn *catalog, json_t *item, struct frame_address *address,
+                              struct error *err)
+{
+    struct hash hash;
+    if (json_is_object(item))
+        return find_by_place(catalog, item, address, err);
+    if (!body_is_string(item))
+        return error_set(err, STATUS_BAD_REQUEST,
+                         "give a frame's hash, or an object with \"trajectory\" and \"frame\"");
+    struct view hex = {json_string_value(item), json_string_length(item)};
+    TRY(api_parse_frame_hash(hex, &hash, err));
+    return frame_find_hash(catalog, hash, address, err);
+}
+
+static enum status find_frames(json_t *list, struct frame_feed *feed, struct error *err)
+{
+    size_t count;
+    struct frame_address address;
+    TRY(body_array(list, "frames", &count, err));
+    if (count > PAGE_MAX_LIMIT)
+        return error_set(err, STATUS_TOO_LARGE, "a batch holds at most %d frames, not %zu",
+                         PAGE_MAX_LIMIT, count);
+    for (size_t i = 0; i < count; i++) {
+        if (find_frame(feed->reader->catalog, json_array_get(list, i), &address, err) != STATUS_OK)
+            return error_context(err, "frames[%zu]", i);
+        struct frame_place place = {address.trajectory.id, address.index};
+        bytes_put(&feed->places, &place, sizeof place);
+    }
+    return STATUS_OK;
+}
+
+/* Spells a list of names as a query would. */
+static enum status join_names(json_t *list, struct bytes *out, struct error *err)
+{
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const char *name = "";
+        TRY(body_string(json_array_get(list, i), "fields", &name, err));
+        bytes_put_text(out, out->size ? ",\"" : "\"");
+        for (; *name; name++) {
+            if (*name == '"' || *name == '\\')
+                bytes_put_char(out, '\\');
+            bytes_put_char(out, *name);
+        }
+        bytes_put_char(out, '"');
+    }
+    return bytes_status(out, err);
+}
+
+static enum status read_fields(json_t *value, struct arena *arena, const char **fields,
+                               struct error *err)
+{
+    struct bytes joined = {0};
+    if (!json_is_array(value))
+        return body_string(value, "fields", fields, err);
+    enum status status = join_names(value, &joined, err);
+    if (status == STATUS_OK && !(*fields = arena_copy(arena, bytes_view(&joined))))
+        status = error_no_memory(err);
+    bytes_close(&joined);
+    return status;
+}
+
+enum status post_frame_batch(struct request *req, struct error *err)
+{
+    static const char *const KEYS[] = {"frames", "format", "fields", "dtype"};
+    struct arena *arena = request_arena(req);
+    json_t *members[BODY_KEYS];
+    struct frame_form_text text = {0};
+    struct frame_form form = {.format = AS_SAFETENSORS};
+    struct frame_reader *reader;
+    struct frame_feed *feed;
+    TRY(body_read(req, EXAMPLE, KEYS, BODY_KEYS, members, err));
+    TRY(body_string(members[FORMAT], KEYS[FORMAT], &text.format, err));
+    TRY(body_string(members[DTYPE], KEYS[DTYPE], &text.dtype, err));
+    TRY(read_fields(members[FIELDS], arena, &text.fields, err));
+    TRY(frame_form_parse(req, text, &form, err));
+    TRY(api_frame_reader(req, &reader, err));
+    TRY(frame_feed_open(req, reader, &feed, err));
+    TRY(find_frames(members[FRAMES], feed, err));
+    if (form.format == AS_JSON)
+        return reply_frame_items(req, &form, feed, frame_feed_count(feed), (struct view){0}, err);
+    TRY(page_add_headers(req, frame_feed_count(feed), (struct view){0}, err));
+    return reply_frames(req, &form, feed, err);
+}

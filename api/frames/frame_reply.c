@@ -1,0 +1,190 @@
+/* Reads a reply's format and fields, and sends frames as safetensors or as text. */
+#include "api/frames/frame_reply.h"
+
+#include "api/frames/pieces.h"
+#include "api/frames/trajectories.h"
+#include "api/request/context.h"
+#include "api/request/query.h"
+#include "server/reply.h"
+#include "store/frames/formats/frame_format.h"
+#include "store/frames/select/frame_arrays.h"
+
+#include <assert.h>
+
+/* A larger batch is streamed, which is slower but leaves the pool to others. */
+enum { MOST_BYTES_UNSTREAMED = 64 << 20 };
+
+enum { BYTES_PER_PLACE = 64 }; /* the place itself, and its share of a batch's plan */
+
+#define BATCH_MEDIA_TYPE "application/x-safetensors"
+
+enum { REPLY_FORMAT_COUNT = AS_TEXT + FORMAT_COUNT };
+
+static void list_formats(struct reply_format formats[REPLY_FORMAT_COUNT])
+{
+    formats[AS_JSON] = (struct reply_format){"json", "application/json"};
+    formats[AS_SAFETENSORS] = (struct reply_format){"safetensors", BATCH_MEDIA_TYPE};
+    for (enum frame_format id = 0; id < FORMAT_COUNT; id++)
+        formats[AS_TEXT + id] =
+            (struct reply_format){format_of(id)->name, format_of(id)->media_type};
+}
+
+enum status frame_form_parse(struct request *req, struct frame_form_text text,
+                             struct frame_form *form, struct error *err)
+{
+    struct key *names;
+    struct reply_format formats[REPLY_FORMAT_COUNT];
+    list_formats(formats);
+    text.fields = text.fields ? text.fields : request_parameter(req, "fields");
+    text.dtype = text.dtype ? text.dtype : request_parameter(req, "dtype");
+    TRY(text.format
+            ? query_format_named(text.format, formats, COUNT_OF(formats), &form->format, err)
+            : query_format(req, formats, COUNT_OF(formats), &form->format, err));
+    if ((text.dtype && form->format != AS_SAFETENSORS) || (text.fields && form->format >= AS_TEXT))
+        return error_set(err, STATUS_BAD_REQUEST,
+                         "%s does not apply to format=%s; leave it out, or ask for "
+                         "format=safetensors",
+                         text.dtype ? "dtype" : "fields", formats[form->format].name);
+    if (text.dtype)
+        TRY(field_parse_dtype(text.dtype, &form->fields.narrow, err));
+    if (!text.fields)
+        return STATUS_OK;
+    if (key_parse_list(view_of(text.fields), request_arena(req), &names, &form->fields.count, err))
+        return error_context(err, "fields");
+    form->fields.names = names;
+    return STATUS_OK;
+}
+
+enum status frame_form_read(struct request *req, struct frame_form *form, struct error *err)
+{
+    return frame_form_parse(req, (struct frame_form_text){0}, form, err);
+}
+
+static void close_feed(void *feed)
+{
+    bytes_close(&((struct frame_feed *)feed)->places);
+}
+
+enum status frame_feed_open(struct request *req, struct frame_reader *reader,
+                            struct frame_feed **feed, struct error *err)
+{
+    if (!(*feed = arena_alloc(request_arena(req), sizeof **feed)))
+        return error_no_memory(err);
+    **feed = (struct frame_feed){reader};
+    return arena_defer(request_arena(req), close_feed, *feed, err);
+}
+
+static enum status next_rows(void *arrays, struct bytes *out, bool *ended, struct error *err)
+{
+    return frame_arrays_next(arrays, out, ended, err);
+}
+
+static enum status reply_arrays(struct request *req, const struct frame_form *form,
+                                struct frame_feed *feed, struct error *err)
+{
+    struct frame_arrays *arrays;
+    TRY(frame_arrays_plan(feed->reader, frame_feed_places(feed), frame_feed_count(feed),
+                          &form->fields, api_of(req)->pager.glossary, request_arena(req), &arrays,
+                          err));
+    uint64_t size = frame_arrays_size(arrays);
+    struct bytes *body = reply_body(req);
+    if (size > MOST_BYTES_UNSTREAMED || !bytes_reserve(body, size))
+        return reply_pieces(req, BATCH_MEDIA_TYPE, size, next_rows, arrays, err);
+    TRY(frame_arrays_write(arrays, body->data, err));
+    body->size = size;
+    /* The client may be slow, and the snapshots are no longer needed. */
+    frame_reader_close(feed->reader);
+    txn_close(feed->reader->catalog);
+    return reply_send(req, 200, BATCH_MEDIA_TYPE, err);
+}
+
+struct text_reply {
+    struct frame_feed *feed;
+    enum frame_format format;
+    size_t next;
+    bool lacks_newline;
+    struct arena scratch;
+    struct bytes whole; /* of one frame */
+    char etag[HASH_HEX_SIZE];
+};
+
+static void close_text(void *state)
+{
+    struct text_reply *text = state;
+    arena_close(&text->scratch);
+    bytes_close(&text->whole);
+}
+
+static enum status open_text(struct request *req, const struct frame_form *form,
+                             struct frame_feed *feed, struct text_reply **text, struct error *err)
+{
+    assert(form->format >= AS_TEXT);
+    if (!(*text = arena_alloc(request_arena(req), sizeof **text)))
+        return error_no_memory(err);
+    **text = (struct text_reply){feed, (enum frame_format)(form->format - AS_TEXT)};
+    return arena_defer(request_arena(req), close_text, *text, err);
+}
+
+static enum status next_text(void *state, struct bytes *out, bool *ended, struct error *err)
+{
+    struct text_reply *text = state;
+    struct frame_feed *feed = text->feed;
+    if (text->next == frame_feed_count(feed)) {
+        text->next = feed->places.size = 0;
+        if (feed->refill)
+            TRY(feed->refill(feed, err));
+        if ((*ended = !frame_feed_count(feed)))
+            return STATUS_OK;
+    }
+    if (text->lacks_newline)
+        bytes_put_char(out, '\n');
+    arena_reset(&text->scratch);
+    size_t start = out->size;
+    TRY(frame_reader_write(feed->reader, frame_feed_places(feed)[text->next++], text->format,
+                           &text->scratch, out, err));
+    format_trim_frame(text->format, out, start);
+    text->lacks_newline = out->size && out->data[out->size - 1] != '\n';
+    return STATUS_OK;
+}
+
+enum status reply_frames(struct request *req, const struct frame_form *form,
+                         struct frame_feed *feed, struct error *err)
+{
+    struct text_reply *text;
+    TRY(bytes_status(&feed->places, err));
+    TRY(request_reserve(req, frame_feed_count(feed) * BYTES_PER_PLACE, err));
+    if (form->format == AS_SAFETENSORS)
+        return reply_arrays(req, form, feed, err);
+    TRY(open_text(req, form, feed, &text, err));
+    return reply_pieces(req, format_of(text->format)->media_type, STREAM_SIZE_UNKNOWN, next_text,
+                        text, err);
+}
+
+static enum status read_whole(void *state, uint64_t offset, char *out, size_t *size,
+                              struct error *err)
+{
+    (void)err;
+    memcpy(out, ((struct text_reply *)state)->whole.data + offset, *size);
+    return STATUS_OK;
+}
+
+enum status reply_one_frame(struct request *req, const struct frame_form *form,
+                            struct frame_reader *reader, const struct frame_address *address,
+                            struct error *err)
+{
+    struct frame_place place = {address->trajectory.id, address->index};
+    struct frame_feed *feed;
+    struct text_reply *text;
+    if (form->format == AS_SAFETENSORS) {
+        TRY(frame_feed_open(req, reader, &feed, err));
+        bytes_put(&feed->places, &place, sizeof place);
+        return reply_frames(req, form, feed, err);
+    }
+    TRY(open_text(req, form, NULL, &text, err));
+    TRY(frame_reader_write(reader, place, text->format, &text->scratch, &text->whole, err));
+    hash_to_hex(hash_of(bytes_view(&text->whole)), text->etag);
+    /* A stream, so that a frame may be larger than the pool. */
+    struct stream stream = {format_of(text->format)->media_type, text->whole.size, text->etag,
+                            read_whole, text};
+    return reply_stream(req, &stream, err);
+}

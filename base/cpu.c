@@ -1,0 +1,24 @@
+/* Asks the scheduler which cores this process has, and yields to other threads. */
+#include "base/cpu.h"
+
+#include <sched.h>
+
+unsigned machine_cores(void)
+{
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof allowed, &allowed) ? 1 : (unsigned)CPU_COUNT(&allowed);
+}
+
+/* After a yield the thread does not yield again for a quarter of the time that it waited. Otherwise
+ * a busy thread on the same core would starve it. */
+void machine_give_way(void)
+{
+    enum { WAITED_PER_WORKED = 4 };
+    static _Thread_local uint64_t next_us;
+    uint64_t before = machine_us();
+    if (before < next_us)
+        return;
+    sched_yield();
+    uint64_t after = machine_us();
+    next_us = after + (after - before) / WAITED_PER_WORKED;
+}

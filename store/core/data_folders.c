@@ -1,0 +1,95 @@
+/* Reads the --data arguments, and works out relative paths and what --exclude passes over. */
+#include "store/core/data_folders.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum status folder_parse(const char *argument, struct arena *arena, struct folder *folder,
+                         struct error *err)
+{
+    /* Folders such as "T=300" are common, so a path that exists as written has no name. */
+    char real[PATH_MAX];
+    struct view name = {argument, strcspn(argument, "=/")};
+    bool named = argument[name.size] == '=' && access(argument, F_OK);
+    const char *path = named ? argument + name.size + 1 : argument;
+    if (named && (!name.size || name.data[0] == '.' || !view_is_utf8(name)))
+        return error_set(err, STATUS_BAD_REQUEST,
+                         "in \"%s\", the name must be text that does not start with a dot",
+                         argument);
+    if (!realpath(path, real))
+        return error_errno(err, errno, "cannot find \"%s\"", path);
+    folder->name = named ? arena_copy(arena, name) : "";
+    folder->given = path;
+    folder->path = arena_copy(arena, view_of(real));
+    return folder->name && folder->path ? STATUS_OK : error_no_memory(err);
+}
+
+enum status folders_parse(struct folders *folders, const char *const *arguments, size_t count,
+                          struct arena *arena, struct error *err)
+{
+    folders->count = count;
+    folders->items = arena_array(arena, count, sizeof *folders->items);
+    if (!folders->items)
+        return error_no_memory(err);
+    for (size_t i = 0; i < count; i++) {
+        struct folder *folder = &folders->items[i];
+        struct stat info;
+        TRY(folder_parse(arguments[i], arena, folder, err));
+        if (stat(folder->path, &info) || !S_ISDIR(info.st_mode))
+            return error_set(err, STATUS_BAD_REQUEST, "\"%s\" is not a folder", folder->given);
+        if (count > 1 && !*folder->name)
+            return error_set(err, STATUS_BAD_REQUEST,
+                             "several data folders need a name each: write NAME=%s", arguments[i]);
+        for (size_t earlier = 0; earlier < i; earlier++)
+            if (!strcmp(folders->items[earlier].name, folder->name))
+                return error_set(err, STATUS_BAD_REQUEST, "two data folders are named \"%s\"",
+                                 folder->name);
+    }
+    return STATUS_OK;
+}
+
+bool folders_pass_over(const struct folders *folders, const char *relative)
+{
+    const char *last = path_last(relative);
+    for (size_t i = 0; i < folders->exclude_count; i++) {
+        struct view glob = view_of(folders->excludes[i]);
+        if (glob.size > 1 && glob.data[glob.size - 1] == '/')
+            glob.size--;
+        if (view_matches_glob(view_of(relative), glob) || view_matches_glob(view_of(last), glob))
+            return true;
+    }
+    return last[0] == '.';
+}
+
+bool folders_hide(const struct folders *folders, const char *path)
+{
+    const struct folder *home = NULL;
+    char relative[2 * PATH_MAX];
+    for (const struct folder *at = folders->items; at < folders->items + folders->count; at++)
+        if (path_is_within(path, at->path) && (!home || strlen(at->path) > strlen(home->path)))
+            home = at;
+    if (!home)
+        return path_last(path)[0] == '.';
+    const char *below = path + strlen(home->path);
+    snprintf(relative, sizeof relative, "%s%s%s", home->name, *home->name && *below ? "/" : "",
+             below + (*below == '/'));
+    for (; strlen(relative) > strlen(home->name); relative[path_parent(relative).size] = '\0')
+        if (folders_pass_over(folders, relative))
+            return true;
+    return false;
+}
+
+enum status folder_place(const struct folder *folder, const char *path, struct arena *arena,
+                         struct place *place, struct error *err)
+{
+    const char *below = path + strlen(folder->path);
+    below += *below == '/';
+    *place = (struct place){folder, path, below};
+    if (*folder->name)
+        place->relative = arena_printf(arena, "%s%s%s", folder->name, *below ? "/" : "", below);
+    return place->relative ? STATUS_OK : error_no_memory(err);
+}

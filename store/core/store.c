@@ -1,0 +1,246 @@
+/* Creates and opens a store: its format file, its LMDB environments and its locks. */
+#include "store/core/store.h"
+
+#include "base/file.h"
+#include "store/core/disk_reserve.h"
+#include "store/core/host_lock.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+const char *const CATALOG_NAMES[CATALOG_TABLES] = {
+    [TABLE_COUNTERS] = "counters",
+    [TABLE_MODELS] = "models",
+    [TABLE_MODEL_DETAILS] = "model_details",
+    [TABLE_TENSORS] = "tensors",
+    [TABLE_TRAJECTORIES] = "trajectories",
+    [TABLE_TRAJECTORY_IDS] = "trajectory_ids",
+    [TABLE_GROUP_REFS] = "group_refs",
+    [TABLE_COLUMNS] = "columns",
+    [TABLE_FRAME_HASHES] = "frame_hashes",
+    [TABLE_SOURCES] = "sources",
+    [TABLE_JOBS] = "jobs",
+    [TABLE_JOB_FILES] = "job_files",
+};
+static const char *const SHARD_NAMES[] = {[TABLE_GROUPS] = "groups"};
+
+/* Plain text, so that a store of another format is known without opening LMDB. Written last when
+ * a store is created, so a store that has it is complete. */
+static const char FORMAT_FILE[] = "format";
+
+enum status store_path(const struct store *store, const char *name, char path[PATH_MAX],
+                       struct error *err)
+{
+    if (snprintf(path, PATH_MAX, "%s/%s", store->path, name) >= PATH_MAX)
+        return error_errno(err, ENAMETOOLONG, "cannot use the store");
+    return STATUS_OK;
+}
+
+static bool take_setting(struct view *text, const char *name, uint64_t *value)
+{
+    struct view line;
+    return view_split(text, '\n', &line) && view_starts_with(line, view_of(name)) &&
+           view_to_u64(view_after(line, strlen(name)), value);
+}
+
+static enum status parse_format(struct store *store, struct view text, struct error *err)
+{
+    uint64_t format, shards;
+    bool has_format = take_setting(&text, "slabd store format ", &format);
+    if (has_format && format > STORE_FORMAT)
+        return error_set(err, STATUS_CONFLICT,
+                         "the store %s has format %" PRIu64
+                         ", and this slabd reads up to format %d; upgrade slabd",
+                         store->path, format, STORE_FORMAT);
+    if (!has_format || !take_setting(&text, "shards ", &shards) || !shards ||
+        shards > STORE_MAX_SHARDS)
+        return error_set(err, STATUS_DAMAGED, "%s/%s is not the format file of a slabd store",
+                         store->path, FORMAT_FILE);
+    store->shard_count = (unsigned)shards;
+    return STATUS_OK;
+}
+
+/* Leaves the shard count at 0 if there is no store yet. */
+static enum status read_format(struct store *store, int folder, struct error *err)
+{
+    char text[256];
+    int fd = openat(folder, FORMAT_FILE, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 && errno == ENOENT)
+        return STATUS_OK;
+    ssize_t size = fd < 0 ? -1 : read(fd, text, sizeof text);
+    enum status status =
+        size < 0 ? error_errno(err, errno, "cannot read %s/%s", store->path, FORMAT_FILE)
+                 : parse_format(store, (struct view){text, (size_t)size}, err);
+    file_close(&fd);
+    return status;
+}
+
+enum status store_write_format(const char *path, unsigned shards, struct error *err)
+{
+    static const char DRAFT[] = "format.new";
+    int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int fd = openat(folder, DRAFT, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    bool written = fd >= 0 &&
+                   dprintf(fd, "slabd store format %d\nshards %u\n", STORE_FORMAT, shards) > 0 &&
+                   !fsync(fd) && !fsync(folder) && !renameat(folder, DRAFT, folder, FORMAT_FILE) &&
+                   !fsync(folder);
+    enum status status =
+        written ? STATUS_OK : error_errno(err, errno, "cannot create a store in %s", path);
+    file_close(&fd);
+    file_close(&folder);
+    return status;
+}
+
+static enum status open_db(const struct store *store, const char *name, bool must_exist,
+                           const char *const *tables, size_t count, struct db **db,
+                           struct error *err)
+{
+    char path[PATH_MAX];
+    struct stat info = {0};
+    TRY(store_path(store, name, path, err));
+    if (stat(path, &info) && errno != ENOENT)
+        return error_errno(err, errno, "cannot examine %s", path);
+    /* LMDB would take a lost or emptied file for a new one. */
+    if (must_exist && !info.st_size)
+        return error_set(err, STATUS_DAMAGED, "%s is missing or empty; restore it from a backup",
+                         path);
+    return db_open(path, tables, count, db, err);
+}
+
+static enum status open_in_folder(struct store *store, int folder, unsigned shards,
+                                  struct error *err)
+{
+    TRY(read_format(store, folder, err));
+    bool exists = store->shard_count > 0;
+    if (exists && shards && shards != store->shard_count)
+        return error_set(
+            err, STATUS_CONFLICT,
+            "the store %s has %u shards, not %u; leave out --shards or use a new store",
+            store->path, store->shard_count, shards);
+    if (!exists)
+        store->shard_count = shards ? shards : STORE_DEFAULT_SHARDS;
+    TRY(host_lock_take(folder, store->path, &store->host_lock, err));
+    TRY(open_db(store, "catalog.mdb", exists, CATALOG_NAMES, CATALOG_TABLES, &store->catalog, err));
+    for (unsigned i = 0; i < store->shard_count; i++) {
+        char name[32];
+        snprintf(name, sizeof name, "shard-%u.mdb", i);
+        TRY(open_db(store, name, exists, SHARD_NAMES, 1, &store->shards[i], err));
+    }
+    /* A store on a full disk must still open, to be read and to have something deleted. */
+    reserve_restore(store, err);
+    return exists ? STATUS_OK : store_write_format(store->path, store->shard_count, err);
+}
+
+static enum status lock_path(const char *path, int flags, int how, int *fd, struct error *err)
+{
+    *fd = open(path, flags | O_CLOEXEC, 0666);
+    int result = -1;
+    while (*fd >= 0 && (result = flock(*fd, how)) && errno == EINTR)
+        continue;
+    if (!result)
+        return STATUS_OK;
+    if (errno == EWOULDBLOCK)
+        error_format(err, STATUS_BUSY, 0, "an ingest holds the store's lock");
+    else
+        error_format_errno(err, errno, "cannot lock %s", path);
+    file_close(fd);
+    return error_status(err);
+}
+
+enum status store_open(const char *path, unsigned shards, struct store *store, struct error *err)
+{
+    int folder;
+    *store = (struct store){.host_lock = -1};
+    if (shards > STORE_MAX_SHARDS)
+        return error_set(err, STATUS_BAD_REQUEST, "a store has at most %d shards",
+                         STORE_MAX_SHARDS);
+    TRY(folder_create(path, err));
+    if (!realpath(path, store->path))
+        return error_errno(err, errno, "cannot open the store %s", path);
+    /* Two programs may set out to create the same store. */
+    TRY(lock_path(store->path, O_RDONLY | O_DIRECTORY, LOCK_EX, &folder, err));
+    enum status status = open_in_folder(store, folder, shards, err);
+    file_close(&folder);
+    if (status != STATUS_OK)
+        store_close(store);
+    return status;
+}
+
+enum status store_check_exists(const char *path, struct error *err)
+{
+    char file[PATH_MAX];
+    snprintf(file, sizeof file, "%s/%s", path, FORMAT_FILE);
+    if (access(file, F_OK) && errno != EACCES)
+        return error_set(err, STATUS_NOT_FOUND,
+                         "there is no store in \"%s\"; name one with --store", path);
+    return STATUS_OK;
+}
+
+enum status store_open_existing(const char *path, struct store *store, struct error *err)
+{
+    *store = (struct store){0};
+    TRY(store_check_exists(path, err));
+    return store_open(path, 0, store, err);
+}
+
+void store_close(struct store *store)
+{
+    for (unsigned i = 0; i < store->shard_count; i++)
+        db_close(store->shards[i]);
+    db_close(store->catalog);
+    if (*store->path)
+        file_close(&store->host_lock);
+    *store = (struct store){0};
+}
+
+unsigned shard_of_key(struct hash key, unsigned shard_count)
+{
+    return (unsigned)(big_endian_load(key.bytes + 8, 8) % shard_count);
+}
+
+static enum status take_lock(const struct store *store, int how, int *fd, struct error *err)
+{
+    char path[PATH_MAX];
+    *fd = -1;
+    TRY(store_path(store, "ingest.lock", path, err));
+    TRY(lock_path(path, O_RDWR | O_CREAT, how, fd, err));
+    /* The last holder may have been killed, and this one decides from snapshots what to free and
+     * what need not be written. */
+    enum status status = db_catch_up(store->catalog, err);
+    for (unsigned i = 0; i < store->shard_count && status == STATUS_OK; i++)
+        status = db_catch_up(store->shards[i], err);
+    if (status != STATUS_OK)
+        file_close(fd);
+    return status;
+}
+
+enum status store_lock(const struct store *store, int *fd, struct error *err)
+{
+    return take_lock(store, LOCK_EX, fd, err);
+}
+
+enum status store_try_lock(const struct store *store, int *fd, struct error *err)
+{
+    return take_lock(store, LOCK_EX | LOCK_NB, fd, err);
+}
+
+enum status store_clear_scratch(const struct store *store, struct error *err)
+{
+    char path[PATH_MAX];
+    TRY(store_path(store, STORE_SCRATCH, path, err));
+    TRY(folder_create(path, err));
+    DIR *entries = opendir(path);
+    if (!entries)
+        return error_errno(err, errno, "cannot list %s", path);
+    for (const struct dirent *entry; (entry = readdir(entries));)
+        if (entry->d_name[0] != '.')
+            unlinkat(dirfd(entries), entry->d_name, 0);
+    closedir(entries);
+    return STATUS_OK;
+}

@@ -1,0 +1,33 @@
+/* What a file holds, told from its name or from its bytes, and the name that it is served under. */
+#pragma once
+
+#include "store/core/data_folders.h"
+#include "store/core/file_kind.h"
+#include "store/frames/read_options.h"
+#include "store/tensors/formats/container.h"
+
+struct file_type {
+    enum file_kind kind;
+    enum frame_format frames; /* of a trajectory */
+    enum model_format model;  /* of a model */
+};
+
+/* By suffix, in any letter case. KIND_UNKNOWN for a file that a scan passes over. */
+struct file_type file_type_of_path(const char *path);
+
+bool file_is_named_as_compressed(const char *path);
+
+/* By content. STATUS_BAD_FILE says what the file looks like instead. */
+enum status file_type_of_content(int fd, uint64_t size, struct file_type *type, struct error *err);
+
+static inline bool file_type_is_index(struct file_type type)
+{
+    return type.kind == KIND_MODEL && container_is_index(type.model);
+}
+
+/* Whether a model's file is one such as model.safetensors, which takes its folder's name. */
+bool file_is_named_by_folder(const char *path);
+
+/* The name that a file takes if that is free; NULL if memory runs out. */
+const char *file_preferred_name(const struct place *place, enum file_kind kind,
+                                struct arena *arena);

@@ -1,0 +1,210 @@
+/* The path from a frame's index to its text or arrays:
+ *
+ *     trajectory, index --catalog--> group's key --shard--> stored group --decoder--> frame
+ *
+ * The latest group stays loaded, so that its other frames need only the last step. */
+#include "store/frames/catalog/frame_reader.h"
+
+#include "store/frames/formats/frame_convert.h"
+
+#include <inttypes.h>
+
+/* The memory that a frame takes, as measured with both formats and with short and long lines. */
+enum { COPIES_OF_TEXT = 4, BYTES_PER_ATOM = 192, SMALL_FRAME_BYTES = 64 * 1024 };
+enum { BYTES_PER_NUMBER = 16, BYTES_PER_WORD = 40 }; /* of a further per-atom array */
+enum { LARGE_GROUP_BYTES = 8 << 20 };
+
+void frame_reader_close(struct frame_reader *reader)
+{
+    if (reader->decoder)
+        group_decoder_close(reader->decoder);
+    for (size_t i = 0; i < COUNT_OF(reader->shards); i++)
+        txn_close(&reader->shards[i]);
+    reader->decoder = NULL;
+    reader->id = 0;
+}
+
+static enum status fetch_group(struct frame_reader *reader, struct hash key, struct view *stored,
+                               struct error *err)
+{
+    unsigned shard = store_shard_of(reader->store, key);
+    struct txn *txn = &reader->shards[shard];
+    if (!txn->handle)
+        TRY(txn_read(reader->store->shards[shard], txn, err));
+    enum status status = table_get_unchecked(txn, TABLE_GROUPS, hash_view(&key), stored, err);
+    if (status == STATUS_NOT_FOUND)
+        return error_set(err, STATUS_DAMAGED, "shard %u has lost its group", shard);
+    return status;
+}
+
+static size_t bytes_per_atom(const struct columns *columns, size_t at)
+{
+    size_t bytes = BYTES_PER_ATOM;
+    struct column column;
+    for (struct view rest = columns->entries; columns_next(columns, &rest, &column);)
+        if (column.kind >= COLUMN_ARRAY && column_has(&column, at))
+            bytes += (column.kind == COLUMN_ARRAY ? BYTES_PER_NUMBER : BYTES_PER_WORD) *
+                     (size_t)column_number(&column, at);
+    return bytes;
+}
+
+/* `at` counts from the start of the reader's group. */
+static enum status reserve_frame(struct frame_reader *reader, const struct trajectory *trajectory,
+                                 size_t at, uint64_t text_bytes, struct error *err)
+{
+    size_t bytes = group_template_bytes(reader->decoder) + COPIES_OF_TEXT * text_bytes;
+    if (text_bytes > SMALL_FRAME_BYTES) {
+        struct column_group group;
+        TRY(column_group_read(reader->catalog, trajectory->id, trajectory->name,
+                              reader->group.first_frame, &group, err));
+        struct column natoms = columns_find(&group.columns, COLUMN_NATOMS, view_of(""));
+        if (at < group.columns.frames)
+            bytes += bytes_per_atom(&group.columns, at) * (size_t)column_number(&natoms, at);
+    }
+    return reader->reserve(reader->owner, bytes, err);
+}
+
+static enum status load_group(struct frame_reader *reader, const struct trajectory *trajectory,
+                              uint64_t index, struct error *err)
+{
+    struct view stored;
+    if (reader->id == trajectory->id && index - reader->group.first_frame < reader->group.frames)
+        return STATUS_OK;
+    reader->id = 0;
+    if (!reader->decoder)
+        TRY(group_decoder_open(&reader->decoder, err));
+    TRY(trajectory_group_of_frame(reader->catalog, trajectory, index, &reader->group, err));
+    TRY(fetch_group(reader, reader->group.key, &stored, err));
+    /* Loading may unpack all of its text. */
+    if (reader->reserve && reader->group.bytes > LARGE_GROUP_BYTES)
+        TRY(reserve_frame(reader, trajectory, reader->group.frames - 1, reader->group.bytes, err));
+    TRY(group_load(reader->decoder, reader->group.key, stored, err));
+    reader->id = trajectory->id;
+    return STATUS_OK;
+}
+
+static enum status turn_to(struct frame_reader *reader, const struct trajectory *trajectory,
+                           uint64_t index, struct error *err)
+{
+    TRY(load_group(reader, trajectory, index, err));
+    size_t at = index - reader->group.first_frame;
+    if (!reader->reserve)
+        return STATUS_OK;
+    return reserve_frame(reader, trajectory, at, group_frame_bytes(reader->decoder, at), err);
+}
+
+enum status frame_blame(const struct trajectory *trajectory, uint64_t index, enum status status,
+                        struct error *err)
+{
+    if (status == STATUS_OK)
+        return status;
+    return error_context(err, "frame %" PRIu64 " of \"%.*s\"", index, VIEW_ARGS(trajectory->name));
+}
+
+enum status frame_reader_text(struct frame_reader *reader, const struct trajectory *trajectory,
+                              uint64_t index, struct bytes *text, struct error *err)
+{
+    enum status status = turn_to(reader, trajectory, index, err);
+    if (status == STATUS_OK)
+        status = group_frame_text(reader->decoder, index - reader->group.first_frame, text, err);
+    return frame_blame(trajectory, index, status, err);
+}
+
+enum status frame_reader_arrays(struct frame_reader *reader, const struct trajectory *trajectory,
+                                uint64_t index, struct arena *arena, struct frame *frame,
+                                struct error *err)
+{
+    enum status status = turn_to(reader, trajectory, index, err);
+    if (status == STATUS_OK)
+        status = group_frame(reader->decoder, &trajectory->reading,
+                             index - reader->group.first_frame, arena, frame, err);
+    return frame_blame(trajectory, index, status, err);
+}
+
+enum status frame_reader_trajectory(struct frame_reader *reader, uint32_t id,
+                                    const struct trajectory **trajectory, struct error *err)
+{
+    *trajectory = &reader->trajectory;
+    if (reader->trajectory.id == id)
+        return STATUS_OK;
+    enum status status = trajectory_find_id(reader->catalog, id, &reader->trajectory, err);
+    if (status != STATUS_OK)
+        reader->trajectory.id = 0;
+    return status;
+}
+
+enum status column_group_read(struct txn *catalog, uint32_t id, struct view name,
+                              uint64_t first_frame, struct column_group *group, struct error *err)
+{
+    struct view packed;
+    *group = (struct column_group){name, first_frame};
+    enum status status = trajectory_columns(catalog, id, first_frame, &packed, err);
+    if (status == STATUS_OK)
+        status = columns_unpack(packed, &group->columns, err);
+    return status == STATUS_OK ? status : error_context(err, "\"%.*s\"", VIEW_ARGS(name));
+}
+
+enum status frame_reader_columns(struct frame_reader *reader, struct frame_place place,
+                                 const struct column_group **group, struct error *err)
+{
+    const struct trajectory *trajectory;
+    struct group_ref ref;
+    *group = &reader->columns;
+    if (reader->columns_id == place.id &&
+        place.frame - reader->columns.first_frame < reader->columns.columns.frames)
+        return STATUS_OK;
+    reader->columns_id = 0;
+    TRY(frame_reader_trajectory(reader, place.id, &trajectory, err));
+    TRY(trajectory_group_of_frame(reader->catalog, trajectory, place.frame, &ref, err));
+    TRY(column_group_read(reader->catalog, place.id, trajectory->name, ref.first_frame,
+                          &reader->columns, err));
+    reader->columns_id = place.id;
+    return STATUS_OK;
+}
+
+enum status frame_reader_write(struct frame_reader *reader, struct frame_place place,
+                               enum frame_format format, struct arena *scratch, struct bytes *text,
+                               struct error *err)
+{
+    const struct trajectory *trajectory;
+    struct frame frame;
+    TRY(frame_reader_trajectory(reader, place.id, &trajectory, err));
+    if (trajectory->reading.format == format)
+        return frame_reader_text(reader, trajectory, place.frame, text, err);
+    TRY(frame_reader_arrays(reader, trajectory, place.frame, scratch, &frame, err));
+    enum status status = frame_convert(&frame, &trajectory->reading, format, scratch, text, err);
+    return frame_blame(trajectory, place.frame, status, err);
+}
+
+enum status frame_find_index(struct txn *catalog, int64_t index, struct frame_address *address,
+                             struct error *err)
+{
+    const struct trajectory *trajectory = &address->trajectory;
+    struct group_ref ref;
+    struct column_group group;
+    address->index = (uint64_t)index + (index < 0 ? trajectory->frames : 0);
+    if (address->index >= trajectory->frames)
+        return error_set(err, STATUS_NOT_FOUND,
+                         "\"%.*s\" has no such frame; give an index from 0 to %" PRIu64
+                         ", or from -%" PRIu64 " to -1",
+                         VIEW_ARGS(trajectory->name), trajectory->frames - 1, trajectory->frames);
+    TRY(trajectory_group_of_frame(catalog, trajectory, address->index, &ref, err));
+    TRY(column_group_read(catalog, trajectory->id, trajectory->name, ref.first_frame, &group, err));
+    address->hash = columns_hash(&group.columns, address->index - group.first_frame);
+    return STATUS_OK;
+}
+
+enum status frame_find_hash(struct txn *catalog, struct hash hash, struct frame_address *address,
+                            struct error *err)
+{
+    for (struct frame_place place = {0};;) {
+        TRY(hash_index_next(catalog, hash, &place, err));
+        enum status status = trajectory_find_id(catalog, place.id, &address->trajectory, err);
+        if (status == STATUS_OK)
+            status = frame_find_index(catalog, (int64_t)place.frame, address, err);
+        if (status == STATUS_OK && hash_equals(address->hash, hash))
+            return STATUS_OK;
+        if (status != STATUS_OK && status != STATUS_NOT_FOUND)
+            return status;
+    }
+}

@@ -1,0 +1,15 @@
+/* Writes a frame as text of any format, whatever it was read from. docs/reference/xyz.md says
+ * what each format keeps. */
+#pragma once
+
+#include "base/arena.h"
+#include "store/frames/frame.h"
+#include "store/frames/read_options.h"
+
+/* Appends one frame, which ends in a newline, so frames may be appended one after another.
+ * `reading` is that of the frame's trajectory. It uses `scratch` and leaves it to the caller to
+ * reset. A frame that is wanted in the format it came in should be sent as its original text
+ * instead. */
+enum status frame_convert(const struct frame *frame, const struct reading *reading,
+                          enum frame_format format, struct arena *scratch, struct bytes *out,
+                          struct error *err);

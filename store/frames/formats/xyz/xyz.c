@@ -1,0 +1,329 @@
+/* Reads an XYZ frame: the count, the second line, the rows, and the lines that some programs put
+ * after them. */
+#include "store/frames/formats/xyz/xyz.h"
+
+#include "store/core/warnings.h"
+#include "store/files/signatures.h"
+#include "store/frames/formats/xyz/xyz_atoms.h"
+#include "store/frames/formats/xyz/xyz_labels.h"
+#include "store/frames/formats/xyz/xyz_values.h"
+#include "store/frames/frame_limits.h"
+#include "store/frames/units.h"
+
+#include <math.h>
+
+enum { SAMPLED_FRAMES = 16 };
+
+/* A remark may follow the count, but not a number: that would be a row. */
+static bool parse_count(struct view line, uint64_t *count)
+{
+    struct view token;
+    if (!line_take_token(&line, &token) ||
+        !view_to_u64(view_after(token, token.data[0] == '+'), count))
+        return false;
+    return !line_take_token(&line, &token) || !decimal_is_intended(token);
+}
+
+bool xyz_recognise(struct view start)
+{
+    struct view line;
+    uint64_t count;
+    while (view_split(&start, '\n', &line) && start.data)
+        if (view_trim(line).size)
+            return parse_count(line, &count);
+    return false;
+}
+
+static bool looks_like_row(struct view line)
+{
+    struct view token;
+    size_t numbers = 0;
+    for (double value; line_take_token(&line, &token);)
+        numbers += decimal_read(token, &value);
+    return numbers >= 3;
+}
+
+static enum status read_count(struct text_cursor *cursor, size_t *natoms, struct error *err)
+{
+    bool is_first = !cursor->line;
+    struct view line;
+    uint64_t count;
+    do
+        TRY(cursor_line(cursor, "the count of atoms", &line, err));
+    while (!line.size);
+    if (view_starts_with(line, view_of(BYTE_ORDER_MARK))) /* of a file joined on with cat */
+        line = view_after(line, strlen(BYTE_ORDER_MARK));
+    if (!parse_count(line, &count)) {
+        cursor->unterminated = false; /* no more text would make a count of it */
+        return error_at_line(err, cursor->line, "expected the count of atoms, but found \"%.*s\"%s",
+                             VIEW_ARGS(line),
+                             !looks_like_row(line) ? ""
+                             : is_first ? "; XYZ starts with that count and then a comment line"
+                                        : "; the frame before has more rows than its count");
+    }
+    if (count > FRAME_MAX_ATOMS)
+        return error_at_line(err, cursor->line, "a frame may have at most %d atoms, not %.*s",
+                             FRAME_MAX_ATOMS, VIEW_ARGS(line));
+    *natoms = count;
+    return STATUS_OK;
+}
+
+static bool all_finite(const double *values, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!isfinite(values[i]))
+            return false;
+    return true;
+}
+
+static enum status fail_lattice(const struct xyz_pair *pair, struct error *err)
+{
+    struct view token;
+    double value;
+    for (struct view rest = pair->value; line_take_token(&rest, &token);)
+        if (!xyz_numbers(token, &value, 1) || !isfinite(value))
+            return error_set(err, STATUS_BAD_FILE, "%.*s has \"%.*s\", %s", VIEW_ARGS(pair->key),
+                             VIEW_ARGS(token), decimal_fault(token));
+    return error_set(err, STATUS_BAD_FILE, "%.*s must be nine numbers, not \"%.*s\"",
+                     VIEW_ARGS(pair->key), VIEW_ARGS(pair->value));
+}
+
+static enum status read_lattice(struct xyz_header *header, struct frame *frame, struct error *err)
+{
+    struct xyz_pair *pair = xyz_pairs_find(&header->pairs, "Lattice");
+    double values[9];
+    if (!pair)
+        return STATUS_OK;
+    size_t count = xyz_numbers(pair->value, values, 9);
+    if ((count != 9 && count != 3) || !all_finite(values, count)) {
+        /* "lattice=fcc" and "lattice=3.6" are keys like any other. */
+        bool is_other = !view_is(pair->key, "Lattice") && pair->value.size < 17 && count < 2;
+        return is_other ? STATUS_OK : fail_lattice(pair, err);
+    }
+    for (size_t i = 0; i < count; i++)
+        frame->cell[count == 3 ? 4 * i : i] = values[i];
+    frame->pbc[0] = frame->pbc[1] = frame->pbc[2] = header->has_cell = pair->is_taken = true;
+    return STATUS_OK;
+}
+
+static enum status read_pbc(struct xyz_header *header, struct frame *frame, struct error *err)
+{
+    struct xyz_pair *pair = xyz_pairs_find(&header->pairs, "pbc");
+    bool values[3];
+    if (!pair)
+        return STATUS_OK;
+    size_t count = xyz_logicals(pair->value, values, 3);
+    if (count != 1 && count != 3)
+        return error_set(err, STATUS_BAD_FILE,
+                         "%.*s must be three logicals, as in \"T T F\", not \"%.*s\"",
+                         VIEW_ARGS(pair->key), VIEW_ARGS(pair->value));
+    for (size_t i = 0; i < 3; i++)
+        frame->pbc[i] = values[i % count];
+    pair->is_taken = true;
+    return STATUS_OK;
+}
+
+static enum status parse_header(struct view line, struct arena *arena, struct xyz_header *header,
+                                struct frame *frame, struct error *err)
+{
+    TRY(xyz_pairs_parse(line, arena, &header->pairs, err));
+    TRY(read_lattice(header, frame, err));
+    TRY(read_pbc(header, frame, err));
+    struct xyz_pair *pair = xyz_pairs_find(&header->pairs, "Properties");
+    if (pair)
+        pair->is_taken =
+            view_is(pair->key, "Properties") || memchr(pair->value.data, ':', pair->value.size);
+    return xyz_columns_parse(pair && pair->is_taken ? pair->value : view_of(XYZ_PLAIN_PROPERTIES),
+                             arena, &header->columns, err);
+}
+
+/* The numbers that the first row has past the named columns. Every row must then have them. */
+static size_t count_extra_fields(struct text_cursor *cursor, size_t named)
+{
+    struct view line, token;
+    size_t count = 0;
+    double value;
+    if (cursor->source == ROWS_STORED)
+        return cursor->guide && cursor->guide->column_count > named
+                   ? cursor->guide->column_count - 1 - named
+                   : 0;
+    cursor_peek(cursor, &line, 1);
+    for (size_t i = 0; i < named; i++)
+        line_take_token(&line, &token);
+    while (named + count < XYZ_MAX_FIELDS && line_take_token(&line, &token) &&
+           decimal_read_any(token, &value))
+        count++;
+    return count;
+}
+
+/* ADF and ASE can give the cell after the rows, as a line "VEC1 x y z" for each periodic axis. */
+static enum status read_vectors(struct text_cursor *cursor, struct frame *frame, struct error *err)
+{
+    for (size_t axis = 0; axis < 3 && cursor->rest.size; axis++) {
+        struct view line, name;
+        cursor_peek(cursor, &line, 1);
+        if (line.size < 3 || !view_is_any_case((struct view){line.data, 3}, "vec"))
+            break;
+        cursor_take_line(cursor, &line);
+        struct view rest = line;
+        line_take_token(&rest, &name);
+        if (!axis) {
+            memset(frame->cell, 0, sizeof frame->cell);
+            frame->pbc[1] = frame->pbc[2] = false;
+        }
+        double *vector = frame->cell + 3 * axis;
+        if (name.size != 4 || name.data[3] != '1' + (int)axis ||
+            xyz_numbers(rest, vector, 3) != 3 || !all_finite(vector, 3))
+            return error_at_line(err, cursor->line,
+                                 "expected VEC%zu and three numbers, but found \"%.*s\"", axis + 1,
+                                 VIEW_ARGS(line));
+        frame->pbc[axis] = true;
+    }
+    return STATUS_OK;
+}
+
+/* The files of QM9 as published have three more lines after the rows. */
+static enum status read_qm9_lines(struct text_cursor *cursor, struct xyz_pairs *pairs,
+                                  struct error *err)
+{
+    static const char *const KEYS[] = {"frequencies", "smiles", "inchi"};
+    struct view lines[COUNT_OF(KEYS)];
+    if (pairs->count || !view_starts_with(pairs->comment, view_of("gdb")))
+        return STATUS_OK;
+    cursor_peek(cursor, lines, COUNT_OF(lines));
+    if (!view_starts_with(lines[2], view_of("InChI=")))
+        return STATUS_OK;
+    if (!(pairs->items = arena_alloc(cursor->arena, COUNT_OF(KEYS) * sizeof *pairs->items)))
+        return error_no_memory(err);
+    for (; pairs->count < COUNT_OF(KEYS) && cursor_take_line(cursor, lines); pairs->count++)
+        pairs->items[pairs->count] =
+            (struct xyz_pair){view_of(KEYS[pairs->count]), lines[0], XYZ_QUOTED};
+    return STATUS_OK;
+}
+
+/* Blank lines go with the frame before them, except at the end of the file. Only a scan sees those:
+ * no piece includes them. */
+static void take_blank_lines(struct text_cursor *cursor)
+{
+    struct text_cursor ahead = {.rest = cursor->rest};
+    struct view line;
+    size_t count = 0;
+    while (cursor_take_line(&ahead, &line) && !line.size)
+        count++;
+    cursor->touched_end |= ahead.touched_end;
+    for (; count && (line.size || !cursor->survey); count--)
+        cursor_take_line(cursor, &(struct view){0});
+}
+
+static void survey_frame(struct file_survey *survey, const struct xyz_header *header, size_t extra,
+                         struct view rows)
+{
+    xyz_labels_note(survey->notes, &survey->reading->options, header);
+    if (header->pairs.clash.size)
+        warnings_add(survey->warnings, "a frame gives \"%.*s\" twice; the last value is taken",
+                     VIEW_ARGS(header->pairs.clash));
+    if (!header->is_sampled)
+        return;
+    xyz_atoms_survey(rows, &header->columns, survey->warnings);
+    if (extra)
+        warnings_add(survey->warnings,
+                     "rows have numbers that nothing names, served as \"extra\"; to name them, put "
+                     "on each frame's second line, say, Properties=" XYZ_PLAIN_PROPERTIES
+                     ":forces:R:3");
+}
+
+static enum status find_factor(const char *unit, enum quantity quantity, double *factor,
+                               struct error *err)
+{
+    *factor = 1;
+    return *unit ? unit_factor(view_of(unit), quantity, STATUS_BAD_FILE, factor, err) : STATUS_OK;
+}
+
+static enum status fill_frame(struct xyz_rows *rows, const struct xyz_header *header,
+                              const struct read_options *options, struct frame *frame,
+                              struct error *err)
+{
+    TRY(find_factor(options->energy_unit, QUANTITY_ENERGY, &rows->energy, err));
+    TRY(find_factor(options->length_unit, QUANTITY_LENGTH, &rows->length, err));
+    for (size_t i = 0; i < 9; i++)
+        frame->cell[i] *= rows->length;
+    TRY(xyz_labels_read(header, options, rows->energy, rows->length, frame, err));
+    const struct xyz_pair *fmax = xyz_pairs_find(&header->pairs, "fmax");
+    double value;
+    if (fmax && xyz_numbers(fmax->value, &value, 1) && isfinite(value))
+        frame->stated_fmax = value * rows->energy / rows->length;
+    rows->forces = xyz_labels_forces(header, options);
+    TRY(xyz_atoms_gather(rows, frame, err));
+    return xyz_metadata(&header->pairs, rows->cursor->arena, &frame->metadata, err);
+}
+
+static enum status explain_bad_rows(const struct text_cursor *cursor, struct view second_line,
+                                    struct error *err)
+{
+    struct view line;
+    uint64_t count;
+    struct text_cursor ahead = {.rest = cursor->rest};
+    if (err->status != STATUS_BAD_FILE)
+        return error_status(err);
+    bool is_short = cursor->cut || (cursor_take_line(&ahead, &line) && parse_count(line, &count));
+    if (is_short && !memchr(second_line.data, '=', second_line.size) && looks_like_row(second_line))
+        return cursor_add_hint(err, "is the comment line after the count missing?");
+    if (is_short && !cursor->cut)
+        return cursor_add_hint(err, "the frame seems to have fewer rows than its count");
+    return error_status(err);
+}
+
+enum status xyz_read(struct text_cursor *cursor, const struct reading *reading, struct frame *frame,
+                     struct error *err)
+{
+    struct xyz_header header = {0};
+    struct row_shape shape;
+    struct view line;
+    *frame = (struct frame){.stated_fmax = NAN};
+    TRY(read_count(cursor, &frame->natoms, err));
+    TRY(cursor_line(cursor, "the comment line", &line, err));
+    header.line = cursor->line;
+    header.is_sampled = cursor->survey && cursor->survey->frames < SAMPLED_FRAMES;
+    if (parse_header(line, cursor->arena, &header, frame, err) != STATUS_OK)
+        return err->status == STATUS_BAD_FILE ? error_at_line(err, header.line, "%s", err->message)
+                                              : error_status(err);
+    size_t extra = frame->natoms ? count_extra_fields(cursor, header.columns.field_count) : 0;
+    if (extra)
+        xyz_columns_add_extra(&header.columns, extra);
+    TRY(xyz_columns_shape(&header.columns, cursor->arena, &shape, err));
+
+    struct xyz_rows rows = {cursor, .columns = &header.columns, .first_line = header.line + 1};
+    struct view text = cursor->rest;
+    if (cursor_rows(cursor, frame->natoms, &shape, &rows.table, err) != STATUS_OK)
+        return explain_bad_rows(cursor, line, err);
+    text.size -= cursor->rest.size;
+    if (cursor->survey && !cursor->unterminated)
+        survey_frame(cursor->survey, &header, extra, text);
+    TRY(read_vectors(cursor, frame, err));
+    TRY(read_qm9_lines(cursor, &header.pairs, err));
+    take_blank_lines(cursor);
+    return rows.table ? fill_frame(&rows, &header, &reading->options, frame, err) : STATUS_OK;
+}
+
+enum status xyz_settle(struct file_survey *survey, struct error *err)
+{
+    return xyz_labels_settle(survey->notes, &survey->reading->options, survey->warnings, err);
+}
+
+struct view xyz_trim(struct view frame)
+{
+    struct text_cursor cursor = {.rest = frame};
+    struct view line;
+    while (cursor_take_line(&cursor, &line) && !line.size)
+        frame = cursor.rest;
+    if (view_starts_with(line, view_of(BYTE_ORDER_MARK)))
+        frame = view_after(frame, (size_t)(line.data - frame.data) + strlen(BYTE_ORDER_MARK));
+    /* The comment line stays, even if it is blank and last. */
+    cursor_take_line(&cursor, &line);
+    struct view rows = view_trim(cursor.rest);
+    if (rows.size) {
+        cursor.rest = view_after(cursor.rest, (size_t)(rows.data - cursor.rest.data) + rows.size);
+        cursor_take_line(&cursor, &line);
+    }
+    return (struct view){frame.data, frame.size - cursor.rest.size};
+}

@@ -1,0 +1,277 @@
+/* Fills a frame's per-atom arrays from the table of its XYZ rows. */
+#include "store/frames/formats/xyz/xyz_atoms.h"
+
+#include "store/core/warnings.h"
+#include "store/frames/elements.h"
+#include "store/frames/formats/xyz/xyz_values.h"
+
+#include <inttypes.h>
+
+static const size_t VALUE_BYTES[] = {
+    [ARRAY_REAL] = sizeof(double),
+    [ARRAY_INTEGER] = sizeof(int64_t),
+    [ARRAY_LOGICAL] = sizeof(bool),
+    [ARRAY_STRING] = sizeof(struct view),
+};
+
+static int64_t value_at(const struct xyz_rows *rows, const struct xyz_column *column, size_t index)
+{
+    size_t width = column->width;
+    return rows->table->columns[column->first_field + index % width].values[index / width];
+}
+
+static struct view word_at(const struct xyz_rows *rows, const struct xyz_column *column,
+                           size_t index)
+{
+    return words_get(rows->table->words, (uint64_t)value_at(rows, column, index));
+}
+
+static enum status fail_logical(const struct xyz_rows *rows, const struct xyz_column *column,
+                                size_t index, struct error *err)
+{
+    const struct table *table = rows->table;
+    size_t row = index / column->width;
+    int64_t ending = table->columns[table->column_count - 1].values[row];
+    rows->cursor->cut = !words_get(table->words, (uint64_t)ending).size;
+    return error_at_line(err, rows->first_line + row,
+                         "a value of %.*s is \"%.*s\", but must be T, F, true or false",
+                         VIEW_ARGS(column->name), VIEW_ARGS(word_at(rows, column, index)));
+}
+
+static enum status read_values(const struct xyz_rows *rows, const struct xyz_column *column,
+                               void *out, struct error *err)
+{
+    size_t count = rows->table->rows * column->width;
+    if (column->type == ARRAY_REAL)
+        table_reals(rows->table, column->first_field, column->width, 1, out);
+    for (size_t i = 0; column->type == ARRAY_INTEGER && i < count; i++)
+        ((int64_t *)out)[i] = value_at(rows, column, i);
+    for (size_t i = 0; column->type == ARRAY_LOGICAL && i < count; i++)
+        if (!xyz_logicals(word_at(rows, column, i), (bool *)out + i, 1))
+            return fail_logical(rows, column, i, err);
+    for (size_t i = 0; column->type == ARRAY_STRING && i < count; i++) {
+        struct view word = word_at(rows, column, i);
+        if (!(word.data = arena_copy(rows->cursor->arena, word)))
+            return error_no_memory(err);
+        ((struct view *)out)[i] = word;
+    }
+    return STATUS_OK;
+}
+
+/* `values` stays as it is if there is no such column. */
+static enum status read_reals(const struct xyz_rows *rows, const struct xyz_column *column,
+                              double scale, const double **values, struct error *err)
+{
+    if (!column)
+        return STATUS_OK;
+    double *out = arena_alloc(rows->cursor->arena, rows->table->rows * column->width * sizeof *out);
+    if (!out)
+        return error_no_memory(err);
+    table_reals(rows->table, column->first_field, column->width, scale, out);
+    *values = out;
+    return STATUS_OK;
+}
+
+/* The columns that CON has sections for are converted as those are. */
+static double scale_of(const struct xyz_rows *rows, const struct xyz_column *column)
+{
+    if (column->type != ARRAY_REAL)
+        return 1;
+    if (view_is(column->name, "displacements") || view_is(column->name, "spreads"))
+        return rows->length;
+    return view_is(column->name, "energies") ? rows->energy : 1;
+}
+
+static enum status read_array(const struct xyz_rows *rows, const struct xyz_column *column,
+                              struct atom_array *array, struct error *err)
+{
+    size_t count = rows->table->rows * column->width;
+    void *values = arena_alloc(rows->cursor->arena, count * VALUE_BYTES[column->type]);
+    if (!values)
+        return error_no_memory(err);
+    *array = (struct atom_array){column->name, column->type, column->width, values};
+    TRY(read_values(rows, column, values, err));
+    double scale = scale_of(rows, column);
+    for (size_t i = 0; scale != 1 && i < count; i++)
+        ((double *)values)[i] *= scale;
+    return STATUS_OK;
+}
+
+/* What a word of the species column stands for. */
+struct species {
+    int64_t word;
+    struct view symbol;
+    int32_t number;
+};
+
+static enum status identify(const struct xyz_rows *rows, struct species *species, bool *has_labels,
+                            struct error *err)
+{
+    struct view written = words_get(rows->table->words, (uint64_t)species->word);
+    int number = element_guess(written);
+    species->number = number < 0 ? 0 : number;
+    species->symbol = view_of(element_symbol(species->number));
+    if (number < 0)
+        species->symbol = (struct view){arena_copy(rows->cursor->arena, written), written.size};
+    else
+        *has_labels |= written.size > species->symbol.size && written.data[0] > '9';
+    return species->symbol.data ? STATUS_OK : error_no_memory(err);
+}
+
+static enum status read_species(const struct xyz_rows *rows, struct view *symbols, int32_t *numbers,
+                                bool *has_labels, struct error *err)
+{
+    enum { REMEMBERED = 32 };
+    const struct xyz_column *column = rows->columns->roles[XYZ_SPECIES];
+    struct species known[REMEMBERED];
+    uint32_t filled = 0;
+    for (size_t atom = 0; column && atom < rows->table->rows; atom++) {
+        int64_t word = rows->table->columns[column->first_field].values[atom];
+        size_t slot = (uint64_t)word % REMEMBERED;
+        if (!(filled >> slot & 1) || known[slot].word != word) {
+            known[slot].word = word;
+            filled |= 1U << slot;
+            TRY(identify(rows, &known[slot], has_labels, err));
+        }
+        symbols[atom] = known[slot].symbol;
+        numbers[atom] = known[slot].number;
+    }
+    return STATUS_OK;
+}
+
+/* Atomic numbers win over the species, as they do in ASE. */
+static enum status read_numbers(const struct xyz_rows *rows, struct view *symbols, int32_t *numbers,
+                                bool *has_labels, struct error *err)
+{
+    const struct xyz_column *column = rows->columns->roles[XYZ_NUMBERS];
+    bool has_species = rows->columns->roles[XYZ_SPECIES];
+    for (size_t atom = 0; (column || !has_species) && atom < rows->table->rows; atom++) {
+        int64_t number = column ? value_at(rows, column, atom) : 0;
+        if (column && (number < 0 || number >= ELEMENT_COUNT))
+            return error_at_line(err, rows->first_line + atom,
+                                 "%.*s is %" PRId64 ", but an atomic number is from 0 to %d",
+                                 VIEW_ARGS(column->name), number, ELEMENT_COUNT - 1);
+        if (has_species && numbers[atom] == number)
+            continue;
+        *has_labels |= has_species;
+        symbols[atom] = view_of(element_symbol((int)number));
+        numbers[atom] = (int32_t)number;
+    }
+    return STATUS_OK;
+}
+
+/* A column is also served under its own name, unless a member of the frame says just the same. */
+static bool is_array(const struct xyz_rows *rows, const struct xyz_column *column, bool has_labels)
+{
+    const struct xyz_column *const *roles = rows->columns->roles;
+    if (column == roles[XYZ_SPECIES])
+        return has_labels;
+    return column != roles[XYZ_POSITIONS] &&
+           !(column == rows->forces && view_is(column->name, "forces")) &&
+           !(column == roles[XYZ_NUMBERS] && view_is(column->name, "numbers")) &&
+           !(column == roles[XYZ_VELOCITIES] && view_is(column->name, "velocities"));
+}
+
+static void read_move_mask(const struct atom_array *mask, size_t natoms, uint8_t *fixed)
+{
+    for (size_t i = 0; i < natoms * mask->width; i++) {
+        bool moves = mask->type == ARRAY_LOGICAL ? ((const bool *)mask->values)[i]
+                                                 : ((const int64_t *)mask->values)[i] != 0;
+        if (!moves)
+            fixed[i / mask->width] |= (uint8_t)(mask->width == 1 ? 7 : 1 << i % 3);
+    }
+}
+
+/* False unless all are whole numbers from 0 up. Those too large for ASE come as strings. */
+static bool read_ids(const struct xyz_rows *rows, uint64_t *ids)
+{
+    const struct xyz_column *column = rows->columns->roles[XYZ_IDS];
+    for (size_t atom = 0; column && atom < rows->table->rows; atom++) {
+        int64_t value = value_at(rows, column, atom);
+        ids[atom] = (uint64_t)value;
+        if (column->type == ARRAY_STRING ? !view_to_u64(word_at(rows, column, atom), &ids[atom])
+                                         : value < 0)
+            return false;
+    }
+    return column;
+}
+
+static enum status read_motion(const struct xyz_rows *rows, struct frame *frame, struct error *err)
+{
+    const struct xyz_column *const *roles = rows->columns->roles;
+    TRY(read_reals(rows, roles[XYZ_MASSES], 1, &frame->masses, err));
+    for (size_t atom = 0; atom < frame->natoms; atom++)
+        frame->mass += frame_atom_mass(frame, atom);
+    if (roles[XYZ_VELOCITIES] || !roles[XYZ_MOMENTA])
+        return read_reals(rows, roles[XYZ_VELOCITIES], rows->length, &frame->velocities, err);
+    double *velocities = arena_alloc(rows->cursor->arena, 3 * frame->natoms * sizeof *velocities);
+    if (!velocities)
+        return error_no_memory(err);
+    table_reals(rows->table, roles[XYZ_MOMENTA]->first_field, 3, rows->length, velocities);
+    for (size_t i = 0; i < 3 * frame->natoms; i++)
+        velocities[i] /= frame_atom_mass(frame, i / 3);
+    frame->velocities = velocities;
+    return STATUS_OK;
+}
+
+enum status xyz_atoms_gather(const struct xyz_rows *rows, struct frame *frame, struct error *err)
+{
+    const struct xyz_columns *columns = rows->columns;
+    struct arena *arena = rows->cursor->arena;
+    size_t natoms = frame->natoms = rows->table->rows;
+    struct view *symbols = arena_alloc(arena, natoms * sizeof *symbols);
+    int32_t *numbers = arena_alloc(arena, natoms * sizeof *numbers);
+    uint8_t *fixed = arena_array(arena, natoms, 1);
+    uint64_t *ids = arena_alloc(arena, natoms * sizeof *ids);
+    struct atom_array *arrays = arena_alloc(arena, columns->count * sizeof *arrays);
+    if (!symbols || !numbers || !fixed || !ids || !arrays)
+        return error_no_memory(err);
+    frame->symbols = symbols;
+    frame->numbers = numbers;
+    frame->fixed = fixed;
+    frame->atom_ids = ids;
+    frame->arrays = arrays;
+
+    bool has_labels = false;
+    TRY(read_species(rows, symbols, numbers, &has_labels, err));
+    TRY(read_numbers(rows, symbols, numbers, &has_labels, err));
+    for (size_t atom = read_ids(rows, ids) ? natoms : 0; atom < natoms; atom++)
+        ids[atom] = atom;
+    for (size_t i = 0; i < columns->count; i++) {
+        const struct xyz_column *column = &columns->items[i];
+        if (!is_array(rows, column, has_labels))
+            continue;
+        struct atom_array *array = &arrays[frame->array_count++];
+        TRY(read_array(rows, column, array, err));
+        if (column == columns->roles[XYZ_MOVE_MASK])
+            read_move_mask(array, natoms, fixed);
+    }
+    TRY(read_reals(rows, columns->roles[XYZ_POSITIONS], rows->length, &frame->positions, err));
+    TRY(read_reals(rows, rows->forces, rows->energy / rows->length, &frame->forces, err));
+    return read_motion(rows, frame, err);
+}
+
+void xyz_atoms_survey(struct view text, const struct xyz_columns *columns, struct bytes *warnings)
+{
+    const struct xyz_column *column = columns->roles[XYZ_SPECIES];
+    if (columns->roles[XYZ_NUMBERS])
+        return;
+    if (!column) {
+        warnings_add(warnings, "Properties names neither species nor Z, so every atom is X");
+        return;
+    }
+    for (struct view line, word, earlier = {0}; view_split(&text, '\n', &line); earlier = word) {
+        for (size_t i = 0; i <= column->first_field; i++)
+            line_take_token(&line, &word);
+        if (!word.size || view_equals(word, earlier))
+            continue;
+        if (element_guess(word) < 0)
+            warnings_add(
+                warnings,
+                "the species \"%.*s\" is no element, so its atoms have the atomic number 0",
+                VIEW_ARGS(word));
+        else if (word.data[0] <= '9')
+            warnings_add(warnings, "species that are numbers are read as atomic numbers; if they "
+                                   "are types, as LAMMPS writes, put the elements in their place");
+    }
+}

@@ -1,0 +1,56 @@
+/* Which key of an XYZ file is its energy, which column its forces, and which key its stress. A
+ * scan notes the names of every frame, and then settles them once for the file. */
+#pragma once
+
+#include "store/frames/formats/xyz/xyz_columns.h"
+#include "store/frames/formats/xyz/xyz_pairs.h"
+#include "store/frames/read_options.h"
+
+enum label { LABEL_ENERGY, LABEL_FORCES, LABEL_STRESS, LABEL_VIRIAL, LABEL_COUNT };
+enum label_prefix { PREFIX_NONE, PREFIX_REF, PREFIX_DFT, PREFIX_COUNT };
+
+/* The first sighting of a name. Lines are 0 for never. */
+struct label_candidate {
+    char name[READING_TEXT];
+    uint64_t odd_line;   /* where its value was of no use */
+    uint64_t alone_line; /* where the frame did not have the plain name too */
+};
+
+struct label_notes {
+    struct label_candidate candidates[PREFIX_COUNT];
+    struct label_candidate asked; /* the one that an option names */
+    char similar[READING_TEXT];   /* a name such as "md_energy", which is never taken unasked */
+};
+
+/* Plain data; a zeroed one has seen nothing. */
+struct label_survey {
+    struct label_notes labels[LABEL_COUNT];
+    char keys[256]; /* of the first frame, for messages */
+    char columns[256];
+};
+
+/* What a frame says of itself on its second line. */
+struct xyz_header {
+    uint64_t line;
+    struct xyz_pairs pairs;
+    struct xyz_columns columns;
+    bool has_cell;
+    bool is_sampled; /* one of the first frames, which a scan looks at more closely */
+};
+
+void xyz_labels_note(struct label_survey *survey, const struct read_options *options,
+                     const struct xyz_header *header);
+
+/* Fills in the keys that `options` leaves open. STATUS_BAD_FILE if no frame has one that it names.
+ */
+enum status xyz_labels_settle(const struct label_survey *survey, struct read_options *options,
+                              struct bytes *warnings, struct error *err);
+
+/* The column of the forces, or NULL. */
+const struct xyz_column *xyz_labels_forces(const struct xyz_header *header,
+                                           const struct read_options *options);
+
+/* Sets the energy and the stress of a frame that has its cell. `energy` and `length` are the
+ * factors of the file's units. */
+enum status xyz_labels_read(const struct xyz_header *header, const struct read_options *options,
+                            double energy, double length, struct frame *frame, struct error *err);

@@ -1,0 +1,155 @@
+/* The table of a batch's standard arrays, and the choice of arrays for a request. */
+#include "store/frames/select/array_fields.h"
+
+#include <stdlib.h>
+
+enum presence { ALWAYS = COLUMN_ELEMENT, WHEN_NAMED };
+
+static const struct standard_field {
+    const char *name;
+    const char *dtype; /* NULL is F64 or F32, as asked */
+    bool per_atom;
+    uint64_t dims[2];
+    enum field_kind kind;
+    unsigned presence; /* or the kind of column that some frame must have */
+} STANDARD[] = {
+    {"ptr", "I64", false, {0}, FIELD_PTR, ALWAYS},
+    {"frame", "I64", false, {0}, FIELD_FRAME, ALWAYS},
+    {"trajectory", "I32", false, {0}, FIELD_TRAJECTORY, ALWAYS},
+    {"energy", "F64", false, {0}, FIELD_ENERGY, COLUMN_ENERGY},
+    {"cell", NULL, false, {3, 3}, FIELD_CELL, ALWAYS},
+    {"stress", NULL, false, {3, 3}, FIELD_STRESS, COLUMN_STRESS},
+    {"pbc", "BOOL", false, {3}, FIELD_PBC, ALWAYS},
+    {"positions", NULL, true, {3}, FIELD_POSITIONS, ALWAYS},
+    {"forces", NULL, true, {3}, FIELD_FORCES, COLUMN_FORCES},
+    {"velocities", NULL, true, {3}, FIELD_VELOCITIES, COLUMN_VELOCITIES},
+    {"numbers", "I32", true, {0}, FIELD_NUMBERS, ALWAYS},
+    {"fixed", "BOOL", true, {3}, FIELD_FIXED, ALWAYS},
+    {"atom_ids", "U64", true, {0}, FIELD_ATOM_IDS, WHEN_NAMED},
+};
+
+size_t field_lead_bytes(const struct field *field)
+{
+    return field->kind == FIELD_PTR ? sizeof(int64_t) : 0;
+}
+
+size_t field_row_bytes(const struct field *field)
+{
+    return field->dtype->bits / 8 * (field->dims[0] ? field->dims[0] : 1) *
+           (field->dims[1] ? field->dims[1] : 1);
+}
+
+enum status field_parse_dtype(const char *text, bool *narrow, struct error *err)
+{
+    static const char *const NAMES[][2] = {
+        {"F64", "F32"}, {"float64", "float32"}, {"fp64", "fp32"}, {"double", "single"}};
+    for (size_t i = 0; i < 2 * COUNT_OF(NAMES); i++)
+        if (view_is_any_case(view_of(text), NAMES[i / 2][i % 2])) {
+            *narrow = i % 2;
+            return STATUS_OK;
+        }
+    return error_set(err, STATUS_BAD_REQUEST, "dtype must be F64 or F32 for frames, not \"%.100s\"",
+                     text);
+}
+
+static struct field standard_field(const struct standard_field *row, bool narrow)
+{
+    const char *dtype = row->dtype ? row->dtype : narrow ? "F32" : "F64";
+    return (struct field){view_of(row->name),
+                          dtype_named(view_of(dtype)),
+                          row->per_atom,
+                          {row->dims[0], row->dims[1]},
+                          row->kind};
+}
+
+static enum status refuse_text(struct view name, struct error *err)
+{
+    return error_set(err, STATUS_BAD_REQUEST,
+                     "\"%.*s\" does not hold numbers, so it cannot be an array; read it as JSON",
+                     VIEW_ARGS(name));
+}
+
+static enum status refuse_unknown(struct glossary *glossary, struct txn *catalog, struct view name,
+                                  unsigned kinds, struct error *err)
+{
+    struct glossary_entry entry;
+    const char *names[COUNT_OF(STANDARD)];
+    enum status status = glossary_find(glossary, catalog, name, kinds, &entry, err);
+    if (status != STATUS_NOT_FOUND)
+        return status == STATUS_OK ? refuse_text(name, err) : status;
+    for (size_t i = 0; i < COUNT_OF(STANDARD); i++)
+        names[i] = STANDARD[i].name;
+    return glossary_refuse(catalog, name, kinds, names, COUNT_OF(names), err);
+}
+
+/* A per-atom array or a metadata key. It has the shape of some stored frame's, so that it is the
+ * same in a batch whose frames all lack it. */
+static enum status resolve_stored(struct field *field, struct glossary *glossary,
+                                  struct txn *catalog, struct error *err)
+{
+    const struct view prefix = view_of("arrays.");
+    struct glossary_entry entry;
+    struct view *name = &field->key.name;
+    unsigned kinds = KINDS_METADATA | (name->size == field->name.size ? KINDS_PER_ATOM : 0);
+    if (view_starts_with(field->name, prefix)) {
+        *name = view_after(*name, prefix.size);
+        kinds = KINDS_PER_ATOM;
+    }
+    unsigned numeric = kinds & ~(1U << COLUMN_STRING | 1U << COLUMN_TEXT_ARRAY);
+    enum status status = glossary_find(glossary, catalog, *name, numeric, &entry, err);
+    if (status != STATUS_OK)
+        return status == STATUS_NOT_FOUND ? refuse_unknown(glossary, catalog, *name, kinds, err)
+                                          : status;
+    if (KINDS_NUMERIC >> entry.kind & 1)
+        return STATUS_OK;
+    field->per_atom = entry.kind == COLUMN_ARRAY;
+    field->dims[0] = entry.width > 1 || !field->per_atom ? entry.width : 0;
+    field->kind = field->per_atom ? FIELD_ATOM_ARRAY : FIELD_LIST;
+    return entry.width ? STATUS_OK : refuse_text(*name, err);
+}
+
+static enum status resolve(const struct key *key, bool narrow, struct glossary *glossary,
+                           struct txn *catalog, struct field *field, struct error *err)
+{
+    for (size_t i = 0; i < COUNT_OF(STANDARD); i++)
+        if (view_is(key->spelling, STANDARD[i].name)) {
+            *field = standard_field(&STANDARD[i], narrow);
+            return STATUS_OK;
+        }
+    if (key_type(key) == KEY_IS_TEXT)
+        return refuse_text(key->spelling, err);
+    if (view_is(key->spelling, "__metadata__"))
+        return error_set(err, STATUS_BAD_REQUEST,
+                         "safetensors keeps the name __metadata__ for itself; put meta. before it");
+    const char *dtype = key_type(key) == KEY_IS_COUNT ? "I64" : "F64";
+    *field = (struct field){key->spelling, dtype_named(view_of(dtype)), .kind = FIELD_KEY, *key};
+    return key->kind == KEY_METADATA ? resolve_stored(field, glossary, catalog, err) : STATUS_OK;
+}
+
+/* Wider dtypes go first, which keeps every array aligned. */
+static int compare_fields(const void *left, const void *right)
+{
+    const struct field *a = left, *b = right;
+    int order = (int)b->dtype->bits - (int)a->dtype->bits;
+    return order ? order : view_compare(a->name, b->name);
+}
+
+enum status fields_resolve(const struct field_choice *choice, unsigned present,
+                           struct glossary *glossary, struct txn *catalog, struct arena *arena,
+                           struct field **fields, size_t *count, struct error *err)
+{
+    struct field *out = *fields =
+        arena_alloc(arena, (choice->count + COUNT_OF(STANDARD)) * sizeof *out);
+    if (!out)
+        return error_no_memory(err);
+    for (size_t i = 0; i < (choice->count ? 1 : COUNT_OF(STANDARD)); i++)
+        if ((present | 1U << ALWAYS) >> STANDARD[i].presence & 1)
+            *out++ = standard_field(&STANDARD[i], choice->narrow);
+    for (size_t i = 0; i < choice->count; i++)
+        if (!view_is(choice->names[i].spelling, STANDARD[0].name) &&
+            resolve(&choice->names[i], choice->narrow, glossary, catalog, out++, err))
+            return error_context(err, "fields");
+    *count = (size_t)(out - *fields);
+    qsort(*fields, *count, sizeof **fields, compare_fields);
+    return STATUS_OK;
+}

@@ -1,0 +1,70 @@
+/* The arrays that a batch of frames can hold, and one frame's bytes of each. */
+#pragma once
+
+#include "store/frames/catalog/frame_reader.h"
+#include "store/frames/select/key_catalog.h"
+#include "store/tensors/dtype.h"
+
+/* One frame of a batch. */
+struct field_source {
+    const struct frame *frame;        /* set if the field needs it */
+    const struct column_group *group; /* likewise */
+    uint64_t index;                   /* in its trajectory */
+    uint64_t natoms;
+    uint64_t atoms_before;
+    uint64_t first_atom; /* of the `natoms` to write; only a FIELD_ATOM_ARRAY may be split so */
+    int32_t trajectory;  /* among the batch's */
+};
+
+enum field_kind {
+    FIELD_PTR,
+    FIELD_FRAME,
+    FIELD_TRAJECTORY,
+    FIELD_KEY,    /* needs the frame's columns */
+    FIELD_ENERGY, /* this and the rest need the frame decoded */
+    FIELD_CELL,
+    FIELD_STRESS,
+    FIELD_PBC,
+    FIELD_POSITIONS,
+    FIELD_FORCES,
+    FIELD_VELOCITIES,
+    FIELD_NUMBERS,
+    FIELD_FIXED,
+    FIELD_ATOM_IDS,
+    FIELD_ATOM_ARRAY,
+    FIELD_LIST, /* of numbers, in the metadata */
+};
+
+struct field {
+    struct view name;
+    const struct dtype *dtype;
+    bool per_atom;    /* its rows are atoms, and otherwise frames */
+    uint64_t dims[2]; /* of a row; 0 is no axis */
+    enum field_kind kind;
+    struct key key;
+};
+
+/* `ptr` has this many bytes of zeros before its first frame's, and the others have none. */
+size_t field_lead_bytes(const struct field *field);
+size_t field_row_bytes(const struct field *field);
+
+/* Writes one frame's rows to `out`, which is aligned for the dtype. STATUS_CONFLICT if its values
+ * have another width than the field. */
+enum status field_write(const struct field *field, const struct field_source *source, void *out,
+                        struct error *err);
+
+/* Which arrays a request wants. */
+struct field_choice {
+    const struct key *names;
+    size_t count; /* with 0, those that the frames have */
+    bool narrow;  /* vectors, cells and stresses are F32 */
+};
+
+/* STATUS_BAD_REQUEST for anything but a name of F64 or F32. */
+enum status field_parse_dtype(const char *text, bool *narrow, struct error *err);
+
+/* The fields, wider dtypes first, in `arena`. Bit k of `present` is set if a frame of the batch
+ * has the unnamed column of kind k. A name that no stored frame has is STATUS_BAD_REQUEST. */
+enum status fields_resolve(const struct field_choice *choice, unsigned present,
+                           struct glossary *glossary, struct txn *catalog, struct arena *arena,
+                           struct field **fields, size_t *count, struct error *err);

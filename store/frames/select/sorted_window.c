@@ -1,0 +1,248 @@
+/* Makes a window by scanning for matches and keeping the first in order, and takes pages from
+ * one. */
+#include "store/frames/select/sorted_window.h"
+
+#include "store/frames/select/matches.h"
+
+#include <stdlib.h>
+
+/* A frame's place in the order. */
+struct sort_position {
+    struct rank_value value;
+    uint32_t rank; /* of its trajectory, by name */
+    int64_t frame;
+};
+
+/* Keeps the first matches after `floor`. When it holds twice what it may keep, it sorts them and
+ * drops the later half, and from then on passes over any match that follows the ones it kept. */
+struct window_builder {
+    const struct frame_query *query;
+    struct window *window;
+    size_t most_bytes;
+    bool has_floor;
+    struct sort_position floor;
+    size_t kept;
+};
+
+static bool follows(struct sort_position a, struct sort_position b, bool descending)
+{
+    int order = rank_compare(a.value, b.value, descending);
+    if (order)
+        return order > 0;
+    if (a.rank != b.rank)
+        return a.rank > b.rank;
+    return a.frame > b.frame;
+}
+
+static enum status offer(struct window_builder *builder, struct sort_position match,
+                         struct error *err)
+{
+    struct ranking *ranking = &builder->window->ranking;
+    if (builder->has_floor && !follows(match, builder->floor, ranking->descending)) {
+        builder->window->start++;
+        return STATUS_OK;
+    }
+    if (builder->kept) {
+        const struct ranked *last = ranking_at(ranking, builder->kept - 1);
+        struct sort_position ceiling = {ranking_value(ranking, last), last->trajectory,
+                                        last->frame};
+        if (follows(match, ceiling, ranking->descending))
+            return STATUS_OK;
+    }
+    ranking_add(ranking, match.value, match.rank, (uint32_t)match.frame);
+    if (ranking_bytes(ranking) < 2 * builder->most_bytes)
+        return STATUS_OK;
+    TRY(ranking_sort(ranking, builder->most_bytes, err));
+    builder->kept = ranking_count(ranking);
+    return STATUS_OK;
+}
+
+static struct rank_value sort_value(const struct frame_query *query,
+                                    const struct column_group *group,
+                                    const struct key_values *values, size_t frame,
+                                    char buffer[FORMULA_SIZE])
+{
+    if ((values->numbers | values->bools) >> frame & 1)
+        return rank_of_number(values->number[frame], query->descending);
+    if (values->texts >> frame & 1)
+        return rank_of_text(key_text(&query->sort_key, group, values, frame, buffer));
+    return (struct rank_value){RANK_ABSENT};
+}
+
+static enum status gather(void *state, const struct roster_member *member,
+                          const struct column_group *group, uint64_t mask, struct error *err)
+{
+    struct window_builder *builder = state;
+    const struct frame_query *query = builder->query;
+    struct key_values values;
+    char buffer[FORMULA_SIZE];
+    uint64_t seed = hash_64(member->name, query->seed);
+    if (query->ordering == ORDER_BY_KEY)
+        key_load(&query->sort_key, group, &values);
+    for (; mask; mask &= mask - 1) {
+        size_t at = __builtin_ctzll(mask);
+        uint64_t frame = group->first_frame + at;
+        struct sort_position match = {.rank = member->rank, .frame = (int64_t)frame};
+        if (query->ordering == ORDER_BY_KEY)
+            match.value = sort_value(query, group, &values, at, buffer);
+        else if (query->ordering == ORDER_SHUFFLED)
+            match.value.key = frame_query_mix(seed + frame * 0x9E3779B97F4A7C15) >> 1;
+        else if (query->slice.step < 0)
+            match.value.key = UINT32_MAX - frame;
+        TRY(offer(builder, match, err));
+    }
+    return STATUS_OK;
+}
+
+static struct sort_position position_of(const struct bookmark *bookmark,
+                                        const struct roster *roster)
+{
+    /* If its trajectory is gone, it stands before every frame of the next by name. */
+    struct sort_position position = {{bookmark->key, {bookmark->text, bookmark->text_size}}, 0, -1};
+    for (size_t i = 0; i < roster->count; i++) {
+        int order = view_compare(roster_at(roster, i)->name,
+                                 (struct view){bookmark->name, bookmark->name_size});
+        if (order < 0)
+            position.rank++;
+        else if (!order)
+            position.frame = bookmark->frame;
+    }
+    return position;
+}
+
+/* Gives the window the ids and names of its trajectories, in place of their ranks. It ends early
+ * if they take more than `most_bytes`. */
+static enum status name_trajectories(struct window *window, const struct roster *roster,
+                                     size_t most_bytes, struct error *err)
+{
+    struct name_offset {
+        uint32_t member, end; /* `end` is 0 until it has an offset, and then that plus one */
+    } *by_rank = calloc(roster->count + 1, sizeof *by_rank);
+    struct bytes *out = &window->trajectories;
+    size_t count = 0;
+    if (!by_rank)
+        return error_no_memory(err);
+    for (uint32_t i = 0; i < roster->count; i++)
+        by_rank[roster_at(roster, i)->rank].member = i;
+    for (; count < ranking_count(&window->ranking); count++) {
+        struct ranked *entry = ranking_at(&window->ranking, count);
+        struct name_offset *naming = &by_rank[entry->trajectory];
+        if (!naming->end) {
+            if (out->size > most_bytes || out->size >= UINT32_MAX)
+                break;
+            const struct roster_member *member = roster_at(roster, naming->member);
+            naming->end = (uint32_t)out->size + 1;
+            bytes_put(out, &member->id, sizeof member->id);
+            bytes_put_string(out, member->name);
+        }
+        entry->trajectory = naming->end - 1;
+    }
+    window->ranking.entries.size = count * sizeof(struct ranked);
+    free(by_rank);
+    return bytes_status(out, err);
+}
+
+static void shrink(struct bytes *bytes)
+{
+    char *data = bytes->size ? realloc(bytes->data, bytes->size) : NULL;
+    if (data) {
+        bytes->data = data;
+        bytes->capacity = bytes->size;
+    }
+}
+
+static enum status fill(struct window_builder *builder, struct match_scan *scan,
+                        struct txn *catalog, const struct roster *roster, struct error *err)
+{
+    struct window *window = builder->window;
+    TRY(match_scan_run(scan, catalog, roster, err));
+    window->era.trajectories = roster->published;
+    window->total = scan->total;
+    window->fingerprint = scan->fingerprint;
+    TRY(ranking_sort(&window->ranking, builder->most_bytes, err));
+    TRY(name_trajectories(window, roster, builder->most_bytes, err));
+    shrink(&window->ranking.entries);
+    shrink(&window->ranking.texts);
+    shrink(&window->trajectories);
+    return STATUS_OK;
+}
+
+enum status window_make(struct txn *catalog, const struct frame_query *query,
+                        const struct bookmark *after, struct window_limits limits, bool count_only,
+                        struct window *window, struct error *err)
+{
+    struct roster roster = {0};
+    struct window_builder builder = {query, window, limits.window_bytes, after->has_last};
+    struct match_scan scan = {query, limits.unique_bytes, count_only ? NULL : gather, &builder};
+    *window = (struct window){query->identity, after->era, .ranking = {query->descending}};
+    enum status status = roster_read(catalog, query, after->era.horizon, &roster, err);
+    if (status == STATUS_OK) {
+        builder.floor = position_of(after, &roster);
+        status = fill(&builder, &scan, catalog, &roster, err);
+    }
+    roster_close(&roster);
+    return status;
+}
+
+void window_close(struct window *window)
+{
+    ranking_close(&window->ranking);
+    bytes_close(&window->trajectories);
+}
+
+size_t window_bytes(const struct window *window)
+{
+    return sizeof *window + window->ranking.entries.capacity + window->ranking.texts.capacity +
+           window->trajectories.capacity;
+}
+
+static uint64_t end_of(const struct window *window)
+{
+    return window->start + ranking_count(&window->ranking);
+}
+
+bool window_serves(const struct window *window, const struct bookmark *bookmark,
+                   const struct window_order *wanted)
+{
+    return window->start <= bookmark->position + wanted->skip &&
+           (bookmark->position < end_of(window) || !window->total);
+}
+
+static void mark(const struct window *window, const struct ranked *entry, struct bookmark *bookmark)
+{
+    struct rank_value value = ranking_value(&window->ranking, entry);
+    struct reader in = {
+        view_after(bytes_view(&window->trajectories), entry->trajectory + sizeof(uint32_t))};
+    struct view name = reader_string(&in);
+    bookmark->has_last = true;
+    bookmark->key = value.key;
+    bookmark->frame = entry->frame;
+    bookmark->name_size = name.size;
+    memcpy(bookmark->name, name.data, name.size);
+    bookmark->text_size = value.text.size;
+    if (value.text.size)
+        memcpy(bookmark->text, value.text.data, value.text.size);
+}
+
+void window_take(const struct window *window, struct bookmark *bookmark,
+                 struct window_order *wanted)
+{
+    uint64_t target = bookmark->position + wanted->skip, end = end_of(window);
+    uint64_t first = target < end ? target : end;
+    uint64_t count = end - first < wanted->count ? end - first : wanted->count;
+    for (uint64_t i = 0; i < count; i++) {
+        const struct ranked *entry = ranking_at(&window->ranking, first - window->start + i);
+        struct frame_place place = {.frame = entry->frame};
+        memcpy(&place.id, window->trajectories.data + entry->trajectory, sizeof place.id);
+        bytes_put(wanted->places, &place, sizeof place);
+    }
+    wanted->skip = target - first;
+    wanted->count -= count;
+    bookmark->is_counted = true;
+    bookmark->total = window->total;
+    bookmark->fingerprint = window->fingerprint;
+    bookmark->position = first + count;
+    if (bookmark->position > window->start)
+        mark(window, ranking_at(&window->ranking, bookmark->position - window->start - 1),
+             bookmark);
+}

@@ -1,0 +1,34 @@
+/* What the writers of all formats share. */
+#pragma once
+
+#include "base/arena.h"
+#include "store/frames/frame.h"
+#include "store/frames/read_options.h"
+
+/* What a writer must know of the two formats to carry a frame's metadata over. */
+struct key_rules {
+    const struct read_options *options; /* that the frame was read with */
+    /* Whether a key only describes the text that the frame came from. NULL if none does. */
+    bool (*describes_source)(struct view key);
+    bool (*is_reserved)(struct view key); /* by the format being written */
+};
+
+/* What to do with a key of the frame's metadata. */
+enum key_fate {
+    KEY_KEPT,
+    KEY_REPLACED, /* the writer says the same in its own way */
+    KEY_RENAMED,  /* the target would misread it, so it gets the prefix below */
+};
+
+#define RENAMED_PREFIX "meta."
+
+enum key_fate convert_key_fate(struct view key, const struct frame *frame,
+                               const struct key_rules *rules);
+
+/* Writes a number so that it reads back exactly; "nan", "inf" or "-inf" if it is not finite. */
+void convert_put_real(struct bytes *out, double value);
+
+/* The same for several, with a space between each two. */
+void convert_put_reals(struct bytes *out, const double *values, size_t count);
+
+bool convert_has_cell(const struct frame *frame);

@@ -1,0 +1,340 @@
+/* Parses rows one field at a time, and hands runs of aligned rows to rows_aligned.c. */
+#include "store/frames/text/rows.h"
+
+#include "store/frames/text/rows_aligned.h"
+
+#include <assert.h>
+
+/* The rows to parse one by one after a row turned out to be no model for the next. */
+enum { ALIGNED_MIN_ROWS = 4, ALIGNED_BACKOFF = 16 };
+
+struct row_parser {
+    const struct rows_request *request;
+    struct table *table;
+    size_t capacity;
+    union form *forms; /* of the current row, or else of the one before */
+    size_t *ends;      /* where each field of the latest row ends, from the row's start */
+    struct view row;   /* starts at the current row; ends with the text */
+    bool unterminated; /* the current row is the last line of the text, and has no newline */
+    bool cut;
+};
+
+static bool ends_field(char c)
+{
+    return is_blank(c) || c == '\n';
+}
+
+static struct view token_at(const char *start)
+{
+    const char *end = start;
+    while (!ends_field(*end))
+        end++;
+    return (struct view){start, (size_t)(end - start)};
+}
+
+static uint64_t line_of(const struct row_parser *parser)
+{
+    return parser->request->first_line + parser->table->rows;
+}
+
+static struct view row_text(const struct row_parser *parser)
+{
+    struct view rest = parser->row, line;
+    view_split(&rest, '\n', &line);
+    return view_trim(line);
+}
+
+static enum status fail_short_text(struct row_parser *parser, struct error *err)
+{
+    parser->cut = true;
+    return error_at_line(err, line_of(parser), "the file ends after %zu of %zu %s rows",
+                         parser->table->rows, parser->request->count, parser->request->shape->name);
+}
+
+static enum status fail_missing(struct row_parser *parser, size_t index, struct error *err)
+{
+    const struct row_shape *shape = parser->request->shape;
+    if (parser->unterminated || !view_trim(parser->row).size)
+        return fail_short_text(parser, err);
+    if (!index)
+        return error_at_line(err, line_of(parser),
+                             "expected %s row %zu of %zu, but the line is blank", shape->name,
+                             parser->table->rows + 1, parser->request->count);
+    return error_at_line(err, line_of(parser), "%s row %zu of %zu lacks %s: \"%.*s\"", shape->name,
+                         parser->table->rows + 1, parser->request->count, shape->fields[index].name,
+                         VIEW_ARGS(row_text(parser)));
+}
+
+/* Whether one more digit would make a number of it, as with "-" or "1e". */
+static bool is_unfinished_number(struct view token)
+{
+    char text[DECIMAL_MAX_TEXT];
+    double ignored;
+    if (token.size >= sizeof text)
+        return false;
+    memcpy(text, token.data, token.size);
+    text[token.size] = '0';
+    return decimal_read((struct view){text, token.size + 1}, &ignored);
+}
+
+static bool is_real(enum row_field_kind kind)
+{
+    return kind == FIELD_REAL || kind == FIELD_ANY_REAL;
+}
+
+static enum status fail_value(struct row_parser *parser, const struct row_field *field,
+                              struct view token, struct error *err)
+{
+    if (parser->unterminated && token.data[token.size] == '\n' && is_real(field->kind) &&
+        is_unfinished_number(token))
+        return fail_short_text(parser, err);
+    const char *fault = is_real(field->kind) ? decimal_fault(token)
+                        : field->kind == FIELD_INTEGER
+                            ? "which is not a 64-bit whole number"
+                            : "which is not an unsigned 64-bit whole number";
+    return error_at_line(err, line_of(parser), "in %s row %zu of %zu, %s is \"%.*s\", %s",
+                         parser->request->shape->name, parser->table->rows + 1,
+                         parser->request->count, field->name, VIEW_ARGS(token), fault);
+}
+
+static bool number_suits(enum row_field_kind kind, int64_t value, const union form *form)
+{
+    if (kind == FIELD_INTEGER)
+        return !(form->style & ~(STYLE_PLUS | STYLE_MINUS_ZERO)) && !form->high;
+    return is_real(kind) || (!form->style && form->high == (value < 0));
+}
+
+static int64_t spell_as_word(struct row_parser *parser, struct view word, union form *form)
+{
+    *form = (union form){
+        .style = STYLE_WORD, .prefix = form->prefix, .gap = form->gap, .width = form->width};
+    return words_add(parser->request->words, word);
+}
+
+/* Returns the end of the token, or NULL if it is not of that kind. */
+static const char *take_value(struct row_parser *parser, enum row_field_kind kind,
+                              const char *start, int64_t *value, union form *form)
+{
+    if (kind != FIELD_WORD) {
+        const char *end = decimal_parse(start, value, form);
+        if (end && ends_field(*end))
+            return number_suits(kind, *value, form) ? end : NULL;
+    }
+    struct view token = token_at(start);
+    double ignored;
+    /* A real that no form can hold is kept as a word. */
+    bool is_valid = kind == FIELD_WORD || (kind == FIELD_REAL && decimal_read(token, &ignored)) ||
+                    (kind == FIELD_ANY_REAL && decimal_read_any(token, &ignored));
+    if (!is_valid)
+        return NULL;
+    *value = spell_as_word(parser, token, form);
+    return start + token.size;
+}
+
+static int16_t narrow(struct row_parser *parser, size_t value)
+{
+    parser->table->inexact |= value > INT16_MAX;
+    return (int16_t)(value > INT16_MAX ? 0 : value);
+}
+
+/* Files either pad fields to a width or put a steady gap between them, and one row cannot tell
+ * which. A form is kept while it fits, and the other kind is tried when it does not. */
+static void fit_spacing(struct row_parser *parser, size_t spaces, size_t taken, union form *form)
+{
+    if (spaces == form_spaces(form, taken))
+        return;
+    bool padded = parser->table->rows ? !form->width : spaces > 1;
+    form->width = narrow(parser, padded ? spaces + taken : 0);
+    form->gap = narrow(parser, padded ? spaces && form->gap : spaces);
+}
+
+static bool note_form(struct row_parser *parser, struct table_column *column,
+                      const union form *form)
+{
+    size_t row = parser->table->rows;
+    if (!column->forms && row && memcmp(form->parts, column->form.parts, sizeof *form)) {
+        column->forms = arena_alloc(parser->request->arena, parser->capacity * sizeof *form);
+        if (!column->forms)
+            return false;
+        for (size_t i = 0; i < row; i++)
+            column->forms[i] = column->form;
+    }
+    if (column->forms)
+        column->forms[row] = *form;
+    column->form = *form;
+    return true;
+}
+
+/* `at` moves to the end of the field, unless the row lacks it. */
+static enum status take_field(struct row_parser *parser, size_t index, const char **at,
+                              size_t *lead, struct error *err)
+{
+    const struct row_shape *shape = parser->request->shape;
+    struct table_column *column = &parser->table->columns[index];
+    size_t row = parser->table->rows;
+    union form *form = &parser->forms[index];
+    const char *padding = *at, *start = *at;
+    for (; is_blank(*start); start++)
+        if (*start != ' ')
+            padding = start + 1;
+
+    if (*start == '\n') {
+        /* A last line that stops short of the row above was cut off, even in an optional field. */
+        if (index < shape->required ||
+            (parser->unterminated && row && table_column_has(column, row - 1)))
+            return fail_missing(parser, index, err);
+        *form = (union form){.style = STYLE_ABSENT};
+        column->values[row] = 0;
+    } else {
+        const struct row_field *field = &shape->fields[index];
+        const char *end = take_value(parser, field->kind, start, &column->values[row], form);
+        if (!end)
+            return fail_value(parser, field, token_at(start), err);
+        struct view prefix = {*at, (size_t)(padding - *at)};
+        form->prefix =
+            narrow(parser, prefix.size ? words_add(parser->request->words, prefix) + 1 : 0);
+        fit_spacing(parser, (size_t)(start - padding), *lead + (size_t)(end - start), form);
+        *lead = form_lead(form, (size_t)(end - padding));
+        *at = end;
+    }
+    return STATUS_OK;
+}
+
+static enum status take_row(struct row_parser *parser, const char *start, struct error *err)
+{
+    const struct row_shape *shape = parser->request->shape;
+    const char *at = start;
+    size_t lead = 0;
+    for (size_t i = 0; i < shape->count; i++) {
+        TRY(take_field(parser, i, &at, &lead, err));
+        parser->ends[i] = (size_t)(at - start);
+    }
+    struct view ending = {at, 0};
+    while (is_blank(at[ending.size]))
+        ending.size++;
+    if (at[ending.size] != '\n' && shape->has_remarks &&
+        !decimal_is_intended(token_at(at + ending.size)))
+        while (at[ending.size] != '\n')
+            ending.size++;
+    if (at[ending.size] != '\n')
+        return error_at_line(err, line_of(parser),
+                             "%s row %zu of %zu has more than %zu fields: \"%.*s\"", shape->name,
+                             parser->table->rows + 1, parser->request->count, shape->count,
+                             VIEW_ARGS(row_text(parser)));
+    /* Not as each is made: reading a form whole just after its parts are written is slow. */
+    for (size_t i = 0; i < shape->count; i++)
+        if (!note_form(parser, &parser->table->columns[i], &parser->forms[i]))
+            return error_no_memory(err);
+    ending.size += !parser->unterminated;
+    parser->ends[shape->count] = (size_t)(at - start) + ending.size;
+    parser->table->columns[shape->count].values[parser->table->rows++] =
+        words_add(parser->request->words, ending);
+    parser->row = view_after(parser->row, parser->ends[shape->count]);
+    return STATUS_OK;
+}
+
+/* Every loop over a row stops at its newline, so a row that lacks one is read from a copy. */
+static enum status take_unterminated_row(struct row_parser *parser, struct error *err)
+{
+    if (!parser->row.size)
+        return fail_short_text(parser, err);
+    char *copy = arena_array(parser->request->arena, parser->row.size + ROWS_PADDING, 1);
+    if (!copy)
+        return error_no_memory(err);
+    memcpy(copy, parser->row.data, parser->row.size);
+    copy[parser->row.size] = '\n';
+    parser->unterminated = true;
+    return take_row(parser, copy, err);
+}
+
+static size_t take_aligned_rows(struct row_parser *parser)
+{
+    size_t length = parser->ends[parser->table->column_count - 1];
+    size_t wanted = parser->request->count - parser->table->rows, room = parser->row.size / length;
+    size_t count = rows_take_aligned(parser->table, parser->request->shape, parser->ends,
+                                     parser->row.data - length, wanted < room ? wanted : room);
+    parser->row = view_after(parser->row, count * length);
+    return count;
+}
+
+static enum status take_rows(struct row_parser *parser, struct error *err)
+{
+    const struct rows_request *request = parser->request;
+    const struct table *table = parser->table;
+    const char *last_newline =
+        request->text.size ? memrchr(request->text.data, '\n', request->text.size) : NULL;
+    size_t next_try = request->portable ? SIZE_MAX : 0;
+    while (table->rows < request->count) {
+        if (!last_newline || parser->row.data > last_newline) {
+            TRY(take_unterminated_row(parser, err));
+            continue;
+        }
+        TRY(take_row(parser, parser->row.data, err));
+        if (table->rows >= next_try && request->count - table->rows >= ALIGNED_MIN_ROWS &&
+            take_aligned_rows(parser) < ALIGNED_MIN_ROWS)
+            next_try = table->rows + ALIGNED_BACKOFF;
+    }
+    return STATUS_OK;
+}
+
+static enum status start_table(struct row_parser *parser, struct error *err)
+{
+    const struct rows_request *request = parser->request;
+    size_t count = request->shape->count + 1;
+    /* A field takes two bytes or more, so a false count cannot ask for much more than the text. */
+    size_t most = request->text.size / (2 * request->shape->required) + 1;
+    parser->capacity = request->count < most ? request->count : most;
+    parser->ends = arena_alloc(request->arena, count * sizeof *parser->ends);
+    struct table_column *columns = arena_alloc(request->arena, count * sizeof *columns);
+    int64_t *values = arena_alloc(request->arena, count * parser->capacity * sizeof *values);
+    parser->forms = arena_alloc(request->arena, count * sizeof *parser->forms);
+    if (!parser->ends || !parser->forms || !columns || !values)
+        return error_no_memory(err);
+
+    bool guided = request->like && request->like->column_count == count;
+    for (size_t i = 0; i < count; i++) {
+        parser->forms[i] = guided ? request->like->columns[i].form : (union form){.gap = i > 0};
+        columns[i] = (struct table_column){.values = values + i * parser->capacity,
+                                           .form = parser->forms[i]};
+    }
+    columns[count - 1].form = (union form){.style = STYLE_WORD};
+    parser->table->column_count = count;
+    parser->table->columns = columns;
+    return STATUS_OK;
+}
+
+enum status rows_parse(const struct rows_request *request, struct table *table, bool *cut,
+                       struct error *err)
+{
+    assert(request->shape->required >= 1 && request->shape->required <= request->shape->count);
+    struct row_parser parser = {.request = request, .table = table, .row = request->text};
+    *table = (struct table){.words = request->words};
+    TRY(start_table(&parser, err));
+    enum status status = take_rows(&parser, err);
+    table->text_bytes = request->text.size - parser.row.size;
+    *cut = parser.cut;
+    return status == STATUS_OK ? words_status(request->words, err) : status;
+}
+
+size_t rows_skip(struct view *text, size_t count)
+{
+    /* The count fits a byte and the length is fixed, so compilers vectorise the inner loop. */
+    enum { STRIDE = 240 };
+    struct view rest = *text;
+    size_t left = count;
+    while (rest.size >= STRIDE) {
+        uint8_t newlines = 0;
+        for (size_t i = 0; i < STRIDE; i++)
+            newlines = (uint8_t)(newlines + (rest.data[i] == '\n'));
+        if (newlines >= left || rest.size == STRIDE)
+            break;
+        left -= newlines;
+        rest = view_after(rest, STRIDE);
+    }
+    for (; left && rest.size; left--) {
+        const char *newline = memchr(rest.data, '\n', rest.size);
+        rest = view_after(rest, newline ? (size_t)(newline - rest.data) + 1 : rest.size);
+    }
+    *text = rest;
+    return count - left;
+}

@@ -1,0 +1,61 @@
+/* What a format reads a frame through. A format asks for literal lines and for runs of rows, and
+ * the cursor skips the rows, parses them, or hands over tables that were stored. So a format's
+ * grammar is written once, and the scan, the encoder and the decoder cannot disagree. */
+#pragma once
+
+#include "base/arena.h"
+#include "store/frames/read_options.h"
+#include "store/frames/text/rows.h"
+
+enum row_source {
+    ROWS_SKIPPED, /* no table is made, and the format fills in no arrays */
+    ROWS_PARSED,
+    ROWS_STORED, /* the text is only the frame's literal lines */
+};
+
+/* What a scan learns about a whole file. A format may be shown a frame more than once. */
+struct file_survey {
+    struct reading *reading;
+    struct bytes *warnings;
+    uint64_t frames; /* before this one */
+    void *notes;     /* the format's own; see `notes_bytes` in format.h */
+};
+
+struct text_cursor {
+    enum row_source source;
+    struct view rest; /* padded as rows_parse() needs, if it is to be parsed */
+    uint64_t line;    /* the number of the last line taken */
+    struct arena *arena;
+    struct words *words;        /* for parsing */
+    struct file_survey *survey; /* NULL except in a scan */
+    /* The stored tables still to come; or, for parsing, those of a frame that may be similar. */
+    const struct table *guide;
+
+    struct table *first_table; /* of those parsed */
+    struct table *last_table;
+    size_t literal_bytes; /* since the last table */
+    bool touched_end;     /* more text might have changed the outcome */
+    bool unterminated;    /* the last literal line taken had no newline */
+    bool cut;             /* the failure is only that the text stops too soon */
+};
+
+/* Takes a line, without its line ending or the blanks around it. False at the end of the text. */
+bool cursor_take_line(struct text_cursor *cursor, struct view *line);
+
+/* The same, but the end of the text is an error that says that `what` should be there. */
+enum status cursor_line(struct text_cursor *cursor, const char *what, struct view *line,
+                        struct error *err);
+
+/* Looks at up to `count` lines without taking them, and returns how many there are. */
+size_t cursor_peek(struct text_cursor *cursor, struct view *lines, size_t count);
+
+/* `table` is NULL when rows are skipped. After STATUS_BAD_FILE it may hold the rows before the
+ * faulty one, which the format should check first, so as to report the lowest line. */
+enum status cursor_rows(struct text_cursor *cursor, size_t count, const struct row_shape *shape,
+                        const struct table **table, struct error *err);
+
+/* Adds the way out to an error that is set, and returns its status. */
+enum status cursor_add_hint(struct error *err, const char *hint);
+
+/* Moves the next run of non-blank characters from `line` to `token`. False if there is none. */
+bool line_take_token(struct view *line, struct view *token);

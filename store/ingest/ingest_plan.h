@@ -1,0 +1,89 @@
+/* The files of one job, and what becomes of each. */
+#pragma once
+
+#include "store/detect/file_type.h"
+#include "store/frames/catalog/trajectory.h"
+#include "store/ingest/job_spec.h"
+#include "store/records/job.h"
+#include "store/tensors/registry/model_reader.h"
+
+/* One file, or an index with its shards. All that it points to is in the plan's arena. */
+struct ingest_task {
+    struct place place; /* an upload has no folder, and "" as its relative path */
+    struct file_type type;
+    struct stamp stamp;
+    uint64_t fingerprint; /* a hash of its stamp, and of its shards' */
+    const char *name;
+    bool allow_partial_tail;              /* by its options, or since the job is a scan */
+    const struct ingest_options *options; /* the remembered ones, updated by the spec's */
+
+    enum file_status status; /* FILE_INGESTED until it turns out otherwise */
+    bool is_read;            /* false if the catalog shows it to be unchanged */
+    bool was_reached;        /* its fingerprint is that of its files, and of no failure */
+    bool should_retry;       /* it failed through no fault of its own, so a scan tries it again */
+    uint64_t line;
+    const char *error;
+    struct view warnings; /* about its content */
+    const char *notice;   /* a warning about its name or place, or NULL */
+    uint64_t items;
+    uint64_t groups;
+    uint64_t groups_new;
+
+    /* What is in the catalog for it, under an id that no name points to yet. */
+    struct staged_model model;
+    struct trajectory *trajectory;
+    struct hash content; /* of the trajectory's text */
+};
+
+/* A remembered file that is gone, or that no longer counts as a model. */
+struct lost_file {
+    const char *path;
+    const char *relative;
+};
+
+struct ingest_plan {
+    struct arena arena;
+    const struct store *store;
+    const struct order *spec;
+    struct bytes task_array;  /* struct ingest_task */
+    struct bytes lost_array;  /* struct lost_file */
+    struct bytes shard_array; /* the paths that the indexes name, sorted */
+};
+
+static inline struct ingest_task *ingest_plan_tasks(const struct ingest_plan *plan, size_t *count)
+{
+    *count = plan->task_array.size / sizeof(struct ingest_task);
+    return (struct ingest_task *)plan->task_array.data;
+}
+
+static inline struct lost_file *ingest_plan_lost_files(const struct ingest_plan *plan,
+                                                       size_t *count)
+{
+    *count = plan->lost_array.size / sizeof(struct lost_file);
+    return (struct lost_file *)plan->lost_array.data;
+}
+
+/* Starts an empty plan, which borrows `store` and `spec` and must not move. */
+void ingest_plan_init(struct ingest_plan *plan, const struct store *store,
+                      const struct order *spec);
+void ingest_plan_close(struct ingest_plan *plan);
+
+/* The bounds for opening a task's file: NULL for an upload. */
+const struct folders *ingest_plan_folders(const struct ingest_plan *plan);
+
+/* Fails one task with `cause`, unless it has failed on an earlier line. A cause that is no fault
+ * of the file's, such as a full disk, is returned instead, to end the job. `cause` may be `err`. */
+enum status ingest_plan_fail(struct ingest_plan *plan, struct ingest_task *task,
+                             const struct error *cause, struct error *err);
+
+/* Call the first once all indexes are found. The second then tells whether one of them names this
+ * absolute path. */
+void ingest_plan_sort_shards(struct ingest_plan *plan);
+bool ingest_plan_has_shard(const struct ingest_plan *plan, const char *path);
+
+/* Whether a file is known not to exist. One in a folder that cannot be read is not gone. */
+bool ingest_file_is_gone(const char *path);
+
+/* Whether the file behind an entry is gone, or is a model's that has become a shard or an old
+ * snapshot. */
+bool ingest_plan_has_lost(const struct ingest_plan *plan, enum file_kind kind, const char *path);

@@ -1,8 +1,0 @@
-/* A job's spec from paths that a user names directly, without data folders. */
-#pragma once
-
-#include "store/ingest/order.h"
-
-/* Sets the spec's folders and places from "[NAME=]PATH" arguments, which it borrows. */
-enum status order_set_paths(struct order *spec, const char *const *arguments, size_t count,
-                            struct arena *arena, struct error *err);

@@ -1,0 +1,63 @@
+/* Plans a scan of the data folders without starting a worker, and keeps the time of the next. */
+#include "store/jobs/rescan.h"
+
+#include "base/cpu.h"
+#include "store/ingest/job_planner.h"
+#include "store/ingest/publish.h"
+
+enum { BACKOFF_LIMIT_SECONDS = 500 }; /* it stops doubling once it is past this */
+
+enum status rescan_look(const struct store *store, const struct folders *folders,
+                        struct arena *arena, struct order *spec, bool *needs_job, struct error *err)
+{
+    *needs_job = false;
+    *spec = (struct order){.folders = *folders, .is_scan = true, .upload = ""};
+    spec->place_count = folders->count;
+    spec->places = arena_array(arena, spec->place_count, sizeof *spec->places);
+    if (!spec->places)
+        return error_no_memory(err);
+    for (size_t i = 0; i < spec->place_count; i++) {
+        const struct folder *folder = &folders->items[i];
+        spec->places[i] = (struct place){folder, folder->path, folder->name};
+    }
+
+    struct ingest_plan plan;
+    enum status status = planner_build(store, spec, &plan, err);
+    if (status == STATUS_OK && plan.task_array.size)
+        *needs_job = true;
+    else if (status == STATUS_OK && plan.lost_array.size)
+        status = publish_lost_files(store, &plan, err);
+    ingest_plan_close(&plan);
+    return status;
+}
+
+static time_t now_seconds(void)
+{
+    return (time_t)(machine_us() / 1000000);
+}
+
+void rescan_timer_restart(struct rescan_timer *timer)
+{
+    timer->due = now_seconds() + timer->period;
+}
+
+bool rescan_timer_is_due(const struct rescan_timer *timer)
+{
+    return timer->period && now_seconds() >= timer->due;
+}
+
+time_t rescan_timer_wait(const struct rescan_timer *timer, time_t longest)
+{
+    time_t left = timer->due - now_seconds();
+    return timer->period && left < longest ? left : longest;
+}
+
+void rescan_timer_note_job(struct rescan_timer *timer, bool is_scan, bool failed)
+{
+    if (!failed)
+        timer->backoff = 0;
+    else if (timer->backoff < BACKOFF_LIMIT_SECONDS)
+        timer->backoff = 2 * timer->backoff + 1;
+    if (is_scan)
+        timer->due += timer->backoff;
+}

@@ -1,0 +1,31 @@
+/* The server's own scans of its data folders: what one finds, and when the next is due. */
+#pragma once
+
+#include "store/core/store.h"
+#include "store/ingest/job_spec.h"
+
+#include <time.h>
+
+/* Compares the data folders with the catalog. If files are new or changed it sets `*needs_job`, and
+ * `spec`, which views `arena`, is the job to queue. Files that are merely gone need no job, and
+ * are recorded here. */
+enum status rescan_look(const struct store *store, const struct folders *folders,
+                        struct arena *arena, struct order *spec, bool *needs_job,
+                        struct error *err);
+
+/* In seconds. Set `period`, which is 0 for no rescans, and restart it. */
+struct rescan_timer {
+    time_t period;
+    time_t due;     /* on the monotonic clock */
+    time_t backoff; /* grows while jobs fail as a whole */
+};
+
+void rescan_timer_restart(struct rescan_timer *timer);
+bool rescan_timer_is_due(const struct rescan_timer *timer);
+
+/* The time until a scan is due, but at most `longest`. Negative if it is overdue. */
+time_t rescan_timer_wait(const struct rescan_timer *timer, time_t longest);
+
+/* Puts off the scan after one whose job failed as a whole. Otherwise a broken launcher would fill
+ * the list of jobs with scans. */
+void rescan_timer_note_job(struct rescan_timer *timer, bool is_scan, bool failed);

@@ -1,0 +1,125 @@
+/* Follows one entry's records from its name down to its groups or tensors. */
+#include "store/records/entry_check.h"
+
+#include "store/frames/catalog/frame_reader.h"
+#include "store/frames/catalog/hash_index.h"
+#include "store/frames/codec/columns.h"
+#include "store/tensors/registry/registry.h"
+
+#include <assert.h>
+#include <inttypes.h>
+
+struct trajectory_check {
+    const struct trajectory *trajectory;
+    enum check_depth depth;
+    struct frame_reader reader;
+    struct bytes text;
+};
+
+static enum status damaged(const char *what, struct error *err)
+{
+    return error_set(err, STATUS_DAMAGED, "%s", what);
+}
+
+/* A record that ought to be there and is not counts as damage. */
+static enum status required(enum status status, const char *what, struct error *err)
+{
+    return status == STATUS_NOT_FOUND ? damaged(what, err) : status;
+}
+
+static enum status check_checksum(const struct store *store, struct hash key, struct error *err)
+{
+    struct txn txn;
+    struct view group;
+    TRY(txn_read(store->shards[store_shard_of(store, key)], &txn, err));
+    enum status status = table_get(&txn, TABLE_GROUPS, hash_view(&key), &group, err);
+    txn_close(&txn);
+    return required(status, "the group is missing from its shard", err);
+}
+
+static enum status check_text(struct trajectory_check *inspection, const struct group_ref *ref,
+                              const struct columns *columns, struct error *err)
+{
+    struct bytes *text = &inspection->text;
+    bytes_clear(text);
+    for (uint64_t i = 0; i < ref->frames; i++) {
+        size_t start = text->size;
+        TRY(frame_reader_text(&inspection->reader, inspection->trajectory, ref->first_frame + i,
+                              text, err));
+        TRY(bytes_status(text, err));
+        if (!hash_equals(hash_of(view_after(bytes_view(text), start)), columns_hash(columns, i)))
+            return damaged("a frame does not decode to the text that was ingested", err);
+    }
+    if (text->size != ref->bytes || !hash_equals(hash_of(bytes_view(text)), ref->key))
+        return damaged("the group does not decode to the text that was ingested", err);
+    return STATUS_OK;
+}
+
+static enum status check_group(struct trajectory_check *inspection, uint64_t frame, uint64_t offset,
+                               struct group_ref *ref, struct error *err)
+{
+    struct txn *catalog = inspection->reader.catalog;
+    uint32_t id = inspection->trajectory->id;
+    struct view packed;
+    struct columns columns;
+    TRY(trajectory_group_of_frame(catalog, inspection->trajectory, frame, ref, err));
+    TRY(trajectory_columns(catalog, id, frame, &packed, err));
+    TRY(columns_unpack(packed, &columns, err));
+    if (ref->offset != offset || columns.frames != ref->frames)
+        return damaged("the catalog's records of it do not fit together", err);
+    for (uint64_t i = 0; i < ref->frames; i++)
+        TRY(required(hash_index_check(catalog, columns_hash(&columns, i), id, frame + i, err),
+                     "a frame is missing from the index of hashes", err));
+    if (inspection->depth >= CHECK_CHECKSUMS)
+        TRY(check_checksum(inspection->reader.store, ref->key, err));
+    return inspection->depth == CHECK_TEXT ? check_text(inspection, ref, &columns, err) : STATUS_OK;
+}
+
+static enum status check_groups(struct trajectory_check *inspection, struct error *err)
+{
+    const struct trajectory *trajectory = inspection->trajectory;
+    struct trajectory by_id;
+    struct group_ref ref;
+    uint64_t offset = trajectory->head.size;
+    TRY(required(trajectory_find_id(inspection->reader.catalog, trajectory->id, &by_id, err),
+                 "its id does not lead back to it", err));
+    for (uint64_t frame = 0; frame < trajectory->frames; frame += ref.frames, offset += ref.bytes)
+        if (check_group(inspection, frame, offset, &ref, err) != STATUS_OK)
+            return error_context(err, "the group at frame %" PRIu64, frame);
+    if (offset + trajectory->tail.size != trajectory->bytes)
+        return damaged("its groups do not add up to its length", err);
+    return STATUS_OK;
+}
+
+enum status entry_check_trajectory(const struct store *store, struct txn *catalog,
+                                   const struct trajectory *trajectory, enum check_depth depth,
+                                   struct error *err)
+{
+    assert(store || depth == CHECK_CATALOG);
+    struct trajectory_check inspection = {trajectory, depth, {.store = store, .catalog = catalog}};
+    enum status status = check_groups(&inspection, err);
+    frame_reader_close(&inspection.reader);
+    bytes_close(&inspection.text);
+    return status;
+}
+
+enum status entry_check_model(struct txn *catalog, struct view name, struct error *err)
+{
+    struct model model;
+    struct model_details details;
+    struct model_file file;
+    struct tensor_walk walk;
+    struct arena arena = {0};
+    uint64_t tensors = 0;
+    enum status status = STATUS_OK;
+    TRY(registry_find_model(catalog, name, &model, err));
+    TRY(registry_details(catalog, &model, &details, err));
+    for (uint32_t i = 0; i < model.files && status == STATUS_OK; i++)
+        status = registry_file(catalog, &model, i, &arena, &file, err);
+    arena_close(&arena);
+    TRY(status);
+    for (tensor_walk_begin(&walk, catalog, &model, (struct view){0}); tensor_walk_next(&walk);)
+        tensors++;
+    TRY(tensor_walk_finish(&walk, STATUS_OK, err));
+    return tensors == model.tensors ? STATUS_OK : damaged("some of its tensors are lost", err);
+}

@@ -1,0 +1,143 @@
+/* The table of ingest options, and their parsing and stored form. */
+#include "store/records/ingest_options.h"
+
+#include "store/frames/units.h"
+
+#define AT(field) offsetof(struct ingest_options, field)
+
+/* The order is part of the stored form: add rows at the end. */
+const struct ingest_option INGEST_OPTIONS[INGEST_OPTION_COUNT] = {
+    {"if_exists",
+     OPTION_CHOICE,
+     AT(if_exists),
+     false,
+     {"fail", "replace"},
+     "what to do with an upload to a name in use: fail or replace"},
+    {"prune",
+     OPTION_SWITCH,
+     AT(prune),
+     false,
+     {"false", "true"},
+     "delete the trajectories below these paths whose files are gone"},
+    {"atomic", OPTION_SWITCH, AT(atomic), false, {"false", "true"}, "one bad file fails them all"},
+    {"allow_partial_tail",
+     OPTION_SWITCH,
+     AT(allow_partial_tail),
+     true,
+     {"false", "true"},
+     "keep the whole frames of a file that ends inside a frame"},
+    {"angle_order",
+     OPTION_CHOICE,
+     AT(read.angle_order),
+     true,
+     {"alpha_beta_gamma", "gamma_beta_alpha"},
+     "the order of a CON file's angles: alpha_beta_gamma or gamma_beta_alpha"},
+    {"energy_key", OPTION_TEXT, AT(read.energy_key), true, {0}, "the energy's name in XYZ files"},
+    {"forces_key", OPTION_TEXT, AT(read.forces_key), true, {0}, "the forces' name in XYZ files"},
+    {"stress_key", OPTION_TEXT, AT(read.stress_key), true, {0}, "the stress's name in XYZ files"},
+    {"energy_unit",
+     OPTION_TEXT,
+     AT(read.energy_unit),
+     true,
+     {0},
+     "the energy unit of XYZ files, such as kcal/mol"},
+    {"length_unit",
+     OPTION_TEXT,
+     AT(read.length_unit),
+     true,
+     {0},
+     "the length unit of XYZ files, such as bohr"},
+};
+
+static const size_t FIELD_BYTES[] = {
+    [OPTION_SWITCH] = sizeof(bool),
+    [OPTION_CHOICE] = sizeof(enum if_exists),
+    [OPTION_TEXT] = READING_TEXT,
+};
+
+const struct ingest_option *ingest_option_find(const char *name)
+{
+    for (size_t i = 0; i < INGEST_OPTION_COUNT; i++)
+        if (!strcmp(INGEST_OPTIONS[i].name, name))
+            return &INGEST_OPTIONS[i];
+    return NULL;
+}
+
+static enum status check_unit(const struct ingest_option *option, const char *value,
+                              struct error *err)
+{
+    bool is_energy = option->offset == AT(read.energy_unit);
+    double factor;
+    if (!*value || (!is_energy && option->offset != AT(read.length_unit)) ||
+        unit_factor(view_of(value), is_energy ? QUANTITY_ENERGY : QUANTITY_LENGTH,
+                    STATUS_BAD_REQUEST, &factor, err) == STATUS_OK)
+        return STATUS_OK;
+    return error_context(err, "%s", option->name);
+}
+
+enum status ingest_option_set(struct ingest_options *options, const struct ingest_option *option,
+                              const char *value, struct error *err)
+{
+    char *field = (char *)options + option->offset;
+    if (option->kind == OPTION_TEXT) {
+        if (strlen(value) >= READING_TEXT)
+            return error_set(err, STATUS_BAD_REQUEST, "%s must have fewer than %d bytes",
+                             option->name, READING_TEXT);
+        TRY(check_unit(option, value, err));
+        strncpy(field, value, READING_TEXT - 1);
+    } else {
+        uint32_t choice = !strcmp(value, option->choices[1]);
+        if (!choice && strcmp(value, option->choices[0]) != 0)
+            return error_set(err, STATUS_BAD_REQUEST, "%s must be %s or %s, not \"%.100s\"",
+                             option->name, option->choices[0], option->choices[1], value);
+        memcpy(field, &choice, FIELD_BYTES[option->kind]);
+    }
+    options->given |= 1U << (option - INGEST_OPTIONS);
+    return STATUS_OK;
+}
+
+static bool was_given(const struct ingest_options *options, const struct ingest_option *option)
+{
+    return options->given & (1U << (option - INGEST_OPTIONS));
+}
+
+bool ingest_options_update(struct ingest_options *remembered, const struct ingest_options *given)
+{
+    bool changed = false;
+    for (size_t i = 0; i < INGEST_OPTION_COUNT; i++) {
+        const struct ingest_option *option = &INGEST_OPTIONS[i];
+        char *to = (char *)remembered + option->offset;
+        const char *from = (const char *)given + option->offset;
+        if (!option->remembered || !was_given(given, option))
+            continue;
+        changed |= memcmp(to, from, FIELD_BYTES[option->kind]) != 0;
+        memcpy(to, from, FIELD_BYTES[option->kind]);
+    }
+    return changed;
+}
+
+bool ingest_options_refuse_tail(const struct ingest_options *options)
+{
+    return !options->allow_partial_tail &&
+           was_given(options, ingest_option_find("allow_partial_tail"));
+}
+
+void ingest_options_encode(const struct ingest_options *options, struct bytes *out)
+{
+    bytes_put_varint(out, options->given);
+    bytes_put_varint(out, options->if_exists);
+    bytes_put_varint(out, options->prune);
+    bytes_put_varint(out, options->atomic);
+    bytes_put_varint(out, options->allow_partial_tail);
+    read_options_encode(&options->read, out);
+}
+
+void ingest_options_decode(struct reader *in, struct ingest_options *options)
+{
+    options->given = (uint32_t)reader_varint(in);
+    options->if_exists = (enum if_exists)reader_varint(in);
+    options->prune = reader_varint(in);
+    options->atomic = reader_varint(in);
+    options->allow_partial_tail = reader_varint(in);
+    read_options_decode(in, &options->read);
+}

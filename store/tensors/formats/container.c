@@ -1,0 +1,105 @@
+/* The table of containers, and the rules of their files' names. */
+#include "store/tensors/formats/container.h"
+
+#include "store/tensors/formats/npy_read.h"
+#include "store/tensors/formats/safetensors.h"
+
+#include <assert.h>
+
+static bool strip_suffix(struct view *text, const char *suffix)
+{
+    if (!view_ends_with_any_case(*text, suffix))
+        return false;
+    text->size -= strlen(suffix);
+    return true;
+}
+
+/* STEM.SUFFIX */
+static bool parse_plain_name(struct view path, const char *suffix, struct container_name *name)
+{
+    *name = (struct container_name){.stem = path};
+    return strip_suffix(&name->stem, suffix);
+}
+
+/* STEM.SUFFIX.index.json, with a variant such as ".fp16" before or after ".index". */
+static bool parse_index_name(struct view path, const char *suffix, struct container_name *name)
+{
+    if (!strip_suffix(&path, ".json"))
+        return false;
+    bool ends_in_index = strip_suffix(&path, ".index");
+    if (ends_in_index && parse_plain_name(path, suffix, name))
+        return true;
+
+    const char *dot = memrchr(path.data, '.', path.size);
+    if (!dot)
+        return false;
+    struct view variant = view_after(path, (size_t)(dot - path.data));
+    if (memchr(variant.data, '/', variant.size))
+        return false;
+    path.size -= variant.size;
+    if (!ends_in_index && !strip_suffix(&path, ".index"))
+        return false;
+    *name = (struct container_name){.stem = path, .variant = variant};
+    return strip_suffix(&name->stem, suffix);
+}
+
+static const struct container CONTAINERS[MODEL_FORMAT_COUNT] = {
+    [MODEL_SAFETENSORS] = {.suffixes = {".safetensors"},
+                           .default_stem = "model",
+                           .parse_name = parse_plain_name,
+                           .has_magic = safetensors_has_magic,
+                           .read_header = safetensors_read_header},
+    [MODEL_INDEX] = {.suffixes = {".safetensors"},
+                     .default_stem = "model",
+                     .parse_name = parse_index_name,
+                     .shards = &CONTAINERS[MODEL_SAFETENSORS]},
+    [MODEL_NPY] = {.suffixes = {".npy"},
+                   .default_stem = "model",
+                   .parse_name = parse_plain_name,
+                   .has_magic = npy_has_magic,
+                   .read_header = npy_read_header},
+};
+
+const struct container *container_of(enum model_format format)
+{
+    assert(format < MODEL_FORMAT_COUNT);
+    return &CONTAINERS[format];
+}
+
+bool container_parse_name(struct view path, struct container_name *name)
+{
+    for (enum model_format format = 0; format < MODEL_FORMAT_COUNT; format++) {
+        const struct container *container = &CONTAINERS[format];
+        for (size_t i = 0; i < CONTAINER_MAX_SUFFIXES && container->suffixes[i]; i++) {
+            struct container_name parsed;
+            if (container->parse_name(path, container->suffixes[i], &parsed)) {
+                *name = (struct container_name){format, parsed.stem, parsed.variant};
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+bool container_find_by_magic(struct view start, enum model_format *format)
+{
+    for (enum model_format row = 0; row < MODEL_FORMAT_COUNT; row++)
+        if (CONTAINERS[row].has_magic && CONTAINERS[row].has_magic(start)) {
+            *format = row;
+            return true;
+        }
+    return false;
+}
+
+bool container_is_index(enum model_format format)
+{
+    return container_of(format)->shards != NULL;
+}
+
+bool container_can_be_shard(enum model_format format)
+{
+    for (size_t i = 0; i < MODEL_FORMAT_COUNT; i++)
+        if (CONTAINERS[i].shards == container_of(format))
+            return true;
+    return false;
+}

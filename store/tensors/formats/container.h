@@ -1,0 +1,53 @@
+/* The table of containers: the kinds of file that hold tensors. It tells a file's kind from its
+ * name or its first bytes, and gives the function that lists its tensors.
+ *
+ * To add a container, write a file with those functions, and give it a number here and a row in
+ * container.c. */
+#pragma once
+
+#include "store/tensors/formats/file_header.h"
+
+/* The number of a row. It is never stored. */
+enum model_format {
+    MODEL_SAFETENSORS,
+    MODEL_INDEX, /* *.safetensors.index.json, with the shards that it names */
+    MODEL_NPY,
+    MODEL_FORMAT_COUNT,
+};
+
+enum { CONTAINER_MAX_SUFFIXES = 4 };
+
+/* A path, less its suffixes, is `stem` and then `variant`, such as ".fp16". Both view the path. */
+struct container_name {
+    enum model_format format;
+    struct view stem;
+    struct view variant;
+};
+
+struct container {
+    const char *suffixes[CONTAINER_MAX_SUFFIXES]; /* the usual one first */
+    const char *default_stem;                     /* a file of this stem takes its folder's name */
+
+    /* The rule of its names: whether `path` is such a name with this suffix, in any letter case. If
+     * so, it sets the stem and the variant. */
+    bool (*parse_name)(struct view path, const char *suffix, struct container_name *name);
+
+    /* Whether a file that starts so is of this kind. NULL if only its name can tell. */
+    bool (*has_magic)(struct view start);
+
+    /* A container has one of these two. An index holds no tensors, but names files that do. */
+    read_header_fn *read_header;
+    const struct container *shards;
+};
+
+const struct container *container_of(enum model_format format);
+
+/* False if the path is not named as any container is. */
+bool container_parse_name(struct view path, struct container_name *name);
+
+/* False if no container starts so. */
+bool container_find_by_magic(struct view start, enum model_format *format);
+
+/* Whether it is an index, and whether an index may name such files as its shards. */
+bool container_is_index(enum model_format format);
+bool container_can_be_shard(enum model_format format);

@@ -1,0 +1,15 @@
+/* Reads any range of a layout from its file, in few system calls and with fixed memory. */
+#pragma once
+
+#include "store/tensors/read/layout.h"
+
+struct gather_source {
+    int fd;
+    uint64_t start; /* of the tensor's data */
+    bool nibbles;   /* a unit is half a byte, low half first, and is given a byte of its own */
+    struct read_budget *budget; /* NULL if the reads may wait */
+};
+
+/* Copies `count` units of a flattened layout, from its unit number `first` on. */
+enum status gather(const struct gather_source *source, const struct layout *layout, uint64_t first,
+                   size_t count, char *out, struct error *err);

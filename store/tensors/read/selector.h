@@ -1,0 +1,45 @@
+/* What a client asks of a tensor, parsed once so that it can be put to many. Every failure but a
+ * lack of memory is STATUS_BAD_REQUEST. */
+#pragma once
+
+#include "store/tensors/read/read_plan.h"
+
+enum selector_key {
+    SELECT_ROWS,
+    SELECT_PART,
+    SELECT_UNEVEN,
+    SELECT_SECTIONS,
+    SELECT_AXIS,
+    SELECT_SLICE,
+    SELECT_DTYPE,
+    SELECT_SCALE,
+    SELECTOR_KEY_COUNT,
+};
+
+/* In that order. */
+#define SELECTOR_KEY_NAMES "rows", "part", "uneven", "sections", "axis", "slice", "dtype", "scale"
+
+struct integers {
+    const int64_t *items; /* NULL if no list was given */
+    size_t count;
+};
+
+/* A zeroed one selects the tensor as it is. */
+struct selector {
+    struct integers rows, sections;
+    uint64_t part, parts;
+    bool uneven;
+    int64_t axis;
+    const char *slice;
+    const struct dtype *dtype;
+    bool ignores_scale;
+    bool in_file_order; /* see struct selection */
+};
+
+/* Each text is written as in a query, or is NULL. Borrows them, and keeps the rest in `arena`. */
+enum status selector_parse(const char *const texts[SELECTOR_KEY_COUNT], struct arena *arena,
+                           struct selector *selector, struct error *err);
+
+/* Checks the rows or the part against `shape`. Leaves the selection's kernels portable. */
+enum status selector_apply(const struct selector *selector, struct shape shape, struct arena *arena,
+                           struct selection *selection, struct error *err);

@@ -1,0 +1,246 @@
+/* Gathers the plans of a batch from names and globs, and lays them out as one file. */
+#include "store/tensors/read/tensor_batch.h"
+
+#include "store/json/raw_json.h"
+
+#include <stdlib.h>
+
+enum {
+    MAX_TENSORS = 1 << 20,
+    MAX_NAMES_TRIED = 1 << 26, /* by all of a batch's globs: some seconds of work */
+    MAX_GLOB_BYTES = 1024,
+    MAX_STARS = 8,
+    MAX_PREFIX_BYTES = 256, /* so much of a name is also a position in a walk */
+    NAMES_BETWEEN_WATCHES = 4096,
+    BYTES_BETWEEN_WATCHES = 256 * 1024,
+    WIDEST_BITS = 64,
+};
+
+struct batch_entry {
+    struct batch_entry *earlier;
+    struct read_plan plan;
+};
+
+static enum status watch(struct batch *batch, struct error *err)
+{
+    batch->watched_bytes = batch->planner->arena->bytes;
+    return batch->workshop->watch.check(batch->workshop->watch.state, err);
+}
+
+static enum status add(struct batch *batch, const struct tensor *tensor, struct view name,
+                       const struct selector *selector, struct error *err)
+{
+    struct arena *arena = batch->planner->arena;
+    if (batch->count == MAX_TENSORS)
+        return error_set(err, STATUS_TOO_LARGE,
+                         "a batch holds at most %d tensors; split the request", MAX_TENSORS);
+    if (view_is(name, "__metadata__"))
+        return error_set(err, STATUS_BAD_REQUEST,
+                         "safetensors keeps the name \"__metadata__\" for itself; choose another");
+    struct batch_entry *entry = arena_alloc(arena, sizeof *entry);
+    if (!entry)
+        return error_no_memory(err);
+    if (planner_plan(batch->planner, tensor, selector, &entry->plan, err) != STATUS_OK)
+        return error_context(err, "\"%.*s\"", VIEW_ARGS(tensor->name));
+    entry->plan.result.name = name;
+    entry->earlier = batch->latest;
+    batch->latest = entry;
+    batch->count++;
+    return arena->bytes - batch->watched_bytes < BYTES_BETWEEN_WATCHES ? STATUS_OK
+                                                                       : watch(batch, err);
+}
+
+enum status batch_add_name(struct batch *batch, struct view name, struct view as,
+                           const struct selector *selector, struct error *err)
+{
+    const struct tensor *tensor;
+    TRY(planner_find(batch->planner, name, &tensor, err));
+    return add(batch, tensor, as.data ? as : name, selector, err);
+}
+
+static size_t count_stars(struct view text)
+{
+    size_t stars = 0;
+    for (size_t i = 0; i < text.size; i++)
+        stars += text.data[i] == '*';
+    return stars;
+}
+
+/* One glob of a union. */
+struct batch_pattern {
+    struct view glob;
+    const struct view *earlier; /* whose matches have been added already */
+    size_t earlier_count;
+    struct view as;
+    const struct selector *selector;
+};
+
+static enum status rename_match(const struct batch_pattern *pattern, struct arena *arena,
+                                struct view *name, struct error *err)
+{
+    struct view stars[MAX_STARS], rest = pattern->as, text;
+    struct bytes renamed = {0};
+    view_capture_glob(*name, pattern->glob, stars, MAX_STARS);
+    for (size_t i = 0; view_split(&rest, '*', &text); i++) {
+        bytes_put_view(&renamed, text);
+        if (rest.data)
+            bytes_put_view(&renamed, stars[i]);
+    }
+    *name = (struct view){renamed.failed ? NULL : arena_copy(arena, bytes_view(&renamed)),
+                          renamed.size};
+    bytes_close(&renamed);
+    return name->data ? STATUS_OK : error_no_memory(err);
+}
+
+static enum status try_glob(struct batch *batch, struct view name, struct view glob, bool *matches,
+                            struct error *err)
+{
+    *matches = view_matches_glob(name, glob);
+    if (++batch->names_tried > MAX_NAMES_TRIED)
+        return error_set(err, STATUS_TOO_LARGE,
+                         "the patterns are too many for so large a model; join them, start them "
+                         "with plain text, or give names");
+    return batch->names_tried % NAMES_BETWEEN_WATCHES ? STATUS_OK : watch(batch, err);
+}
+
+static enum status offer(struct batch *batch, const struct batch_pattern *pattern,
+                         const struct tensor *walked, bool *matched, struct error *err)
+{
+    const struct tensor *tensor;
+    struct selector selector = *pattern->selector;
+    bool matches, added = false;
+    TRY(try_glob(batch, walked->name, pattern->glob, &matches, err));
+    for (size_t i = 0; matches && !added && i < pattern->earlier_count; i++)
+        TRY(try_glob(batch, walked->name, pattern->earlier[i], &added, err));
+    *matched |= matches;
+    if (!matches || added)
+        return STATUS_OK;
+    TRY(planner_keep(batch->planner, walked, &tensor, err));
+    struct view name = tensor->name;
+    if (pattern->as.data)
+        TRY(rename_match(pattern, batch->planner->arena, &name, err));
+    if (tensor->dtype->kind != KIND_FLOAT)
+        selector.dtype = NULL;
+    return add(batch, tensor, name, &selector, err);
+}
+
+/* Walks only the names that start as the glob does. */
+static enum status add_pattern(struct batch *batch, const struct batch_pattern *pattern,
+                               struct error *err)
+{
+    struct tensor_walk walk;
+    struct view glob = pattern->glob, prefix = {glob.data};
+    enum status status = STATUS_OK;
+    bool matched = false;
+    while (prefix.size < glob.size && prefix.size < MAX_PREFIX_BYTES &&
+           glob.data[prefix.size] != '*' && glob.data[prefix.size] != '?')
+        prefix.size++;
+    tensor_walk_begin(&walk, batch->planner->txn, &batch->planner->model, prefix);
+    while (status == STATUS_OK && tensor_walk_next(&walk) &&
+           view_starts_with(walk.tensor.name, prefix))
+        status = offer(batch, pattern, &walk.tensor, &matched, err);
+    TRY(tensor_walk_finish(&walk, status, err));
+    if (!matched)
+        return error_set(err, STATUS_NOT_FOUND, "no tensor of the model matches \"%.*s\"",
+                         VIEW_ARGS(glob));
+    return STATUS_OK;
+}
+
+enum status batch_add_matches(struct batch *batch, const struct view *globs, size_t count,
+                              struct view as, const struct selector *selector, struct error *err)
+{
+    size_t stars = count_stars(as);
+    for (size_t i = 0; i < count; i++) {
+        if (globs[i].size > MAX_GLOB_BYTES)
+            return error_set(err, STATUS_BAD_REQUEST, "a pattern may have at most %d bytes",
+                             MAX_GLOB_BYTES);
+        if (stars > MAX_STARS || stars > count_stars(globs[i]))
+            return error_set(err, STATUS_BAD_REQUEST,
+                             "\"%.*s\" has too many stars: each stands for one of \"%.*s\", and "
+                             "there may be %d",
+                             VIEW_ARGS(as), VIEW_ARGS(globs[i]), MAX_STARS);
+        TRY(add_pattern(batch, &(struct batch_pattern){globs[i], globs, i, as, selector}, err));
+    }
+    return STATUS_OK;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return view_compare(*(const struct view *)a, *(const struct view *)b);
+}
+
+static enum status check_names(const struct batch *batch, struct error *err)
+{
+    size_t count = 0;
+    struct view *names = arena_array(batch->planner->arena, batch->count, sizeof *names);
+    if (!names)
+        return error_no_memory(err);
+    for (const struct batch_entry *entry = batch->latest; entry; entry = entry->earlier)
+        names[count++] = entry->plan.result.name;
+    qsort(names, count, sizeof *names, compare_names);
+    for (size_t i = 1; i < count; i++)
+        if (view_equals(names[i - 1], names[i]))
+            return error_set(err, STATUS_BAD_REQUEST,
+                             "the name \"%.*s\" is produced twice; select it once, or rename one "
+                             "with \"as\"",
+                             VIEW_ARGS(names[i]));
+    return STATUS_OK;
+}
+
+/* A counting sort that fills each width from its end, since the entries come latest first. */
+static void order_plans(const struct batch *batch, struct read_plan *plans)
+{
+    size_t ends[WIDEST_BITS + 1] = {0};
+    for (const struct batch_entry *entry = batch->latest; entry; entry = entry->earlier)
+        ends[entry->plan.result.dtype->bits]++;
+    for (size_t bits = WIDEST_BITS; bits--;)
+        ends[bits] += ends[bits + 1];
+    for (const struct batch_entry *entry = batch->latest; entry; entry = entry->earlier)
+        plans[--ends[entry->plan.result.dtype->bits]] = entry->plan;
+}
+
+/* Writes nothing if there are none. */
+static void write_strings(struct view object, struct bytes *out)
+{
+    struct json_span key, value;
+    while (json_scan_member(&object, &key, &value)) {
+        if (value.kind != SPAN_STRING)
+            continue;
+        bytes_put_char(out, out->size ? ',' : '{');
+        bytes_put_view(out, key.text);
+        bytes_put_char(out, ':');
+        bytes_put_view(out, value.text);
+    }
+    bytes_put(out, "}", out->size > 0);
+}
+
+static enum status write_head(const struct batch *batch, const struct read_plan *plans,
+                              struct view *head, struct error *err)
+{
+    struct planner *planner = batch->planner;
+    struct model_details details;
+    struct bytes metadata = {0};
+    TRY(registry_details(planner->txn, &planner->model, &details, err));
+    write_strings(details.metadata, &metadata);
+    enum status status = bytes_status(&metadata, err);
+    if (status == STATUS_OK)
+        status = bundle_safetensors_head(plans, batch->count, bytes_view(&metadata), planner->arena,
+                                         head, err);
+    bytes_close(&metadata);
+    return status;
+}
+
+enum status batch_finish(struct batch *batch, struct bundle *bundle, struct error *err)
+{
+    struct arena *arena = batch->planner->arena;
+    struct view head;
+    struct read_plan *plans = arena_alloc(arena, batch->count * sizeof *plans);
+    if (!plans)
+        return error_no_memory(err);
+    TRY(check_names(batch, err));
+    TRY(watch(batch, err));
+    order_plans(batch, plans);
+    TRY(write_head(batch, plans, &head, err));
+    TRY(bundle_make(batch->workshop->files, head, plans, batch->count, arena, bundle, err));
+    return watch(batch, err);
+}

@@ -1,0 +1,223 @@
+/* Opens each file of a model, has its container list the tensors, and checks shards against
+ * their index. The result is a draft for the registry. */
+#include "store/tensors/registry/model_reader.h"
+
+#include "store/core/warnings.h"
+#include "store/tensors/formats/metadata.h"
+#include "store/tensors/formats/shard_index.h"
+
+/* A model as it is being read. */
+struct model_reader {
+    const struct model_source *source;
+    struct arena arena;
+    struct model_draft draft;
+    struct bytes *warnings;
+};
+
+/* Closes a file that was read with the result `status`. A change explains any other failure. */
+static enum status finish_file(int fd, struct stamp before, enum status status, struct error *err)
+{
+    struct stamp after;
+    enum status stamped = file_stamp(fd, &after, err);
+    file_close(&fd);
+    TRY(stamped);
+    if (!stamp_equals(before, after))
+        return error_set(err, STATUS_CONFLICT,
+                         "the file changed while it was read; ingest it when it is complete");
+    return status;
+}
+
+/* The data is never read, so the stamp stands for it. */
+static void add_to_version(struct hash *version, struct view header, struct stamp stamp)
+{
+    struct hash data = hash_of((struct view){(const char *)&stamp, sizeof stamp});
+    *version = hash_join(*version, hash_join(hash_of(header), data));
+}
+
+static enum status read_header(struct model_reader *reader, const struct container *container,
+                               struct model_file *file, struct arena *arena,
+                               struct file_header *header, struct error *err)
+{
+    int fd;
+    TRY(folders_open(reader->source->folders, file->path, &fd, &file->stamp, err));
+    stamp_settle(file->stamp);
+    enum status status =
+        container->read_header(fd, file->stamp.size, arena, header, reader->warnings, err);
+    TRY(finish_file(fd, file->stamp, status, err));
+    add_to_version(&reader->draft.version, header->text, file->stamp);
+    return STATUS_OK;
+}
+
+static enum status read_single(struct model_reader *reader, struct error *err)
+{
+    struct model_draft *draft = &reader->draft;
+    struct file_header header;
+    draft->file_count = 1;
+    draft->files = arena_alloc(&reader->arena, sizeof *draft->files);
+    if (!draft->files)
+        return error_no_memory(err);
+    *draft->files = (struct model_file){reader->source->path, reader->source->relative};
+    TRY(read_header(reader, container_of(reader->source->format), draft->files, &reader->arena,
+                    &header, err));
+    draft->tensors = header.tensors;
+    draft->tensor_count = header.count;
+    return metadata_merge(&header.metadata, 1, &reader->arena, &draft->metadata, err);
+}
+
+static enum status read_index(const struct model_source *source, struct arena *arena,
+                              struct shard_index *index, struct stamp *stamp, struct error *err)
+{
+    int fd;
+    if (!source->folders)
+        return error_set(err, STATUS_BAD_FILE,
+                         "an index needs its shards beside it; put them all in a data folder");
+    TRY(folders_open(source->folders, source->path, &fd, stamp, err));
+    stamp_settle(*stamp);
+    enum status status =
+        shard_index_read(fd, stamp->size, path_parent(source->path), arena, index, err);
+    return finish_file(fd, *stamp, status, err);
+}
+
+/* Goes by the text of the path, so that nothing outside the data folders is even looked for. */
+static enum status place_shard(const struct model_source *index, const char *path,
+                               struct arena *arena, struct model_file *file, struct error *err)
+{
+    struct view home = path_parent(index->path), relative_home = path_parent(index->relative);
+    *file = (struct model_file){.path = path};
+    if (!strncmp(path, home.data, home.size + 1)) {
+        file->relative = arena_printf(arena, "%.*s%s", (int)relative_home.size, relative_home.data,
+                                      path + home.size + !relative_home.size);
+        return file->relative ? STATUS_OK : error_no_memory(err);
+    }
+    for (size_t i = 0; i < index->folders->count; i++)
+        if (path_is_within(path, index->folders->items[i].path)) {
+            struct place place;
+            TRY(folder_place(&index->folders->items[i], path, arena, &place, err));
+            file->relative = place.relative;
+            return STATUS_OK;
+        }
+    return error_set(err, STATUS_FORBIDDEN, "the path leads outside the data folders");
+}
+
+/* Keeps the tensors that the index puts in this shard, each at its entry's place in the draft. */
+static enum status keep_listed(struct model_reader *reader, const struct shard_index *index,
+                               uint32_t shard, const struct file_header *header, struct error *err)
+{
+    size_t kept = 0;
+    struct view unlisted = {0};
+    for (size_t i = 0; i < header->count; i++) {
+        struct tensor tensor = header->tensors[i];
+        const struct shard_entry *entry = shard_index_find(index, tensor.name);
+        if (!entry || entry->shard != shard) {
+            unlisted = unlisted.data ? unlisted : tensor.name;
+            continue;
+        }
+        size_t size = tensor.shape.rank * sizeof *tensor.shape.dims;
+        uint64_t *dims = arena_alloc(&reader->arena, size);
+        if (!dims)
+            return error_no_memory(err);
+        tensor.name = entry->name;
+        tensor.shape.dims = memcpy(dims, tensor.shape.dims, size);
+        tensor.file = shard;
+        reader->draft.tensors[entry - index->entries] = tensor;
+        kept++;
+    }
+    for (size_t i = 0; kept < index->shards[shard].tensors && i < index->entry_count; i++)
+        if (index->entries[i].shard == shard && !reader->draft.tensors[i].dtype)
+            return error_set(err, STATUS_BAD_FILE,
+                             "it lacks tensor \"%.*s\", which the index puts there; are they from "
+                             "the same checkpoint?",
+                             VIEW_ARGS(index->entries[i].name));
+    if (kept < header->count)
+        warnings_add(reader->warnings,
+                     "shard \"%s\" holds tensors that the index does not list there, and they are "
+                     "left out: %zu, starting with \"%.*s\"",
+                     index->shards[shard].written, header->count - kept, VIEW_ARGS(unlisted));
+    return STATUS_OK;
+}
+
+/* The header goes in `scratch`, so that only one is in memory at a time. */
+static enum status read_shard(struct model_reader *reader, const struct shard_index *index,
+                              uint32_t shard, struct arena *scratch, struct view *metadata,
+                              struct error *err)
+{
+    struct model_file *file = &reader->draft.files[shard];
+    struct file_header header;
+    TRY(place_shard(reader->source, index->shards[shard].path, &reader->arena, file, err));
+    TRY(read_header(reader, container_of(reader->source->format)->shards, file, scratch, &header,
+                    err));
+    TRY(keep_listed(reader, index, shard, &header, err));
+    *metadata = (struct view){arena_copy(&reader->arena, header.metadata), header.metadata.size};
+    return metadata->data ? STATUS_OK : error_no_memory(err);
+}
+
+static enum status read_sharded(struct model_reader *reader, struct error *err)
+{
+    struct model_draft *draft = &reader->draft;
+    struct shard_index index;
+    TRY(read_index(reader->source, &reader->arena, &index, &draft->source.stamp, err));
+    draft->version = hash_of(index.text);
+    draft->file_count = index.shard_count;
+    draft->tensor_count = index.entry_count;
+    draft->files = arena_array(&reader->arena, index.shard_count, sizeof *draft->files);
+    draft->tensors = arena_array(&reader->arena, index.entry_count, sizeof *draft->tensors);
+    struct view *metadata = arena_array(&reader->arena, index.shard_count + 1, sizeof *metadata);
+    if (!draft->files || !draft->tensors || !metadata)
+        return error_no_memory(err);
+    for (uint32_t shard = 0; shard < index.shard_count; shard++) {
+        struct arena scratch = {0};
+        enum status status = read_shard(reader, &index, shard, &scratch, &metadata[shard], err);
+        arena_close(&scratch);
+        if (status == STATUS_OK)
+            continue;
+        /* The source itself is there, so this is a fault of the model. */
+        if (status == STATUS_NOT_FOUND)
+            err->status = STATUS_BAD_FILE;
+        return error_context(err, "shard \"%.200s\"", index.shards[shard].written);
+    }
+    metadata[index.shard_count] = index.metadata;
+    return metadata_merge(metadata, index.shard_count + 1, &reader->arena, &draft->metadata, err);
+}
+
+enum status model_stage(const struct store *store, const struct model_source *source,
+                        struct arena *arena, struct staged_model *staged, struct bytes *warnings,
+                        struct error *err)
+{
+    struct model_reader reader = {
+        .source = source, .draft.source.path = source->path, .warnings = warnings};
+    enum status status =
+        container_is_index(source->format) ? read_sharded(&reader, err) : read_single(&reader, err);
+    if (status == STATUS_OK)
+        status = registry_stage(store, &reader.draft, arena, staged, err);
+    arena_close(&reader.arena);
+    return status;
+}
+
+static enum status copy_paths(const struct shard_index *index, struct arena *arena,
+                              const char ***paths, size_t *count, struct error *err)
+{
+    *paths = arena_array(arena, index->shard_count, sizeof **paths);
+    if (!*paths)
+        return error_no_memory(err);
+    for (size_t i = 0; i < index->shard_count; i++) {
+        (*paths)[i] = arena_copy(arena, view_of(index->shards[i].path));
+        if (!(*paths)[i])
+            return error_no_memory(err);
+    }
+    *count = index->shard_count;
+    return STATUS_OK;
+}
+
+enum status model_list_shards(const struct model_source *index, struct arena *arena,
+                              const char ***paths, size_t *count, struct error *err)
+{
+    struct arena scratch = {0};
+    struct shard_index parsed;
+    struct stamp stamp;
+    *count = 0;
+    enum status status = read_index(index, &scratch, &parsed, &stamp, err);
+    if (status == STATUS_OK)
+        status = copy_paths(&parsed, arena, paths, count, err);
+    arena_close(&scratch);
+    return status;
+}
