@@ -4,7 +4,7 @@
 #include "base/error.h"
 
 /* Is asked now and then whether the work should go on. */
-struct watch {
+struct cancel_check {
     enum status (*check)(void *state, struct error *err);
     void *state;
 };

@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 /* Milliseconds from some fixed moment, to within a few. It makes no system call. */
-uint64_t machine_ms(void);
+uint64_t clock_ms(void);
 
 /* Microseconds, for timing what is short. */
-uint64_t machine_us(void);
+uint64_t clock_us(void);

@@ -1,9 +1,11 @@
 /* Asks the scheduler which cores this process has, and yields to other threads. */
 #include "base/cpu.h"
 
+#include "base/clock.h"
+
 #include <sched.h>
 
-unsigned machine_cores(void)
+unsigned cpu_count(void)
 {
     cpu_set_t allowed;
     return sched_getaffinity(0, sizeof allowed, &allowed) ? 1 : (unsigned)CPU_COUNT(&allowed);
@@ -11,14 +13,14 @@ unsigned machine_cores(void)
 
 /* After a yield the thread does not yield again for a quarter of the time that it waited. Otherwise
  * a busy thread on the same core would starve it. */
-void machine_give_way(void)
+void cpu_yield(void)
 {
     enum { WAITED_PER_WORKED = 4 };
     static _Thread_local uint64_t next_us;
-    uint64_t before = machine_us();
+    uint64_t before = clock_us();
     if (before < next_us)
         return;
     sched_yield();
-    uint64_t after = machine_us();
+    uint64_t after = clock_us();
     next_us = after + (after - before) / WAITED_PER_WORKED;
 }

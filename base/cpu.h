@@ -1,11 +1,9 @@
 /* The processor's cores: how many there are, and sharing one fairly. */
 #pragma once
 
-#include "base/clock.h"
-
 /* Those that this process may run on. */
-unsigned machine_cores(void);
+unsigned cpu_count(void);
 
 /* For long work to call often. It lets whoever waits for this core go first, which the scheduler
  * would do only at its next tick, milliseconds away. */
-void machine_give_way(void);
+void cpu_yield(void);

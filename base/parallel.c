@@ -8,20 +8,23 @@
 
 static atomic_uint working;
 
-void crew_start(struct crew *crew, size_t wanted, void *(*work)(void *state), void *state)
+void parallel_start(struct parallel *helpers, size_t wanted, void *(*work)(void *state),
+                    void *state)
 {
-    unsigned cores = wanted ? machine_cores() : 0;
+    unsigned cores = wanted ? cpu_count() : 0;
     working++;
-    for (crew->count = 0; crew->count < wanted && crew->count < CREW_MAX; crew->count++)
-        if (++working > cores || pthread_create(&crew->threads[crew->count], NULL, work, state)) {
+    for (helpers->count = 0; helpers->count < wanted && helpers->count < PARALLEL_MAX_THREADS;
+         helpers->count++)
+        if (++working > cores ||
+            pthread_create(&helpers->threads[helpers->count], NULL, work, state)) {
             working--;
             return;
         }
 }
 
-void crew_join(struct crew *crew)
+void parallel_join(struct parallel *helpers)
 {
-    for (size_t i = 0; i < crew->count; i++)
-        pthread_join(crew->threads[i], NULL);
-    working -= (unsigned)crew->count + 1;
+    for (size_t i = 0; i < helpers->count; i++)
+        pthread_join(helpers->threads[i], NULL);
+    working -= (unsigned)helpers->count + 1;
 }

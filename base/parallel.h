@@ -1,16 +1,17 @@
-/* Threads that lend idle cores to a short piece of work. All crews and their callers together keep
- * to the number of cores, so on a busy server a crew is empty. */
+/* Threads that lend idle cores to a short piece of work. All of them and their callers together
+ * keep to the number of cores, so on a busy server none is started. */
 #pragma once
 
 #include <pthread.h>
 
-enum { CREW_MAX = 3 };
+enum { PARALLEL_MAX_THREADS = 3 };
 
-struct crew {
-    pthread_t threads[CREW_MAX];
+struct parallel {
+    pthread_t threads[PARALLEL_MAX_THREADS];
     size_t count;
 };
 
 /* Starts `work(state)` on up to `wanted` threads. The caller is to work too, and then to join. */
-void crew_start(struct crew *crew, size_t wanted, void *(*work)(void *state), void *state);
-void crew_join(struct crew *crew);
+void parallel_start(struct parallel *helpers, size_t wanted, void *(*work)(void *state),
+                    void *state);
+void parallel_join(struct parallel *helpers);

@@ -3,18 +3,22 @@
 
 #include "base/view.h"
 
-enum { NEAR_MOST = 4, NEAR_NAME_BYTES = 80, NEAR_LIST_SIZE = NEAR_MOST * (NEAR_NAME_BYTES + 4) };
+enum {
+    SUGGEST_MOST = 4,
+    SUGGEST_NAME_BYTES = 80,
+    SUGGEST_LIST_SIZE = SUGGEST_MOST * (SUGGEST_NAME_BYTES + 4)
+};
 
 /* Start one as `{.wanted = name}`. It views the names that it is offered. */
-struct near {
+struct suggestions {
     struct view wanted;
     size_t count;
-    struct view names[NEAR_MOST];
-    size_t distances[NEAR_MOST];
+    struct view names[SUGGEST_MOST];
+    size_t distances[SUGGEST_MOST];
 };
 
 /* Nearness is in edits, ignoring case. A name that holds the wanted one is always near. */
-void near_offer(struct near *near, struct view name);
+void suggest_offer(struct suggestions *suggestions, struct view name);
 
 /* The nearest, in quotes and with commas between. Returns `list`. */
-const char *near_list(const struct near *near, char list[NEAR_LIST_SIZE]);
+const char *suggest_list(const struct suggestions *suggestions, char list[SUGGEST_LIST_SIZE]);

@@ -6,7 +6,7 @@
 #include <signal.h>
 #include <time.h>
 
-bool wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline_us)
+bool ticker_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline_us)
 {
     struct timespec until = {(time_t)(deadline_us / 1000000), (long)(deadline_us % 1000000) * 1000};
     return !pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &until);
@@ -15,9 +15,9 @@ bool wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadl
 /* False once the ticker is stopped. */
 static bool await_tick(struct ticker *ticker)
 {
-    uint64_t deadline = machine_us() + 1000 * (uint64_t)ticker->pause_ms;
+    uint64_t deadline = clock_us() + 1000 * (uint64_t)ticker->pause_ms;
     pthread_mutex_lock(&ticker->lock);
-    while (ticker->is_running && wait_until(&ticker->stopping, &ticker->lock, deadline))
+    while (ticker->is_running && ticker_wait_until(&ticker->stopping, &ticker->lock, deadline))
         continue;
     bool is_running = ticker->is_running;
     pthread_mutex_unlock(&ticker->lock);

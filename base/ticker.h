@@ -6,9 +6,9 @@
 #include <pthread.h>
 #include <stdbool.h>
 
-/* As pthread_cond_wait(), but not past `deadline_us`, a time of machine_us(). False at that time.
+/* As pthread_cond_wait(), but not past `deadline_us`, a time of clock_us(). False at that time.
  */
-bool wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline_us);
+bool ticker_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline_us);
 
 /* A thread that calls a function again and again, with a pause before each call. */
 struct ticker {

@@ -94,7 +94,7 @@ static enum status write_all(const char *folder, struct error *err)
     return status;
 }
 
-static const struct command DEMO = {
+static const struct cli_command DEMO = {
     .name = "slabd demo",
     .summary =
         "Writes a small sharded model and a few trajectories into DIR. It overwrites nothing.",
@@ -119,7 +119,7 @@ static int run(const char *folder)
 int demo_main(int argc, char **argv)
 {
     struct arena arena = {0};
-    struct words operands;
+    struct string_list operands;
     int code;
     if (flags_parse(&DEMO, argc, argv, &arena, NULL, &operands, &code))
         code = run(operands.items[0]);

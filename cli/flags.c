@@ -27,27 +27,27 @@ enum {
 static const char SHORT_OPTIONS[] = "-:h";
 
 struct flag_parser {
-    const struct command *command;
+    const struct cli_command *command;
     struct arena *arena;
     char *options;
-    struct words operands;
+    struct string_list operands;
     bool given[MAX_FLAGS];
     bool wants_help, wants_version;
 };
 
-static enum status words_add(struct words *words, const char *word, struct arena *arena,
-                             struct error *err)
+static enum status string_list_add(struct string_list *list, const char *word, struct arena *arena,
+                                   struct error *err)
 {
-    bool is_full = (words->count & (words->count - 1)) == 0; /* room doubles at each power of two */
+    bool is_full = (list->count & (list->count - 1)) == 0; /* room doubles at each power of two */
     if (is_full) {
-        const char **items = arena_array(arena, 2 * words->count + 1, sizeof *items);
+        const char **items = arena_array(arena, 2 * list->count + 1, sizeof *items);
         if (!items)
             return error_no_memory(err);
-        for (size_t i = 0; i < words->count; i++)
-            items[i] = words->items[i];
-        words->items = items;
+        for (size_t i = 0; i < list->count; i++)
+            items[i] = list->items[i];
+        list->items = items;
     }
-    words->items[words->count++] = word;
+    list->items[list->count++] = word;
     return STATUS_OK;
 }
 
@@ -103,7 +103,7 @@ static enum status assign(struct flag_parser *parser, const struct flag *flag, c
     case FLAG_SWITCH:
         return parse_switch(text, field, err);
     case FLAG_LIST:
-        return words_add(field, text, parser->arena, err);
+        return string_list_add(field, text, parser->arena, err);
     case FLAG_NUMBER:
         return parse_number(flag, text, field, err);
     case FLAG_SIZE:
@@ -115,7 +115,7 @@ static enum status assign(struct flag_parser *parser, const struct flag *flag, c
 }
 
 /* `options` is zeroed, and has room for every flag and three more. */
-static void list_long_options(const struct command *command, struct option *options)
+static void list_long_options(const struct cli_command *command, struct option *options)
 {
     *options++ = (struct option){"help", no_argument, NULL, FOUND_HELP};
     *options++ = (struct option){"version", no_argument, NULL, FOUND_VERSION};
@@ -157,7 +157,7 @@ static enum status take_word(struct flag_parser *parser, const struct option *op
                              const char *word, int found, struct error *err)
 {
     if (found == FOUND_OPERAND)
-        return words_add(&parser->operands, word, parser->arena, err);
+        return string_list_add(&parser->operands, word, parser->arena, err);
     struct view written = {word, strcspn(word, "=")};
     bool is_short_with_value = word[1] != '-' && word[written.size];
     if (found == FOUND_UNKNOWN || is_short_with_value || !is_written_in_full(written, options))
@@ -189,7 +189,7 @@ static enum status take_arguments(struct flag_parser *parser, int argc, char **a
         TRY(take_word(parser, options, argv[at], found, err));
     }
     for (int at = optind; at < argc; at++) /* those after "--" */
-        TRY(words_add(&parser->operands, argv[at], parser->arena, err));
+        TRY(string_list_add(&parser->operands, argv[at], parser->arena, err));
     return STATUS_OK;
 }
 
@@ -222,7 +222,7 @@ static enum status take_default(struct flag_parser *parser, const struct flag *f
 
 static enum status parse(struct flag_parser *parser, int argc, char **argv, struct error *err)
 {
-    const struct command *command = parser->command;
+    const struct cli_command *command = parser->command;
     TRY(take_arguments(parser, argc, argv, err));
     if (parser->wants_help || parser->wants_version)
         return STATUS_OK;
@@ -237,7 +237,7 @@ static enum status parse(struct flag_parser *parser, int argc, char **argv, stru
     return STATUS_OK;
 }
 
-static void print_help(const struct command *command)
+static void print_help(const struct cli_command *command)
 {
     printf("usage: %s%s%s%s\n\n%s\n", command->name, command->flag_count ? " [flags]" : "",
            command->operands ? " " : "", command->operands ? command->operands : "",
@@ -261,14 +261,14 @@ static void print_help(const struct command *command)
          "of one that may repeat.");
 }
 
-int flags_refuse(const struct command *command, const char *message)
+int flags_refuse(const struct cli_command *command, const char *message)
 {
     fprintf(stderr, "%s: %s\nTry '%s --help'.\n", command->name, message, command->name);
     return EXIT_USAGE;
 }
 
-bool flags_parse(const struct command *command, int argc, char **argv, struct arena *arena,
-                 void *options, struct words *operands, int *exit_code)
+bool flags_parse(const struct cli_command *command, int argc, char **argv, struct arena *arena,
+                 void *options, struct string_list *operands, int *exit_code)
 {
     struct flag_parser parser = {.command = command, .arena = arena, .options = options};
     struct error err;

@@ -5,7 +5,7 @@
 
 enum { EXIT_USAGE = 2 };
 
-struct words {
+struct string_list {
     const char **items;
     size_t count;
 };
@@ -14,7 +14,7 @@ struct words {
 enum flag_kind {
     FLAG_SWITCH, /* bool */
     FLAG_TEXT,   /* const char * */
-    FLAG_LIST,   /* struct words; may be repeated, and its variable is split at commas */
+    FLAG_LIST,   /* struct string_list; may be repeated, and its variable is split at commas */
     FLAG_NUMBER, /* unsigned */
     FLAG_SIZE,   /* uint64_t; takes K, M, G and T */
 };
@@ -31,7 +31,7 @@ struct flag {
     uint64_t least, most; /* for numbers and sizes; a `most` of 0 is the type's own limit */
 };
 
-struct command {
+struct cli_command {
     const char *name; /* as it is typed: "slabd serve" */
     const char *summary;
     const struct flag *flags;
@@ -43,8 +43,8 @@ struct command {
 /* Reads the arguments after argv[0], which it borrows. True if the command should go on. Otherwise
  * it has printed the help, the version or a usage error, and the program ends with `*exit_code`.
  * `operands` may be NULL for a command that takes none. Call it before any thread starts. */
-bool flags_parse(const struct command *command, int argc, char **argv, struct arena *arena,
-                 void *options, struct words *operands, int *exit_code);
+bool flags_parse(const struct cli_command *command, int argc, char **argv, struct arena *arena,
+                 void *options, struct string_list *operands, int *exit_code);
 
 /* Prints a usage error that the table could not catch, and returns EXIT_USAGE. */
-int flags_refuse(const struct command *command, const char *message);
+int flags_refuse(const struct cli_command *command, const char *message);

@@ -16,9 +16,9 @@ enum { MAX_FLAG_NAME = 32 };
 struct ingest_flags {
     const char *store, *job;
     unsigned shards;
-    struct words excludes;
+    struct string_list excludes;
     bool follow_symlinks, progress;
-    struct inflation inflation;
+    struct inflation_limits inflation;
     /* For each ingest option, whichever suits its kind. */
     const char *texts[INGEST_OPTION_COUNT];
     bool switches[INGEST_OPTION_COUNT];
@@ -42,10 +42,10 @@ struct ingest_program {
     struct arena arena;
     struct flag flags[COUNT_OF(OWN_FLAGS) + INGEST_OPTION_COUNT];
     char flag_names[INGEST_OPTION_COUNT][MAX_FLAG_NAME];
-    struct command command;
+    struct cli_command command;
     struct ingest_flags options;
-    struct words paths;
-    struct order order;
+    struct string_list paths;
+    struct job_spec spec;
     struct progress progress;
 };
 
@@ -63,7 +63,7 @@ static void describe_command(struct ingest_program *program)
                 : (struct flag){name, FLAG_TEXT, AT(texts) + i * sizeof(char *), "TEXT",
                                 option->help};
     }
-    program->command = (struct command){
+    program->command = (struct cli_command){
         "slabd-ingest",
         "Ingests files and folders into a store, and prints the job. Run it under mpirun.",
         program->flags,
@@ -73,11 +73,11 @@ static void describe_command(struct ingest_program *program)
     };
 }
 
-static enum status order_from_arguments(struct ingest_program *program, struct error *err)
+static enum status spec_from_arguments(struct ingest_program *program, struct error *err)
 {
     const struct ingest_flags *options = &program->options;
-    struct order *order = &program->order;
-    *order = (struct order){
+    struct job_spec *spec = &program->spec;
+    *spec = (struct job_spec){
         .store = options->store,
         .folders = {.excludes = options->excludes.items,
                     .exclude_count = options->excludes.count,
@@ -86,16 +86,17 @@ static enum status order_from_arguments(struct ingest_program *program, struct e
     };
     for (size_t i = 0; i < INGEST_OPTION_COUNT; i++)
         if (options->switches[i] || options->texts[i])
-            TRY(ingest_option_set(&order->options, &INGEST_OPTIONS[i],
+            TRY(ingest_option_set(&spec->options, &INGEST_OPTIONS[i],
                                   options->switches[i] ? "true" : options->texts[i], err));
-    return order_set_paths(order, program->paths.items, program->paths.count, &program->arena, err);
+    return job_spec_set_paths(spec, program->paths.items, program->paths.count, &program->arena,
+                              err);
 }
 
-static enum status order_from_file(struct ingest_program *program, struct error *err)
+static enum status spec_from_file(struct ingest_program *program, struct error *err)
 {
     struct stamp stamp;
     int fd;
-    if (folders_open(NULL, program->options.job, &fd, &stamp, err) != STATUS_OK)
+    if (confinement_open(NULL, program->options.job, &fd, &stamp, err) != STATUS_OK)
         return error_context(err, "rank 0 must run on the store's host, but cannot read %s",
                              program->options.job);
     char *encoded = arena_alloc(&program->arena, stamp.size);
@@ -103,7 +104,8 @@ static enum status order_from_file(struct ingest_program *program, struct error 
         encoded ? file_read(fd, 0, encoded, stamp.size, err) : error_no_memory(err);
     file_close(&fd);
     TRY(status);
-    return order_decode((struct view){encoded, stamp.size}, &program->arena, &program->order, err);
+    return job_spec_decode((struct view){encoded, stamp.size}, &program->arena, &program->spec,
+                           err);
 }
 
 /* On rank 0 alone. Returns the exit code, or -1 to go on. */
@@ -111,7 +113,7 @@ static int prepare(struct ingest_program *program)
 {
     struct error err;
     enum status status =
-        program->options.job ? order_from_file(program, &err) : order_from_arguments(program, &err);
+        program->options.job ? spec_from_file(program, &err) : spec_from_arguments(program, &err);
     if (status == STATUS_OK)
         return -1;
     if (status == STATUS_BAD_REQUEST)
@@ -123,7 +125,7 @@ static int prepare(struct ingest_program *program)
 static int run(struct ingest_program *program)
 {
     struct progress *progress = &program->progress;
-    struct ingest_request request = {&program->order, program->options.shards, progress_update,
+    struct ingest_request request = {&program->spec, program->options.shards, progress_update,
                                      progress, .jobs_url = "/v1/jobs"};
     struct bytes report = {0};
     struct error err;

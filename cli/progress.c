@@ -39,13 +39,13 @@ static void show_job(const struct progress *progress, const struct job *job)
     double done = (double)job->bytes_done / 1e6, total = (double)job->bytes_total / 1e6;
     snprintf(text, sizeof text, "job %" PRIu32 ": %d%%, %.1f of %.1f MB in %.1f s", job->id,
              done < total ? (int)(100 * done / total) : 100, done, total,
-             (double)(machine_ms() - progress->started_ms) / 1e3);
+             (double)(clock_ms() - progress->started_ms) / 1e3);
     show(progress, text);
 }
 
 void progress_start(struct progress *progress)
 {
-    progress->started_ms = machine_ms();
+    progress->started_ms = clock_ms();
     show(progress, "waiting for the store, and scanning the files");
 }
 
@@ -53,9 +53,9 @@ void progress_update(void *context, const struct job *job)
 {
     struct progress *progress = context;
     uint64_t interval = progress->on_terminal ? TERMINAL_MS : LOG_MS;
-    if (progress->shown_ms && machine_ms() - progress->shown_ms < interval)
+    if (progress->shown_ms && clock_ms() - progress->shown_ms < interval)
         return;
-    progress->shown_ms = machine_ms();
+    progress->shown_ms = clock_ms();
     show_job(progress, job);
 }
 

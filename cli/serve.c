@@ -24,11 +24,11 @@ enum {
 };
 
 struct options {
-    struct words data, excludes, hosts, origins;
+    struct string_list data, excludes, hosts, origins;
     const char *store, *listen, *mpirun, *tls_cert, *tls_key, *access_log, *log_format;
     unsigned shards, rescan, ranks, max_connections, client_timeout;
     uint64_t pool_bytes, selection_bytes, max_upload, cache_max_bytes;
-    struct inflation inflation;
+    struct inflation_limits inflation;
     bool no_scan, follow_symlinks, portable_kernels;
 };
 
@@ -71,7 +71,7 @@ static const struct flag FLAGS[] = {
      "cast and sum tensors without AVX2"},
 };
 
-static const struct command SERVE = {
+static const struct cli_command SERVE = {
     "slabd serve",
     "Serves the models and trajectories in the data folders. A SIZE is such as 512M or 4G.\n"
     "Tokens come from SLABD_READ_TOKEN and SLABD_WRITE_TOKEN, or their _FILE forms.",
@@ -82,9 +82,9 @@ static const struct command SERVE = {
 struct service {
     struct arena arena;
     struct options options;
-    struct address address;
+    struct listen_address address;
     struct listener listener;
-    struct folders folders;
+    struct data_folders folders;
     struct store store;
     struct queue_config queue_config;
     struct api api;
@@ -132,7 +132,7 @@ static enum status read_tls(struct service *service, struct error *err)
 static enum status read_options(struct service *service, struct error *err)
 {
     const struct options *options = &service->options;
-    if (address_parse(options->listen, &service->address, err) != STATUS_OK)
+    if (listen_address_parse(options->listen, &service->address, err) != STATUS_OK)
         return error_context(err, "--listen");
     if (strcmp(options->log_format, "plain") != 0 && strcmp(options->log_format, "json") != 0)
         return error_set(err, STATUS_BAD_REQUEST, "--access-log-format must be plain or json");
@@ -145,12 +145,12 @@ static enum status read_options(struct service *service, struct error *err)
                                              .max_connections = options->max_connections};
     TRY(read_access(service, &service->config.access, err));
     TRY(read_tls(service, err));
-    service->folders = (struct folders){.excludes = options->excludes.items,
-                                        .exclude_count = options->excludes.count,
-                                        .store = service->store.path,
-                                        .follow_symlinks = options->follow_symlinks};
-    return folders_parse(&service->folders, options->data.items, options->data.count,
-                         &service->arena, err);
+    service->folders = (struct data_folders){.excludes = options->excludes.items,
+                                             .exclude_count = options->excludes.count,
+                                             .store = service->store.path,
+                                             .follow_symlinks = options->follow_symlinks};
+    return data_folders_parse(&service->folders, options->data.items, options->data.count,
+                              &service->arena, err);
 }
 
 static enum status find_worker(struct arena *arena, const char **worker, struct error *err)
@@ -169,7 +169,7 @@ static enum status start_queue(struct service *service, struct error *err)
     *config = (struct queue_config){.store = &service->store,
                                     .folders = &service->folders,
                                     .mpirun = options->mpirun,
-                                    .ranks = options->ranks ? options->ranks : machine_cores(),
+                                    .ranks = options->ranks ? options->ranks : cpu_count(),
                                     .scan = !options->no_scan,
                                     .rescan_seconds = options->rescan,
                                     .inflation = options->inflation,

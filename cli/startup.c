@@ -29,12 +29,12 @@ void startup_tell_refusals(const struct store *store)
     uint64_t count = 0;
     if (txn_read(store->catalog, &txn, &ignored) != STATUS_OK)
         return;
-    struct cursor cursor = {.txn = &txn, .table = TABLE_SOURCES};
-    while (cursor_next(&cursor))
+    struct db_cursor cursor = {.txn = &txn, .table = TABLE_SOURCES};
+    while (db_cursor_next(&cursor))
         if (source_decode(cursor.value, &source, &ignored) == STATUS_OK && source.failed &&
             source.fingerprint && *source.relative && count++ < MOST_NAMED)
             log_line(stderr, "refused before: %s", source.relative);
-    cursor_finish(&cursor, STATUS_OK, &ignored);
+    db_cursor_finish(&cursor, STATUS_OK, &ignored);
     txn_close(&txn);
     if (count)
         log_line(stderr,
@@ -45,12 +45,12 @@ void startup_tell_refusals(const struct store *store)
 
 void startup_tell_contents(const struct store *store)
 {
-    struct census census;
+    struct store_totals totals;
     struct error err;
-    if (census_take(store, &census, &err) != STATUS_OK)
+    if (totals_read(store, &totals, &err) != STATUS_OK)
         log_line(stderr, "slabd: %s", err.message);
     else
         log_line(stderr, "ready: %" PRIu64 " model%s and %" PRIu64 " trajector%s in %s",
-                 census.models, census.models == 1 ? "" : "s", census.trajectories,
-                 census.trajectories == 1 ? "y" : "ies", store->path);
+                 totals.models, totals.models == 1 ? "" : "s", totals.trajectories,
+                 totals.trajectories == 1 ? "y" : "ies", store->path);
 }

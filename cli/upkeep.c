@@ -14,14 +14,14 @@ static const struct flag FLAGS[] = {
     {"store", FLAG_TEXT, offsetof(struct upkeep_flags, store), "DIR", "the store", ".slabd"},
 };
 
-static const struct command VERIFY = {
+static const struct cli_command VERIFY = {
     "slabd verify",
     "Reads every record and group of a store. Exits 1, saying what is damaged, if any fails.",
     FLAGS,
     COUNT_OF(FLAGS),
 };
 
-static const struct command BACKUP = {
+static const struct cli_command BACKUP = {
     "slabd backup",
     "Writes a consistent, compact copy of a store into a new folder, also while a server runs.",
     FLAGS,
@@ -31,15 +31,15 @@ static const struct command BACKUP = {
     .most_operands = 1,
 };
 
-typedef enum status action_fn(const char *store, struct words operands, struct error *err);
+typedef enum status action_fn(const char *store, struct string_list operands, struct error *err);
 
-static enum status verify(const char *store, struct words operands, struct error *err)
+static enum status verify(const char *store, struct string_list operands, struct error *err)
 {
     (void)operands;
     return verify_store(store, stdout, err);
 }
 
-static enum status back_up(const char *path, struct words operands, struct error *err)
+static enum status back_up(const char *path, struct string_list operands, struct error *err)
 {
     struct store store;
     TRY(store_open_existing(path, &store, err));
@@ -50,11 +50,11 @@ static enum status back_up(const char *path, struct words operands, struct error
     return status;
 }
 
-static int run(const struct command *command, action_fn *action, int argc, char **argv)
+static int run(const struct cli_command *command, action_fn *action, int argc, char **argv)
 {
     struct arena arena = {0};
     struct upkeep_flags options;
-    struct words operands = {0};
+    struct string_list operands = {0};
     struct error err;
     int code;
     if (flags_parse(command, argc, argv, &arena, &options, &operands, &code)) {

@@ -21,7 +21,8 @@ static enum need need_of(const struct request *req)
     }
 }
 
-static enum status refuse(struct request *req, const struct refusal *refusal, struct error *err)
+static enum status refuse(struct request *req, const struct access_refusal *refusal,
+                          struct error *err)
 {
     if (refusal->challenge)
         reply_header(req, "WWW-Authenticate", refusal->challenge);
@@ -55,7 +56,7 @@ enum status access_filter_check(struct request *req, struct error *err)
         return STATUS_OK;
     bool is_preflight = req->head.caller.origin && !strcmp(req->head.method, "OPTIONS") &&
                         request_header(req, "Access-Control-Request-Method");
-    const struct refusal *refusal =
+    const struct access_refusal *refusal =
         access_check(&req->environment->config.access, &req->head.caller,
                      is_preflight ? NEED_NO_TOKEN : need_of(req));
     if (refusal)

@@ -1,7 +1,7 @@
 /* The titles of problems. They are part of the API, and libmicrohttpd's change with its version. */
 #include "server/http_codes.h"
 
-const char *code_title(unsigned code)
+const char *http_code_title(unsigned code)
 {
     static const char *const TITLES[HTTP_CODES] = {
         [400] = "Bad Request",

@@ -18,4 +18,4 @@ enum {
 };
 
 /* The title of a problem document, such as "Not Found". */
-const char *code_title(unsigned code);
+const char *http_code_title(unsigned code);

@@ -15,7 +15,7 @@ struct pool {
     pthread_mutex_t lock;
     struct pool_stats stats;
     class_set stocked;
-    struct buffer *idle[CLASSES];
+    struct pool_buffer *idle[CLASSES];
 };
 
 static size_t capacity_of(unsigned class)
@@ -43,9 +43,9 @@ static unsigned highest(class_set set)
     return (unsigned)(high ? 127 - __builtin_clzll(high) : 63 - __builtin_clzll((uint64_t)set));
 }
 
-static struct buffer *pop(struct pool *pool, unsigned class)
+static struct pool_buffer *pop(struct pool *pool, unsigned class)
 {
-    struct buffer *buffer = pool->idle[class];
+    struct pool_buffer *buffer = pool->idle[class];
     pool->idle[class] = buffer->next;
     if (!buffer->next)
         pool->stocked &= ~((class_set)1 << class);
@@ -91,9 +91,10 @@ void pool_close(struct pool *pool)
     free(pool);
 }
 
-static struct buffer *allocate(struct pool *pool, size_t capacity)
+static struct pool_buffer *allocate(struct pool *pool, size_t capacity)
 {
-    struct buffer *buffer = aligned_alloc(alignof(struct buffer), sizeof *buffer + capacity);
+    struct pool_buffer *buffer =
+        aligned_alloc(alignof(struct pool_buffer), sizeof *buffer + capacity);
     if (buffer)
         buffer->capacity = capacity;
     else
@@ -101,12 +102,12 @@ static struct buffer *allocate(struct pool *pool, size_t capacity)
     return buffer;
 }
 
-struct buffer *pool_take(struct pool *pool, size_t bytes)
+struct pool_buffer *pool_take(struct pool *pool, size_t bytes)
 {
     if (bytes > capacity_of(CLASSES - 1))
         return NULL;
     unsigned class = class_of(bytes);
-    struct buffer *buffer = NULL;
+    struct pool_buffer *buffer = NULL;
     bool may_allocate = false;
     pthread_mutex_lock(&pool->lock);
     class_set fitting = pool->stocked >> class;
@@ -124,7 +125,7 @@ struct buffer *pool_take(struct pool *pool, size_t bytes)
     return may_allocate ? allocate(pool, capacity_of(class)) : buffer;
 }
 
-void pool_give(struct pool *pool, struct buffer *buffer)
+void pool_give(struct pool *pool, struct pool_buffer *buffer)
 {
     if (!buffer)
         return;

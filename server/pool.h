@@ -9,9 +9,9 @@
 /* Any thread may use it. */
 struct pool;
 
-struct buffer {
+struct pool_buffer {
     size_t capacity;
-    struct buffer *next; /* the pool's */
+    struct pool_buffer *next; /* the pool's */
     alignas(64) char data[];
 };
 
@@ -32,10 +32,10 @@ void pool_close(struct pool *pool);
 /* Returns the smallest idle buffer of at least `bytes`, or a new one; NULL at the cap. To make room
  * it frees the largest idle buffers, until at most half the cap is idle and the new one fits.
  * The contents are unspecified. */
-struct buffer *pool_take(struct pool *pool, size_t bytes);
+struct pool_buffer *pool_take(struct pool *pool, size_t bytes);
 
 /* Accepts NULL. */
-void pool_give(struct pool *pool, struct buffer *buffer);
+void pool_give(struct pool *pool, struct pool_buffer *buffer);
 
 /* Counts memory that a library allocates for a body as used; false at the cap. */
 bool pool_charge(struct pool *pool, size_t bytes);

@@ -41,9 +41,9 @@ static bool parse_position(struct view text, uint64_t *position)
     return text.size > 0;
 }
 
-static struct range parse_range(struct view text, uint64_t size)
+static struct byte_range parse_range(struct view text, uint64_t size)
 {
-    const struct range unsatisfiable = {RANGE_UNSATISFIABLE};
+    const struct byte_range unsatisfiable = {RANGE_UNSATISFIABLE};
     struct view before, after = text;
     uint64_t first, last = UINT64_MAX;
     view_split(&after, '-', &before);
@@ -57,17 +57,17 @@ static struct range parse_range(struct view text, uint64_t size)
     }
     if (first >= size || last < first)
         return unsatisfiable;
-    return (struct range){RANGE_PART, first, last < size ? last + 1 : size};
+    return (struct byte_range){RANGE_PART, first, last < size ? last + 1 : size};
 }
 
-struct range range_choose(const struct conditions *conditions, const char *etag, uint64_t size)
+struct byte_range range_choose(const struct conditions *conditions, const char *etag, uint64_t size)
 {
     static const char UNIT[] = "bytes=";
     const char *range = conditions->range;
     if (conditions->if_none_match && any_tag_matches(conditions->if_none_match, etag))
-        return (struct range){RANGE_NOT_MODIFIED};
+        return (struct byte_range){RANGE_NOT_MODIFIED};
     if (!range || strncasecmp(range, UNIT, strlen(UNIT)) || strchr(range, ',') ||
         (conditions->if_range && !is_quoted(view_trim(view_of(conditions->if_range)), etag)))
-        return (struct range){RANGE_WHOLE, 0, size};
+        return (struct byte_range){RANGE_WHOLE, 0, size};
     return parse_range(view_trim(view_of(range + strlen(UNIT))), size);
 }

@@ -14,11 +14,12 @@ struct conditions {
 /* Whether the value of If-Match lists this tag, which is strong and unquoted. */
 bool range_lists_tag(const char *if_match, const char *etag);
 
-struct range {
+struct byte_range {
     enum { RANGE_WHOLE, RANGE_PART, RANGE_NOT_MODIFIED, RANGE_UNSATISFIABLE } kind;
     uint64_t start, end; /* the bytes to send; `end` is past the last */
 };
 
 /* What to send of a body with this strong, unquoted tag. Several ranges at once, or a unit other
  * than bytes, get the whole body. A malformed range of bytes is unsatisfiable. */
-struct range range_choose(const struct conditions *conditions, const char *etag, uint64_t size);
+struct byte_range range_choose(const struct conditions *conditions, const char *etag,
+                               uint64_t size);

@@ -8,7 +8,7 @@
 static bool grow_in_pool(struct bytes *bytes, size_t capacity)
 {
     struct pooled_bytes *pooled = (struct pooled_bytes *)bytes;
-    struct buffer *larger = pool_take(pooled->pool, capacity);
+    struct pool_buffer *larger = pool_take(pooled->pool, capacity);
     if (!larger)
         return false;
     if (bytes->size)
@@ -156,8 +156,8 @@ enum status reply_constant(struct request *req, const char *content_type, struct
 enum status reply_problem(struct request *req, unsigned code, const char *detail, struct error *err)
 {
     struct bytes text = {0};
-    document_put(&text, json_pack("{s:i, s:s, s:o}", "status", (int)code, "title", code_title(code),
-                                  "detail", document_text(detail)));
+    document_put(&text, json_pack("{s:i, s:s, s:o}", "status", (int)code, "title",
+                                  http_code_title(code), "detail", document_text(detail)));
     bytes_put_char(&text, '\n');
     struct view body = {text.failed ? NULL : arena_copy(&req->arena, bytes_view(&text)), text.size};
     bytes_close(&text);

@@ -17,14 +17,15 @@ static bool is_text(const char *content_type)
 
 /* A quick route is left alone even on a worker, so that its replies do not depend on where they
  * were made. A range counts the plain bytes. */
-static enum encoding negotiate(struct request *req, const char *content_type, uint64_t size)
+static enum content_coding negotiate(struct request *req, const char *content_type, uint64_t size)
 {
     if (!req->match.route || req->match.route->is_quick || size < LEAST_BYTES ||
         !is_text(content_type))
-        return ENCODING_NONE;
+        return CONTENT_CODING_NONE;
     reply_vary(req, "Accept-Encoding");
-    return req->head.conditions.range ? ENCODING_NONE
-                                      : encoding_choose(request_header(req, "Accept-Encoding"));
+    return req->head.conditions.range
+               ? CONTENT_CODING_NONE
+               : content_coding_choose(request_header(req, "Accept-Encoding"));
 }
 
 static bool pool_can_spare(struct pool *pool, size_t bytes)
@@ -34,7 +35,7 @@ static bool pool_can_spare(struct pool *pool, size_t bytes)
 }
 
 /* `out` is as large as the body, which is left alone unless it shrinks. */
-static bool compress_whole(struct request *req, enum encoding encoding, struct view *body,
+static bool compress_whole(struct request *req, enum content_coding encoding, struct view *body,
                            char *out)
 {
     struct compressor compressor;
@@ -48,7 +49,7 @@ static bool compress_whole(struct request *req, enum encoding encoding, struct v
     if (!shrank)
         return false;
     *body = (struct view){out, size};
-    reply_header(req, "Content-Encoding", encoding_name(encoding));
+    reply_header(req, "Content-Encoding", content_coding_name(encoding));
     struct http_header *etag = reply_find_header(req, "ETag");
     if (etag && etag->value.data[0] == '"')
         reply_change_header(req, etag, arena_printf(&req->arena, "W/%s", etag->value.data));
@@ -57,7 +58,7 @@ static bool compress_whole(struct request *req, enum encoding encoding, struct v
 
 struct view reply_compress_constant(struct request *req, const char *content_type, struct view body)
 {
-    enum encoding encoding = negotiate(req, content_type, body.size);
+    enum content_coding encoding = negotiate(req, content_type, body.size);
     char *out = encoding ? arena_alloc(&req->arena, body.size) : NULL;
     if (out)
         compress_whole(req, encoding, &body, out);
@@ -68,11 +69,11 @@ struct view reply_compress_body(struct request *req, const char *content_type)
 {
     struct pooled_bytes *pooled = &req->reply.body;
     struct view body = bytes_view(&pooled->bytes);
-    enum encoding encoding = negotiate(req, content_type, body.size);
+    enum content_coding encoding = negotiate(req, content_type, body.size);
     struct pool *pool = req->environment->pool;
     if (!encoding || !pool_can_spare(pool, body.size))
         return body;
-    struct buffer *packed = pool_take(pool, body.size);
+    struct pool_buffer *packed = pool_take(pool, body.size);
     if (packed && compress_whole(req, encoding, &body, packed->data)) {
         pooled_bytes_close(pooled);
         *pooled = (struct pooled_bytes){.pool = pool, .buffer = packed};
@@ -133,12 +134,12 @@ static enum status read_compressed(void *state, uint64_t offset, char *out, size
 
 enum status reply_compress_stream(struct request *req, struct stream *stream, struct error *err)
 {
-    enum encoding encoding = negotiate(req, stream->content_type, stream->size);
+    enum content_coding encoding = negotiate(req, stream->content_type, stream->size);
     struct pool *pool = req->environment->pool;
     if (!encoding || !pool_can_spare(pool, STREAM_BYTES))
         return STATUS_OK;
     struct compressed_stream *compressed = arena_alloc(&req->arena, sizeof *compressed);
-    const char *name = encoding_name(encoding);
+    const char *name = content_coding_name(encoding);
     const char *etag = stream->etag ? arena_printf(&req->arena, "%s-%s", stream->etag, name) : NULL;
     if (!compressed || (stream->etag && !etag) || !pool_charge(pool, STREAM_BYTES))
         return STATUS_OK;

@@ -41,7 +41,7 @@ static enum status open_window(struct request *req, uint64_t size, struct error 
 }
 
 static enum status send_range(struct request *req, unsigned code, const struct stream *stream,
-                              struct range range, struct error *err)
+                              struct byte_range range, struct error *err)
 {
     struct reply *reply = &req->reply;
     uint64_t size = range.end - range.start;
@@ -79,7 +79,7 @@ static void add_etag(struct request *req, const char *etag)
 
 static enum status send_stream(struct request *req, const struct stream *stream, struct error *err)
 {
-    struct range range = {RANGE_WHOLE, 0, stream->size};
+    struct byte_range range = {RANGE_WHOLE, 0, stream->size};
     char text[80];
     pooled_bytes_close(&req->reply.body);
     if (stream->etag) {

@@ -1,4 +1,5 @@
 /* Bounds a handler's work: by its client's presence, and by the pool's cap on what it allocates. */
+#include "base/clock.h"
 #include "base/cpu.h"
 #include "server/request_state.h"
 
@@ -35,7 +36,7 @@ static bool charge_up_to(struct request *req, size_t bytes)
 /* A client that only closed its sending side looks the same, so short work is always finished. */
 enum status request_check_client(struct request *req, struct error *err)
 {
-    uint64_t now = machine_ms();
+    uint64_t now = clock_ms();
     if (now < req->started_us / 1000 + UNPOLLED_MS || now < req->budget.next_poll_ms)
         return STATUS_OK;
     req->budget.next_poll_ms = now + POLL_MS;
@@ -45,7 +46,7 @@ enum status request_check_client(struct request *req, struct error *err)
 enum status request_may_continue(struct request *req, struct error *err)
 {
     if (req->on_worker)
-        machine_give_way();
+        cpu_yield();
     TRY(request_check_client(req, err));
     size_t bytes = req->arena.bytes;
     bytes -= bytes < req->budget.overdraft_bytes ? bytes : req->budget.overdraft_bytes;
@@ -75,9 +76,9 @@ enum status request_reserve(struct request *req, size_t bytes, struct error *err
     TRY(request_may_block(req, err));
     /* A reply that has begun can only be cut short, so it waits much longer. */
     uint64_t deadline =
-        machine_ms() + (req->answered ? req->environment->config.client_timeout_ms : TURN_MS);
+        clock_ms() + (req->answered ? req->environment->config.client_timeout_ms : TURN_MS);
     while (!try_reserve(req, bytes)) {
-        if (machine_ms() > deadline)
+        if (clock_ms() > deadline)
             return error_set(err, STATUS_BUSY,
                              "this needs %zu MiB, which the pool does not have, and such requests "
                              "take turns; try again, or raise the server's --pool-bytes",

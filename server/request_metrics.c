@@ -2,7 +2,7 @@
  * table, so no client can add a series or put text in one. */
 #include "server/request_metrics.h"
 
-#include "base/cpu.h"
+#include "base/clock.h"
 #include "server/metrics/metrics.h"
 #include "server/request_state.h"
 
@@ -33,16 +33,16 @@ static void add(atomic_uint_fast64_t *counter, uint64_t amount)
         atomic_fetch_add_explicit(counter, amount, memory_order_relaxed);
 }
 
-static void log_visit(const struct request *req, const char *client, struct visit visit)
+static void log_request(const struct request *req, const char *client, struct access_record record)
 {
-    visit.client = client;
-    visit.method = req->head.method;
-    visit.path = req->head.path ? req->head.path : "";
-    visit.route = req->match.route ? req->match.route->pattern : NULL;
+    record.client = client;
+    record.method = req->head.method;
+    record.path = req->head.path ? req->head.path : "";
+    record.route = req->match.route ? req->match.route->pattern : NULL;
     /* Another query may hold anything, such as a token sent in the wrong place. */
     if (req->query_is_known)
-        visit.query = req->head.query;
-    access_log_add(req->environment->config.log, &visit);
+        record.query = req->head.query;
+    access_log_add(req->environment->config.log, &record);
 }
 
 void request_metrics_add(struct route_counts *routes, const struct request *req, const char *client)
@@ -51,20 +51,20 @@ void request_metrics_add(struct route_counts *routes, const struct request *req,
     const struct route *route = req->match.route;
     struct route_counts *counts =
         &routes[route ? (size_t)(route - router->routes) : router->route_count];
-    struct visit visit = {.code = req->answered ? req->reply.code : CLIENT_LEFT,
-                          .received = req->body.received,
-                          .sent = req->reply.sent,
-                          .microseconds = machine_us() - req->started_us};
+    struct access_record record = {.code = req->answered ? req->reply.code : CLIENT_LEFT,
+                                   .received = req->body.received,
+                                   .sent = req->reply.sent,
+                                   .microseconds = clock_us() - req->started_us};
     size_t bucket = 0;
-    while (bucket < COUNT_OF(BOUNDS_US) && visit.microseconds > BOUNDS_US[bucket])
+    while (bucket < COUNT_OF(BOUNDS_US) && record.microseconds > BOUNDS_US[bucket])
         bucket++;
-    add(&counts->codes[visit.code], 1);
+    add(&counts->codes[record.code], 1);
     add(&counts->buckets[bucket], 1);
-    add(&counts->microseconds, visit.microseconds);
-    add(&counts->received, visit.received);
-    add(&counts->sent, visit.sent);
+    add(&counts->microseconds, record.microseconds);
+    add(&counts->received, record.received);
+    add(&counts->sent, record.sent);
     if (req->environment->config.log)
-        log_visit(req, client, visit);
+        log_request(req, client, record);
 }
 
 struct metric_series {

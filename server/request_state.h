@@ -24,7 +24,7 @@ struct request_environment {
 struct pooled_bytes {
     struct bytes bytes; /* first, so that its grow() finds the rest */
     struct pool *pool;
-    struct buffer *buffer;
+    struct pool_buffer *buffer;
 };
 
 /* Of a request or a reply. */
@@ -94,7 +94,7 @@ struct request {
     struct request_head head;
     int client_fd;
     uint64_t started_us;
-    struct match match;
+    struct route_match match;
     bool query_is_known; /* the route takes all of its parameters */
     bool tag_matched;    /* see request_offer_tag() */
     bool on_worker;      /* it may block */

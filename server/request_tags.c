@@ -20,10 +20,10 @@ static bool wants_any_tag(const struct request *req)
     return !strcmp(req->head.conditions.if_match, "*");
 }
 
-static bool lists_coded_tag(const char *wanted, const char *tag, enum encoding encoding)
+static bool lists_coded_tag(const char *wanted, const char *tag, enum content_coding encoding)
 {
     char coded[128];
-    snprintf(coded, sizeof coded, "%s-%s", tag, encoding_name(encoding));
+    snprintf(coded, sizeof coded, "%s-%s", tag, content_coding_name(encoding));
     return range_lists_tag(wanted, coded);
 }
 
@@ -40,8 +40,8 @@ enum status request_check_tag(struct request *req, const char *tag, struct error
         return STATUS_OK;
     req->tag_matched = tag && range_lists_tag(wanted, tag);
     if (tag && route_writes(req->match.route)) /* its client may have read a compressed reply */
-        req->tag_matched |= lists_coded_tag(wanted, tag, ENCODING_ZSTD) ||
-                            lists_coded_tag(wanted, tag, ENCODING_GZIP);
+        req->tag_matched |= lists_coded_tag(wanted, tag, CONTENT_CODING_ZSTD) ||
+                            lists_coded_tag(wanted, tag, CONTENT_CODING_GZIP);
     return req->tag_matched ? STATUS_OK : refuse(req, tag, err);
 }
 

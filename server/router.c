@@ -36,7 +36,7 @@ static struct view take_capture(struct placeholder_rule rule, struct view *path)
 }
 
 static bool pattern_matches(const struct router *router, const char *pattern, struct view path,
-                            struct match *match)
+                            struct route_match *match)
 {
     for (match->capture_count = 0;;) {
         const char *brace = strchrnul(pattern, '{');
@@ -53,12 +53,12 @@ static bool pattern_matches(const struct router *router, const char *pattern, st
         if (!text.size && !rule.may_be_empty)
             return false;
         assert(match->capture_count < MAX_CAPTURES);
-        match->captures[match->capture_count++] = (struct capture){name, text};
+        match->captures[match->capture_count++] = (struct route_capture){name, text};
     }
 }
 
 bool router_find(const struct router *router, const char *method, struct view path,
-                 struct match *match)
+                 struct route_match *match)
 {
     if (!strcmp(method, "HEAD"))
         method = "GET";
@@ -78,7 +78,7 @@ const char *router_methods(const struct router *router, struct view path, struct
     const char *methods = "";
     for (size_t i = 0; methods && i < router->route_count; i++) {
         const struct route *route = &router->routes[i];
-        struct match ignored;
+        struct route_match ignored;
         if (!strstr(methods, route->method) &&
             pattern_matches(router, route->pattern, path, &ignored))
             methods = arena_printf(arena, "%s%s%s%s", methods, *methods ? ", " : "", route->method,
@@ -87,7 +87,7 @@ const char *router_methods(const struct router *router, struct view path, struct
     return methods;
 }
 
-static enum status check_name(const struct router *router, const struct match *match,
+static enum status check_name(const struct router *router, const struct route_match *match,
                               struct view name, struct error *err)
 {
     const char *known = match->route->parameters;
@@ -105,7 +105,7 @@ static enum status check_name(const struct router *router, const struct match *m
 }
 
 static enum status add_parameter(const struct router *router, struct view pair, struct arena *arena,
-                                 struct match *match, struct error *err)
+                                 struct route_match *match, struct error *err)
 {
     struct view name, value = pair;
     view_split(&value, '=', &name);
@@ -120,7 +120,7 @@ static enum status add_parameter(const struct router *router, struct view pair, 
 }
 
 enum status router_decode(const struct router *router, struct view query, struct arena *arena,
-                          struct match *match, struct error *err)
+                          struct route_match *match, struct error *err)
 {
     for (size_t i = 0; i < match->capture_count; i++)
         TRY(escape_decode(&match->captures[i].text, URL_PATH, arena, err));

@@ -60,9 +60,9 @@ struct router {
 
 enum { MAX_CAPTURES = 4 };
 
-struct match {
+struct route_match {
     const struct route *route;
-    struct capture {
+    struct route_capture {
         struct view name;
         struct view text;
     } captures[MAX_CAPTURES];
@@ -73,11 +73,11 @@ struct match {
 
 /* Sets the route and its captures, still escaped. False if no route has this method and path. */
 bool router_find(const struct router *router, const char *method, struct view path,
-                 struct match *match);
+                 struct route_match *match);
 
 /* Decodes the captures of a match, and reads the query against its route's parameters. */
 enum status router_decode(const struct router *router, struct view query, struct arena *arena,
-                          struct match *match, struct error *err);
+                          struct route_match *match, struct error *err);
 
 /* The methods that `path` takes, as an Allow header lists them: "" if no route has it, and NULL if
  * memory runs out. */

@@ -10,34 +10,34 @@
 #include <inttypes.h>
 #include <math.h>
 
-static const enum key_kind ALWAYS[] = {KEY_TRAJECTORY, KEY_FRAME,  KEY_HASH, KEY_NATOMS,
-                                       KEY_FORMULA,    KEY_ENERGY, KEY_FMAX};
+static const enum frame_key_kind ALWAYS[] = {KEY_TRAJECTORY, KEY_FRAME,  KEY_HASH, KEY_NATOMS,
+                                             KEY_FORMULA,    KEY_ENERGY, KEY_FMAX};
 
-static void write_value(struct json_writer *json, const struct key *key,
+static void write_value(struct bulk_json *json, const struct frame_key *key,
                         const struct column_group *group, size_t at)
 {
-    struct key_values values;
+    struct frame_key_values values;
     char buffer[FORMULA_SIZE];
-    key_load(key, group, &values);
-    json_write_key(json, key->spelling);
-    if (key_type(key) == KEY_IS_FLAG) {
-        json_write_bool(json, NULL, values.others >> at & 1);
+    frame_key_load(key, group, &values);
+    bulk_json_key(json, key->spelling);
+    if (frame_key_type(key) == KEY_IS_FLAG) {
+        bulk_json_bool(json, NULL, values.others >> at & 1);
     } else if (values.texts >> at & 1) {
-        json_write_view(json, NULL, key_text(key, group, &values, at, buffer));
+        bulk_json_view(json, NULL, frame_key_text(key, group, &values, at, buffer));
     } else if (values.bools >> at & 1) {
-        json_write_bool(json, NULL, values.number[at] > 0);
+        bulk_json_bool(json, NULL, values.number[at] > 0);
     } else if (values.numbers >> at & 1) {
         double number = values.number[at];
-        if (key_type(key) != KEY_IS_REAL && fabs(number) <= 0x1p53 && number == trunc(number))
-            json_write_i64(json, NULL, (int64_t)number);
+        if (frame_key_type(key) != KEY_IS_REAL && fabs(number) <= 0x1p53 && number == trunc(number))
+            bulk_json_i64(json, NULL, (int64_t)number);
         else
-            json_write_double(json, NULL, number);
+            bulk_json_double(json, NULL, number);
     } else {
-        json_write_null(json, NULL);
+        bulk_json_null(json, NULL);
     }
 }
 
-static bool is_always_there(const struct key *key)
+static bool is_always_there(const struct frame_key *key)
 {
     for (size_t i = 0; i < COUNT_OF(ALWAYS); i++)
         if (key->kind == ALWAYS[i])
@@ -45,8 +45,8 @@ static bool is_always_there(const struct key *key)
     return view_is(key->spelling, "url");
 }
 
-static enum status write_item(struct json_writer *json, struct frame_reader *reader,
-                              struct frame_place place, const struct field_choice *fields,
+static enum status write_item(struct bulk_json *json, struct frame_reader *reader,
+                              struct frame_place place, const struct array_field_choice *fields,
                               struct arena *scratch, struct error *err)
 {
     const struct column_group *group;
@@ -55,14 +55,15 @@ static enum status write_item(struct json_writer *json, struct frame_reader *rea
     const char *url = url_of_trajectory(scratch, group->trajectory);
     if (!url || !(url = arena_printf(scratch, "%s/frames/%" PRIu64, url, place.frame)))
         return error_no_memory(err);
-    json_write_object(json, NULL);
+    bulk_json_object(json, NULL);
     for (size_t i = 0; i < COUNT_OF(ALWAYS); i++)
-        write_value(json, &(struct key){ALWAYS[i], view_of(key_kind_name(ALWAYS[i]))}, group, at);
-    json_write_string(json, "url", url);
+        write_value(json, &(struct frame_key){ALWAYS[i], view_of(frame_key_kind_name(ALWAYS[i]))},
+                    group, at);
+    bulk_json_string(json, "url", url);
     for (size_t i = 0; i < fields->count; i++)
         if (!is_always_there(&fields->names[i]))
             write_value(json, &fields->names[i], group, at);
-    json_write_object_end(json);
+    bulk_json_object_end(json);
     arena_reset(scratch);
     return STATUS_OK;
 }
@@ -76,11 +77,11 @@ enum status reply_frame_items(struct request *req, const struct frame_form *form
     TRY(bytes_status(&feed->places, err));
     for (size_t i = 0; i < form->fields.count; i++)
         if (!is_always_there(&form->fields.names[i]) &&
-            glossary_check(api_of(req)->pager.glossary, feed->reader->catalog,
-                           &form->fields.names[i], KINDS_SCALAR, err))
+            key_catalog_check(api_of(req)->pager.key_catalog, feed->reader->catalog,
+                              &form->fields.names[i], KINDS_SCALAR, err))
             return error_context(err, "fields of a JSON list (arrays need format=safetensors)");
     enum status status = page_begin(req, &page, err);
-    struct json_writer json = {.out = reply_body(req)};
+    struct bulk_json json = {.out = reply_body(req)};
     for (size_t i = 0; status == STATUS_OK && i < frame_feed_count(feed); i++)
         status = write_item(&json, feed->reader, frame_feed_places(feed)[i], &form->fields,
                             &scratch, err);

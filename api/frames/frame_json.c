@@ -11,41 +11,41 @@
 
 enum { VALUES_PER_STEP = 1 << 10, MOST_VALUES_UNSTREAMED = 1 << 14 };
 
-typedef void write_value_fn(struct json_writer *json, const void *values, size_t index);
+typedef void write_value_fn(struct bulk_json *json, const void *values, size_t index);
 
-static void write_real(struct json_writer *json, const void *values, size_t index)
+static void write_real(struct bulk_json *json, const void *values, size_t index)
 {
-    json_write_double(json, NULL, ((const double *)values)[index]);
+    bulk_json_double(json, NULL, ((const double *)values)[index]);
 }
 
-static void write_integer(struct json_writer *json, const void *values, size_t index)
+static void write_integer(struct bulk_json *json, const void *values, size_t index)
 {
-    json_write_i64(json, NULL, ((const int64_t *)values)[index]);
+    bulk_json_i64(json, NULL, ((const int64_t *)values)[index]);
 }
 
-static void write_logical(struct json_writer *json, const void *values, size_t index)
+static void write_logical(struct bulk_json *json, const void *values, size_t index)
 {
-    json_write_bool(json, NULL, ((const bool *)values)[index]);
+    bulk_json_bool(json, NULL, ((const bool *)values)[index]);
 }
 
-static void write_string(struct json_writer *json, const void *values, size_t index)
+static void write_string(struct bulk_json *json, const void *values, size_t index)
 {
-    json_write_view(json, NULL, ((const struct view *)values)[index]);
+    bulk_json_view(json, NULL, ((const struct view *)values)[index]);
 }
 
-static void write_number(struct json_writer *json, const void *values, size_t index)
+static void write_number(struct bulk_json *json, const void *values, size_t index)
 {
-    json_write_i64(json, NULL, ((const int32_t *)values)[index]);
+    bulk_json_i64(json, NULL, ((const int32_t *)values)[index]);
 }
 
-static void write_id(struct json_writer *json, const void *values, size_t index)
+static void write_id(struct bulk_json *json, const void *values, size_t index)
 {
-    json_write_u64(json, NULL, ((const uint64_t *)values)[index]);
+    bulk_json_u64(json, NULL, ((const uint64_t *)values)[index]);
 }
 
-static void write_axis(struct json_writer *json, const void *masks, size_t index)
+static void write_axis(struct bulk_json *json, const void *masks, size_t index)
 {
-    json_write_bool(json, NULL, ((const uint8_t *)masks)[index / 3] >> index % 3 & 1);
+    bulk_json_bool(json, NULL, ((const uint8_t *)masks)[index / 3] >> index % 3 & 1);
 }
 
 static write_value_fn *const WRITERS[] = {
@@ -63,34 +63,34 @@ struct frame_member {
     write_value_fn *write;
 };
 
-static void write_row(struct json_writer *json, const struct frame_member *table, size_t row)
+static void write_row(struct bulk_json *json, const struct frame_member *table, size_t row)
 {
     if (table->width != 1)
-        json_write_array(json, NULL);
+        bulk_json_array(json, NULL);
     for (size_t i = 0; i < table->width; i++)
         table->write(json, table->values, row * table->width + i);
     if (table->width != 1)
-        json_write_array_end(json);
+        bulk_json_array_end(json);
 }
 
-static void write_three_rows(struct json_writer *json, const char *key, struct frame_member table)
+static void write_three_rows(struct bulk_json *json, const char *key, struct frame_member table)
 {
-    json_write_array(json, key);
+    bulk_json_array(json, key);
     for (size_t row = 0; row < 3; row++)
         write_row(json, &table, row);
-    json_write_array_end(json);
+    bulk_json_array_end(json);
 }
 
-static void write_optional(struct json_writer *json, const char *key, bool present, double value)
+static void write_optional(struct bulk_json *json, const char *key, bool present, double value)
 {
     if (present)
-        json_write_double(json, key, value);
+        bulk_json_double(json, key, value);
     else
-        json_write_null(json, key);
+        bulk_json_null(json, key);
 }
 
 /* Opens the object, and writes all that is not given atom by atom. */
-static enum status write_start(struct json_writer *json, const struct frame_address *address,
+static enum status write_start(struct bulk_json *json, const struct frame_address *address,
                                const struct frame *frame, struct arena *arena, struct error *err)
 {
     const char *url = url_of_trajectory(arena, address->trajectory.name);
@@ -102,16 +102,16 @@ static enum status write_start(struct json_writer *json, const struct frame_addr
     bool has_fmax = frame_fmax(frame, &fmax);
     hash_to_hex(address->hash, hash);
     composition_add_frame(&composition, frame);
-    json_write_object(json, NULL);
-    json_write_view(json, "trajectory", address->trajectory.name);
-    json_write_u64(json, "frame", address->index);
-    json_write_string(json, "hash", hash);
-    json_write_u64(json, "natoms", frame->natoms);
-    json_write_string(json, "formula", composition_formula(&composition, formula));
+    bulk_json_object(json, NULL);
+    bulk_json_view(json, "trajectory", address->trajectory.name);
+    bulk_json_u64(json, "frame", address->index);
+    bulk_json_string(json, "hash", hash);
+    bulk_json_u64(json, "natoms", frame->natoms);
+    bulk_json_string(json, "formula", composition_formula(&composition, formula));
     write_optional(json, "energy", frame->has_energy, frame->energy);
     write_optional(json, "fmax", has_fmax, fmax);
-    json_write_string(json, "url", url);
-    json_write_raw(json, "metadata", frame->metadata.text);
+    bulk_json_string(json, "url", url);
+    bulk_json_raw(json, "metadata", frame->metadata.text);
     write_three_rows(json, "cell", (struct frame_member){.width = 3, frame->cell, write_real});
     write_three_rows(json, "pbc", (struct frame_member){.width = 1, frame->pbc, write_logical});
     if (frame->has_stress)
@@ -122,7 +122,7 @@ static enum status write_start(struct json_writer *json, const struct frame_addr
 
 /* Writes the per-atom arrays a step at a time, so that the whole text is never held. */
 struct frame_json_encoder {
-    struct json_writer json;
+    struct bulk_json json;
     size_t natoms;
     size_t values; /* in all tables */
     struct frame_member *table, *tables_end;
@@ -187,21 +187,21 @@ static enum status list_tables(struct frame_json_encoder *encoder, const struct 
 
 static void write_step(struct frame_json_encoder *encoder)
 {
-    struct json_writer *json = &encoder->json;
+    struct bulk_json *json = &encoder->json;
     const struct frame_member *table = encoder->table;
     if (table == encoder->tables_end) {
-        json_write_object_end(json);
+        bulk_json_object_end(json);
         encoder->ended = true;
         return;
     }
     if (!encoder->row) {
-        json_write_key(json, table->name);
-        json_write_array(json, NULL);
+        bulk_json_key(json, table->name);
+        bulk_json_array(json, NULL);
     }
     for (size_t n = 0; n < VALUES_PER_STEP && encoder->row < encoder->natoms; n += table->width)
         write_row(json, table, encoder->row++);
     if (encoder->row == encoder->natoms) {
-        json_write_array_end(json);
+        bulk_json_array_end(json);
         encoder->table++;
         encoder->row = 0;
     }

@@ -13,7 +13,7 @@ struct frame_listing {
     struct frame_feed *feed;
     struct trajectory trajectory;
     struct frame_query query;
-    struct bookmark bookmark;
+    struct page_cursor bookmark;
 };
 
 static enum status open_listing(struct request *req, struct frame_listing **listing,
@@ -51,14 +51,14 @@ static enum status read_query(struct request *req, struct frame_listing *listing
     size_t count;
     const struct parameter *parameters = request_parameters(req, &count);
     struct txn *catalog = listing->feed->reader->catalog;
-    listing->query.watch = (struct watch){check_client, req};
+    listing->query.cancel = (struct cancel_check){check_client, req};
     for (size_t i = 0; i < count; i++)
         TRY(read_parameter(req, &parameters[i], &listing->query, err));
     /* The first page was checked, and a key may since have left with its trajectory. */
     if (cursor.data)
-        return bookmark_decode(cursor, &listing->query, &listing->bookmark, err);
-    TRY(frame_query_check(&listing->query, listing->pager->glossary, catalog, err));
-    return era_of(catalog, &listing->query, &listing->bookmark.era, err);
+        return page_cursor_decode(cursor, &listing->query, &listing->bookmark, err);
+    TRY(frame_query_check(&listing->query, listing->pager->key_catalog, catalog, err));
+    return selection_scope_of(catalog, &listing->query, &listing->bookmark.scope, err);
 }
 
 static enum status take(struct frame_listing *listing, uint64_t skip, uint64_t count,
@@ -69,7 +69,7 @@ static enum status take(struct frame_listing *listing, uint64_t skip, uint64_t c
         return pager_count(listing->pager, feed->reader->catalog, &listing->query,
                            &listing->bookmark, err);
     return pager_take(listing->pager, feed->reader->catalog, &listing->query, &listing->bookmark,
-                      (struct window_order){skip, count, &feed->places}, err);
+                      (struct wanted_frames){skip, count, &feed->places}, err);
 }
 
 static enum status refill(struct frame_feed *feed, struct error *err)
@@ -82,7 +82,7 @@ static enum status make_cursor(const struct frame_listing *listing, struct arena
                                struct view *cursor, struct error *err)
 {
     struct bytes encoded = {0};
-    bookmark_encode(&listing->bookmark, &listing->query, &encoded);
+    page_cursor_encode(&listing->bookmark, &listing->query, &encoded);
     *cursor = (struct view){encoded.failed ? NULL : arena_copy(arena, bytes_view(&encoded)),
                             encoded.size};
     bytes_close(&encoded);
@@ -104,7 +104,7 @@ static enum status reply_listing(struct request *req, struct frame_listing *list
     if (form.format >= AS_TEXT && !request_parameter(req, "limit")) {
         listing->feed->refill = refill;
         listing->feed->state = listing;
-    } else if (page.limit && bookmark_has_more(&listing->bookmark)) {
+    } else if (page.limit && page_cursor_has_more(&listing->bookmark)) {
         TRY(make_cursor(listing, request_arena(req), &next, err));
     }
     if (form.format == AS_JSON)

@@ -24,15 +24,15 @@ static void list_formats(struct reply_format formats[REPLY_FORMAT_COUNT])
 {
     formats[AS_JSON] = (struct reply_format){"json", "application/json"};
     formats[AS_SAFETENSORS] = (struct reply_format){"safetensors", BATCH_MEDIA_TYPE};
-    for (enum frame_format id = 0; id < FORMAT_COUNT; id++)
+    for (enum frame_format_id id = 0; id < FORMAT_COUNT; id++)
         formats[AS_TEXT + id] =
-            (struct reply_format){format_of(id)->name, format_of(id)->media_type};
+            (struct reply_format){frame_format_of(id)->name, frame_format_of(id)->media_type};
 }
 
 enum status frame_form_parse(struct request *req, struct frame_form_text text,
                              struct frame_form *form, struct error *err)
 {
-    struct key *names;
+    struct frame_key *names;
     struct reply_format formats[REPLY_FORMAT_COUNT];
     list_formats(formats);
     text.fields = text.fields ? text.fields : request_parameter(req, "fields");
@@ -46,10 +46,11 @@ enum status frame_form_parse(struct request *req, struct frame_form_text text,
                          "format=safetensors",
                          text.dtype ? "dtype" : "fields", formats[form->format].name);
     if (text.dtype)
-        TRY(field_parse_dtype(text.dtype, &form->fields.narrow, err));
+        TRY(array_field_parse_dtype(text.dtype, &form->fields.narrow, err));
     if (!text.fields)
         return STATUS_OK;
-    if (key_parse_list(view_of(text.fields), request_arena(req), &names, &form->fields.count, err))
+    if (frame_key_parse_list(view_of(text.fields), request_arena(req), &names, &form->fields.count,
+                             err))
         return error_context(err, "fields");
     form->fields.names = names;
     return STATUS_OK;
@@ -84,8 +85,8 @@ static enum status reply_arrays(struct request *req, const struct frame_form *fo
 {
     struct frame_arrays *arrays;
     TRY(frame_arrays_plan(feed->reader, frame_feed_places(feed), frame_feed_count(feed),
-                          &form->fields, api_of(req)->pager.glossary, request_arena(req), &arrays,
-                          err));
+                          &form->fields, api_of(req)->pager.key_catalog, request_arena(req),
+                          &arrays, err));
     uint64_t size = frame_arrays_size(arrays);
     struct bytes *body = reply_body(req);
     if (size > MOST_BYTES_UNSTREAMED || !bytes_reserve(body, size))
@@ -100,7 +101,7 @@ static enum status reply_arrays(struct request *req, const struct frame_form *fo
 
 struct text_reply {
     struct frame_feed *feed;
-    enum frame_format format;
+    enum frame_format_id format;
     size_t next;
     bool lacks_newline;
     struct arena scratch;
@@ -121,7 +122,7 @@ static enum status open_text(struct request *req, const struct frame_form *form,
     assert(form->format >= AS_TEXT);
     if (!(*text = arena_alloc(request_arena(req), sizeof **text)))
         return error_no_memory(err);
-    **text = (struct text_reply){feed, (enum frame_format)(form->format - AS_TEXT)};
+    **text = (struct text_reply){feed, (enum frame_format_id)(form->format - AS_TEXT)};
     return arena_defer(request_arena(req), close_text, *text, err);
 }
 
@@ -142,7 +143,7 @@ static enum status next_text(void *state, struct bytes *out, bool *ended, struct
     size_t start = out->size;
     TRY(frame_reader_write(feed->reader, frame_feed_places(feed)[text->next++], text->format,
                            &text->scratch, out, err));
-    format_trim_frame(text->format, out, start);
+    frame_format_trim(text->format, out, start);
     text->lacks_newline = out->size && out->data[out->size - 1] != '\n';
     return STATUS_OK;
 }
@@ -156,8 +157,8 @@ enum status reply_frames(struct request *req, const struct frame_form *form,
     if (form->format == AS_SAFETENSORS)
         return reply_arrays(req, form, feed, err);
     TRY(open_text(req, form, feed, &text, err));
-    return reply_pieces(req, format_of(text->format)->media_type, STREAM_SIZE_UNKNOWN, next_text,
-                        text, err);
+    return reply_pieces(req, frame_format_of(text->format)->media_type, STREAM_SIZE_UNKNOWN,
+                        next_text, text, err);
 }
 
 static enum status read_whole(void *state, uint64_t offset, char *out, size_t *size,
@@ -184,7 +185,7 @@ enum status reply_one_frame(struct request *req, const struct frame_form *form,
     TRY(frame_reader_write(reader, place, text->format, &text->scratch, &text->whole, err));
     hash_to_hex(hash_of(bytes_view(&text->whole)), text->etag);
     /* A stream, so that a frame may be larger than the pool. */
-    struct stream stream = {format_of(text->format)->media_type, text->whole.size, text->etag,
+    struct stream stream = {frame_format_of(text->format)->media_type, text->whole.size, text->etag,
                             read_whole, text};
     return reply_stream(req, &stream, err);
 }

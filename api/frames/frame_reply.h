@@ -4,12 +4,12 @@
 #include "server/request.h"
 #include "store/frames/select/array_fields.h"
 
-/* A text format is AS_TEXT plus its enum frame_format. */
+/* A text format is AS_TEXT plus its enum frame_format_id. */
 enum frame_reply_format { AS_JSON, AS_SAFETENSORS, AS_TEXT };
 
 struct frame_form {
     size_t format;
-    struct field_choice fields;
+    struct array_field_choice fields;
 };
 
 /* `format`, `fields` and `dtype` as they were written, or NULL. */

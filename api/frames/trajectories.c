@@ -48,7 +48,7 @@ static json_t *summarize(const struct trajectory *trajectory, struct arena *aren
     hash_to_hex(trajectory->version, version);
     return DOCUMENT_OBJECT(
         {"name", document_string(trajectory->name)}, {"version", json_string(version)},
-        {"format", json_string(format_of(trajectory->reading.format)->name)},
+        {"format", json_string(frame_format_of(trajectory->reading.format)->name)},
         {"frames", document_u64(trajectory->frames)}, {"bytes", document_u64(trajectory->bytes)},
         {"missing", json_boolean(trajectory->missing)},
         {"url", json_string(url_of_trajectory(arena, trajectory->name))});
@@ -114,7 +114,7 @@ static enum status remove_named(struct txn *txn, void *req, struct error *err)
 enum status delete_trajectory(struct request *req, struct error *err)
 {
     const struct api *api = api_of(req);
-    TRY(reserve_write(api->store, api->store->catalog, remove_named, req, err));
+    TRY(disk_reserve_write(api->store, api->store->catalog, remove_named, req, err));
     queue_sweep_soon(api->queue);
     return reply_send(req, 204, NULL, err);
 }
@@ -133,8 +133,8 @@ static enum status read_download(void *download, uint64_t offset, char *out, siz
                                  struct error *err)
 {
     struct text_reader *text = &((struct trajectory_download *)download)->text;
-    return text->trajectory.reading.coding ? text_reader_restore(text, out, size, err)
-                                           : text_reader_read(text, offset, out, *size, err);
+    return text->trajectory.reading.encoding ? text_reader_restore(text, out, size, err)
+                                             : text_reader_read(text, offset, out, *size, err);
 }
 
 enum status get_trajectory_file(struct request *req, struct error *err)
@@ -147,11 +147,11 @@ enum status get_trajectory_file(struct request *req, struct error *err)
     TRY(api_frame_reader(req, &text->frames, err));
     TRY(api_find_trajectory(req, text->frames->catalog, &text->trajectory, err));
     hash_to_hex(text->trajectory.version, download->etag);
-    struct stream stream = {.content_type = format_of(text->trajectory.reading.format)->media_type,
-                            .size = text->trajectory.reading.coding ? STREAM_SIZE_UNKNOWN
-                                                                    : text->trajectory.bytes,
-                            .etag = download->etag,
-                            .read = read_download,
-                            .state = download};
+    struct stream stream = {
+        .content_type = frame_format_of(text->trajectory.reading.format)->media_type,
+        .size = text->trajectory.reading.encoding ? STREAM_SIZE_UNKNOWN : text->trajectory.bytes,
+        .etag = download->etag,
+        .read = read_download,
+        .state = download};
     return reply_stream(req, &stream, err);
 }

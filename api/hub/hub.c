@@ -77,12 +77,12 @@ static enum status read_window(void *state, uint64_t offset, char *out, size_t *
 }
 
 /* Weights were checked when they were registered. Any other file must prove where it lies. */
-static enum status check_companion(const struct folders *folders, const struct model_file *file,
-                                   struct error *err)
+static enum status check_companion(const struct data_folders *folders,
+                                   const struct model_file *file, struct error *err)
 {
     struct stamp stamp;
     int fd;
-    if (folders_open(folders, file->path, &fd, &stamp, err) != STATUS_OK)
+    if (confinement_open(folders, file->path, &fd, &stamp, err) != STATUS_OK)
         return error_context(err, "\"%s\"", file->relative);
     file_close(&fd);
     if (!stamp_equals(stamp, file->stamp))

@@ -18,7 +18,7 @@ enum { MAX_PATHS = 100000 };
 
 struct submission {
     const struct store *store;
-    struct order order;
+    struct job_spec spec;
     uint64_t ranks; /* 0 for the server's default */
     bool wait;
     struct upload upload;
@@ -39,7 +39,7 @@ static enum status read_query(struct request *req, struct submission *submission
     for (size_t i = 0; i < count; i++) {
         const struct ingest_option *option = ingest_option_find(parameters[i].name);
         if (option)
-            TRY(ingest_option_set(&submission->order.options, option, parameters[i].value, err));
+            TRY(ingest_option_set(&submission->spec.options, option, parameters[i].value, err));
     }
     return query_bool(req, "wait", &submission->wait, err);
 }
@@ -71,20 +71,20 @@ enum status open_upload(struct request *req, struct body_sink *sink, struct erro
     return upload_open(submission->store, &submission->upload, err);
 }
 
-static enum status read_paths(struct request *req, json_t *paths, struct order *order,
+static enum status read_paths(struct request *req, json_t *paths, struct job_spec *spec,
                               struct error *err)
 {
     struct arena *arena = request_arena(req);
-    if (body_array(paths, "paths", &order->place_count, err) != STATUS_OK || !order->place_count)
+    if (body_array(paths, "paths", &spec->place_count, err) != STATUS_OK || !spec->place_count)
         return error_set(err, STATUS_BAD_REQUEST,
                          "\"paths\" must list files or folders, as in " EXAMPLE "; "
                          "\".\" is the whole data folder");
-    if (order->place_count > MAX_PATHS)
+    if (spec->place_count > MAX_PATHS)
         return error_set(err, STATUS_TOO_LARGE,
                          "a job takes at most %d paths; name their folder instead", MAX_PATHS);
-    if (!(order->places = arena_array(arena, order->place_count, sizeof *order->places)))
+    if (!(spec->places = arena_array(arena, spec->place_count, sizeof *spec->places)))
         return error_no_memory(err);
-    for (size_t i = 0; i < order->place_count; i++) {
+    for (size_t i = 0; i < spec->place_count; i++) {
         json_t *item = json_array_get(paths, i);
         const char *path = "";
         if (body_is_string(item))
@@ -92,7 +92,7 @@ static enum status read_paths(struct request *req, json_t *paths, struct order *
         if (!*path)
             return error_set(err, STATUS_BAD_REQUEST,
                              "entry %zu of \"paths\" must be a string that is not empty", i);
-        TRY(folders_locate(api_of(req)->folders, path, arena, &order->places[i], err));
+        TRY(confinement_locate(api_of(req)->folders, path, arena, &spec->places[i], err));
         TRY(request_may_continue(req, err));
     }
     return STATUS_OK;
@@ -123,8 +123,8 @@ static enum status read_body(struct request *req, struct submission *submission,
         (!body_to_u64(values[RANKS], &submission->ranks) || !submission->ranks))
         return bad_ranks(err);
     for (size_t i = 0; i < INGEST_OPTION_COUNT; i++)
-        TRY(read_option(&INGEST_OPTIONS[i], values[OPTIONS + i], &submission->order.options, err));
-    return read_paths(req, values[PATHS], &submission->order, err);
+        TRY(read_option(&INGEST_OPTIONS[i], values[OPTIONS + i], &submission->spec.options, err));
+    return read_paths(req, values[PATHS], &submission->spec, err);
 }
 
 static enum status submit(struct request *req, struct submission *submission, struct upload *upload,
@@ -133,7 +133,7 @@ static enum status submit(struct request *req, struct submission *submission, st
     struct queue *queue = api_of(req)->queue;
     struct job job;
     char url[32];
-    TRY(queue_submit(queue, &submission->order, submission->ranks, upload, &job, err));
+    TRY(queue_submit(queue, &submission->spec, submission->ranks, upload, &job, err));
     snprintf(url, sizeof url, JOBS_URL "/%" PRIu32, job.id);
     reply_header(req, "Location", url);
     if (!submission->wait)
@@ -146,8 +146,8 @@ enum status post_ingest(struct request *req, struct error *err)
 {
     struct submission *uploaded = request_sink_state(req), listed = {0};
     if (uploaded) {
-        TRY(upload_finish(uploaded->store, &uploaded->upload, uploaded->order.upload_name,
-                          uploaded->order.options.if_exists == IF_EXISTS_REPLACE, err));
+        TRY(upload_finish(uploaded->store, &uploaded->upload, uploaded->spec.upload_name,
+                          uploaded->spec.options.if_exists == IF_EXISTS_REPLACE, err));
         return submit(req, uploaded, &uploaded->upload, err);
     }
     TRY(read_query(req, &listed, err));

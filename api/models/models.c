@@ -105,13 +105,13 @@ static enum status remove_named(struct txn *txn, void *req, struct error *err)
     if (status != STATUS_OK && status != STATUS_DAMAGED)
         return status;
     TRY(api_check_if_match(req, status == STATUS_OK ? &model.version : NULL, err));
-    return model_remove(txn, request_capture(req, "model").data, err);
+    return registry_remove(txn, request_capture(req, "model").data, err);
 }
 
 enum status delete_model(struct request *req, struct error *err)
 {
     const struct store *store = api_of(req)->store;
-    TRY(reserve_write(store, store->catalog, remove_named, req, err));
+    TRY(disk_reserve_write(store, store->catalog, remove_named, req, err));
     upload_collect(store);
     return reply_send(req, 204, NULL, err);
 }

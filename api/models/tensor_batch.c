@@ -13,24 +13,25 @@ enum { KEY_NAME = SELECTOR_KEY_COUNT, KEY_MATCH, KEY_AS, KEY_COUNT };
 
 static const char *const KEYS[KEY_COUNT] = {SELECTOR_KEY_NAMES, "name", "match", "as"};
 
-typedef enum status fill_fn(struct request *req, struct batch *batch, struct error *err);
+typedef enum status fill_fn(struct request *req, struct tensor_batch *batch, struct error *err);
 
 static enum status reply_batch(struct request *req, fill_fn *fill, struct error *err)
 {
-    struct planner planner;
-    struct workshop workshop = selection_workshop(req);
-    struct batch batch = {&planner, &workshop};
+    struct read_planner planner;
+    struct read_context context = tensor_request_read_context(req);
+    struct tensor_batch batch = {&planner, &context};
     struct bundle bundle;
     size_t format = 0;
-    TRY(selection_planner(req, &planner, err));
+    TRY(tensor_request_planner(req, &planner, err));
     TRY(query_format(req, &FORMAT, 1, &format, err));
     TRY(fill(req, &batch, err));
-    TRY(batch_finish(&batch, &bundle, err));
+    TRY(tensor_batch_finish(&batch, &bundle, err));
     txn_close(planner.txn);
-    return selection_reply(req, &bundle, planner.model.version, FORMAT.media_type, err);
+    return tensor_request_reply(req, &bundle, planner.model.version, FORMAT.media_type, err);
 }
 
-static enum status fill_from_query(struct request *req, struct batch *batch, struct error *err)
+static enum status fill_from_query(struct request *req, struct tensor_batch *batch,
+                                   struct error *err)
 {
     struct selector selector;
     size_t parameter_count, count = 0;
@@ -43,8 +44,8 @@ static enum status fill_from_query(struct request *req, struct batch *batch, str
             globs[count++] = view_of(parameters[i].value);
     if (!count && batch->planner->model.tensors)
         globs[count++] = view_of("*");
-    TRY(selection_of_query(req, &selector, err));
-    return batch_add_matches(batch, globs, count, (struct view){0}, &selector, err);
+    TRY(tensor_request_selector(req, &selector, err));
+    return tensor_batch_add_matches(batch, globs, count, (struct view){0}, &selector, err);
 }
 
 enum status get_batch(struct request *req, struct error *err)
@@ -56,7 +57,7 @@ enum status get_batch(struct request *req, struct error *err)
 static enum status query_text(json_t *value, size_t key, struct arena *arena, const char **text,
                               struct error *err)
 {
-    bool is_list = json_is_array(value) && (key == SELECT_ROWS || key == SELECT_SECTIONS);
+    bool is_list = json_is_array(value) && (key == SELECTOR_ROWS || key == SELECTOR_SECTIONS);
     if (!is_list && !body_is_number(value) && !json_is_boolean(value))
         return body_string(value, KEYS[key], text, err);
     struct bytes json = {0};
@@ -71,7 +72,7 @@ static enum status query_text(json_t *value, size_t key, struct arena *arena, co
     return *text ? STATUS_OK : error_no_memory(err);
 }
 
-static enum status add_entry(struct batch *batch, json_t *entry, struct error *err)
+static enum status add_entry(struct tensor_batch *batch, json_t *entry, struct error *err)
 {
     struct arena *arena = batch->planner->arena;
     json_t *values[KEY_COUNT];
@@ -88,11 +89,12 @@ static enum status add_entry(struct batch *batch, json_t *entry, struct error *e
     for (size_t i = 0; i < SELECTOR_KEY_COUNT; i++)
         TRY(query_text(values[i], i, arena, &texts[i], err));
     TRY(selector_parse(texts, arena, &selector, err));
-    return by_name ? batch_add_name(batch, wanted, as, &selector, err)
-                   : batch_add_matches(batch, &wanted, 1, as, &selector, err);
+    return by_name ? tensor_batch_add_name(batch, wanted, as, &selector, err)
+                   : tensor_batch_add_matches(batch, &wanted, 1, as, &selector, err);
 }
 
-static enum status fill_from_body(struct request *req, struct batch *batch, struct error *err)
+static enum status fill_from_body(struct request *req, struct tensor_batch *batch,
+                                  struct error *err)
 {
     const char *const key = "tensors";
     json_t *list;

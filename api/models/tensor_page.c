@@ -5,7 +5,7 @@
 #include "api/request/query.h"
 #include "api/request/urls.h"
 
-enum { NAMES_BETWEEN_WATCHES = 1024 };
+enum { NAMES_BETWEEN_CHECKS = 1024 };
 
 /* No name in UTF-8 sorts after it. */
 static const struct view PAST_THE_END = {"\xFF", 1};
@@ -19,7 +19,7 @@ struct pair_cursor {
 
 struct pair_listing {
     struct page page;
-    struct planner *planners;
+    struct read_planner *planners;
     size_t sides;
     struct pair_cursor head;
     struct tensor_walk walks[SIDES];
@@ -94,12 +94,12 @@ static enum status plan_pair(struct pair_listing *listing, const bool at[SIDES],
         const struct tensor *tensor;
         if (!at[side])
             continue;
-        struct planner *planner = &listing->planners[side];
+        struct read_planner *planner = &listing->planners[side];
         struct read_plan *plan = link->pair.plans[side] = arena_alloc(arena, sizeof *plan);
         if (!plan)
             return error_no_memory(err);
-        TRY(planner_keep(planner, &listing->walks[side].tensor, &tensor, err));
-        TRY(planner_plan_values(planner, tensor, &whole, plan, err));
+        TRY(read_planner_keep(planner, &listing->walks[side].tensor, &tensor, err));
+        TRY(read_planner_plan_values(planner, tensor, &whole, plan, err));
         link->pair.name = tensor->name;
     }
     **end = link;
@@ -133,7 +133,7 @@ static enum status walk_names(struct pair_listing *listing, struct error *err)
         for (size_t side = 0; side < SIDES; side++)
             if (at[side])
                 listing->more[side] = tensor_walk_next(&listing->walks[side]);
-        if (seen % NAMES_BETWEEN_WATCHES == 0)
+        if (seen % NAMES_BETWEEN_CHECKS == 0)
             TRY(request_may_continue(page->req, err));
     }
     if (counting)
@@ -148,7 +148,7 @@ static enum status plan_page(struct pair_listing *listing, struct error *err)
     struct view positions[SIDES] = {0};
     TRY(read_cursor(listing, positions, err));
     for (size_t side = 0; side < listing->sides; side++) {
-        struct planner *planner = &listing->planners[side];
+        struct read_planner *planner = &listing->planners[side];
         tensor_walk_begin(&listing->walks[side], planner->txn, &planner->model, positions[side]);
         listing->more[side] = tensor_walk_next(&listing->walks[side]);
     }
@@ -173,7 +173,7 @@ static enum status write_item(struct page *page, const struct tensor_pair *pair,
     return STATUS_OK;
 }
 
-enum status tensor_page_send(struct request *req, struct planner *planners, size_t count,
+enum status tensor_page_send(struct request *req, struct read_planner *planners, size_t count,
                              pair_item_fn *item, struct error *err)
 {
     struct pair_listing listing = {.planners = planners, .sides = count};

@@ -14,15 +14,17 @@ static struct read_budget *budget_for(const struct request *req, struct read_bud
     return request_is_in_loop(req) ? fresh : NULL;
 }
 
-enum status selection_planner(struct request *req, struct planner *planner, struct error *err)
+enum status tensor_request_planner(struct request *req, struct read_planner *planner,
+                                   struct error *err)
 {
     struct read_budget budget;
-    *planner = (struct planner){.arena = request_arena(req), .kernels = api_of(req)->kernels};
+    *planner = (struct read_planner){.arena = request_arena(req), .kernels = api_of(req)->kernels};
     TRY(api_find_model(req, &planner->txn, &planner->model, err));
-    return planner_check_index(planner, api_of(req)->files, budget_for(req, &budget), err);
+    return read_planner_check_index(planner, api_of(req)->files, budget_for(req, &budget), err);
 }
 
-enum status selection_of_query(struct request *req, struct selector *selector, struct error *err)
+enum status tensor_request_selector(struct request *req, struct selector *selector,
+                                    struct error *err)
 {
     const char *texts[SELECTOR_KEY_COUNT] = {SELECTOR_KEY_NAMES};
     for (size_t i = 0; i < SELECTOR_KEY_COUNT; i++)
@@ -35,9 +37,9 @@ static enum status may_continue(void *req, struct error *err)
     return request_may_continue(req, err);
 }
 
-struct workshop selection_workshop(struct request *req)
+struct read_context tensor_request_read_context(struct request *req)
 {
-    return (struct workshop){api_of(req)->files, api_of(req)->kernels, {may_continue, req}};
+    return (struct read_context){api_of(req)->files, api_of(req)->kernels, {may_continue, req}};
 }
 
 struct tensor_download {
@@ -87,8 +89,8 @@ static enum status read_window(void *state, uint64_t offset, char *out, size_t *
                                         offset, out, *size, err);
 }
 
-enum status selection_reply(struct request *req, const struct bundle *bundle, struct hash version,
-                            const char *media_type, struct error *err)
+enum status tensor_request_reply(struct request *req, const struct bundle *bundle,
+                                 struct hash version, const char *media_type, struct error *err)
 {
     struct tensor_download *download = arena_alloc(request_arena(req), sizeof *download);
     if (!download)

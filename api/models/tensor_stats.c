@@ -53,23 +53,23 @@ static enum status check_size(const struct tensor *tensor, const struct read_pla
 
 enum status get_tensor_stats(struct request *req, struct error *err)
 {
-    struct workshop workshop = selection_workshop(req);
-    struct planner planner;
+    struct read_context context = tensor_request_read_context(req);
+    struct read_planner planner;
     struct selector selector;
     const struct tensor *tensor;
     struct read_plan plan;
     struct stats stats;
     struct histogram histogram;
 
-    TRY(selection_planner(req, &planner, err));
-    TRY(planner_find(&planner, request_capture(req, "tensor"), &tensor, err));
-    TRY(selection_of_query(req, &selector, err));
+    TRY(tensor_request_planner(req, &planner, err));
+    TRY(read_planner_find(&planner, request_capture(req, "tensor"), &tensor, err));
+    TRY(tensor_request_selector(req, &selector, err));
     selector.in_file_order = true;
-    TRY(planner_plan_values(&planner, tensor, &selector, &plan, err));
+    TRY(read_planner_plan_values(&planner, tensor, &selector, &plan, err));
     TRY(check_size(tensor, &plan, err));
     txn_close(planner.txn);
-    TRY(stats_compute(&plan, &workshop, &stats, err));
-    TRY(stats_histogram(&plan, &workshop, &stats, &histogram, err));
+    TRY(stats_compute(&plan, &context, &stats, err));
+    TRY(stats_histogram(&plan, &context, &stats, &histogram, err));
 
     json_t *reply =
         document_set(describe_stats(true, &stats), "histogram", describe_histogram(&histogram));
@@ -80,19 +80,19 @@ enum status get_tensor_stats(struct request *req, struct error *err)
 static enum status stats_of_pair(struct request *req, const struct tensor_pair *pair,
                                  json_t **members, struct error *err)
 {
-    struct workshop workshop = selection_workshop(req);
+    struct read_context context = tensor_request_read_context(req);
     struct stats stats = {0};
     bool real = dtype_is_real(pair->plans[HERE]->result.dtype);
     if (real)
-        TRY(stats_compute(pair->plans[HERE], &workshop, &stats, err));
+        TRY(stats_compute(pair->plans[HERE], &context, &stats, err));
     *members = describe_stats(real, &stats);
     return STATUS_OK;
 }
 
 enum status list_stats(struct request *req, struct error *err)
 {
-    struct planner planner;
-    TRY(selection_planner(req, &planner, err));
+    struct read_planner planner;
+    TRY(tensor_request_planner(req, &planner, err));
     return tensor_page_send(req, &planner, 1, stats_of_pair, err);
 }
 
@@ -105,11 +105,11 @@ static enum status difference_of_pair(struct request *req, const struct tensor_p
                                       json_t **members, struct error *err)
 {
     const struct read_plan *here = pair->plans[HERE], *there = pair->plans[THERE];
-    struct workshop workshop = selection_workshop(req);
+    struct read_context context = tensor_request_read_context(req);
     struct difference difference = {0};
     const char *status = !there ? "only_here" : !here ? "only_there" : "reshaped";
     if (here && there && same_shape(here->result.shape, there->result.shape)) {
-        TRY(difference_compute(here, there, &workshop, &difference, err));
+        TRY(difference_compute(here, there, &context, &difference, err));
         status = difference.same ? "same" : "changed";
     } else {
         /* Nothing is read, and it is a read that shows whether a file has changed. */
@@ -125,9 +125,9 @@ static enum status difference_of_pair(struct request *req, const struct tensor_p
 
 enum status list_differences(struct request *req, struct error *err)
 {
-    struct planner planners[SIDES];
+    struct read_planner planners[SIDES];
     const char *other = request_parameter(req, "with");
-    TRY(selection_planner(req, &planners[HERE], err));
+    TRY(tensor_request_planner(req, &planners[HERE], err));
     if (!other)
         return error_set(err, STATUS_BAD_REQUEST, "name the model to compare with: add ?with=NAME");
     planners[THERE] = planners[HERE];
@@ -139,6 +139,6 @@ enum status list_differences(struct request *req, struct error *err)
                          "them",
                          other);
     TRY(status);
-    TRY(planner_check_index(&planners[THERE], api_of(req)->files, NULL, err));
+    TRY(read_planner_check_index(&planners[THERE], api_of(req)->files, NULL, err));
     return tensor_page_send(req, planners, SIDES, difference_of_pair, err);
 }

@@ -41,20 +41,20 @@ static enum status encode(struct request *req, size_t format, const struct read_
                           const struct dtype *dtype, struct bundle *bundle, struct error *err)
 {
     struct arena *arena = request_arena(req);
-    struct workshop workshop = selection_workshop(req);
+    struct read_context context = tensor_request_read_context(req);
     struct view head = {0};
     if (format == FORMAT_NPY)
         TRY(npy_write_head(&plan->result, arena, &head, err));
     if (format == FORMAT_SAFETENSORS)
         TRY(bundle_safetensors_head(plan, 1, (struct view){0}, arena, &head, err));
     if (format == FORMAT_JSON)
-        TRY(tensor_json(plan, dtype, &workshop, arena, &head, err));
-    return bundle_make(workshop.files, head, plan, format != FORMAT_JSON, arena, bundle, err);
+        TRY(tensor_json(plan, dtype, &context, arena, &head, err));
+    return bundle_make(context.files, head, plan, format != FORMAT_JSON, arena, bundle, err);
 }
 
 enum status get_tensor(struct request *req, struct error *err)
 {
-    struct planner planner;
+    struct read_planner planner;
     struct selector selector;
     struct bundle bundle;
     const struct tensor *tensor;
@@ -63,17 +63,18 @@ enum status get_tensor(struct request *req, struct error *err)
     if (!plan)
         return error_no_memory(err);
 
-    TRY(selection_planner(req, &planner, err));
-    TRY(planner_find(&planner, request_capture(req, "tensor"), &tensor, err));
-    TRY(selection_of_query(req, &selector, err));
+    TRY(tensor_request_planner(req, &planner, err));
+    TRY(read_planner_find(&planner, request_capture(req, "tensor"), &tensor, err));
+    TRY(tensor_request_selector(req, &selector, err));
     TRY(query_format(req, FORMATS, COUNT_OF(FORMATS), &format, err));
     if (format == FORMAT_JSON)
         TRY(request_may_block(req, err));
-    TRY((format == FORMAT_JSON ? planner_plan_values : planner_plan)(&planner, tensor, &selector,
-                                                                     plan, err));
+    TRY((format == FORMAT_JSON ? read_planner_plan_values
+                               : read_planner_plan)(&planner, tensor, &selector, plan, err));
     txn_close(planner.txn);
     const struct dtype *dtype = selector.dtype ? selector.dtype : tensor->dtype;
     TRY(encode(req, format, plan, dtype, &bundle, err));
     TRY(describe_array(req, dtype, plan->result.shape, err));
-    return selection_reply(req, &bundle, planner.model.version, FORMATS[format].media_type, err);
+    return tensor_request_reply(req, &bundle, planner.model.version, FORMATS[format].media_type,
+                                err);
 }

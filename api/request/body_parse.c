@@ -121,25 +121,25 @@ static bool nests_within(json_t *value, int levels)
 }
 
 /* `*value` was read from `span` with every number as a real. Makes each number exact again. */
-static enum status restore_numbers(struct request *req, json_t **value, struct json_span span,
+static enum status restore_numbers(struct request *req, json_t **value, struct raw_json span,
                                    struct error *err)
 {
-    struct json_span key, inner;
+    struct raw_json key, inner;
     struct view rest = span.text;
     int64_t integer;
-    if (span.kind == SPAN_NUMBER) {
+    if (span.kind == RAW_JSON_NUMBER) {
         *value =
             view_to_i64(span.text, &integer) ? json_integer(integer) : document_verbatim(span.text);
         return *value ? request_may_continue(req, err) : error_no_memory(err);
     }
-    if (span.kind == SPAN_ARRAY) {
-        for (size_t i = 0; json_scan_item(&rest, &inner); i++) {
+    if (span.kind == RAW_JSON_ARRAY) {
+        for (size_t i = 0; raw_json_next_item(&rest, &inner); i++) {
             json_t *item = json_incref(json_array_get(*value, i));
             TRY(restore_numbers(req, &item, inner, err));
             json_array_set_new(*value, i, item);
         }
-    } else if (span.kind == SPAN_OBJECT) {
-        for (void *at = json_object_iter(*value); json_scan_member(&rest, &key, &inner);
+    } else if (span.kind == RAW_JSON_OBJECT) {
+        for (void *at = json_object_iter(*value); raw_json_next_member(&rest, &key, &inner);
              at = json_object_iter_next(*value, at)) {
             json_t *member = json_incref(json_object_iter_value(at));
             TRY(restore_numbers(req, &member, inner, err));
@@ -164,8 +164,8 @@ static enum status parse(struct request *req, json_t **tree, struct error *err)
         return error_set(err, STATUS_BAD_REQUEST, "it is nested more than %d deep", MAX_DEPTH);
     if (!has_large_integer)
         return STATUS_OK;
-    struct json_span whole;
-    TRY(json_scan(text, STATUS_BAD_REQUEST, &whole, err));
+    struct raw_json whole;
+    TRY(raw_json_scan(text, STATUS_BAD_REQUEST, &whole, err));
     return restore_numbers(req, tree, whole, err);
 }
 

@@ -11,7 +11,7 @@
 /* Borrowed, and shared by all requests. */
 struct api {
     const struct store *store;
-    const struct folders *folders;
+    const struct data_folders *folders;
     struct queue *queue;
     struct file_cache *files;
     struct caches *caches;

@@ -140,10 +140,10 @@ static enum status count_matches(struct request *req, struct txn *txn, unsigned 
     if (!request_parameter(req, "match"))
         return STATUS_OK;
     TRY(query_check_globs(req, *total, err));
-    struct cursor cursor = {.txn = txn, .table = table, .unchecked = true};
-    for (*total = 0; cursor_next(&cursor);)
+    struct db_cursor cursor = {.txn = txn, .table = table, .unchecked = true};
+    for (*total = 0; db_cursor_next(&cursor);)
         *total += query_matches(req, cursor.key);
-    return cursor_finish(&cursor, STATUS_OK, err);
+    return db_cursor_finish(&cursor, STATUS_OK, err);
 }
 
 /* One damaged record must not hide the others. */
@@ -163,18 +163,18 @@ enum status page_of_names(struct request *req, struct txn *txn, unsigned table, 
     if (page.cursor.size > DB_MAX_KEY)
         return error_set(err, STATUS_BAD_REQUEST, "the cursor belongs to another list");
     TRY(count_matches(req, txn, table, &total, err));
-    struct cursor cursor = {.txn = txn, .table = table, .from = page.cursor, .unchecked = true};
+    struct db_cursor cursor = {.txn = txn, .table = table, .from = page.cursor, .unchecked = true};
     enum status status = STATUS_OK;
-    while (status == STATUS_OK && !next.data && cursor_next(&cursor)) {
+    while (status == STATUS_OK && !next.data && db_cursor_next(&cursor)) {
         if (!query_matches(req, cursor.key))
             continue;
         if (written++ == page.limit)
             next = cursor.key;
-        else if (cursor_check(&cursor))
+        else if (db_cursor_check(&cursor))
             status = item(&page, cursor.key, cursor.value, err);
         else
             add_damaged(&page, cursor.key);
     }
-    TRY(cursor_finish(&cursor, status, err));
+    TRY(db_cursor_finish(&cursor, status, err));
     return page_send(&page, total, next, err);
 }

@@ -56,15 +56,15 @@ static void put_jobs(struct queue *queue, struct bytes *out)
 /* A store that cannot be read must not take the other metrics with it. */
 static void put_store(const struct store *store, struct bytes *out)
 {
-    struct census census;
+    struct store_totals totals;
     struct error ignored;
-    if (census_take(store, &census, &ignored) != STATUS_OK)
+    if (totals_read(store, &totals, &ignored) != STATUS_OK)
         return;
-    metrics_put(out, "slabd_store_models", "Models.", census.models);
-    metrics_put(out, "slabd_store_trajectories", "Trajectories.", census.trajectories);
-    metrics_put(out, "slabd_store_groups", "Groups of frames.", census.groups);
-    metrics_put(out, "slabd_store_bytes", "The catalog and the shards on disk.", census.bytes);
-    metrics_put(out, "slabd_store_free_bytes", "Room left on their disk.", census.free_bytes);
+    metrics_put(out, "slabd_store_models", "Models.", totals.models);
+    metrics_put(out, "slabd_store_trajectories", "Trajectories.", totals.trajectories);
+    metrics_put(out, "slabd_store_groups", "Groups of frames.", totals.groups);
+    metrics_put(out, "slabd_store_bytes", "The catalog and the shards on disk.", totals.bytes);
+    metrics_put(out, "slabd_store_free_bytes", "Room left on their disk.", totals.free_bytes);
 }
 
 static void put_selections(struct window_cache *windows, struct bytes *out)

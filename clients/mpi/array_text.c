@@ -65,8 +65,8 @@ static enum status write_frame(struct array_text *arrays, size_t index, struct e
     TRY(check_finite(frame->cell, 9, "a cell", index, err));
     TRY(check_finite(&frame->energy, 1, "an energy", index, err));
     struct arena scratch = {0};
-    enum status status = frame_convert(frame, &(struct reading){FORMAT_XYZ}, FORMAT_XYZ, &scratch,
-                                       &arrays->text, err);
+    enum status status = frame_convert(frame, &(struct read_settings){FORMAT_XYZ}, FORMAT_XYZ,
+                                       &scratch, &arrays->text, err);
     arena_close(&scratch);
     return status;
 }

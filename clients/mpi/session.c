@@ -92,7 +92,7 @@ static enum status unknown_option(const char *option, struct error *err)
                      option, known);
 }
 
-static enum status set_inflation(struct inflation *limits, bool is_ratio, const char *value,
+static enum status set_inflation(struct inflation_limits *limits, bool is_ratio, const char *value,
                                  struct error *err)
 {
     uint64_t number;
@@ -148,7 +148,7 @@ static enum status explain(const char *path, const struct job *job, struct error
     return error_context(err, "%" PRIu64 " files failed, among them", job->counts[FILE_FAILED]);
 }
 
-static enum status run(struct session *session, const struct order *spec, struct error *err)
+static enum status run(struct session *session, const struct job_spec *spec, struct error *err)
 {
     const struct comm *comm = &session->comm;
     struct bytes report = {0};
@@ -166,9 +166,9 @@ static enum status run(struct session *session, const struct order *spec, struct
                       err);
 }
 
-static struct order start_spec(const struct session *session)
+static struct job_spec start_spec(const struct session *session)
 {
-    return (struct order){
+    return (struct job_spec){
         .store = session->store,
         .folders = {.excludes = (const char *const *)session->excludes.data,
                     .exclude_count = session->excludes.size / sizeof(char *),
@@ -182,10 +182,11 @@ enum status session_ingest(struct session *session, const char *const *paths, si
                            struct error *err)
 {
     const struct comm *comm = &session->comm;
-    struct order spec = start_spec(session);
+    struct job_spec spec = start_spec(session);
     struct arena arena = {0};
     enum status status = comm_agree(
-        comm, comm_is_leader(comm) ? order_set_paths(&spec, paths, count, &arena, err) : STATUS_OK,
+        comm,
+        comm_is_leader(comm) ? job_spec_set_paths(&spec, paths, count, &arena, err) : STATUS_OK,
         err);
     if (status == STATUS_OK)
         status = run(session, &spec, err);
@@ -204,7 +205,7 @@ static enum status check_commit(struct session *session, const char *name, struc
 enum status session_commit(struct session *session, const char *name, struct error *err)
 {
     const struct comm *comm = &session->comm;
-    struct order spec = start_spec(session);
+    struct job_spec spec = start_spec(session);
     TRY(comm_agree(comm, comm_is_leader(comm) ? check_commit(session, name, err) : STATUS_OK, err));
     spec.upload = session->spool.upload.path;
     spec.upload_name = name;

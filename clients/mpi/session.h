@@ -15,7 +15,7 @@ struct session {
     struct ingest_options options;
     struct bytes excludes; /* pointers into the arena */
     bool follow_symlinks;
-    struct inflation inflation;
+    struct inflation_limits inflation;
     struct spool spool;
     struct bytes report; /* of the latest job, with a NUL; empty if none was recorded */
 };

@@ -4,19 +4,19 @@
 
 #define CHALLENGE "Bearer realm=\"slabd\""
 
-static const struct refusal NO_TOKEN = {
+static const struct access_refusal NO_TOKEN = {
     401, CHALLENGE, "this needs a token; send it in the header \"Authorization: Bearer TOKEN\""};
-static const struct refusal WRONG_TOKEN = {
+static const struct access_refusal WRONG_TOKEN = {
     401, CHALLENGE ", error=\"invalid_token\"",
     "the token is not one of this server's; ask its operator for the current one"};
-static const struct refusal READ_TOKEN = {
+static const struct access_refusal READ_TOKEN = {
     403, CHALLENGE ", error=\"insufficient_scope\"",
     "the read token cannot change anything; send the server's SLABD_WRITE_TOKEN"};
-static const struct refusal READ_ONLY = {
+static const struct access_refusal READ_ONLY = {
     403, NULL, "this server is read-only; to allow writes, start it with SLABD_WRITE_TOKEN set"};
-static const struct refusal OTHER_SITE = {
+static const struct access_refusal OTHER_SITE = {
     403, NULL, "the Origin is another site, which may not write; --cors ORIGIN lets one do so"};
-static const struct refusal OTHER_HOST = {
+static const struct access_refusal OTHER_HOST = {
     403, NULL,
     "the Host is not a loopback name; use localhost, or start the server with --allow-host NAME "
     "or with a token"};
@@ -89,8 +89,8 @@ static bool may_write_from(const struct access *access, const struct caller *cal
                     is_listed(view_of(caller->origin), access->origins, access->origin_count));
 }
 
-static const struct refusal *check_token(const struct access *access, struct view given,
-                                         enum need need)
+static const struct access_refusal *check_token(const struct access *access, struct view given,
+                                                enum need need)
 {
     bool writes = token_equals(access->write_token, given);
     bool reads = token_equals(access->read_token, given);
@@ -101,8 +101,8 @@ static const struct refusal *check_token(const struct access *access, struct vie
     return given.size ? &WRONG_TOKEN : &NO_TOKEN;
 }
 
-const struct refusal *access_check(const struct access *access, const struct caller *caller,
-                                   enum need need)
+const struct access_refusal *access_check(const struct access *access, const struct caller *caller,
+                                          enum need need)
 {
     if (is_rebound(access, caller->host))
         return &OTHER_HOST;

@@ -21,15 +21,15 @@ struct caller {
 
 enum need { NEED_NO_TOKEN, NEED_READ, NEED_WRITE };
 
-struct refusal {
+struct access_refusal {
     unsigned code;
     const char *challenge; /* for WWW-Authenticate, or NULL */
     const char *detail;
 };
 
 /* NULL if the caller may go on. It makes no system call, and its time tells nothing of a token. */
-const struct refusal *access_check(const struct access *access, const struct caller *caller,
-                                   enum need need);
+const struct access_refusal *access_check(const struct access *access, const struct caller *caller,
+                                          enum need need);
 
 /* Whether a page from this origin, which may be NULL, may see replies. */
 bool access_shares_with(const struct access *access, const char *origin);

@@ -4,10 +4,11 @@
  */
 enum { LEVEL = 1, ZSTD_WINDOW_LOG = 17, GZIP_WINDOW = MAX_WBITS + 16, GZIP_MEMORY_LEVEL = 8 };
 
-static const char *const NAMES[] = {
-    [ENCODING_NONE] = "identity", [ENCODING_ZSTD] = "zstd", [ENCODING_GZIP] = "gzip"};
+static const char *const NAMES[] = {[CONTENT_CODING_NONE] = "identity",
+                                    [CONTENT_CODING_ZSTD] = "zstd",
+                                    [CONTENT_CODING_GZIP] = "gzip"};
 
-const char *encoding_name(enum encoding encoding)
+const char *content_coding_name(enum content_coding encoding)
 {
     return NAMES[encoding];
 }
@@ -27,7 +28,7 @@ static int weight_of(struct view parameter)
     return weight;
 }
 
-static int weight_in(const char *accepted, enum encoding encoding)
+static int weight_in(const char *accepted, enum content_coding encoding)
 {
     int otherwise = 0;
     for (struct view rest = view_of(accepted), item, name; view_split(&rest, ',', &item);) {
@@ -35,29 +36,30 @@ static int weight_in(const char *accepted, enum encoding encoding)
         if (view_is_any_case(view_trim(name), NAMES[encoding]))
             return weight_of(item);
         /* A client that takes "anything" is likelier to have gzip than zstd. */
-        if (view_is(view_trim(name), "*") && encoding == ENCODING_GZIP)
+        if (view_is(view_trim(name), "*") && encoding == CONTENT_CODING_GZIP)
             otherwise = weight_of(item);
     }
     return otherwise;
 }
 
-enum encoding encoding_choose(const char *accepted)
+enum content_coding content_coding_choose(const char *accepted)
 {
     if (!accepted)
-        return ENCODING_NONE;
-    int zstd = weight_in(accepted, ENCODING_ZSTD), gzip = weight_in(accepted, ENCODING_GZIP);
+        return CONTENT_CODING_NONE;
+    int zstd = weight_in(accepted, CONTENT_CODING_ZSTD),
+        gzip = weight_in(accepted, CONTENT_CODING_GZIP);
     int best = zstd > gzip ? zstd : gzip;
-    if (!best || best < weight_in(accepted, ENCODING_NONE))
-        return ENCODING_NONE;
-    return zstd == best ? ENCODING_ZSTD : ENCODING_GZIP;
+    if (!best || best < weight_in(accepted, CONTENT_CODING_NONE))
+        return CONTENT_CODING_NONE;
+    return zstd == best ? CONTENT_CODING_ZSTD : CONTENT_CODING_GZIP;
 }
 
-enum status compressor_open(enum encoding encoding, uint64_t size, struct compressor *compressor,
-                            struct error *err)
+enum status compressor_open(enum content_coding encoding, uint64_t size,
+                            struct compressor *compressor, struct error *err)
 {
     _Static_assert(ZSTD_CONTENTSIZE_UNKNOWN == UINT64_MAX, "sizes pass to the library as they are");
     *compressor = (struct compressor){0};
-    if (encoding == ENCODING_GZIP) {
+    if (encoding == CONTENT_CODING_GZIP) {
         int code = deflateInit2(&compressor->gzip, LEVEL, Z_DEFLATED, GZIP_WINDOW,
                                 GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
         return code == Z_OK ? STATUS_OK : error_no_memory(err);

@@ -7,11 +7,11 @@
 #include <zlib.h>
 #include <zstd.h>
 
-enum encoding { ENCODING_NONE, ENCODING_ZSTD, ENCODING_GZIP };
+enum content_coding { CONTENT_CODING_NONE, CONTENT_CODING_ZSTD, CONTENT_CODING_GZIP };
 
 /* The best that an Accept-Encoding header, which may be NULL, asks for. */
-enum encoding encoding_choose(const char *accepted);
-const char *encoding_name(enum encoding encoding);
+enum content_coding content_coding_choose(const char *accepted);
+const char *content_coding_name(enum content_coding encoding);
 
 /* No compressor allocates more. */
 enum { COMPRESSOR_BYTES = 1 << 20 };
@@ -24,8 +24,8 @@ struct compressor {
 };
 
 /* `size` is that of the whole input, or UINT64_MAX. Close it either way. */
-enum status compressor_open(enum encoding encoding, uint64_t size, struct compressor *compressor,
-                            struct error *err);
+enum status compressor_open(enum content_coding encoding, uint64_t size,
+                            struct compressor *compressor, struct error *err);
 void compressor_close(struct compressor *compressor);
 
 /* Takes what it can from `input`, and lowers `*size` to the bytes written. From the last input on,

@@ -18,7 +18,7 @@ static void note_client(struct connection *connection, struct MHD_Connection *ht
         connection->client[0] = '-';
 }
 
-static struct connection *open_connection(struct loop *loop, struct MHD_Connection *http)
+static struct connection *open_connection(struct event_loop *loop, struct MHD_Connection *http)
 {
     struct server *server = loop->server;
     int fd = MHD_get_connection_info(http, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
@@ -39,7 +39,7 @@ static struct connection *open_connection(struct loop *loop, struct MHD_Connecti
 static void linger(struct work_item *item)
 {
     struct connection *connection = (struct connection *)item;
-    struct loop *loop = connection->loop;
+    struct event_loop *loop = connection->loop;
     client_socket_linger(&connection->socket);
     connections_remove(&loop->server->connections, &connection->socket);
     file_close(&connection->socket.fd);
@@ -73,7 +73,7 @@ static bool start_lingering(struct connection *connection)
 void connection_on_event(void *argument, struct MHD_Connection *http, void **state,
                          enum MHD_ConnectionNotificationCode event)
 {
-    struct loop *loop = argument;
+    struct event_loop *loop = argument;
     struct connection *connection = *state;
     if (event == MHD_CONNECTION_NOTIFY_STARTED) {
         *state = open_connection(loop, http);

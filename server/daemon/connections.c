@@ -2,7 +2,7 @@
  * it only breaks the socket: libmicrohttpd then notices, and closes it. */
 #include "server/daemon/connections.h"
 
-#include "base/cpu.h"
+#include "base/clock.h"
 
 #include <poll.h>
 #include <sys/socket.h>
@@ -53,7 +53,7 @@ static void cut_overdue(void *argument)
 {
     struct connections *all = argument;
     pthread_mutex_lock(&all->lock);
-    uint64_t now = machine_ms();
+    uint64_t now = clock_ms();
     repeat_missed_events(all);
     for (const struct client_socket *at = all->first; at; at = at->next) {
         uint64_t deadline = deadline_of(at);
@@ -82,7 +82,7 @@ void connections_close(struct connections *all)
 
 void connections_add(struct connections *all, struct client_socket *client)
 {
-    client->opened_ms = machine_ms();
+    client->opened_ms = clock_ms();
     client_socket_start_clock(all, client);
     pthread_mutex_lock(&all->lock);
     client->link = &all->first;
@@ -116,7 +116,7 @@ void connections_cut_all(struct connections *all)
 void connections_cut_idle_spares(struct connections *all)
 {
     pthread_mutex_lock(&all->lock);
-    uint64_t now = machine_ms();
+    uint64_t now = clock_ms();
     for (const struct client_socket *at = all->first; at; at = at->next)
         if (at->is_spare && deadline_of(at) && at->opened_ms + SPARE_GRACE_MS < now)
             client_socket_cut(at);
@@ -128,7 +128,7 @@ void client_socket_start_clock(const struct connections *all, struct client_sock
     unsigned timeout_ms = all->timeout_ms;
     if (client->is_spare && timeout_ms > SPARE_TIMEOUT_MS)
         timeout_ms = SPARE_TIMEOUT_MS;
-    atomic_store_explicit(&client->deadline_ms, machine_ms() + timeout_ms, memory_order_relaxed);
+    atomic_store_explicit(&client->deadline_ms, clock_ms() + timeout_ms, memory_order_relaxed);
 }
 
 void client_socket_stop_clock(struct client_socket *client)
@@ -156,7 +156,7 @@ void client_socket_linger(const struct client_socket *client)
     struct pollfd input = {.fd = client->fd, .events = POLLIN};
     char discarded[64 * 1024];
     shutdown(client->fd, SHUT_WR);
-    for (uint64_t deadline = machine_ms() + LINGER_MS; machine_ms() < deadline;)
+    for (uint64_t deadline = clock_ms() + LINGER_MS; clock_ms() < deadline;)
         if (poll(&input, 1, LINGER_SILENCE_MS) <= 0 ||
             recv(client->fd, discarded, sizeof discarded, 0) <= 0)
             return;

@@ -17,7 +17,7 @@
  */
 #include "server/daemon/http_exchange.h"
 
-#include "base/cpu.h"
+#include "base/clock.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -67,7 +67,7 @@ bool http_exchange_hand_off(struct http_exchange *exchange, http_exchange_step_f
 
 void *http_exchange_on_url(void *argument, const char *url, struct MHD_Connection *http)
 {
-    struct loop *loop = argument;
+    struct event_loop *loop = argument;
     struct connection *connection =
         MHD_get_connection_info(http, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
     if (!connection)
@@ -163,7 +163,7 @@ static enum MHD_Result take_head(struct http_exchange *exchange, const char *met
     enter(exchange, PHASE_HEAD);
     atomic_fetch_add_explicit(&exchange->loop->requests, 1, memory_order_relaxed);
     client_socket_stop_clock(&exchange->connection->socket);
-    req->started_us = machine_us();
+    req->started_us = clock_us();
     req->head.is_http_1_0 = !strcmp(version, MHD_HTTP_VERSION_1_0);
     if (!req->failed)
         MHD_get_connection_values_n(exchange->http, MHD_HEADER_KIND, take_header, req);
@@ -177,9 +177,9 @@ static enum MHD_Result take_head(struct http_exchange *exchange, const char *met
 static enum status flush_body(struct request *req, struct error *err)
 {
     struct client_socket *client = &http_exchange_of(req)->connection->socket;
-    uint64_t started_ms = machine_ms(), deadline_ms = atomic_exchange(&client->deadline_ms, 0);
+    uint64_t started_ms = clock_ms(), deadline_ms = atomic_exchange(&client->deadline_ms, 0);
     enum status status = request_body_flush(req, err);
-    client->deadline_ms = deadline_ms + (machine_ms() - started_ms);
+    client->deadline_ms = deadline_ms + (clock_ms() - started_ms);
     return status;
 }
 

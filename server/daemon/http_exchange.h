@@ -1,5 +1,5 @@
 /* What libmicrohttpd calls, and the state that is kept for it. A connection has one exchange at a
- * time: a request and its reply. Each callback is given its `struct loop` first. */
+ * time: a request and its reply. Each callback is given its `struct event_loop` first. */
 #pragma once
 
 #include "server/daemon/state.h"
@@ -11,7 +11,7 @@
 
 struct connection {
     struct work_item lingering; /* first */
-    struct loop *loop;
+    struct event_loop *loop;
     struct client_socket socket;
     struct http_exchange *idle_exchange; /* kept for the next request */
     bool has_read_all;                   /* the last request arrived whole, and was answered */
@@ -26,7 +26,7 @@ typedef enum status http_exchange_step_fn(struct request *req, struct error *err
 struct http_exchange {
     struct work_item work; /* first */
     struct request request;
-    struct loop *loop;
+    struct event_loop *loop;
     struct connection *connection;
     struct MHD_Connection *http;
     enum http_exchange_phase phase;

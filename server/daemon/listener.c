@@ -7,7 +7,8 @@
 #include <stdio.h>
 #include <sys/socket.h>
 
-enum status address_parse(const char *text, struct address *address, struct error *err)
+enum status listen_address_parse(const char *text, struct listen_address *address,
+                                 struct error *err)
 {
     const char *colon = strrchr(text, ':');
     struct view host = {text, colon ? (size_t)(colon - text) : 0};
@@ -61,11 +62,11 @@ static bool is_loopback(const struct sockaddr_storage *bound)
             (IN6_IS_ADDR_V4MAPPED(six) && six->s6_addr[12] == IN_LOOPBACKNET));
 }
 
-static void describe(const struct address *address, struct listener *listener)
+static void describe(const struct listen_address *address, struct listener *listener)
 {
     struct sockaddr_storage bound = {0};
     socklen_t size = sizeof bound;
-    struct address real = *address;
+    struct listen_address real = *address;
     if (listener->fd >= 0 && !getsockname(listener->fd, (struct sockaddr *)&bound, &size))
         getnameinfo((struct sockaddr *)&bound, size, NULL, 0, real.port, sizeof real.port,
                     NI_NUMERICSERV);
@@ -75,7 +76,7 @@ static void describe(const struct address *address, struct listener *listener)
              real.host, real.port);
 }
 
-enum status listener_open(const struct address *address, struct listener *listener,
+enum status listener_open(const struct listen_address *address, struct listener *listener,
                           struct error *err)
 {
     const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};

@@ -5,14 +5,15 @@
 
 #include <stdbool.h>
 
-struct address {
+struct listen_address {
     char host[256];
     char port[6];
     bool is_tls; /* only for the URL */
 };
 
 /* Reads HOST:PORT, where HOST is a name, an IPv4 address, or an IPv6 address in brackets. */
-enum status address_parse(const char *text, struct address *address, struct error *err);
+enum status listen_address_parse(const char *text, struct listen_address *address,
+                                 struct error *err);
 
 struct listener {
     int fd;
@@ -21,5 +22,5 @@ struct listener {
 };
 
 /* Leaves `fd` at -1 on failure. */
-enum status listener_open(const struct address *address, struct listener *listener,
+enum status listener_open(const struct listen_address *address, struct listener *listener,
                           struct error *err);

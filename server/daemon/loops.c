@@ -16,7 +16,7 @@ enum {
     RETRY_MS = 10,
 };
 
-static bool start_daemon(struct server *server, struct loop *loop)
+static bool start_daemon(struct server *server, struct event_loop *loop)
 {
     const struct server_config *config = &server->environment.config;
     struct MHD_OptionItem tls[] = {
@@ -44,7 +44,7 @@ static bool start_daemon(struct server *server, struct loop *loop)
     return loop->daemon;
 }
 
-static struct loop *add_loop(struct loops *loops)
+static struct event_loop *add_loop(struct loops *loops)
 {
     unsigned count = loops->count;
     if (count == MAX_LOOPS || !start_daemon(loops->server, &loops->items[count]))
@@ -54,11 +54,11 @@ static struct loop *add_loop(struct loops *loops)
 }
 
 /* NULL at the limit. */
-static struct loop *find_room(struct loops *loops)
+static struct event_loop *find_room(struct loops *loops)
 {
-    struct loop *emptiest = loops->items;
+    struct event_loop *emptiest = loops->items;
     unsigned total = 0;
-    for (struct loop *loop = loops->items; loop < loops->items + loops->count; loop++) {
+    for (struct event_loop *loop = loops->items; loop < loops->items + loops->count; loop++) {
         total += loop->connections;
         if (loop->connections < emptiest->connections)
             emptiest = loop;
@@ -69,10 +69,10 @@ static struct loop *find_room(struct loops *loops)
 }
 
 /* When the spare loop is full too, the client waits until idle ones there have been cut. */
-static struct loop *choose_loop(struct loops *loops)
+static struct event_loop *choose_loop(struct loops *loops)
 {
     for (;;) {
-        struct loop *loop = find_room(loops);
+        struct event_loop *loop = find_room(loops);
         if (loop)
             return loop;
         if (loops->spare.connections < SPARE_CONNECTIONS || !loops->is_accepting)
@@ -84,7 +84,7 @@ static struct loop *choose_loop(struct loops *loops)
 
 static void hand_over(struct loops *loops, int fd, const struct sockaddr *peer, socklen_t size)
 {
-    struct loop *loop = choose_loop(loops);
+    struct event_loop *loop = choose_loop(loops);
     loop->connections++;
     if (MHD_add_connection(loop->daemon, fd, peer, size) != MHD_YES) /* it has closed `fd` */
         loop->connections--;
@@ -126,7 +126,7 @@ enum status loops_open(struct server *server, int listener, unsigned max_connect
     *loops = (struct loops){server, listener, max_connections};
     if (!start_daemon(server, &loops->spare))
         return refuse_to_start(server, err);
-    for (unsigned cores = machine_cores(); loops->count < cores && loops->count < MAX_LOOPS;)
+    for (unsigned cores = cpu_count(); loops->count < cores && loops->count < MAX_LOOPS;)
         if (!add_loop(loops))
             return refuse_to_start(server, err);
     loops->is_accepting = true;

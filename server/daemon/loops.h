@@ -16,7 +16,7 @@ enum {
 _Static_assert(MAX_LOOPS *LOOP_MAX_CONNECTIONS >= SERVER_MAX_CONNECTIONS, "too few loops");
 
 /* One of the library's daemons, with its thread. */
-struct loop {
+struct event_loop {
     struct server *server;
     struct MHD_Daemon *daemon;
     atomic_uint connections;
@@ -33,9 +33,9 @@ struct loops {
     atomic_bool is_accepting;
     /* Takes the connections past the limit, so that probes are answered and others are told why
      * they are not. */
-    struct loop spare;
+    struct event_loop spare;
     /* One for each core, and more as those fill up. */
-    struct loop items[MAX_LOOPS];
+    struct event_loop items[MAX_LOOPS];
     atomic_uint count;
 };
 

@@ -9,7 +9,7 @@ _Static_assert(STREAM_SIZE_UNKNOWN == MHD_SIZE_UNKNOWN, "sizes pass to the libra
 
 static enum status fill_window(struct request *req, struct error *err)
 {
-    machine_give_way();
+    cpu_yield();
     return reply_read_stream(req, req->reply.body.buffer->data, req->reply.window.bytes, err);
 }
 

@@ -1,7 +1,7 @@
 /* Starts and stops a server's parts in the right order, and reports on them. */
 #include "server/daemon/server.h"
 
-#include "base/cpu.h"
+#include "base/clock.h"
 #include "server/daemon/state.h"
 #include "server/metrics/metrics.h"
 
@@ -85,8 +85,8 @@ enum status server_open(const struct server_config *config, int listener, struct
 /* Polls, so that requests need not signal anything as they end. */
 static bool wait_until_idle(const struct server *server, unsigned ms)
 {
-    for (uint64_t deadline = machine_ms() + ms; loops_count(&server->loops).busy;) {
-        if (machine_ms() >= deadline)
+    for (uint64_t deadline = clock_ms() + ms; loops_count(&server->loops).busy;) {
+        if (clock_ms() >= deadline)
             return false;
         poll(NULL, 0, IDLE_POLL_MS);
     }

@@ -1,7 +1,7 @@
 /* The pool of worker threads, which grows with the work and shrinks when it is idle. */
 #include "server/daemon/workers.h"
 
-#include "base/cpu.h"
+#include "base/clock.h"
 #include "base/ticker.h"
 
 enum { IDLE_US = 5000000 };
@@ -18,7 +18,7 @@ static struct work_item *await_item(struct workers *workers)
     for (bool timed_out = false; !workers->first;) {
         if ((timed_out || workers->closing) && workers->threads > workers->promised)
             return NULL;
-        timed_out = !wait_until(&workers->wake, &workers->lock, machine_us() + IDLE_US);
+        timed_out = !ticker_wait_until(&workers->wake, &workers->lock, clock_us() + IDLE_US);
     }
     struct work_item *item = workers->first;
     workers->first = item->next;

@@ -2,7 +2,7 @@
  */
 #include "server/metrics/access_log.h"
 
-#include "base/cpu.h"
+#include "base/clock.h"
 #include "base/document.h"
 #include "base/file.h"
 #include "base/log.h"
@@ -46,7 +46,7 @@ static bool write_out(struct access_log *log, struct view text)
     struct error ignored;
     while (text.size) {
         struct view part = text;
-        if (log->closes_at_ms && machine_ms() > log->closes_at_ms)
+        if (log->closes_at_ms && clock_ms() > log->closes_at_ms)
             return false;
         if (poll(&(struct pollfd){log->fd, POLLOUT, 0}, 1, PERIOD_MS) <= 0)
             continue;
@@ -135,7 +135,7 @@ void access_log_close(struct access_log *log)
 {
     if (!log)
         return;
-    log->closes_at_ms = machine_ms() + CLOSE_MS;
+    log->closes_at_ms = clock_ms() + CLOSE_MS;
     pthread_join(log->writer, NULL);
     file_close(&log->fd);
     bytes_close(&log->writing.text);
@@ -149,32 +149,32 @@ static struct view clip(struct view text)
                          text.size < FIELD_BYTES ? text.size : FIELD_BYTES};
 }
 
-static void put_json(const char *time, const struct visit *visit, struct bytes *out)
+static void put_json(const char *time, const struct access_record *record, struct bytes *out)
 {
     document_put(out, json_pack("{s:s, s:s, s:o, s:o, s:o, s:s?, s:i, s:o, s:o, s:o}", "time", time,
-                                "client", visit->client, "method", document_text(visit->method),
-                                "path", document_string(clip(view_of(visit->path))), "query",
-                                document_string(clip(visit->query)), "route", visit->route,
-                                "status", (int)visit->code, "received",
-                                document_u64(visit->received), "sent", document_u64(visit->sent),
-                                "seconds", document_real((double)visit->microseconds / 1e6)));
+                                "client", record->client, "method", document_text(record->method),
+                                "path", document_string(clip(view_of(record->path))), "query",
+                                document_string(clip(record->query)), "route", record->route,
+                                "status", (int)record->code, "received",
+                                document_u64(record->received), "sent", document_u64(record->sent),
+                                "seconds", document_real((double)record->microseconds / 1e6)));
 }
 
 /* The URL comes last, since a client can put spaces in it. */
-static void put_plain(const char *time, const struct visit *visit, struct bytes *out)
+static void put_plain(const char *time, const struct access_record *record, struct bytes *out)
 {
     bytes_printf(out, "%s %s %u %" PRIu64 " %" PRIu64 " %" PRIu64 ".%06" PRIu64 " ", time,
-                 visit->client, visit->code, visit->received, visit->sent,
-                 visit->microseconds / 1000000, visit->microseconds % 1000000);
-    log_escape(view_of(visit->method), out);
+                 record->client, record->code, record->received, record->sent,
+                 record->microseconds / 1000000, record->microseconds % 1000000);
+    log_escape(view_of(record->method), out);
     bytes_put_char(out, ' ');
-    log_escape(clip(view_of(visit->path)), out);
-    if (visit->query.size)
+    log_escape(clip(view_of(record->path)), out);
+    if (record->query.size)
         bytes_put_char(out, '?');
-    log_escape(clip(visit->query), out);
+    log_escape(clip(record->query), out);
 }
 
-void access_log_add(struct access_log *log, const struct visit *visit)
+void access_log_add(struct access_log *log, const struct access_record *record)
 {
     struct timespec now;
     struct tm parts;
@@ -184,7 +184,7 @@ void access_log_add(struct access_log *log, const struct visit *visit)
     snprintf(time + size, sizeof time - size, ".%03ldZ", now.tv_nsec / 1000000);
     pthread_mutex_lock(&log->lock);
     if (log->waiting.text.size < WAITING_BYTES) {
-        (log->as_json ? put_json : put_plain)(time, visit, &log->waiting.text);
+        (log->as_json ? put_json : put_plain)(time, record, &log->waiting.text);
         bytes_put_char(&log->waiting.text, '\n');
         log->waiting.count++;
     } else {

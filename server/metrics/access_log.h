@@ -6,7 +6,7 @@
 #include "base/view.h"
 
 /* What became of a request. */
-struct visit {
+struct access_record {
     const char *client, *method, *path;
     struct view query;
     const char *route; /* its pattern, or NULL */
@@ -29,7 +29,7 @@ void access_log_reopen(struct access_log *log);
 void access_log_close(struct access_log *log);
 
 /* Only copies the line into memory. */
-void access_log_add(struct access_log *log, const struct visit *visit);
+void access_log_add(struct access_log *log, const struct access_record *record);
 
 /* How many lines were lost. Accepts NULL. */
 uint64_t access_log_losses(struct access_log *log);

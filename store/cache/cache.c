@@ -24,7 +24,7 @@ struct waiting_sample {
 /* Writers take turns under `writing`, which they hold while the disk works. They take `state` only
  * for the moment of a change, so readers, who share it, do not wait for the disk. */
 struct cache {
-    struct cache_home *home;
+    struct cache_shared *shared;
     char *name;
     pthread_mutex_t writing;
     pthread_rwlock_t state;
@@ -40,13 +40,13 @@ struct cache {
     atomic_bool sync_is_due;
 };
 
-enum status cache_open(struct cache_home *home, const struct cache_settings *settings,
+enum status cache_open(struct cache_shared *shared, const struct cache_settings *settings,
                        const struct cache_counts *counts, struct cache **opened, struct error *err)
 {
     struct cache *cache = *opened = malloc(sizeof *cache);
     if (!cache)
         return error_no_memory(err);
-    *cache = (struct cache){home,
+    *cache = (struct cache){shared,
                             strdup(settings->name),
                             PTHREAD_MUTEX_INITIALIZER,
                             PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
@@ -83,7 +83,7 @@ const char *cache_name(const struct cache *cache)
 
 static uint64_t limit_of(const struct cache *cache, const struct cache_settings *settings)
 {
-    uint64_t cap = cache->home->cap, wanted = settings->max_bytes;
+    uint64_t cap = cache->shared->cap, wanted = settings->max_bytes;
     return cap && (!wanted || cap < wanted) ? cap : wanted;
 }
 
@@ -206,7 +206,7 @@ enum status cache_attach(struct cache *cache, struct error *err)
     assert(!cache->db);
     char file[CACHE_FILE_NAME_SIZE];
     cache_file_name(cache->name, file);
-    if (cache_file_open(cache->home->store, file, &cache->db, err) == STATUS_OK)
+    if (cache_file_open(cache->shared->store, file, &cache->db, err) == STATUS_OK)
         return STATUS_OK;
     if (err->status == STATUS_NOT_FOUND)
         err->status = STATUS_DAMAGED;
@@ -240,7 +240,7 @@ static enum status rebuild(struct cache *cache, const struct cache_settings *set
     const char *config = strdup(settings->config);
     if (!config)
         return error_no_memory(err);
-    enum status status = cache_file_replace(cache->home->store, settings, keep ? old : NULL,
+    enum status status = cache_file_replace(cache->shared->store, settings, keep ? old : NULL,
                                             limit_of(cache, settings), &counts, &db, err);
     if (!db) {
         free((char *)config);
@@ -347,7 +347,7 @@ static enum status get(struct cache *cache, uint64_t key, struct bytes *out, str
     struct view packed;
     enum status status = look_up(cache, key, true, &txn, &packed, err);
     if (status == STATUS_OK)
-        status = packer_unpack(&cache->home->packer, packed, out, err);
+        status = sample_codec_decompress(&cache->shared->codec, packed, out, err);
     txn_close(&txn);
     cache->hits += status == STATUS_OK;
     cache->misses += status == STATUS_NOT_FOUND;
@@ -437,7 +437,7 @@ enum status cache_put(struct cache *cache, const char *config, uint64_t key, str
                       enum cache_outcome *outcome, struct error *err)
 {
     struct bytes packed = {0};
-    enum status status = packer_pack(&cache->home->packer, sample, &packed, err);
+    enum status status = sample_codec_compress(&cache->shared->codec, sample, &packed, err);
     pthread_mutex_lock(&cache->writing);
     if (status == STATUS_OK)
         status = check_config(cache, config, err);

@@ -8,16 +8,16 @@
 #include "store/cache/sample_codec.h"
 
 /* What all caches share. */
-struct cache_home {
+struct cache_shared {
     const struct store *store;
     uint64_t cap; /* on every max_bytes; 0 for none */
-    struct packer packer;
+    struct sample_codec codec;
 };
 
 struct cache;
 
 /* Makes a detached cache from what its file holds. */
-enum status cache_open(struct cache_home *home, const struct cache_settings *settings,
+enum status cache_open(struct cache_shared *shared, const struct cache_settings *settings,
                        const struct cache_counts *counts, struct cache **opened, struct error *err);
 
 /* Accepts NULL. Samples that still wait are lost. */
@@ -56,7 +56,7 @@ enum cache_outcome { CACHE_STORED, CACHE_NOT_ADMITTED, CACHE_FULL, CACHE_IO_ERRO
 enum status cache_put(struct cache *cache, const char *config, uint64_t key, struct view sample,
                       enum cache_outcome *outcome, struct error *err);
 
-/* Appends the sample to `out`, as packer_unpack() does; STATUS_NOT_FOUND on a miss. */
+/* Appends the sample to `out`, as sample_codec_decompress() does; STATUS_NOT_FOUND on a miss. */
 enum status cache_get(struct cache *cache, const char *config, uint64_t key, struct bytes *out,
                       struct error *err);
 

@@ -212,7 +212,7 @@ enum status cache_file_put_counts(struct txn *txn, const struct cache_counts *co
                      (struct view){(const char *)counts, sizeof *counts}, err);
 }
 
-static enum status copy_sample(const struct cursor *from, struct txn *to, uint64_t *committed,
+static enum status copy_sample(const struct db_cursor *from, struct txn *to, uint64_t *committed,
                                struct cache_counts *counts, struct error *err)
 {
     if (counts->bytes - *committed > TRANSACTION_BYTES) {
@@ -232,13 +232,13 @@ static enum status copy_samples(struct db *old, uint64_t room, struct txn *to,
     struct txn from;
     uint64_t committed = 0;
     TRY(txn_read(old, &from, err));
-    struct cursor cursor = {.txn = &from, .table = CACHE_TABLE_SAMPLES, .unchecked = true};
+    struct db_cursor cursor = {.txn = &from, .table = CACHE_TABLE_SAMPLES, .unchecked = true};
     enum status status = STATUS_OK;
-    while (status == STATUS_OK && cursor_next(&cursor) &&
+    while (status == STATUS_OK && db_cursor_next(&cursor) &&
            counts->bytes + sample_cost(cursor.value.size) <= room)
-        if (cursor_check(&cursor))
+        if (db_cursor_check(&cursor))
             status = copy_sample(&cursor, to, &committed, counts, err);
-    status = cursor_finish(&cursor, status, err);
+    status = db_cursor_finish(&cursor, status, err);
     txn_close(&from);
     return status;
 }

@@ -34,7 +34,7 @@ struct cache_slot {
 
 /* Nothing waits for the disk under `lock`, except the first loading. */
 struct caches {
-    struct cache_home home;
+    struct cache_shared shared;
     FILE *log;
     pthread_mutex_t lock;
     pthread_mutex_t creating;
@@ -95,7 +95,7 @@ static enum status read_cache(struct caches *caches, const char *file, struct tx
     if (strcmp(file, expected) != 0)
         return error_set(err, STATUS_DAMAGED, "its cache belongs in %s", expected);
     TRY(check_room(caches, err));
-    return cache_open(&caches->home, &settings, &counts, cache, err);
+    return cache_open(&caches->shared, &settings, &counts, cache, err);
 }
 
 /* Only a shortage that may pass is a failure. A cache that is passed over can be made again. */
@@ -104,7 +104,7 @@ static enum status load_file(struct caches *caches, const char *file, struct err
     struct db *db;
     struct txn txn = {0};
     struct cache *cache = NULL;
-    enum status status = cache_file_open(caches->home.store, file, &db, err);
+    enum status status = cache_file_open(caches->shared.store, file, &db, err);
     if (status == STATUS_OK)
         status = txn_read(db, &txn, err);
     if (status == STATUS_OK)
@@ -126,8 +126,8 @@ static enum status load_files(struct caches *caches, struct arena *arena, struct
 {
     const char **files;
     size_t count;
-    cache_file_remove_drafts(caches->home.store);
-    TRY(cache_file_list(caches->home.store, arena, &files, &count, err));
+    cache_file_remove_drafts(caches->shared.store);
+    TRY(cache_file_list(caches->shared.store, arena, &files, &count, err));
     for (size_t i = 0; i < count; i++)
         TRY(load_file(caches, files[i], err));
     return STATUS_OK;
@@ -137,9 +137,9 @@ static enum status load_files(struct caches *caches, struct arena *arena, struct
 static enum status take_ownership(struct caches *caches, struct error *err)
 {
     char path[PATH_MAX];
-    TRY(store_path(caches->home.store, CACHE_FOLDER, path, err));
+    TRY(store_path(caches->shared.store, CACHE_FOLDER, path, err));
     TRY(folder_create(path, err));
-    TRY(store_path(caches->home.store, CACHE_FOLDER "/owner.lock", path, err));
+    TRY(store_path(caches->shared.store, CACHE_FOLDER "/owner.lock", path, err));
     caches->owner_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
     if (caches->owner_fd >= 0 && !flock(caches->owner_fd, LOCK_EX | LOCK_NB))
         return STATUS_OK;
@@ -153,7 +153,7 @@ bool caches_exist(const struct caches *caches)
 {
     char path[PATH_MAX];
     struct error ignored;
-    return store_path(caches->home.store, CACHE_FOLDER, path, &ignored) == STATUS_OK &&
+    return store_path(caches->shared.store, CACHE_FOLDER, path, &ignored) == STATUS_OK &&
            !access(path, F_OK);
 }
 
@@ -293,9 +293,9 @@ static enum status create(struct caches *caches, const struct cache_settings *se
     struct cache_counts counts = {0};
     struct cache *cache;
     struct db *db;
-    TRY(cache_open(&caches->home, settings, &counts, &cache, err));
+    TRY(cache_open(&caches->shared, settings, &counts, &cache, err));
     enum status status =
-        cache_file_replace(caches->home.store, settings, NULL, 0, &counts, &db, err);
+        cache_file_replace(caches->shared.store, settings, NULL, 0, &counts, &db, err);
     if (!db) {
         cache_close(cache);
         return status;
@@ -338,7 +338,7 @@ static enum status take_out(struct caches *caches, const char *name, struct cach
     while (slot->leases)
         pthread_cond_wait(&caches->changed, &caches->lock);
     pthread_mutex_unlock(&caches->lock);
-    enum status status = cache_file_remove(caches->home.store, name, err);
+    enum status status = cache_file_remove(caches->shared.store, name, err);
     pthread_mutex_lock(&caches->lock);
     end_change(caches, slot, status == STATUS_OK ? NULL : attached);
     if (status == STATUS_OK) {
@@ -423,6 +423,6 @@ void caches_close(struct caches *caches)
             cache_detach(caches->slots[i].cache);
     }
     unload(caches);
-    packer_close(&caches->home.packer);
+    sample_codec_close(&caches->shared.codec);
     free(caches);
 }

@@ -8,7 +8,7 @@ enum { LEVEL = 1 }; /* a client waits for it, and higher levels gain little on n
 static void *take(void *_Atomic *idle)
 {
     void *context = NULL;
-    for (size_t i = 0; i < PACKER_IDLE_CONTEXTS && !context; i++)
+    for (size_t i = 0; i < SAMPLE_CODEC_IDLE_CONTEXTS && !context; i++)
         context = atomic_exchange(&idle[i], NULL);
     return context;
 }
@@ -16,41 +16,41 @@ static void *take(void *_Atomic *idle)
 /* Returns the context for which there is no room, or NULL. */
 static void *give(void *_Atomic *idle, void *context)
 {
-    for (size_t i = 0; i < PACKER_IDLE_CONTEXTS && context; i++)
+    for (size_t i = 0; i < SAMPLE_CODEC_IDLE_CONTEXTS && context; i++)
         context = atomic_exchange(&idle[i], context);
     return context;
 }
 
-void packer_close(struct packer *packer)
+void sample_codec_close(struct sample_codec *codec)
 {
-    for (size_t i = 0; i < PACKER_IDLE_CONTEXTS; i++) {
-        ZSTD_freeCCtx(take(packer->compressors));
-        ZSTD_freeDCtx(take(packer->decompressors));
+    for (size_t i = 0; i < SAMPLE_CODEC_IDLE_CONTEXTS; i++) {
+        ZSTD_freeCCtx(take(codec->compressors));
+        ZSTD_freeDCtx(take(codec->decompressors));
     }
 }
 
-enum status packer_pack(struct packer *packer, struct view sample, struct bytes *out,
-                        struct error *err)
+enum status sample_codec_compress(struct sample_codec *codec, struct view sample, struct bytes *out,
+                                  struct error *err)
 {
     size_t room = ZSTD_compressBound(sample.size);
     char *end = bytes_reserve(out, room);
     if (!end)
         return error_no_memory(err);
-    ZSTD_CCtx *context = take(packer->compressors);
+    ZSTD_CCtx *context = take(codec->compressors);
     if (!context && !(context = ZSTD_createCCtx()))
         return error_no_memory(err);
     ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, LEVEL);
     ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
     size_t size = ZSTD_compress2(context, end, room, sample.size ? sample.data : "", sample.size);
-    ZSTD_freeCCtx(give(packer->compressors, context));
+    ZSTD_freeCCtx(give(codec->compressors, context));
     if (ZSTD_isError(size))
         return error_no_memory(err);
     out->size += size;
     return STATUS_OK;
 }
 
-enum status packer_unpack(struct packer *packer, struct view packed, struct bytes *out,
-                          struct error *err)
+enum status sample_codec_decompress(struct sample_codec *codec, struct view packed,
+                                    struct bytes *out, struct error *err)
 {
     unsigned long long room = ZSTD_getFrameContentSize(packed.data, packed.size);
     if (room > SAMPLE_MAX_BYTES)
@@ -58,11 +58,11 @@ enum status packer_unpack(struct packer *packer, struct view packed, struct byte
     char *end = bytes_reserve(out, room);
     if (!end)
         return STATUS_OK;
-    ZSTD_DCtx *context = take(packer->decompressors);
+    ZSTD_DCtx *context = take(codec->decompressors);
     if (!context && !(context = ZSTD_createDCtx()))
         return error_no_memory(err);
     size_t size = ZSTD_decompressDCtx(context, end, room, packed.data, packed.size);
-    ZSTD_freeDCtx(give(packer->decompressors, context));
+    ZSTD_freeDCtx(give(codec->decompressors, context));
     if (ZSTD_isError(size))
         return error_set(err, STATUS_DAMAGED, "zstd cannot read it: %s", ZSTD_getErrorName(size));
     out->size += size;

@@ -5,20 +5,20 @@
 
 #include <stdatomic.h>
 
-enum { SAMPLE_MAX_BYTES = 64 << 20, PACKER_IDLE_CONTEXTS = 8 };
+enum { SAMPLE_MAX_BYTES = 64 << 20, SAMPLE_CODEC_IDLE_CONTEXTS = 8 };
 
 /* A zeroed one is ready. */
-struct packer {
-    void *_Atomic compressors[PACKER_IDLE_CONTEXTS];
-    void *_Atomic decompressors[PACKER_IDLE_CONTEXTS];
+struct sample_codec {
+    void *_Atomic compressors[SAMPLE_CODEC_IDLE_CONTEXTS];
+    void *_Atomic decompressors[SAMPLE_CODEC_IDLE_CONTEXTS];
 };
 
-void packer_close(struct packer *packer);
+void sample_codec_close(struct sample_codec *codec);
 
 /* Appends one zstd frame with its size and a checksum. */
-enum status packer_pack(struct packer *packer, struct view sample, struct bytes *out,
-                        struct error *err);
+enum status sample_codec_compress(struct sample_codec *codec, struct view sample, struct bytes *out,
+                                  struct error *err);
 
 /* Appends the sample. If `out` cannot grow, that shows only in `out`. */
-enum status packer_unpack(struct packer *packer, struct view packed, struct bytes *out,
-                          struct error *err);
+enum status sample_codec_decompress(struct sample_codec *codec, struct view packed,
+                                    struct bytes *out, struct error *err);

@@ -21,15 +21,15 @@ static bool is_own_hub_blob(const char *path, const char *real)
     return false;
 }
 
-bool folders_allow(const struct folders *folders, const char *path, const char *real)
+bool confinement_allows(const struct data_folders *folders, const char *path, const char *real)
 {
     bool inside = folders->follow_symlinks || is_own_hub_blob(path, real);
     for (size_t i = 0; i < folders->count && !inside; i++)
         inside = path_is_within(real, folders->items[i].path);
-    return inside && !folders_is_store(folders, real);
+    return inside && !confinement_is_store(folders, real);
 }
 
-bool folders_is_store(const struct folders *folders, const char *real)
+bool confinement_is_store(const struct data_folders *folders, const char *real)
 {
     if (!folders->store || !path_is_within(real, folders->store))
         return false;
@@ -42,7 +42,7 @@ bool folders_is_store(const struct folders *folders, const char *real)
 }
 
 /* The absolute path that `given` means in this folder; NULL if it cannot lie in it. */
-static enum status path_in(const struct folder *folder, const char *given, struct arena *arena,
+static enum status path_in(const struct data_folder *folder, const char *given, struct arena *arena,
                            const char **path, struct error *err)
 {
     const char *base = folder->path;
@@ -68,19 +68,19 @@ static enum status path_in(const struct folder *folder, const char *given, struc
 
 /* Whether the deepest part of `path` that exists is within bounds, so that the answer for a path
  * behind an escaping link does not tell what exists there. */
-static bool leads_inside(const struct folders *folders, const char *path)
+static bool leads_inside(const struct data_folders *folders, const char *path)
 {
     char part[PATH_MAX], real[PATH_MAX];
     snprintf(part, sizeof part, "%s", path);
     while (!realpath(*part ? part : "/", real))
         part[path_parent(part).size] = '\0';
-    return folders_allow(folders, path, real);
+    return confinement_allows(folders, path, real);
 }
 
-enum status folders_locate(const struct folders *folders, const char *given, struct arena *arena,
-                           struct place *place, struct error *err)
+enum status confinement_locate(const struct data_folders *folders, const char *given,
+                               struct arena *arena, struct data_place *place, struct error *err)
 {
-    const struct folder *found = NULL;
+    const struct data_folder *found = NULL;
     const char *path = NULL;
     struct stat info;
     for (size_t i = 0; i < folders->count; i++) {
@@ -106,10 +106,10 @@ enum status folders_locate(const struct folders *folders, const char *given, str
                          "the data folders hold no \"%s\"; to drop the entries of a path that is "
                          "gone, ingest the folder above it with prune",
                          given);
-    return folder_place(found, path, arena, place, err);
+    return data_folder_place(found, path, arena, place, err);
 }
 
-static enum status check_open_file(const struct folders *folders, const char *path, int fd,
+static enum status check_open_file(const struct data_folders *folders, const char *path, int fd,
                                    struct stamp *stamp, struct error *err)
 {
     char link[64], real[PATH_MAX];
@@ -119,7 +119,7 @@ static enum status check_open_file(const struct folders *folders, const char *pa
     if (size < 0 || fstat(fd, &info))
         return error_errno(err, errno, "cannot tell where the file lies");
     real[size] = '\0';
-    if (folders && !folders_allow(folders, path, real))
+    if (folders && !confinement_allows(folders, path, real))
         return error_set(err, STATUS_FORBIDDEN,
                          "the path leads outside the data folders; --follow-symlinks allows links "
                          "that do");
@@ -129,8 +129,8 @@ static enum status check_open_file(const struct folders *folders, const char *pa
     return STATUS_OK;
 }
 
-enum status folders_open(const struct folders *folders, const char *path, int *fd,
-                         struct stamp *stamp, struct error *err)
+enum status confinement_open(const struct data_folders *folders, const char *path, int *fd,
+                             struct stamp *stamp, struct error *err)
 {
     /* Without O_NONBLOCK, opening a named pipe would wait for a writer. */
     *fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);

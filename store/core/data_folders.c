@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum status folder_parse(const char *argument, struct arena *arena, struct folder *folder,
-                         struct error *err)
+enum status data_folder_parse(const char *argument, struct arena *arena, struct data_folder *folder,
+                              struct error *err)
 {
     /* Folders such as "T=300" are common, so a path that exists as written has no name. */
     char real[PATH_MAX];
@@ -28,17 +28,17 @@ enum status folder_parse(const char *argument, struct arena *arena, struct folde
     return folder->name && folder->path ? STATUS_OK : error_no_memory(err);
 }
 
-enum status folders_parse(struct folders *folders, const char *const *arguments, size_t count,
-                          struct arena *arena, struct error *err)
+enum status data_folders_parse(struct data_folders *folders, const char *const *arguments,
+                               size_t count, struct arena *arena, struct error *err)
 {
     folders->count = count;
     folders->items = arena_array(arena, count, sizeof *folders->items);
     if (!folders->items)
         return error_no_memory(err);
     for (size_t i = 0; i < count; i++) {
-        struct folder *folder = &folders->items[i];
+        struct data_folder *folder = &folders->items[i];
         struct stat info;
-        TRY(folder_parse(arguments[i], arena, folder, err));
+        TRY(data_folder_parse(arguments[i], arena, folder, err));
         if (stat(folder->path, &info) || !S_ISDIR(info.st_mode))
             return error_set(err, STATUS_BAD_REQUEST, "\"%s\" is not a folder", folder->given);
         if (count > 1 && !*folder->name)
@@ -52,7 +52,7 @@ enum status folders_parse(struct folders *folders, const char *const *arguments,
     return STATUS_OK;
 }
 
-bool folders_pass_over(const struct folders *folders, const char *relative)
+bool data_folders_pass_over(const struct data_folders *folders, const char *relative)
 {
     const char *last = path_last(relative);
     for (size_t i = 0; i < folders->exclude_count; i++) {
@@ -65,11 +65,11 @@ bool folders_pass_over(const struct folders *folders, const char *relative)
     return last[0] == '.';
 }
 
-bool folders_hide(const struct folders *folders, const char *path)
+bool data_folders_hide(const struct data_folders *folders, const char *path)
 {
-    const struct folder *home = NULL;
+    const struct data_folder *home = NULL;
     char relative[2 * PATH_MAX];
-    for (const struct folder *at = folders->items; at < folders->items + folders->count; at++)
+    for (const struct data_folder *at = folders->items; at < folders->items + folders->count; at++)
         if (path_is_within(path, at->path) && (!home || strlen(at->path) > strlen(home->path)))
             home = at;
     if (!home)
@@ -78,17 +78,17 @@ bool folders_hide(const struct folders *folders, const char *path)
     snprintf(relative, sizeof relative, "%s%s%s", home->name, *home->name && *below ? "/" : "",
              below + (*below == '/'));
     for (; strlen(relative) > strlen(home->name); relative[path_parent(relative).size] = '\0')
-        if (folders_pass_over(folders, relative))
+        if (data_folders_pass_over(folders, relative))
             return true;
     return false;
 }
 
-enum status folder_place(const struct folder *folder, const char *path, struct arena *arena,
-                         struct place *place, struct error *err)
+enum status data_folder_place(const struct data_folder *folder, const char *path,
+                              struct arena *arena, struct data_place *place, struct error *err)
 {
     const char *below = path + strlen(folder->path);
     below += *below == '/';
-    *place = (struct place){folder, path, below};
+    *place = (struct data_place){folder, path, below};
     if (*folder->name)
         place->relative = arena_printf(arena, "%s%s%s", folder->name, *below ? "/" : "", below);
     return place->relative ? STATUS_OK : error_no_memory(err);

@@ -3,15 +3,15 @@
 
 #include "base/path.h"
 
-struct folder {
+struct data_folder {
     const char *name;  /* prefixes its names and relative paths; "" for none */
     const char *path;  /* absolute, without links */
     const char *given; /* the path as its user wrote it; may be NULL */
 };
 
 /* Borrows everything, and does not change once set up, so any thread may use it. */
-struct folders {
-    struct folder *items;
+struct data_folders {
+    struct data_folder *items;
     size_t count;
     const char *const *excludes; /* globs */
     size_t exclude_count;
@@ -20,26 +20,26 @@ struct folders {
 };
 
 /* A file or folder in a data folder. */
-struct place {
-    const struct folder *folder;
+struct data_place {
+    const struct data_folder *folder;
     const char *path;     /* absolute; links below the data folder are not resolved */
     const char *relative; /* as users see it, after the folder's name; "" for an unnamed root */
 };
 
 /* Reads one "[NAME=]PATH" argument, which it borrows. The path must exist. */
-enum status folder_parse(const char *argument, struct arena *arena, struct folder *folder,
-                         struct error *err);
+enum status data_folder_parse(const char *argument, struct arena *arena, struct data_folder *folder,
+                              struct error *err);
 
 /* The place of `path`, which is absolute, lies in `folder`, and is borrowed. */
-enum status folder_place(const struct folder *folder, const char *path, struct arena *arena,
-                         struct place *place, struct error *err);
+enum status data_folder_place(const struct data_folder *folder, const char *path,
+                              struct arena *arena, struct data_place *place, struct error *err);
 
 /* Fills `items` from the "[NAME=]DIR" arguments of --data. Several folders need distinct names. */
-enum status folders_parse(struct folders *folders, const char *const *arguments, size_t count,
-                          struct arena *arena, struct error *err);
+enum status data_folders_parse(struct data_folders *folders, const char *const *arguments,
+                               size_t count, struct arena *arena, struct error *err);
 
 /* Whether a scan passes over this relative path: a dot file, or a match of --exclude. */
-bool folders_pass_over(const struct folders *folders, const char *relative);
+bool data_folders_pass_over(const struct data_folders *folders, const char *relative);
 
 /* Whether a scan passes over this absolute path, or a folder on the way to it. */
-bool folders_hide(const struct folders *folders, const char *path);
+bool data_folders_hide(const struct data_folders *folders, const char *path);

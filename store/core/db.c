@@ -399,11 +399,11 @@ enum status table_delete(struct txn *txn, unsigned table, struct view key, struc
 enum status table_delete_prefix(struct txn *txn, unsigned table, struct view prefix,
                                 struct error *err)
 {
-    struct cursor cursor = {.txn = txn, .table = table, .prefix = prefix, .unchecked = true};
+    struct db_cursor cursor = {.txn = txn, .table = table, .prefix = prefix, .unchecked = true};
     int code = 0;
-    while (!code && cursor_next(&cursor))
+    while (!code && db_cursor_next(&cursor))
         code = mdb_cursor_del(cursor.handle, 0);
-    return cursor_finish(&cursor, check(txn->db, code, err), err);
+    return db_cursor_finish(&cursor, check(txn->db, code, err), err);
 }
 
 enum status table_count(struct txn *txn, unsigned table, uint64_t *count, struct error *err)
@@ -432,7 +432,7 @@ enum status table_floor(struct txn *txn, unsigned table, struct view key, size_t
     return check(txn->db, code ? code : unwrap(hash_key(*found), stored, true, value), err);
 }
 
-static int position(struct cursor *cursor, MDB_val *key, MDB_val *stored)
+static int position(struct db_cursor *cursor, MDB_val *key, MDB_val *stored)
 {
     if (cursor->handle)
         return mdb_cursor_get(cursor->handle, key, stored, MDB_NEXT);
@@ -444,7 +444,7 @@ static int position(struct cursor *cursor, MDB_val *key, MDB_val *stored)
     return mdb_cursor_get(cursor->handle, key, stored, key->mv_size ? MDB_SET_RANGE : MDB_FIRST);
 }
 
-bool cursor_next(struct cursor *cursor)
+bool db_cursor_next(struct db_cursor *cursor)
 {
     MDB_val key, stored;
     int code = position(cursor, &key, &stored);
@@ -458,12 +458,12 @@ bool cursor_next(struct cursor *cursor)
     return !code;
 }
 
-bool cursor_check(const struct cursor *cursor)
+bool db_cursor_check(const struct db_cursor *cursor)
 {
     return is_intact(hash_key(cursor->key), cursor->value);
 }
 
-enum status cursor_finish(struct cursor *cursor, enum status status, struct error *err)
+enum status db_cursor_finish(struct db_cursor *cursor, enum status status, struct error *err)
 {
     if (cursor->handle)
         mdb_cursor_close(cursor->handle);

@@ -87,28 +87,28 @@ enum status table_floor(struct txn *txn, unsigned table, struct view key, size_t
 
 /* Walks the keys that start with `prefix`, in byte order:
  *
- *     struct cursor cursor = {.txn = txn, .table = TABLE_JOBS};
- *     while (status == STATUS_OK && cursor_next(&cursor))
+ *     struct db_cursor cursor = {.txn = txn, .table = TABLE_JOBS};
+ *     while (status == STATUS_OK && db_cursor_next(&cursor))
  *         status = use(cursor.key, cursor.value, err);
- *     return cursor_finish(&cursor, status, err);
+ *     return db_cursor_finish(&cursor, status, err);
  */
-struct cursor {
+struct db_cursor {
     struct txn *txn;
     unsigned table;
     struct view prefix;
     struct view from; /* if set, start at the first key that is not below this one */
-    bool unchecked;   /* leave checksums to the caller's cursor_check() */
+    bool unchecked;   /* leave checksums to the caller's db_cursor_check() */
     struct view key;
     struct view value;
     struct MDB_cursor *handle;
     int failure;
 };
 
-/* False at the end or on a failure, which cursor_finish() reports. */
-bool cursor_next(struct cursor *cursor);
+/* False at the end or on a failure, which db_cursor_finish() reports. */
+bool db_cursor_next(struct db_cursor *cursor);
 
 /* Whether the current entry passes its checksum. */
-bool cursor_check(const struct cursor *cursor);
+bool db_cursor_check(const struct db_cursor *cursor);
 
 /* Call it once, before the transaction ends. Returns `status` if that is a failure. */
-enum status cursor_finish(struct cursor *cursor, enum status status, struct error *err);
+enum status db_cursor_finish(struct db_cursor *cursor, enum status status, struct error *err);

@@ -11,7 +11,7 @@ enum { MOST_BYTES = 2 << 20, LEAST_BYTES = 512 << 10, STEP_BYTES = 64 << 10 };
 
 static const char RESERVE_FILE[] = "reserve";
 
-enum status reserve_restore(const struct store *store, struct error *err)
+enum status disk_reserve_restore(const struct store *store, struct error *err)
 {
     char path[PATH_MAX];
     struct stamp stamp;
@@ -30,11 +30,11 @@ enum status reserve_restore(const struct store *store, struct error *err)
     return status;
 }
 
-enum status reserve_lend(const struct store *store, struct error *err)
+enum status disk_reserve_lend(const struct store *store, struct error *err)
 {
     char path[PATH_MAX];
     struct stat info;
-    TRY(reserve_restore(store, err));
+    TRY(disk_reserve_restore(store, err));
     TRY(store_path(store, RESERVE_FILE, path, err));
     if (stat(path, &info) || truncate(path, info.st_size - STEP_BYTES))
         return error_errno(err, errno, "cannot add to the store");
@@ -48,8 +48,8 @@ static enum status attempt(struct db *db, change_fn *change, void *context, stru
     return txn_finish(&txn, change(&txn, context, err), err);
 }
 
-enum status reserve_write(const struct store *store, struct db *db, change_fn *change,
-                          void *context, struct error *err)
+enum status disk_reserve_write(const struct store *store, struct db *db, change_fn *change,
+                               void *context, struct error *err)
 {
     char path[PATH_MAX];
     struct error ignored;
@@ -58,6 +58,6 @@ enum status reserve_write(const struct store *store, struct db *db, change_fn *c
         store_path(store, RESERVE_FILE, path, &ignored) != STATUS_OK || truncate(path, 0))
         return status;
     status = attempt(db, change, context, err);
-    reserve_restore(store, &ignored);
+    disk_reserve_restore(store, &ignored);
     return status;
 }

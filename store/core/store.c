@@ -133,7 +133,7 @@ static enum status open_in_folder(struct store *store, int folder, unsigned shar
         TRY(open_db(store, name, exists, SHARD_NAMES, 1, &store->shards[i], err));
     }
     /* A store on a full disk must still open, to be read and to have something deleted. */
-    reserve_restore(store, err);
+    disk_reserve_restore(store, err);
     return exists ? STATUS_OK : store_write_format(store->path, store->shard_count, err);
 }
 

@@ -21,17 +21,17 @@ static enum status add_rows(struct db *db, unsigned table, uint64_t *total, stru
     return status;
 }
 
-enum status census_take(const struct store *store, struct census *census, struct error *err)
+enum status totals_read(const struct store *store, struct store_totals *totals, struct error *err)
 {
     struct statvfs disk;
-    *census = (struct census){.bytes = bytes_on_disk(store->catalog)};
+    *totals = (struct store_totals){.bytes = bytes_on_disk(store->catalog)};
     if (!statvfs(store->path, &disk))
-        census->free_bytes = (uint64_t)disk.f_bavail * disk.f_frsize;
-    TRY(add_rows(store->catalog, TABLE_MODELS, &census->models, err));
-    TRY(add_rows(store->catalog, TABLE_TRAJECTORIES, &census->trajectories, err));
+        totals->free_bytes = (uint64_t)disk.f_bavail * disk.f_frsize;
+    TRY(add_rows(store->catalog, TABLE_MODELS, &totals->models, err));
+    TRY(add_rows(store->catalog, TABLE_TRAJECTORIES, &totals->trajectories, err));
     for (unsigned i = 0; i < store->shard_count; i++) {
-        census->bytes += bytes_on_disk(store->shards[i]);
-        TRY(add_rows(store->shards[i], TABLE_GROUPS, &census->groups, err));
+        totals->bytes += bytes_on_disk(store->shards[i]);
+        TRY(add_rows(store->shards[i], TABLE_GROUPS, &totals->groups, err));
     }
     return STATUS_OK;
 }

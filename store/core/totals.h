@@ -3,10 +3,10 @@
 
 #include "store/core/store.h"
 
-struct census {
+struct store_totals {
     uint64_t models, trajectories, groups;
     uint64_t bytes;      /* of the catalog's and the shards' files, on disk */
     uint64_t free_bytes; /* on their disk */
 };
 
-enum status census_take(const struct store *store, struct census *census, struct error *err);
+enum status totals_read(const struct store *store, struct store_totals *totals, struct error *err);

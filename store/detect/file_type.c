@@ -15,7 +15,7 @@ struct parsed_name {
     struct view variant;
 };
 
-bool file_is_named_as_compressed(const char *path)
+bool file_type_is_named_as_compressed(const char *path)
 {
     struct view name = view_of(path);
     return compression_take_suffix(&name);
@@ -29,7 +29,7 @@ static struct parsed_name parse_name(const char *path)
     if (container_parse_name(name.stem, &model))
         return (struct parsed_name){{KIND_MODEL, .model = model.format}, model.stem, model.variant};
     compression_take_suffix(&name.stem);
-    if (format_take_suffix(&name.stem, &name.type.frames))
+    if (frame_format_take_suffix(&name.stem, &name.type.frames))
         name.type.kind = KIND_TRAJECTORY;
     return name;
 }
@@ -47,7 +47,7 @@ static bool is_default_stem(const struct parsed_name *name, struct view stem)
     return default_stem && view_is(stem, default_stem);
 }
 
-bool file_is_named_by_folder(const char *path)
+bool file_type_is_named_by_folder(const char *path)
 {
     struct parsed_name name = parse_name(path_last(path));
     return is_default_stem(&name, name.stem) && !name.variant.size;
@@ -63,7 +63,7 @@ static enum status type_of_start(struct view start, bool compressed, struct file
                           : STATUS_OK;
     }
     *type = (struct file_type){KIND_TRAJECTORY};
-    return format_guess(start, &type->frames, err);
+    return frame_format_guess(start, &type->frames, err);
 }
 
 enum status file_type_of_content(int fd, uint64_t size, struct file_type *type, struct error *err)
@@ -71,7 +71,7 @@ enum status file_type_of_content(int fd, uint64_t size, struct file_type *type, 
     struct text_stream *stream;
     struct bytes start = {0};
     bool compressed;
-    TRY(text_is_packed(fd, size, &compressed, err));
+    TRY(text_stream_is_needed(fd, size, &compressed, err));
     TRY(text_stream_open(fd, size, &stream, err));
     enum status status = text_stream_read(stream, SNIFF_BYTES, &start, err);
     if (status == STATUS_OK)
@@ -81,7 +81,8 @@ enum status file_type_of_content(int fd, uint64_t size, struct file_type *type, 
     return status;
 }
 
-const char *file_preferred_name(const struct place *place, enum file_kind kind, struct arena *arena)
+const char *file_type_preferred_name(const struct data_place *place, enum file_kind kind,
+                                     struct arena *arena)
 {
     const char *path = kind == KIND_MODEL ? hub_cache_alias(place, arena) : place->relative;
     if (!path)

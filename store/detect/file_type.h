@@ -8,14 +8,14 @@
 
 struct file_type {
     enum file_kind kind;
-    enum frame_format frames; /* of a trajectory */
-    enum model_format model;  /* of a model */
+    enum frame_format_id frames; /* of a trajectory */
+    enum model_format model;     /* of a model */
 };
 
 /* By suffix, in any letter case. KIND_UNKNOWN for a file that a scan passes over. */
 struct file_type file_type_of_path(const char *path);
 
-bool file_is_named_as_compressed(const char *path);
+bool file_type_is_named_as_compressed(const char *path);
 
 /* By content. STATUS_BAD_FILE says what the file looks like instead. */
 enum status file_type_of_content(int fd, uint64_t size, struct file_type *type, struct error *err);
@@ -26,8 +26,8 @@ static inline bool file_type_is_index(struct file_type type)
 }
 
 /* Whether a model's file is one such as model.safetensors, which takes its folder's name. */
-bool file_is_named_by_folder(const char *path);
+bool file_type_is_named_by_folder(const char *path);
 
 /* The name that a file takes if that is free; NULL if memory runs out. */
-const char *file_preferred_name(const struct place *place, enum file_kind kind,
-                                struct arena *arena);
+const char *file_type_preferred_name(const struct data_place *place, enum file_kind kind,
+                                     struct arena *arena);

@@ -102,7 +102,7 @@ bool hub_cache_is_stale(const char *path)
     return find_snapshot(path, &snapshot) && compare_with_main(path, &snapshot) == IS_NOT_MAIN;
 }
 
-const char *hub_cache_alias(const struct place *place, struct arena *arena)
+const char *hub_cache_alias(const struct data_place *place, struct arena *arena)
 {
     struct snapshot_path snapshot;
     if (!find_snapshot(place->path, &snapshot) ||

@@ -15,4 +15,4 @@ bool hub_cache_has_revision(const char *path, const char *revision);
 
 /* A place's relative path, with ORG/NAME in place of a repository's current snapshot. NULL if
  * memory runs out. */
-const char *hub_cache_alias(const struct place *place, struct arena *arena);
+const char *hub_cache_alias(const struct data_place *place, struct arena *arena);

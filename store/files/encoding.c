@@ -6,45 +6,45 @@
 
 enum { MARK = 0xFEFF, TELLING_UNITS = 4 };
 
-static unsigned unit_at(struct view text, size_t index, unsigned coding)
+static unsigned unit_at(struct view text, size_t index, unsigned encoding)
 {
     const unsigned char *bytes = (const unsigned char *)text.data;
-    if (!coding)
+    if (!encoding)
         return bytes[index];
-    size_t high = coding == CODING_UTF16_LE;
+    size_t high = encoding == ENCODING_UTF16_LE;
     return (unsigned)bytes[2 * index + high] << 8 | bytes[2 * index + 1 - high];
 }
 
 /* A byte-order mark or Latin-1 characters, and no NUL, which binary data and UTF-32 would have. */
-static bool is_utf16(struct view start, unsigned coding)
+static bool is_utf16(struct view start, unsigned encoding)
 {
     if (start.size / 2 < TELLING_UNITS)
         return false;
-    bool is_marked = unit_at(start, 0, coding) == MARK;
+    bool is_marked = unit_at(start, 0, encoding) == MARK;
     for (size_t i = 0; i < TELLING_UNITS; i++)
-        if (!unit_at(start, i, coding) || (!is_marked && unit_at(start, i, coding) > 0xFF))
+        if (!unit_at(start, i, encoding) || (!is_marked && unit_at(start, i, encoding) > 0xFF))
             return false;
     return true;
 }
 
-unsigned coding_of(struct view start)
+unsigned encoding_of(struct view start)
 {
-    start.size = start.size < CODING_SNIFF_BYTES ? start.size : CODING_SNIFF_BYTES;
-    unsigned coding = 0;
-    if (is_utf16(start, CODING_UTF16_LE))
-        coding = CODING_UTF16_LE;
-    else if (is_utf16(start, CODING_UTF16_BE))
-        coding = CODING_UTF16_BE;
+    start.size = start.size < ENCODING_SNIFF_BYTES ? start.size : ENCODING_SNIFF_BYTES;
+    unsigned encoding = 0;
+    if (is_utf16(start, ENCODING_UTF16_LE))
+        encoding = ENCODING_UTF16_LE;
+    else if (is_utf16(start, ENCODING_UTF16_BE))
+        encoding = ENCODING_UTF16_BE;
     /* The first line's ending decides. A CR that is last may be the start of a CRLF. */
-    size_t count = coding ? start.size / 2 : start.size;
+    size_t count = encoding ? start.size / 2 : start.size;
     bool has_cr = false;
     for (size_t i = 0; i < count; i++) {
-        unsigned unit = unit_at(start, i, coding);
+        unsigned unit = unit_at(start, i, encoding);
         if (!unit || unit == '\n')
-            return coding;
+            return encoding;
         has_cr |= unit == '\r' && i + 1 < count;
     }
-    return coding | (has_cr ? CODING_CR : 0);
+    return encoding | (has_cr ? ENCODING_CR : 0);
 }
 
 void recoder_close(struct recoder *recoder)
@@ -57,7 +57,7 @@ void recoder_close(struct recoder *recoder)
 
 static enum status open_converter(struct recoder *recoder, struct error *err)
 {
-    const char *name = recoder->coding & CODING_UTF16_LE ? "UTF-16LE" : "UTF-16BE";
+    const char *name = recoder->encoding & ENCODING_UTF16_LE ? "UTF-16LE" : "UTF-16BE";
     recoder->converter = recoder->restores ? iconv_open(name, "UTF-8") : iconv_open("UTF-8", name);
     recoder->is_open = (intptr_t)recoder->converter != -1;
     return recoder->is_open ? STATUS_OK : error_errno(err, errno, "cannot convert %s text", name);
@@ -66,7 +66,7 @@ static enum status open_converter(struct recoder *recoder, struct error *err)
 static enum status convert_pending(struct recoder *recoder, struct bytes *out, struct error *err)
 {
     struct bytes *pending = &recoder->pending;
-    if (!(recoder->coding & ~CODING_CR)) {
+    if (!(recoder->encoding & ~ENCODING_CR)) {
         bytes_put_view(out, bytes_view(pending));
         pending->size = 0;
         return bytes_status(out, err);
@@ -97,7 +97,7 @@ static void replace(struct bytes *text, size_t start, char from, char to)
 enum status recoder_convert(struct recoder *recoder, struct view text, struct bytes *out,
                             struct error *err)
 {
-    bool has_cr = recoder->coding & CODING_CR;
+    bool has_cr = recoder->encoding & ENCODING_CR;
     size_t start = out->size;
     if (!text.size)
         return STATUS_OK;

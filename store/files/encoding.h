@@ -1,4 +1,4 @@
-/* Text that is UTF-16, or whose lines end in CR alone, is stored as UTF-8 with LF. Its coding is
+/* Text that is UTF-16, or whose lines end in CR alone, is stored as UTF-8 with LF. Its encoding is
  * kept beside it, so that the file can be given back as it was. */
 #pragma once
 
@@ -6,17 +6,17 @@
 
 #include <iconv.h>
 
-/* A coding is a set of these; 0 is text that needs no change. */
-enum { CODING_UTF16_LE = 1, CODING_UTF16_BE = 2, CODING_CR = 4 };
+/* An encoding is a set of these; 0 is text that needs no change. */
+enum { ENCODING_UTF16_LE = 1, ENCODING_UTF16_BE = 2, ENCODING_CR = 4 };
 
-enum { CODING_SNIFF_BYTES = 4096 };
+enum { ENCODING_SNIFF_BYTES = 4096 };
 
-/* Judges by the first CODING_SNIFF_BYTES. Nothing else in slabd guesses at an encoding. */
-unsigned coding_of(struct view start);
+/* Judges by the first ENCODING_SNIFF_BYTES. Nothing else in slabd guesses at an encoding. */
+unsigned encoding_of(struct view start);
 
-/* Start one as `{.coding = coding}`, or with `.restores` to turn stored text back. */
+/* Start one as `{.encoding = encoding}`, or with `.restores` to turn stored text back. */
 struct recoder {
-    unsigned coding;
+    unsigned encoding;
     bool restores;
     bool is_open;
     iconv_t converter;

@@ -58,7 +58,7 @@ static bool matches(const struct signature *signature, struct view start)
                                   : view_equals(start, signature->magic);
 }
 
-enum status impostor_check(struct view start, struct error *err)
+enum status signature_check_model(struct view start, struct error *err)
 {
     if (!start.size)
         return error_set(err, STATUS_BAD_FILE, "the file is empty; was the download cut short?");

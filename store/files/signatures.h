@@ -9,9 +9,9 @@
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define NPY_MAGIC "\x93NUMPY"
 
-enum { IMPOSTOR_BYTES = 64 }; /* enough of a file's start to tell */
+enum { SIGNATURE_BYTES = 64 }; /* enough of a file's start to tell */
 
 /* Each is STATUS_BAD_FILE, saying what the file is and what to do, if its start is that of a known
  * other kind. The second is given text that has been decompressed and recoded already. */
-enum status impostor_check(struct view start, struct error *err);
+enum status signature_check_model(struct view start, struct error *err);
 enum status signature_check_frames(struct view start, struct error *err);

@@ -20,7 +20,7 @@ struct text_stream {
     struct compressed_input input;         /* it views `buffer` */
     const struct compression *compression; /* NULL for a plain file */
     void *decoder;
-    struct inflation limits;
+    struct inflation_limits limits;
     uint64_t inflated;
     struct recoder recoder;
     struct bytes raw;   /* decompressed, but still in the file's encoding */
@@ -29,12 +29,12 @@ struct text_stream {
     char buffer[INPUT_BYTES];
 };
 
-enum status text_is_packed(int fd, uint64_t size, bool *packed, struct error *err)
+enum status text_stream_is_needed(int fd, uint64_t size, bool *packed, struct error *err)
 {
-    char first[CODING_SNIFF_BYTES];
+    char first[ENCODING_SNIFF_BYTES];
     struct view start = {first, size < sizeof first ? size : sizeof first};
     TRY(file_read(fd, 0, first, start.size, err));
-    *packed = compression_find_by_magic(start) || coding_of(start);
+    *packed = compression_find_by_magic(start) || encoding_of(start);
     return STATUS_OK;
 }
 
@@ -65,7 +65,7 @@ uint64_t text_stream_offset(const struct text_stream *stream)
     return compressed_input_offset(&stream->input);
 }
 
-void text_stream_limit(struct text_stream *stream, struct inflation limits)
+void text_stream_limit(struct text_stream *stream, struct inflation_limits limits)
 {
     stream->limits = limits;
 }
@@ -75,9 +75,9 @@ bool text_stream_was_cut(const struct text_stream *stream)
     return stream->input.in_member || stream->recoder.pending.size;
 }
 
-unsigned text_stream_coding(const struct text_stream *stream)
+unsigned text_stream_encoding(const struct text_stream *stream)
 {
-    return stream->recoder.coding;
+    return stream->recoder.encoding;
 }
 
 /* Makes at most `*size` bytes, and says in `*size` how many it made. */
@@ -95,7 +95,7 @@ static enum status decode(struct text_stream *stream, char *out, size_t *size, s
 
 static enum status check_growth(const struct text_stream *stream, struct error *err)
 {
-    struct inflation limits = stream->limits;
+    struct inflation_limits limits = stream->limits;
     if (!stream->compression)
         return STATUS_OK;
     if (limits.most_bytes && stream->inflated > limits.most_bytes)
@@ -143,8 +143,8 @@ static enum status start(struct text_stream *stream, struct error *err)
         if (!stream->decoder)
             return error_no_memory(err);
     }
-    TRY(unpack(stream, CODING_SNIFF_BYTES, &stream->raw, err));
-    stream->recoder.coding = coding_of(bytes_view(&stream->raw));
+    TRY(unpack(stream, ENCODING_SNIFF_BYTES, &stream->raw, err));
+    stream->recoder.encoding = encoding_of(bytes_view(&stream->raw));
     return recoder_convert(&stream->recoder, bytes_view(&stream->raw), &stream->ahead, err);
 }
 
@@ -173,7 +173,7 @@ enum status text_stream_read(struct text_stream *stream, size_t size, struct byt
         bytes_put(text, ahead.data, count);
         stream->ahead_at += count;
         TRY(bytes_status(text, err));
-        if (!stream->recoder.coding)
+        if (!stream->recoder.encoding)
             return unpack(stream, size, text, err);
         if (text->size == size)
             return STATUS_OK;

@@ -39,9 +39,9 @@ struct frame {
     bool has_stress;
     double energy;
     double stress[9];
-    double mass;               /* of all atoms, in amu */
-    double stated_fmax;        /* the metadata's `fmax` in eV/angstrom; NaN if it has none */
-    struct json_span metadata; /* an object, with the values as written */
+    double mass;              /* of all atoms, in amu */
+    double stated_fmax;       /* the metadata's `fmax` in eV/angstrom; NaN if it has none */
+    struct raw_json metadata; /* an object, with the values as written */
 };
 
 static inline double frame_atom_mass(const struct frame *frame, size_t atom)

@@ -69,28 +69,28 @@ uint64_t frame_structure_hash(const struct frame *frame)
     return sum;
 }
 
-static bool add_numbers(struct json_span value, double *out, size_t room, size_t *count)
+static bool add_numbers(struct raw_json value, double *out, size_t room, size_t *count)
 {
-    struct json_span item;
+    struct raw_json item;
     bool truth;
-    if (value.kind == SPAN_ARRAY) {
-        for (struct view rest = value.text; json_scan_item(&rest, &item);)
+    if (value.kind == RAW_JSON_ARRAY) {
+        for (struct view rest = value.text; raw_json_next_item(&rest, &item);)
             if (!add_numbers(item, out, room, count))
                 return false;
         return true;
     }
-    if (*count < room && json_span_bool(value, &truth))
+    if (*count < room && raw_json_bool(value, &truth))
         out[*count] = truth;
-    else if (*count < room && !json_span_double(value, &out[*count]))
+    else if (*count < room && !raw_json_double(value, &out[*count]))
         out[*count] = NAN;
     ++*count;
-    return value.kind == SPAN_NUMBER || value.kind == SPAN_BOOL;
+    return value.kind == RAW_JSON_NUMBER || value.kind == RAW_JSON_BOOL;
 }
 
-size_t metadata_numbers(struct json_span list, double *out, size_t room)
+size_t frame_metadata_numbers(struct raw_json list, double *out, size_t room)
 {
     size_t count = 0;
-    return list.kind == SPAN_ARRAY && add_numbers(list, out, room, &count) ? count : 0;
+    return list.kind == RAW_JSON_ARRAY && add_numbers(list, out, room, &count) ? count : 0;
 }
 
 void composition_add(struct composition *composition, int number, uint64_t atoms)

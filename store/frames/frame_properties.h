@@ -18,7 +18,7 @@ uint64_t frame_structure_hash(const struct frame *frame);
 
 /* How many numbers a metadata list has, those of nested lists included; 0 if it holds anything else
  * but booleans. The first `room` of them go to `out`. */
-size_t metadata_numbers(struct json_span list, double *out, size_t room);
+size_t frame_metadata_numbers(struct raw_json list, double *out, size_t room);
 
 /* How many atoms of each element. A zeroed one is empty. */
 struct composition {

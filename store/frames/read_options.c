@@ -19,7 +19,7 @@ void read_options_decode(struct reader *in, struct read_options *options)
     *options = (struct read_options){.angle_order = (enum angle_order)reader_varint(in)};
     for (size_t i = 0; i < COUNT_OF(TEXT_FIELDS); i++) {
         struct view text = reader_string(in);
-        if (text.size < READING_TEXT)
+        if (text.size < READ_OPTION_BYTES)
             memcpy((char *)options + TEXT_FIELDS[i], text.data, text.size);
         else
             in->failed = true;

@@ -18,7 +18,7 @@ static const char *const SUFFIXES[] = {".json",  ".txt", ".model", ".tiktoken",
 static const char *const MANIFESTS[] = {"model_index.json", "modules.json", "config.json"};
 
 struct companion_walk {
-    const struct folders *folders;
+    const struct data_folders *folders;
     size_t root_size;
     struct arena *arena;
     struct bytes *files;
@@ -90,9 +90,11 @@ static enum status visit(struct companion_walk *walk, const struct parent_folder
     if (stat(walk->path, &info))
         return STATUS_OK;
     bool is_wanted = S_ISDIR(info.st_mode) || (S_ISREG(info.st_mode) && is_companion(walk->path));
-    if (!is_wanted || is_among_parents(parents, &info) || folders_hide(walk->folders, walk->path))
+    if (!is_wanted || is_among_parents(parents, &info) ||
+        data_folders_hide(walk->folders, walk->path))
         return STATUS_OK;
-    if (!realpath(walk->path, walk->real) || !folders_allow(walk->folders, walk->path, walk->real))
+    if (!realpath(walk->path, walk->real) ||
+        !confinement_allows(walk->folders, walk->path, walk->real))
         return STATUS_OK;
     if (++walk->entries > MAX_ENTRIES)
         return error_set(err, STATUS_TOO_LARGE,
@@ -118,9 +120,9 @@ static int by_text(const void *left, const void *right)
     return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
-enum status companions_list(const struct folders *folders, const char *root, const char **homes,
-                            size_t count, struct arena *arena, struct bytes *files,
-                            struct error *err)
+enum status companions_list(const struct data_folders *folders, const char *root,
+                            const char **homes, size_t count, struct arena *arena,
+                            struct bytes *files, struct error *err)
 {
     struct companion_walk walk = {folders, strlen(root), arena, files};
     const char *walked = NULL;

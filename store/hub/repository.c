@@ -11,7 +11,7 @@
 
 struct repository_finder {
     struct txn *txn;
-    const struct folders *folders;
+    const struct data_folders *folders;
     const char *name;
     struct arena *arena;
     const char *root;
@@ -26,9 +26,10 @@ typedef enum status visit_fn(struct repository_finder *finder, struct view name,
 static enum status visit_models(struct repository_finder *finder, const char *prefix,
                                 visit_fn *visit, struct error *err)
 {
-    struct cursor cursor = {.txn = finder->txn, .table = TABLE_MODELS, .prefix = view_of(prefix)};
+    struct db_cursor cursor = {
+        .txn = finder->txn, .table = TABLE_MODELS, .prefix = view_of(prefix)};
     enum status status = STATUS_OK;
-    while (status == STATUS_OK && cursor_next(&cursor)) {
+    while (status == STATUS_OK && db_cursor_next(&cursor)) {
         struct model model;
         struct model_file source;
         status = registry_decode_model(cursor.value, &model, err);
@@ -38,12 +39,12 @@ static enum status visit_models(struct repository_finder *finder, const char *pr
         if (status == STATUS_OK && *source.path)
             status = visit(finder, cursor.key, &model, &source, err);
     }
-    return cursor_finish(&cursor, status, err);
+    return db_cursor_finish(&cursor, status, err);
 }
 
 static bool is_upload(const struct repository_finder *finder, const struct model_file *source)
 {
-    return folders_is_store(finder->folders, source->path) &&
+    return confinement_is_store(finder->folders, source->path) &&
            file_type_of_path(source->path).kind == KIND_UNKNOWN;
 }
 
@@ -57,7 +58,7 @@ static enum status note_root(struct repository_finder *finder, struct view name,
     struct view below = view_after(name, strlen(finder->name)), folder = path_parent(source->path);
     if (finder->root || (below.size && below.data[0] != '/') || is_upload(finder, source))
         return STATUS_OK;
-    if (!file_is_named_by_folder(source->path) ||
+    if (!file_type_is_named_by_folder(source->path) ||
         view_ends_with_any_case(below, strrchr(source->path, '/'))) {
         if (!below.size)
             return STATUS_OK;
@@ -74,7 +75,7 @@ static enum status add_weights(struct repository_finder *finder, struct model_fi
                                const char *relative, struct error *err)
 {
     struct stat info;
-    if (folders_hide(finder->folders, file.path))
+    if (data_folders_hide(finder->folders, file.path))
         return STATUS_OK;
     struct repository_file added = {
         {arena_copy(finder->arena, view_of(file.path)),
@@ -109,7 +110,7 @@ static enum status add_if_below_root(struct repository_finder *finder, struct vi
 {
     (void)name;
     if (!path_is_within(source->path, finder->root) || is_upload(finder, source) ||
-        folders_hide(finder->folders, source->path))
+        data_folders_hide(finder->folders, source->path))
         return STATUS_OK;
     const char *home = arena_copy(finder->arena, path_parent(source->path));
     bytes_put(&finder->homes, &home, sizeof home);
@@ -125,7 +126,7 @@ static enum status add_upload(struct repository_finder *finder, const struct mod
     struct error ignored; /* a file that cannot be read says so when it is asked for */
     int fd;
     TRY(registry_file(finder->txn, model, 0, finder->arena, &file, err));
-    if (folders_open(NULL, file.path, &fd, &stamp, &ignored) == STATUS_OK)
+    if (confinement_open(NULL, file.path, &fd, &stamp, &ignored) == STATUS_OK)
         file_type_of_content(fd, stamp.size, &type, &ignored);
     file_close(&fd);
     const struct container *container = container_of(type.model);
@@ -189,7 +190,7 @@ static enum status keep_files(struct repository_finder *finder, struct repositor
     return STATUS_OK;
 }
 
-enum status repository_find(struct txn *txn, const struct folders *folders, const char *name,
+enum status repository_find(struct txn *txn, const struct data_folders *folders, const char *name,
                             struct arena *arena, struct repository *repository, struct error *err)
 {
     struct repository_finder finder = {txn, folders, name, arena};

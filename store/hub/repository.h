@@ -17,7 +17,7 @@ struct repository {
 
 /* Finds the weights through the catalog, and the files that go with them on disk. It opens none of
  * them. STATUS_NOT_FOUND if `name` is no repository's. The result lies in `arena`. */
-enum status repository_find(struct txn *txn, const struct folders *folders, const char *name,
+enum status repository_find(struct txn *txn, const struct data_folders *folders, const char *name,
                             struct arena *arena, struct repository *repository, struct error *err);
 
 /* Whether `revision` means what the repository holds. In a Hub cache the snapshot's own commit

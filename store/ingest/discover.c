@@ -20,7 +20,7 @@ struct ancestor {
 };
 
 /* NULL if memory runs out. The task moves when the next is added. */
-static struct ingest_task *add_task(struct ingest_plan *plan, const struct place *place,
+static struct ingest_task *add_task(struct ingest_plan *plan, const struct data_place *place,
                                     struct file_type type)
 {
     struct ingest_task added = {.place = *place, .type = type, .name = "", .fingerprint = 1};
@@ -34,7 +34,7 @@ static struct ingest_task *add_task(struct ingest_plan *plan, const struct place
 }
 
 /* Takes the error in `err`. */
-static enum status add_failure(struct ingest_plan *plan, const struct place *place,
+static enum status add_failure(struct ingest_plan *plan, const struct data_place *place,
                                struct error *err)
 {
     struct ingest_task *task = add_task(plan, place, (struct file_type){0});
@@ -42,8 +42,8 @@ static enum status add_failure(struct ingest_plan *plan, const struct place *pla
 }
 
 /* `is_inside` says that the file is no link and lies in a folder that has been checked. */
-static enum status add_file(struct ingest_plan *plan, const struct place *place, bool is_inside,
-                            struct error *err)
+static enum status add_file(struct ingest_plan *plan, const struct data_place *place,
+                            bool is_inside, struct error *err)
 {
     struct ingest_task *task = add_task(plan, place, file_type_of_path(place->path));
     struct stat info;
@@ -55,7 +55,7 @@ static enum status add_file(struct ingest_plan *plan, const struct place *place,
     if (is_inside && task->type.kind == KIND_TRAJECTORY && !lstat(place->path, &info))
         task->stamp = stamp_of(&info);
     else
-        status = folders_open(ingest_plan_folders(plan), place->path, &fd, &task->stamp, err);
+        status = confinement_open(ingest_plan_folders(plan), place->path, &fd, &task->stamp, err);
     if (status == STATUS_OK)
         task->fingerprint = hash_64((struct view){(char *)&task->stamp, sizeof task->stamp}, 0);
     if (status == STATUS_OK && task->type.kind == KIND_UNKNOWN)
@@ -65,14 +65,14 @@ static enum status add_file(struct ingest_plan *plan, const struct place *place,
     return status == STATUS_OK ? status : ingest_plan_fail(plan, task, err, err);
 }
 
-static enum status walk(struct ingest_plan *plan, const struct place *folder,
+static enum status walk(struct ingest_plan *plan, const struct data_place *folder,
                         const struct ancestor *above, struct error *err);
 
-static enum status visit(struct ingest_plan *plan, const struct place *place, unsigned char type,
-                         const struct ancestor *above, struct error *err)
+static enum status visit(struct ingest_plan *plan, const struct data_place *place,
+                         unsigned char type, const struct ancestor *above, struct error *err)
 {
     struct stat info;
-    if (folders_pass_over(&plan->spec->folders, place->relative))
+    if (data_folders_pass_over(&plan->spec->folders, place->relative))
         return STATUS_OK;
     bool is_folder = type == DT_DIR;
     if ((type == DT_LNK || type == DT_UNKNOWN) && !stat(place->path, &info))
@@ -88,9 +88,9 @@ static enum status visit(struct ingest_plan *plan, const struct place *place, un
 }
 
 /* Calls `each` for the entries of a folder. One that cannot be listed becomes a failed task. */
-static enum status list(struct ingest_plan *plan, const struct place *folder,
+static enum status list(struct ingest_plan *plan, const struct data_place *folder,
                         const struct ancestor *above,
-                        enum status (*each)(struct ingest_plan *, const struct place *,
+                        enum status (*each)(struct ingest_plan *, const struct data_place *,
                                             unsigned char, const struct ancestor *, struct error *),
                         struct error *err)
 {
@@ -106,10 +106,10 @@ static enum status list(struct ingest_plan *plan, const struct place *folder,
             break;
         if (entry->d_name[0] == '.')
             continue;
-        struct place place;
+        struct data_place place;
         const char *path = path_join(&scratch, view_of(folder->path), entry->d_name);
-        status =
-            path ? folder_place(folder->folder, path, &scratch, &place, err) : error_no_memory(err);
+        status = path ? data_folder_place(folder->folder, path, &scratch, &place, err)
+                      : error_no_memory(err);
         if (status == STATUS_OK)
             status = each(plan, &place, entry->d_type, above, err);
         arena_reset(&scratch);
@@ -123,22 +123,22 @@ static enum status list(struct ingest_plan *plan, const struct place *folder,
     return add_failure(plan, folder, err);
 }
 
-static enum status walk(struct ingest_plan *plan, const struct place *folder,
+static enum status walk(struct ingest_plan *plan, const struct data_place *folder,
                         const struct ancestor *above, struct error *err)
 {
-    const struct folders *folders = &plan->spec->folders;
+    const struct data_folders *folders = &plan->spec->folders;
     char real[PATH_MAX];
     struct stat info;
     if (!realpath(folder->path, real) || stat(real, &info)) {
         error_format_errno(err, errno, "cannot enter the folder");
         return add_failure(plan, folder, err);
     }
-    if (folders_is_store(folders, real))
+    if (confinement_is_store(folders, real))
         return STATUS_OK;
     for (const struct ancestor *ancestor = above; ancestor; ancestor = ancestor->parent)
         if (ancestor->device == info.st_dev && ancestor->inode == info.st_ino)
             return STATUS_OK;
-    if (!folders_allow(folders, folder->path, real)) {
+    if (!confinement_allows(folders, folder->path, real)) {
         error_format(err, STATUS_FORBIDDEN, 0,
                      "the link leads outside the data folders; --follow-symlinks allows that, and "
                      "--exclude passes it over");
@@ -147,13 +147,13 @@ static enum status walk(struct ingest_plan *plan, const struct place *folder,
     return list(plan, folder, &(struct ancestor){above, info.st_dev, info.st_ino}, visit, err);
 }
 
-static enum status list_shards(struct ingest_plan *plan, const struct place *index,
+static enum status list_shards(struct ingest_plan *plan, const struct data_place *index,
                                struct arena *arena, const char ***paths, size_t *count,
                                struct error *err)
 {
     struct model_source source = {file_type_of_path(index->path).model, index->path,
                                   index->relative, ingest_plan_folders(plan)};
-    enum status status = model_list_shards(&source, arena, paths, count, err);
+    enum status status = model_reader_list_shards(&source, arena, paths, count, err);
     /* Any fault of the index itself is reported when the model is read. */
     if (status != STATUS_OK)
         *count = 0;
@@ -161,7 +161,7 @@ static enum status list_shards(struct ingest_plan *plan, const struct place *ind
 }
 
 /* Adds this index if it names the file of the latest task that is not an index. */
-static enum status visit_sibling(struct ingest_plan *plan, const struct place *place,
+static enum status visit_sibling(struct ingest_plan *plan, const struct data_place *place,
                                  unsigned char type, const struct ancestor *above,
                                  struct error *err)
 {
@@ -181,10 +181,11 @@ static enum status visit_sibling(struct ingest_plan *plan, const struct place *p
     return STATUS_OK;
 }
 
-static enum status add_place(struct ingest_plan *plan, const struct place *place, struct error *err)
+static enum status add_place(struct ingest_plan *plan, const struct data_place *place,
+                             struct error *err)
 {
     struct stat info;
-    struct place parent;
+    struct data_place parent;
     if (!stat(place->path, &info) && S_ISDIR(info.st_mode))
         return walk(plan, place, NULL, err);
     TRY(add_file(plan, place, false, err));
@@ -195,7 +196,7 @@ static enum status add_place(struct ingest_plan *plan, const struct place *place
     const char *path = path_join(&plan->arena, path_parent(place->path), ".");
     if (!path)
         return error_no_memory(err);
-    TRY(folder_place(place->folder, path, &plan->arena, &parent, err));
+    TRY(data_folder_place(place->folder, path, &plan->arena, &parent, err));
     return list(plan, &parent, NULL, visit_sibling, err);
 }
 
@@ -233,7 +234,8 @@ static enum status note_shards(struct ingest_plan *plan, struct ingest_task *ind
     for (size_t i = 0; i < count; i++) {
         struct stamp stamp = {0};
         int fd;
-        if (folders_open(ingest_plan_folders(plan), paths[i], &fd, &stamp, &ignored) != STATUS_OK)
+        if (confinement_open(ingest_plan_folders(plan), paths[i], &fd, &stamp, &ignored) !=
+            STATUS_OK)
             index->was_reached = false;
         file_close(&fd);
         index->fingerprint =
@@ -245,7 +247,7 @@ static enum status note_shards(struct ingest_plan *plan, struct ingest_task *ind
 
 static int compare_places(const void *a, const void *b)
 {
-    const struct place *left = a, *right = b;
+    const struct data_place *left = a, *right = b;
     int order = strcmp(left->relative, right->relative);
     return order ? order : strcmp(left->path, right->path);
 }
@@ -286,7 +288,7 @@ static enum status add_places(struct ingest_plan *plan, struct error *err)
     size_t count = plan->spec->place_count;
     if (!count)
         return STATUS_OK;
-    struct place *places = arena_array(&plan->arena, count, sizeof *places);
+    struct data_place *places = arena_array(&plan->arena, count, sizeof *places);
     if (!places)
         return error_no_memory(err);
     memcpy(places, plan->spec->places, count * sizeof *places);
@@ -299,9 +301,9 @@ static enum status add_places(struct ingest_plan *plan, struct error *err)
 
 enum status discover_files(struct ingest_plan *plan, struct error *err)
 {
-    const struct order *spec = plan->spec;
+    const struct job_spec *spec = plan->spec;
     if (*spec->upload)
-        return add_file(plan, &(struct place){NULL, spec->upload, ""}, false, err);
+        return add_file(plan, &(struct data_place){NULL, spec->upload, ""}, false, err);
     TRY(add_places(plan, err));
     return sort_and_fold_shards(plan, err);
 }

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-const struct folders *ingest_plan_folders(const struct ingest_plan *plan)
+const struct data_folders *ingest_plan_folders(const struct ingest_plan *plan)
 {
     return *plan->spec->upload ? NULL : &plan->spec->folders;
 }
@@ -89,7 +89,8 @@ static bool grow_tasks(struct bytes *array, size_t capacity)
     return true;
 }
 
-void ingest_plan_init(struct ingest_plan *plan, const struct store *store, const struct order *spec)
+void ingest_plan_init(struct ingest_plan *plan, const struct store *store,
+                      const struct job_spec *spec)
 {
     *plan = (struct ingest_plan){
         .arena.spill = store->path, .store = store, .spec = spec, .task_array.grow = grow_tasks};

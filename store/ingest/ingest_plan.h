@@ -9,7 +9,7 @@
 
 /* One file, or an index with its shards. All that it points to is in the plan's arena. */
 struct ingest_task {
-    struct place place; /* an upload has no folder, and "" as its relative path */
+    struct data_place place; /* an upload has no folder, and "" as its relative path */
     struct file_type type;
     struct stamp stamp;
     uint64_t fingerprint; /* a hash of its stamp, and of its shards' */
@@ -44,7 +44,7 @@ struct lost_file {
 struct ingest_plan {
     struct arena arena;
     const struct store *store;
-    const struct order *spec;
+    const struct job_spec *spec;
     struct bytes task_array;  /* struct ingest_task */
     struct bytes lost_array;  /* struct lost_file */
     struct bytes shard_array; /* the paths that the indexes name, sorted */
@@ -65,11 +65,11 @@ static inline struct lost_file *ingest_plan_lost_files(const struct ingest_plan 
 
 /* Starts an empty plan, which borrows `store` and `spec` and must not move. */
 void ingest_plan_init(struct ingest_plan *plan, const struct store *store,
-                      const struct order *spec);
+                      const struct job_spec *spec);
 void ingest_plan_close(struct ingest_plan *plan);
 
 /* The bounds for opening a task's file: NULL for an upload. */
-const struct folders *ingest_plan_folders(const struct ingest_plan *plan);
+const struct data_folders *ingest_plan_folders(const struct ingest_plan *plan);
 
 /* Fails one task with `cause`, unless it has failed on an earlier line. A cause that is no fault
  * of the file's, such as a full disk, is returned instead, to end the job. `cause` may be `err`. */

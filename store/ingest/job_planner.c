@@ -9,7 +9,7 @@
 
 static bool is_lost(const struct ingest_plan *plan, const struct source *source)
 {
-    const struct order *spec = plan->spec;
+    const struct job_spec *spec = plan->spec;
     if (!*source->relative || (!source->fingerprint && !spec->options.prune))
         return false;
     /* An old snapshot stays when it is asked for by its own path. */
@@ -39,12 +39,12 @@ static enum status find_lost_files(struct ingest_plan *plan, struct txn *txn, st
     bool has_folder = plan->shard_array.size > 0;
     for (size_t i = 0; i < plan->spec->place_count && !has_folder; i++)
         has_folder = !stat(plan->spec->places[i].path, &info) && S_ISDIR(info.st_mode);
-    struct cursor cursor = {.txn = txn, .table = TABLE_SOURCES, .unchecked = true};
+    struct db_cursor cursor = {.txn = txn, .table = TABLE_SOURCES, .unchecked = true};
     enum status status = STATUS_OK;
-    while (has_folder && status == STATUS_OK && cursor_next(&cursor))
-        if (cursor_check(&cursor))
+    while (has_folder && status == STATUS_OK && db_cursor_next(&cursor))
+        if (db_cursor_check(&cursor))
             status = note_if_lost(plan, cursor.value, err);
-    return cursor_finish(&cursor, status, err);
+    return db_cursor_finish(&cursor, status, err);
 }
 
 static enum status take_remembered_options(struct ingest_plan *plan, struct ingest_task *task,
@@ -115,8 +115,8 @@ static enum status consult_catalog(struct ingest_plan *plan, struct txn *txn, st
     return naming_assign(plan, txn, err);
 }
 
-enum status planner_build(const struct store *store, const struct order *spec,
-                          struct ingest_plan *plan, struct error *err)
+enum status job_planner_build(const struct store *store, const struct job_spec *spec,
+                              struct ingest_plan *plan, struct error *err)
 {
     struct txn txn;
     ingest_plan_init(plan, store, spec);

@@ -9,9 +9,9 @@ static void put_text(struct bytes *out, const char *text)
     bytes_put_string(out, view_of(text ? text : ""));
 }
 
-void order_encode(const struct order *spec, struct bytes *out)
+void job_spec_encode(const struct job_spec *spec, struct bytes *out)
 {
-    const struct folders *folders = &spec->folders;
+    const struct data_folders *folders = &spec->folders;
     put_text(out, SIGNATURE);
     bytes_put_varint(out, spec->job);
     put_text(out, spec->store);
@@ -49,8 +49,8 @@ static void *take_array(struct reader *in, struct arena *arena, size_t size, siz
     return arena_array(arena, *count, size);
 }
 
-static enum status decode_folders(struct reader *in, struct arena *arena, struct folders *folders,
-                                  struct error *err)
+static enum status decode_folders(struct reader *in, struct arena *arena,
+                                  struct data_folders *folders, struct error *err)
 {
     folders->follow_symlinks = reader_varint(in);
     folders->items = take_array(in, arena, sizeof *folders->items, &folders->count);
@@ -65,8 +65,8 @@ static enum status decode_folders(struct reader *in, struct arena *arena, struct
     return folders->items && excludes ? STATUS_OK : error_no_memory(err);
 }
 
-enum status order_decode(struct view encoded, struct arena *arena, struct order *spec,
-                         struct error *err)
+enum status job_spec_decode(struct view encoded, struct arena *arena, struct job_spec *spec,
+                            struct error *err)
 {
     struct reader in = {.rest = encoded};
     if (!view_is(reader_string(&in), SIGNATURE))

@@ -6,21 +6,21 @@
 #include "store/records/ingest_options.h"
 
 /* Owns nothing. */
-struct order {
-    uint32_t job;           /* 0 if the worker is to make the job */
-    const char *store;      /* its folder */
-    struct folders folders; /* what may be read */
-    struct place *places;   /* files and folders to ingest; each one's folder is in `folders` */
+struct job_spec {
+    uint32_t job;                /* 0 if the worker is to make the job */
+    const char *store;           /* its folder */
+    struct data_folders folders; /* what may be read */
+    struct data_place *places; /* files and folders to ingest; each one's folder is in `folders` */
     size_t place_count;
     bool is_scan;       /* only files that changed since they were tried; tails may be partial */
     const char *upload; /* the path of an uploaded file in the store, or "" */
     const char *upload_name; /* what to call it */
     struct ingest_options options;
-    struct inflation inflation;
+    struct inflation_limits inflation;
 };
 
-void order_encode(const struct order *spec, struct bytes *out);
+void job_spec_encode(const struct job_spec *spec, struct bytes *out);
 
 /* The spec views `encoded` and `arena`. */
-enum status order_decode(struct view encoded, struct arena *arena, struct order *spec,
-                         struct error *err);
+enum status job_spec_decode(struct view encoded, struct arena *arena, struct job_spec *spec,
+                            struct error *err);

@@ -4,5 +4,5 @@
 #include "store/ingest/job_spec.h"
 
 /* Sets the spec's folders and places from "[NAME=]PATH" arguments, which it borrows. */
-enum status order_set_paths(struct order *spec, const char *const *arguments, size_t count,
-                            struct arena *arena, struct error *err);
+enum status job_spec_set_paths(struct job_spec *spec, const char *const *arguments, size_t count,
+                               struct arena *arena, struct error *err);

@@ -1,5 +1,5 @@
 /* A file takes the first of these names that is free: the one it had before, the one its type
- * prefers (see file_preferred_name), and its whole relative path. */
+ * prefers (see file_type_preferred_name), and its whole relative path. */
 #include "store/ingest/naming.h"
 
 #include "store/records/source.h"
@@ -70,7 +70,8 @@ static enum status try_claim(struct namer *namer, struct ingest_task *task, cons
 
 static enum status name_file(struct namer *namer, struct ingest_task *task, struct error *err)
 {
-    const char *preferred = file_preferred_name(&task->place, task->type.kind, &namer->plan->arena);
+    const char *preferred =
+        file_type_preferred_name(&task->place, task->type.kind, &namer->plan->arena);
     if (!preferred)
         return error_no_memory(err);
     const char *choices[] = {task->name, preferred, task->place.relative};

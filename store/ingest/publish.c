@@ -27,7 +27,8 @@ static enum status check_unchanged(const struct store *store, const struct inges
     int fd;
     if (!stat(task->place.path, &info) && stamp_equals(stamp_of(&info), task->stamp))
         return STATUS_OK;
-    enum status status = folders_open(ingest_plan_folders(plan), task->place.path, &fd, &now, err);
+    enum status status =
+        confinement_open(ingest_plan_folders(plan), task->place.path, &fd, &now, err);
     if (status == STATUS_OK && stamp_equals(now, task->stamp))
         match = CONTENT_SAME;
     else if (status == STATUS_OK && (status = txn_read(store->catalog, &txn, err)) == STATUS_OK)
@@ -62,7 +63,7 @@ static enum status drop_lost_file(struct txn *txn, const struct lost_file *lost,
         return trajectory_publish(txn, &trajectory, err);
     }
     if (has_entry)
-        TRY(source.kind == KIND_MODEL ? model_remove(txn, name, err)
+        TRY(source.kind == KIND_MODEL ? registry_remove(txn, name, err)
                                       : trajectory_remove(txn, view_of(name), err));
     return source_remove(txn, lost->path, lost->relative, err);
 }
@@ -85,13 +86,13 @@ enum status publish_lost_files(const struct store *store, const struct ingest_pl
     return txn_finish(&txn, drop_lost_files(&txn, plan, err), err);
 }
 
-static enum status version_of(struct hash content, const struct reading *reading,
+static enum status version_of(struct hash content, const struct read_settings *reading,
                               struct hash *version, struct error *err)
 {
     struct bytes input = {0};
     bytes_put_view(&input, hash_view(&content));
     read_options_encode(&reading->options, &input);
-    bytes_put_varint(&input, reading->coding);
+    bytes_put_varint(&input, reading->encoding);
     *version = hash_of(bytes_view(&input));
     enum status status = bytes_status(&input, err);
     bytes_close(&input);
@@ -215,8 +216,8 @@ static enum status apply(struct txn *txn, const struct ingest_task *task, struct
 {
     bool shows = task->is_read && task->status != FILE_FAILED;
     if (task->model.id)
-        TRY(shows ? model_publish(txn, task->name, &task->model, err)
-                  : model_discard(txn, &task->model, err));
+        TRY(shows ? registry_publish(txn, task->name, &task->model, err)
+                  : registry_discard(txn, &task->model, err));
     if (task->trajectory && shows)
         TRY(trajectory_publish(txn, task->trajectory, err));
     /* Of uploads, only a model's file is kept. */

@@ -2,7 +2,7 @@
 #include "store/jobs/launcher.h"
 
 #include "base/arena.h"
-#include "base/cpu.h"
+#include "base/clock.h"
 #include "base/file.h"
 
 #include <errno.h>
@@ -134,15 +134,15 @@ static int supervise(const struct launch *launch, pid_t child, int *fd,
                      struct launcher_output *output)
 {
     int result = 0;
-    uint64_t kill_at = 0, useful_at = machine_ms();
+    uint64_t kill_at = 0, useful_at = clock_ms();
     while (waitpid(child, &result, WNOHANG) == 0) {
         if (!has_dead_rank(child) && !launch->is_over(launch->context))
-            useful_at = machine_ms();
-        output->hung |= machine_ms() - useful_at > GRACE_MS;
+            useful_at = clock_ms();
+        output->hung |= clock_ms() - useful_at > GRACE_MS;
         if (!kill_at && (output->hung || launch->should_stop(launch->context))) {
             kill(child, SIGTERM);
-            kill_at = machine_ms() + GRACE_MS;
-        } else if (kill_at && machine_ms() > kill_at) {
+            kill_at = clock_ms() + GRACE_MS;
+        } else if (kill_at && clock_ms() > kill_at) {
             kill(child, SIGKILL);
         }
         gather(fd, output);

@@ -2,6 +2,7 @@
  * rescans or sweeps when none waits. */
 #include "store/jobs/queue.h"
 
+#include "base/clock.h"
 #include "base/cpu.h"
 #include "base/log.h"
 #include "base/ticker.h"
@@ -59,11 +60,11 @@ static void log_failure(const struct queue *queue, const char *what, const struc
     log_line(queue->config.log, "%s: %s", what, err->message);
 }
 
-static enum status make_entry(struct queue *queue, struct order spec, uint64_t ranks,
+static enum status make_entry(struct queue *queue, struct job_spec spec, uint64_t ranks,
                               struct queued_job *entry, struct job *job, struct error *err)
 {
     const struct queue_config *config = &queue->config;
-    uint64_t most = RANKS_PER_CORE * (uint64_t)machine_cores();
+    uint64_t most = RANKS_PER_CORE * (uint64_t)cpu_count();
     most = most > config->ranks ? most : config->ranks;
     if (ranks > most)
         return error_set(err, STATUS_BAD_REQUEST,
@@ -75,7 +76,7 @@ static enum status make_entry(struct queue *queue, struct order spec, uint64_t r
     spec.folders = *config->folders;
     spec.inflation = config->inflation;
     spec.upload = entry->upload.fd < 0 ? "" : entry->upload.path;
-    order_encode(&spec, &entry->spec);
+    job_spec_encode(&spec, &entry->spec);
     return bytes_status(&entry->spec, err);
 }
 
@@ -119,7 +120,7 @@ static enum status check_room(struct queue *queue, struct error *err)
     return STATUS_OK;
 }
 
-enum status queue_submit(struct queue *queue, const struct order *spec, uint64_t ranks,
+enum status queue_submit(struct queue *queue, const struct job_spec *spec, uint64_t ranks,
                          struct upload *upload, struct job *job, struct error *err)
 {
     TRY(check_room(queue, err));
@@ -200,10 +201,10 @@ static bool run(struct queue *queue, struct queued_job *entry)
 /* Waits for a job, but at most `seconds`, and not past a stop or a wish for a sweep. */
 static struct queued_job *take(struct queue *queue, time_t seconds)
 {
-    uint64_t deadline = machine_us() + 1000000 * (uint64_t)(seconds > 0 ? seconds : 0);
+    uint64_t deadline = clock_us() + 1000000 * (uint64_t)(seconds > 0 ? seconds : 0);
     pthread_mutex_lock(&queue->lock);
     while (!queue->first && !queue->stopping && !queue->wants_sweep &&
-           wait_until(&queue->changed, &queue->lock, deadline))
+           ticker_wait_until(&queue->changed, &queue->lock, deadline))
         continue;
     struct queued_job *entry = queue->first;
     if (entry) {
@@ -222,7 +223,7 @@ static struct queued_job *take(struct queue *queue, time_t seconds)
 static uint32_t try_scan(struct queue *queue)
 {
     struct arena arena = {0};
-    struct order spec;
+    struct job_spec spec;
     struct job job = {0};
     struct error err;
     bool needs_job;

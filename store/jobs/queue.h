@@ -10,13 +10,13 @@
 /* Borrowed for as long as the queue is open. */
 struct queue_config {
     const struct store *store;
-    const struct folders *folders;
+    const struct data_folders *folders;
     const char *worker; /* the path of slabd-ingest */
     const char *mpirun; /* a launcher and its flags, split at spaces; NULL for a local mpirun */
     unsigned ranks;     /* for a job that does not say */
     bool scan;          /* look through the data folders at start */
     unsigned rescan_seconds;
-    struct inflation inflation;
+    struct inflation_limits inflation;
     FILE *log;            /* where each job's outcome is told; may be NULL */
     const char *jobs_url; /* for the link in that log, as job_report_print() takes it */
 };
@@ -41,7 +41,7 @@ struct queue_stats queue_stats(struct queue *queue);
 /* Queues a job. It copies `spec`, and fills in the store, the folders and the upload's path.
  * `ranks` of 0 takes the default. On success it takes over `upload`, if that is not NULL, and sets
  * its descriptor to -1. STATUS_BUSY if too many jobs wait. */
-enum status queue_submit(struct queue *queue, const struct order *spec, uint64_t ranks,
+enum status queue_submit(struct queue *queue, const struct job_spec *spec, uint64_t ranks,
                          struct upload *upload, struct job *job, struct error *err);
 
 /* Blocks until a job of this queue has ended, and updates `job`. */

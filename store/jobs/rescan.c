@@ -1,28 +1,29 @@
 /* Plans a scan of the data folders without starting a worker, and keeps the time of the next. */
 #include "store/jobs/rescan.h"
 
-#include "base/cpu.h"
+#include "base/clock.h"
 #include "store/ingest/job_planner.h"
 #include "store/ingest/publish.h"
 
 enum { BACKOFF_LIMIT_SECONDS = 500 }; /* it stops doubling once it is past this */
 
-enum status rescan_look(const struct store *store, const struct folders *folders,
-                        struct arena *arena, struct order *spec, bool *needs_job, struct error *err)
+enum status rescan_look(const struct store *store, const struct data_folders *folders,
+                        struct arena *arena, struct job_spec *spec, bool *needs_job,
+                        struct error *err)
 {
     *needs_job = false;
-    *spec = (struct order){.folders = *folders, .is_scan = true, .upload = ""};
+    *spec = (struct job_spec){.folders = *folders, .is_scan = true, .upload = ""};
     spec->place_count = folders->count;
     spec->places = arena_array(arena, spec->place_count, sizeof *spec->places);
     if (!spec->places)
         return error_no_memory(err);
     for (size_t i = 0; i < spec->place_count; i++) {
-        const struct folder *folder = &folders->items[i];
-        spec->places[i] = (struct place){folder, folder->path, folder->name};
+        const struct data_folder *folder = &folders->items[i];
+        spec->places[i] = (struct data_place){folder, folder->path, folder->name};
     }
 
     struct ingest_plan plan;
-    enum status status = planner_build(store, spec, &plan, err);
+    enum status status = job_planner_build(store, spec, &plan, err);
     if (status == STATUS_OK && plan.task_array.size)
         *needs_job = true;
     else if (status == STATUS_OK && plan.lost_array.size)
@@ -33,7 +34,7 @@ enum status rescan_look(const struct store *store, const struct folders *folders
 
 static time_t now_seconds(void)
 {
-    return (time_t)(machine_us() / 1000000);
+    return (time_t)(clock_us() / 1000000);
 }
 
 void rescan_timer_restart(struct rescan_timer *timer)

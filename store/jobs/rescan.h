@@ -9,8 +9,8 @@
 /* Compares the data folders with the catalog. If files are new or changed it sets `*needs_job`, and
  * `spec`, which views `arena`, is the job to queue. Files that are merely gone need no job, and
  * are recorded here. */
-enum status rescan_look(const struct store *store, const struct folders *folders,
-                        struct arena *arena, struct order *spec, bool *needs_job,
+enum status rescan_look(const struct store *store, const struct data_folders *folders,
+                        struct arena *arena, struct job_spec *spec, bool *needs_job,
                         struct error *err);
 
 /* In seconds. Set `period`, which is 0 for no rescans, and restart it. */

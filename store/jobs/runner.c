@@ -44,7 +44,7 @@ static enum status launch(struct runner *runner, struct error *err)
     struct upload file = {.fd = -1};
     enum status status = write_job_file(runner->store, runner->spec, &file, err);
     /* On a full disk the job may still fit into room that a sweep has freed. */
-    if (status == STATUS_DISK_FULL && (status = reserve_lend(runner->store, err)) == STATUS_OK)
+    if (status == STATUS_DISK_FULL && (status = disk_reserve_lend(runner->store, err)) == STATUS_OK)
         status = write_job_file(runner->store, runner->spec, &file, err);
     struct launch how = {runner->mpirun, runner->worker, file.path, runner->ranks,
                          should_stop,    is_over,        runner};

@@ -27,7 +27,7 @@ static void put_quoted(struct bytes *out, struct view text)
     bytes_put_char(out, '"');
 }
 
-void json_write_key(struct json_writer *json, struct view key)
+void bulk_json_key(struct bulk_json *json, struct view key)
 {
     if (json->needs_comma)
         bytes_put_char(json->out, ',');
@@ -36,82 +36,82 @@ void json_write_key(struct json_writer *json, struct view key)
     json->needs_comma = false;
 }
 
-static struct bytes *begin_value(struct json_writer *json, const char *key)
+static struct bytes *begin_value(struct bulk_json *json, const char *key)
 {
     if (key)
-        json_write_key(json, view_of(key));
+        bulk_json_key(json, view_of(key));
     else if (json->needs_comma)
         bytes_put_char(json->out, ',');
     json->needs_comma = true;
     return json->out;
 }
 
-void json_write_object(struct json_writer *json, const char *key)
+void bulk_json_object(struct bulk_json *json, const char *key)
 {
     bytes_put_char(begin_value(json, key), '{');
     json->needs_comma = false;
 }
 
-void json_write_object_end(struct json_writer *json)
+void bulk_json_object_end(struct bulk_json *json)
 {
     bytes_put_char(json->out, '}');
     json->needs_comma = true;
 }
 
-void json_write_array(struct json_writer *json, const char *key)
+void bulk_json_array(struct bulk_json *json, const char *key)
 {
     bytes_put_char(begin_value(json, key), '[');
     json->needs_comma = false;
 }
 
-void json_write_array_end(struct json_writer *json)
+void bulk_json_array_end(struct bulk_json *json)
 {
     bytes_put_char(json->out, ']');
     json->needs_comma = true;
 }
 
-void json_write_view(struct json_writer *json, const char *key, struct view value)
+void bulk_json_view(struct bulk_json *json, const char *key, struct view value)
 {
     put_quoted(begin_value(json, key), value);
 }
 
-void json_write_string(struct json_writer *json, const char *key, const char *value)
+void bulk_json_string(struct bulk_json *json, const char *key, const char *value)
 {
     if (value)
-        json_write_view(json, key, view_of(value));
+        bulk_json_view(json, key, view_of(value));
     else
-        json_write_null(json, key);
+        bulk_json_null(json, key);
 }
 
-void json_write_u64(struct json_writer *json, const char *key, uint64_t value)
+void bulk_json_u64(struct bulk_json *json, const char *key, uint64_t value)
 {
     number_put_u64(begin_value(json, key), value);
 }
 
-void json_write_i64(struct json_writer *json, const char *key, int64_t value)
+void bulk_json_i64(struct bulk_json *json, const char *key, int64_t value)
 {
     number_put_i64(begin_value(json, key), value);
 }
 
-void json_write_double(struct json_writer *json, const char *key, double value)
+void bulk_json_double(struct bulk_json *json, const char *key, double value)
 {
     if (isfinite(value))
         number_put_double(begin_value(json, key), value);
     else
-        json_write_string(json, key, isnan(value) ? "NaN" : value > 0 ? "Infinity" : "-Infinity");
+        bulk_json_string(json, key, isnan(value) ? "NaN" : value > 0 ? "Infinity" : "-Infinity");
 }
 
-void json_write_bool(struct json_writer *json, const char *key, bool value)
+void bulk_json_bool(struct bulk_json *json, const char *key, bool value)
 {
     bytes_put_text(begin_value(json, key), value ? "true" : "false");
 }
 
-void json_write_null(struct json_writer *json, const char *key)
+void bulk_json_null(struct bulk_json *json, const char *key)
 {
     bytes_put_text(begin_value(json, key), "null");
 }
 
-void json_write_raw(struct json_writer *json, const char *key, struct view value)
+void bulk_json_raw(struct bulk_json *json, const char *key, struct view value)
 {
     bytes_put_view(begin_value(json, key), value);
 }

@@ -136,22 +136,22 @@ static bool take_string(struct raw_json_cursor *scanner)
     return true;
 }
 
-static bool take_value(struct raw_json_cursor *scanner, int depth, struct json_span *value);
+static bool take_value(struct raw_json_cursor *scanner, int depth, struct raw_json *value);
 
-static bool take_key(struct raw_json_cursor *scanner, struct json_span *key)
+static bool take_key(struct raw_json_cursor *scanner, struct raw_json *key)
 {
     skip_space(scanner);
     const char *start = scanner->at;
     if (!take_string(scanner))
         return false;
-    *key = (struct json_span){SPAN_STRING, {start, (size_t)(scanner->at - start)}};
+    *key = (struct raw_json){RAW_JSON_STRING, {start, (size_t)(scanner->at - start)}};
     skip_space(scanner);
     return take(scanner, ':') || fail(scanner, "expected ':'");
 }
 
 static bool take_container(struct raw_json_cursor *scanner, int depth, char close)
 {
-    struct json_span ignored;
+    struct raw_json ignored;
     if (depth >= MAX_DEPTH)
         return fail(scanner, "nested more than 64 deep");
     skip_space(scanner);
@@ -167,25 +167,25 @@ static bool take_container(struct raw_json_cursor *scanner, int depth, char clos
 }
 
 /* Takes the space on both sides too. */
-static bool take_value(struct raw_json_cursor *scanner, int depth, struct json_span *value)
+static bool take_value(struct raw_json_cursor *scanner, int depth, struct raw_json *value)
 {
     skip_space(scanner);
     const char *start = scanner->at;
     char c = peek(scanner);
     bool valid = true;
     if (c == '"') {
-        value->kind = SPAN_STRING;
+        value->kind = RAW_JSON_STRING;
         valid = take_string(scanner);
     } else if (c == '-' || (c >= '0' && c <= '9')) {
-        value->kind = SPAN_NUMBER;
+        value->kind = RAW_JSON_NUMBER;
         valid = take_number(scanner);
     } else if (take(scanner, '{') || take(scanner, '[')) {
-        value->kind = c == '{' ? SPAN_OBJECT : SPAN_ARRAY;
+        value->kind = c == '{' ? RAW_JSON_OBJECT : RAW_JSON_ARRAY;
         valid = take_container(scanner, depth, c == '{' ? '}' : ']');
     } else if (take_word(scanner, "true") || take_word(scanner, "false")) {
-        value->kind = SPAN_BOOL;
+        value->kind = RAW_JSON_BOOL;
     } else {
-        value->kind = SPAN_NULL;
+        value->kind = RAW_JSON_NULL;
         valid = take_word(scanner, "null") || fail(scanner, "expected a value");
     }
     value->text = (struct view){start, (size_t)(scanner->at - start)};
@@ -200,8 +200,8 @@ static struct raw_json_cursor scanner_of(struct view text)
     return (struct raw_json_cursor){.at = start, .end = start + text.size};
 }
 
-enum status json_scan(struct view text, enum status on_failure, struct json_span *value,
-                      struct error *err)
+enum status raw_json_scan(struct view text, enum status on_failure, struct raw_json *value,
+                          struct error *err)
 {
     struct raw_json_cursor scanner = scanner_of(text);
     if (take_value(&scanner, 0, value) && scanner.at == scanner.end)
@@ -212,7 +212,7 @@ enum status json_scan(struct view text, enum status on_failure, struct json_span
 }
 
 /* `rest` starts at the opening bracket, at a comma or at the closing bracket. */
-static bool next_entry(struct view *rest, struct json_span *key, struct json_span *value)
+static bool next_entry(struct view *rest, struct raw_json *key, struct raw_json *value)
 {
     struct raw_json_cursor scanner = scanner_of(*rest);
     if (!take(&scanner, key ? '{' : '[') && !take(&scanner, ','))
@@ -223,12 +223,12 @@ static bool next_entry(struct view *rest, struct json_span *key, struct json_spa
     return true;
 }
 
-bool json_scan_item(struct view *rest, struct json_span *item)
+bool raw_json_next_item(struct view *rest, struct raw_json *item)
 {
     return next_entry(rest, NULL, item);
 }
 
-bool json_scan_member(struct view *rest, struct json_span *key, struct json_span *value)
+bool raw_json_next_member(struct view *rest, struct raw_json *key, struct raw_json *value)
 {
     return next_entry(rest, key, value);
 }
@@ -253,14 +253,14 @@ static size_t unescape_next(struct raw_json_cursor *scanner, char *out)
     return 1;
 }
 
-static struct view unquoted(struct json_span span)
+static struct view unquoted(struct raw_json span)
 {
     return (struct view){span.text.data + 1, span.text.size - 2};
 }
 
-bool json_span_is(struct json_span span, const char *string)
+bool raw_json_is(struct raw_json span, const char *string)
 {
-    if (span.kind != SPAN_STRING)
+    if (span.kind != RAW_JSON_STRING)
         return false;
     struct view wanted = view_of(string);
     for (struct raw_json_cursor scanner = scanner_of(unquoted(span)); scanner.at < scanner.end;) {
@@ -273,25 +273,25 @@ bool json_span_is(struct json_span span, const char *string)
     return !wanted.size;
 }
 
-bool json_span_u64(struct json_span span, uint64_t *value)
+bool raw_json_u64(struct raw_json span, uint64_t *value)
 {
-    return span.kind == SPAN_NUMBER && view_to_u64(span.text, value);
+    return span.kind == RAW_JSON_NUMBER && view_to_u64(span.text, value);
 }
 
-bool json_span_double(struct json_span span, double *value)
+bool raw_json_double(struct raw_json span, double *value)
 {
-    return span.kind == SPAN_NUMBER && number_parse_double(span.text, value);
+    return span.kind == RAW_JSON_NUMBER && number_parse_double(span.text, value);
 }
 
-bool json_span_bool(struct json_span span, bool *value)
+bool raw_json_bool(struct raw_json span, bool *value)
 {
     *value = view_is(span.text, "true");
-    return span.kind == SPAN_BOOL;
+    return span.kind == RAW_JSON_BOOL;
 }
 
-bool json_span_string(struct json_span span, struct arena *arena, struct view *string)
+bool raw_json_string(struct raw_json span, struct arena *arena, struct view *string)
 {
-    if (span.kind != SPAN_STRING)
+    if (span.kind != RAW_JSON_STRING)
         return false;
     *string = unquoted(span);
     if (!memchr(string->data, '\\', string->size))

@@ -11,7 +11,7 @@ static enum status compare_text(struct txn *txn, const struct trajectory *trajec
                                 enum content_match *match, struct error *err)
 {
     struct group_ref ref;
-    if (text_stream_coding(stream) != trajectory->reading.coding)
+    if (text_stream_encoding(stream) != trajectory->reading.encoding)
         return STATUS_OK;
     TRY(text_stream_read(stream, trajectory->head.size, text, err));
     if (!view_equals(bytes_view(text), trajectory->head))
@@ -48,8 +48,8 @@ bool content_match_files(const char *path, const char *other_path)
     struct stamp stamp, other_stamp;
     struct error ignored;
     int fd = -1, other = -1;
-    bool same = folders_open(NULL, path, &fd, &stamp, &ignored) == STATUS_OK &&
-                folders_open(NULL, other_path, &other, &other_stamp, &ignored) == STATUS_OK &&
+    bool same = confinement_open(NULL, path, &fd, &stamp, &ignored) == STATUS_OK &&
+                confinement_open(NULL, other_path, &other, &other_stamp, &ignored) == STATUS_OK &&
                 stamp.size == other_stamp.size;
     for (uint64_t at = 0; same && at < stamp.size; at += BLOCK_BYTES) {
         size_t size = stamp.size - at < BLOCK_BYTES ? stamp.size - at : BLOCK_BYTES;

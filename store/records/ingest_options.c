@@ -52,7 +52,7 @@ const struct ingest_option INGEST_OPTIONS[INGEST_OPTION_COUNT] = {
 static const size_t FIELD_BYTES[] = {
     [OPTION_SWITCH] = sizeof(bool),
     [OPTION_CHOICE] = sizeof(enum if_exists),
-    [OPTION_TEXT] = READING_TEXT,
+    [OPTION_TEXT] = READ_OPTION_BYTES,
 };
 
 const struct ingest_option *ingest_option_find(const char *name)
@@ -80,11 +80,11 @@ enum status ingest_option_set(struct ingest_options *options, const struct inges
 {
     char *field = (char *)options + option->offset;
     if (option->kind == OPTION_TEXT) {
-        if (strlen(value) >= READING_TEXT)
+        if (strlen(value) >= READ_OPTION_BYTES)
             return error_set(err, STATUS_BAD_REQUEST, "%s must have fewer than %d bytes",
-                             option->name, READING_TEXT);
+                             option->name, READ_OPTION_BYTES);
         TRY(check_unit(option, value, err));
-        strncpy(field, value, READING_TEXT - 1);
+        strncpy(field, value, READ_OPTION_BYTES - 1);
     } else {
         uint32_t choice = !strcmp(value, option->choices[1]);
         if (!choice && strcmp(value, option->choices[0]) != 0)

@@ -206,8 +206,8 @@ static enum status put_aborted(struct txn *txn, void *context, struct error *err
 enum status job_abort(const struct store *store, uint32_t id, enum job_state state,
                       const char *reason, struct job *job, struct error *err)
 {
-    return reserve_write(store, store->catalog, put_aborted,
-                         &(struct job_ending){id, state, reason, job}, err);
+    return disk_reserve_write(store, store->catalog, put_aborted,
+                              &(struct job_ending){id, state, reason, job}, err);
 }
 
 static enum status get_latest(const struct store *store, uint32_t id, struct job *job,
@@ -240,11 +240,11 @@ static enum status drop_if_damaged(struct txn *txn, void *context, struct error 
     struct job *job = context;
     struct id_key buffer;
     struct view key = key_of_id(&buffer, job->id), value;
-    struct cursor files = {.txn = txn, .table = TABLE_JOB_FILES, .prefix = key};
+    struct db_cursor files = {.txn = txn, .table = TABLE_JOB_FILES, .prefix = key};
     enum status status = table_get(txn, TABLE_JOBS, key, &value, err);
-    while (status == STATUS_OK && cursor_next(&files))
+    while (status == STATUS_OK && db_cursor_next(&files))
         continue;
-    status = cursor_finish(&files, status, err);
+    status = db_cursor_finish(&files, status, err);
     if (status != STATUS_DAMAGED)
         return status;
     *job = damaged_job(job->id);
@@ -255,7 +255,7 @@ static enum status drop_if_damaged(struct txn *txn, void *context, struct error 
 
 enum status job_drop_damage(const struct store *store, struct job *job, struct error *err)
 {
-    return reserve_write(store, store->catalog, drop_if_damaged, job, err);
+    return disk_reserve_write(store, store->catalog, drop_if_damaged, job, err);
 }
 
 enum status job_newest(struct txn *txn, uint32_t most, uint32_t *id, struct error *err)

@@ -72,7 +72,7 @@ enum status source_path_of_name(struct txn *txn, enum file_kind kind, const char
                                 const char **path, struct error *err)
 {
     struct trajectory trajectory;
-    enum status status = kind == KIND_MODEL ? model_source_path(txn, name, path, err)
+    enum status status = kind == KIND_MODEL ? registry_source_path(txn, name, path, err)
                                             : trajectory_find(txn, view_of(name), &trajectory, err);
     if (status == STATUS_NOT_FOUND || status == STATUS_DAMAGED) {
         *path = NULL;

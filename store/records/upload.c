@@ -110,7 +110,7 @@ static enum status is_in_use(struct txn *txn, const struct source *source, bool 
                              struct error *err)
 {
     const char *path;
-    TRY(model_source_path(txn, source->name, &path, err));
+    TRY(registry_source_path(txn, source->name, &path, err));
     *used = !strcmp(path, source->path);
     return STATUS_OK;
 }
@@ -139,7 +139,7 @@ static void remove_if_unused(const struct store *store, const char *path)
         return;
     unlink(path);
     if (is_known)
-        reserve_write(store, store->catalog, forget, (void *)path, &ignored);
+        disk_reserve_write(store, store->catalog, forget, (void *)path, &ignored);
 }
 
 void upload_close(const struct store *store, struct upload *upload)

@@ -6,7 +6,13 @@
 enum { DTYPE_COUNT = 22 };
 
 /* A complex element is two floats, each of half the bits. */
-enum dtype_kind { KIND_FLOAT, KIND_SIGNED, KIND_UNSIGNED, KIND_BOOL, KIND_COMPLEX };
+enum dtype_kind {
+    DTYPE_KIND_FLOAT,
+    DTYPE_KIND_SIGNED,
+    DTYPE_KIND_UNSIGNED,
+    DTYPE_KIND_BOOL,
+    DTYPE_KIND_COMPLEX
+};
 
 /* There is one of each, so pointers to them may be compared. */
 struct dtype {

@@ -27,10 +27,10 @@ uint64_t shape_elements(struct shape shape)
     return elements;
 }
 
-void shape_write(struct json_writer *json, const char *key, struct shape shape)
+void shape_write(struct bulk_json *json, const char *key, struct shape shape)
 {
-    json_write_array(json, key);
+    bulk_json_array(json, key);
     for (size_t axis = 0; axis < shape.rank; axis++)
-        json_write_u64(json, NULL, shape.dims[axis]);
-    json_write_array_end(json);
+        bulk_json_u64(json, NULL, shape.dims[axis]);
+    bulk_json_array_end(json);
 }

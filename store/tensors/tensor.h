@@ -38,4 +38,4 @@ enum status shape_bytes(struct shape shape, const struct dtype *dtype, enum stat
                         uint64_t *bytes, struct error *err);
 
 uint64_t shape_elements(struct shape shape);
-void shape_write(struct json_writer *json, const char *key, struct shape shape);
+void shape_write(struct bulk_json *json, const char *key, struct shape shape);

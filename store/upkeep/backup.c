@@ -74,7 +74,7 @@ static enum status copy_upload(const struct backup *backup, const struct source 
     TRY(relocate_path(&backup->copy, upload->path, to, err));
     struct stamp stamp;
     int in, out = -1;
-    enum status status = folders_open(NULL, from, &in, &stamp, err);
+    enum status status = confinement_open(NULL, from, &in, &stamp, err);
     if (status == STATUS_NOT_FOUND)
         return error_set(err, STATUS_BUSY,
                          "the uploaded model \"%s\" was replaced or deleted meanwhile; try again",

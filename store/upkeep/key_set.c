@@ -69,7 +69,7 @@ enum status key_set_delete(struct key_set *set, const struct store *store, struc
     for (struct view rest = bytes_view(&set->keys); rest.size;) {
         size_t size = count * set->key_size < rest.size ? count * set->key_size : rest.size;
         struct key_deletion deletion = {table, set->key_size, {rest.data, size}};
-        enum status status = reserve_write(store, db, delete_keys, &deletion, err);
+        enum status status = disk_reserve_write(store, db, delete_keys, &deletion, err);
         if (status == STATUS_OK)
             rest = view_after(rest, size);
         else if (status == STATUS_DISK_FULL && count >= 4)

@@ -15,7 +15,7 @@ static enum status add_upload(struct txn *txn, struct view name, struct arena *a
     const char *path;
     struct source found;
     snprintf(text, sizeof text, "%.*s", (int)name.size, name.data);
-    if (model_source_path(txn, text, &path, err) != STATUS_OK ||
+    if (registry_source_path(txn, text, &path, err) != STATUS_OK ||
         source_find(txn, path, "", &found, err) != STATUS_OK)
         return STATUS_OK;
     struct source *upload = &uploads[(*count)++];
@@ -34,11 +34,11 @@ static enum status list(struct txn *txn, struct arena *arena, struct source **up
     uint64_t models;
     TRY(table_count(txn, TABLE_MODELS, &models, err));
     *uploads = arena_array(arena, models, sizeof **uploads);
-    struct cursor cursor = {.txn = txn, .table = TABLE_MODELS, .unchecked = true};
+    struct db_cursor cursor = {.txn = txn, .table = TABLE_MODELS, .unchecked = true};
     enum status status = *uploads ? STATUS_OK : error_no_memory(err);
-    while (status == STATUS_OK && *count < models && cursor_next(&cursor))
+    while (status == STATUS_OK && *count < models && db_cursor_next(&cursor))
         status = add_upload(txn, cursor.key, arena, *uploads, count, err);
-    return cursor_finish(&cursor, status, err);
+    return db_cursor_finish(&cursor, status, err);
 }
 
 enum status relocate_list(const struct store *store, struct arena *arena, struct source **uploads,
@@ -97,7 +97,7 @@ static enum status relocate(const struct store *store, struct upload_move *move,
                    (strcmp(move->path, move->upload.path) != 0 ||
                     move->stamp.modified_ns == move->upload.modified_ns);
     enum status status =
-        is_same ? reserve_write(store, store->catalog, record_move, move, err) : STATUS_OK;
+        is_same ? disk_reserve_write(store, store->catalog, record_move, move, err) : STATUS_OK;
     return status == STATUS_DAMAGED ? STATUS_OK : status;
 }
 

@@ -62,31 +62,31 @@ static void add_id(struct key_set *set, uint32_t id)
 
 static enum status mark_models(struct txn *txn, struct sweep_marks *marks, struct error *err)
 {
-    struct cursor cursor = {.txn = txn, .table = TABLE_MODELS, .unchecked = true};
+    struct db_cursor cursor = {.txn = txn, .table = TABLE_MODELS, .unchecked = true};
     struct model model;
     enum status status = STATUS_OK;
-    while (status == STATUS_OK && cursor_next(&cursor)) {
-        if (!cursor_check(&cursor))
+    while (status == STATUS_OK && db_cursor_next(&cursor)) {
+        if (!db_cursor_check(&cursor))
             marks->models_unknown = true;
         else if ((status = registry_decode_model(cursor.value, &model, err)) == STATUS_OK)
             add_id(&marks->models, model.id);
     }
-    return cursor_finish(&cursor, status, err);
+    return db_cursor_finish(&cursor, status, err);
 }
 
 static enum status mark_trajectories(struct txn *txn, struct sweep_marks *marks, struct error *err)
 {
-    struct cursor cursor = {.txn = txn, .table = TABLE_TRAJECTORIES, .unchecked = true};
+    struct db_cursor cursor = {.txn = txn, .table = TABLE_TRAJECTORIES, .unchecked = true};
     struct trajectory trajectory;
     enum status status = STATUS_OK;
-    while (status == STATUS_OK && cursor_next(&cursor)) {
-        if (!cursor_check(&cursor))
+    while (status == STATUS_OK && db_cursor_next(&cursor)) {
+        if (!db_cursor_check(&cursor))
             marks->trajectories_unknown = true;
         else if ((status = trajectory_decode(cursor.key, cursor.value, &trajectory, err)) ==
                  STATUS_OK)
             add_id(&marks->trajectories, trajectory.id);
     }
-    return cursor_finish(&cursor, status, err);
+    return db_cursor_finish(&cursor, status, err);
 }
 
 static enum status mark(struct txn *txn, struct sweep_marks *marks, struct error *err)
@@ -97,17 +97,17 @@ static enum status mark(struct txn *txn, struct sweep_marks *marks, struct error
     TRY(mark_trajectories(txn, marks, err));
     TRY(key_set_sort(&marks->models, err));
     TRY(key_set_sort(&marks->trajectories, err));
-    struct cursor refs = {.txn = txn, .table = TABLE_GROUP_REFS, .unchecked = true};
+    struct db_cursor refs = {.txn = txn, .table = TABLE_GROUP_REFS, .unchecked = true};
     marks->groups_unknown = marks->trajectories_unknown;
-    while (cursor_next(&refs)) {
+    while (db_cursor_next(&refs)) {
         if (!key_set_has(&marks->trajectories, refs.key.data))
             continue;
-        if (cursor_check(&refs))
+        if (db_cursor_check(&refs))
             key_set_add(&marks->groups, refs.value.data);
         else
             marks->groups_unknown = true;
     }
-    TRY(cursor_finish(&refs, STATUS_OK, err));
+    TRY(db_cursor_finish(&refs, STATUS_OK, err));
     return key_set_sort(&marks->groups, err);
 }
 
@@ -119,11 +119,11 @@ struct dead_rows {
     bool more;
 };
 
-static void add_hashes(const struct cursor *row, struct hash_index_writer *hashes)
+static void add_hashes(const struct db_cursor *row, struct hash_index_writer *hashes)
 {
     struct columns columns;
     struct error ignored;
-    if (!cursor_check(row) || columns_unpack(row->value, &columns, &ignored) != STATUS_OK)
+    if (!db_cursor_check(row) || columns_unpack(row->value, &columns, &ignored) != STATUS_OK)
         return;
     uint32_t id = id_in_key(row->key.data);
     uint64_t first = index_in_key(row->key.data);
@@ -137,16 +137,16 @@ static enum status find_dead_rows(struct db *catalog, const struct sweep_marks *
 {
     struct txn txn;
     TRY(txn_read(catalog, &txn, err));
-    struct cursor row = {&txn, TABLE_COLUMNS, .from = {dead->from, PART_KEY_BYTES},
-                         .unchecked = true};
-    while ((dead->more = cursor_next(&row)) && !hash_index_is_full(&dead->hashes))
+    struct db_cursor row = {&txn, TABLE_COLUMNS, .from = {dead->from, PART_KEY_BYTES},
+                            .unchecked = true};
+    while ((dead->more = db_cursor_next(&row)) && !hash_index_is_full(&dead->hashes))
         if (row.key.size == PART_KEY_BYTES && !key_set_has(&marks->trajectories, row.key.data)) {
             key_set_add(&dead->rows, row.key.data);
             add_hashes(&row, &dead->hashes);
         }
     if (dead->more && row.key.size == PART_KEY_BYTES)
         memcpy(dead->from, row.key.data, PART_KEY_BYTES);
-    enum status status = cursor_finish(&row, STATUS_OK, err);
+    enum status status = db_cursor_finish(&row, STATUS_OK, err);
     txn_close(&txn);
     return status;
 }
@@ -182,16 +182,16 @@ static enum status sweep_rows(const struct store *store, const struct sweep_mark
 static enum status find_unmarked(struct txn *txn, unsigned table, const struct key_set *marked,
                                  struct key_set *dead, struct error *err)
 {
-    struct cursor cursor = {.txn = txn, .table = table, .unchecked = true};
-    while (cursor_next(&cursor))
+    struct db_cursor cursor = {.txn = txn, .table = table, .unchecked = true};
+    while (db_cursor_next(&cursor))
         if (cursor.key.size >= dead->key_size && !key_set_has(marked, cursor.key.data))
             key_set_add(dead, cursor.key.data);
-    return cursor_finish(&cursor, STATUS_OK, err);
+    return db_cursor_finish(&cursor, STATUS_OK, err);
 }
 
 static enum status discard_model(struct txn *txn, void *key, struct error *err)
 {
-    return model_discard(txn, &(struct staged_model){id_in_key(key)}, err);
+    return registry_discard(txn, &(struct staged_model){id_in_key(key)}, err);
 }
 
 /* Pages that a commit frees can be used only once another commit has followed it. */
@@ -214,7 +214,7 @@ static enum status sweep_shard(const struct store *store, struct db *shard,
     if (status == STATUS_OK)
         status = key_set_delete(&dead, store, shard, TABLE_GROUPS, err);
     if (status == STATUS_OK && dead.keys.size)
-        status = reserve_write(store, shard, commit_nothing, NULL, err);
+        status = disk_reserve_write(store, shard, commit_nothing, NULL, err);
     bytes_close(&dead.keys);
     return status;
 }
@@ -250,7 +250,8 @@ static enum status sweep(const struct store *store, struct sweep_marks *marks,
     advance(marks, MARKED);
 
     for (size_t at = 0; at < dead_models->keys.size; at += KEY_ID_BYTES)
-        TRY(reserve_write(store, store->catalog, discard_model, dead_models->keys.data + at, err));
+        TRY(disk_reserve_write(store, store->catalog, discard_model, dead_models->keys.data + at,
+                               err));
     TRY(sweep_rows(store, marks, err));
     advance(marks, CATALOG_SWEPT);
 
@@ -261,7 +262,7 @@ static enum status sweep(const struct store *store, struct sweep_marks *marks,
     for (unsigned i = 0; i < store->shard_count && !marks->groups_unknown; i++)
         TRY(sweep_shard(store, store->shards[i], marks, err));
     advance(marks, SHARDS_SWEPT);
-    return reserve_write(store, store->catalog, lower_counter, marks, err);
+    return disk_reserve_write(store, store->catalog, lower_counter, marks, err);
 }
 
 bool sweep_is_due(const struct store *store)

@@ -49,7 +49,7 @@ static void report(struct verifier *verifier, const char *problem)
 #define NOW_READING(verifier, ...)                                                                 \
     snprintf((verifier)->results->reading, sizeof(verifier)->results->reading, __VA_ARGS__)
 
-static void report_key(struct verifier *verifier, const struct cursor *cursor)
+static void report_key(struct verifier *verifier, const struct db_cursor *cursor)
 {
     struct view key = cursor->key;
     char problem[128] = "a record fails its checksum; its key starts ";
@@ -67,17 +67,17 @@ static void report_key(struct verifier *verifier, const struct cursor *cursor)
 static enum status check_entries(struct verifier *verifier, struct txn *txn, unsigned table,
                                  uint64_t *checked, struct error *err)
 {
-    struct cursor cursor = {.txn = txn, .table = table, .unchecked = true};
+    struct db_cursor cursor = {.txn = txn, .table = table, .unchecked = true};
     uint64_t seen = 0, bad = 0, lost = 0, stated;
     struct view found;
     TRY(table_count(txn, table, &stated, err));
-    for (; seen <= stated && cursor_next(&cursor); seen++) {
-        if (!cursor_check(&cursor) && bad++ < KEYS_SHOWN)
+    for (; seen <= stated && db_cursor_next(&cursor); seen++) {
+        if (!db_cursor_check(&cursor) && bad++ < KEYS_SHOWN)
             report_key(verifier, &cursor);
         lost += table_get_unchecked(txn, table, cursor.key, &found, err) != STATUS_OK;
     }
     *checked += seen;
-    TRY(cursor_finish(&cursor, STATUS_OK, err));
+    TRY(db_cursor_finish(&cursor, STATUS_OK, err));
     if (lost || seen != stated || bad > KEYS_SHOWN)
         return error_set(err, STATUS_DAMAGED,
                          "of %" PRIu64 " records, %" PRIu64 " were found, %" PRIu64
@@ -139,7 +139,7 @@ static enum status check_upload(const struct store *store, const struct source *
     if (!stat(path, &info) && (uint64_t)info.st_size == upload->size)
         return STATUS_OK;
     TRY(txn_read(store->catalog, &now, err));
-    bool is_needed = model_source_path(&now, upload->name, &current, err) == STATUS_OK &&
+    bool is_needed = registry_source_path(&now, upload->name, &current, err) == STATUS_OK &&
                      !strcmp(current, upload->path);
     txn_close(&now);
     return is_needed ? error_set(err, STATUS_DAMAGED, "its uploaded file is missing or cut short")
@@ -155,7 +155,7 @@ static enum status check_model(struct verifier *verifier, struct txn *txn, struc
     verifier->results->models++;
     snprintf(copy, sizeof copy, "%.*s", (int)name.size, name.data);
     TRY(entry_check_model(txn, name, err));
-    TRY(model_source_path(txn, copy, &path, err));
+    TRY(registry_source_path(txn, copy, &path, err));
     return source_find(txn, path, "", &upload, err) == STATUS_OK
                ? check_upload(&verifier->store, &upload, err)
                : STATUS_OK;
@@ -168,8 +168,8 @@ static enum status check_names(struct verifier *verifier, unsigned table, struct
     bool of_models = table == TABLE_MODELS;
     struct txn txn;
     TRY(txn_read(verifier->store.catalog, &txn, err));
-    struct cursor cursor = {.txn = &txn, .table = table, .unchecked = true};
-    for (uint64_t index = 0; cursor_next(&cursor); index++) {
+    struct db_cursor cursor = {.txn = &txn, .table = table, .unchecked = true};
+    for (uint64_t index = 0; db_cursor_next(&cursor); index++) {
         if (index < results->names_begun)
             continue;
         results->names_begun++;
@@ -181,7 +181,7 @@ static enum status check_names(struct verifier *verifier, unsigned table, struct
             report(verifier, err->message);
     }
     NOW_READING(verifier, "catalog.mdb, table %s", CATALOG_NAMES[table]);
-    enum status status = cursor_finish(&cursor, STATUS_OK, err);
+    enum status status = db_cursor_finish(&cursor, STATUS_OK, err);
     txn_close(&txn);
     return status;
 }

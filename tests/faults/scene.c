@@ -151,7 +151,7 @@ enum status scene_read(const struct store *store, const char *name, const struct
     return status;
 }
 
-static enum status check_entry(const struct store *store, const struct cursor *entry,
+static enum status check_entry(const struct store *store, const struct db_cursor *entry,
                                struct error *err)
 {
     struct trajectory trajectory;
@@ -174,10 +174,10 @@ void scene_assert_sound(const struct store *store)
     struct txn txn;
     enum status status = txn_read(store->catalog, &txn, &err);
     for (unsigned table = 0; table < CATALOG_TABLES && status == STATUS_OK; table++) {
-        struct cursor cursor = {.txn = &txn, .table = table};
-        while (status == STATUS_OK && cursor_next(&cursor))
+        struct db_cursor cursor = {.txn = &txn, .table = table};
+        while (status == STATUS_OK && db_cursor_next(&cursor))
             status = check_entry(store, &cursor, &err);
-        status = cursor_finish(&cursor, status, &err);
+        status = db_cursor_finish(&cursor, status, &err);
     }
     txn_close(&txn);
     assert_string_equal(status == STATUS_OK ? "" : err.message, "");

@@ -34,13 +34,13 @@ struct operation {
 
 static enum status ingest(struct trial *trial, MPI_Comm comm, const char *upload, struct error *err)
 {
-    struct folder folder = {"", trial->scene.data};
-    struct order spec = {.store = trial->scene.store,
-                         .folders = {&folder, 1},
-                         .places = &(struct place){&folder, folder.path, ""},
-                         .place_count = !*upload,
-                         .upload = upload,
-                         .upload_name = "up"};
+    struct data_folder folder = {"", trial->scene.data};
+    struct job_spec spec = {.store = trial->scene.store,
+                            .folders = {&folder, 1},
+                            .places = &(struct data_place){&folder, folder.path, ""},
+                            .place_count = !*upload,
+                            .upload = upload,
+                            .upload_name = "up"};
     struct bytes report = {0};
     trial->job = (struct job){0};
     enum status status = ingest_run(
@@ -119,7 +119,7 @@ static void check_ingest(const struct trial *trial, const struct store *store)
 static enum status remove_two(struct txn *txn, void *unused, struct error *err)
 {
     TRY(trajectory_remove(txn, view_of("changed"), err));
-    return model_remove(txn, "up", err);
+    return registry_remove(txn, "up", err);
 }
 
 static enum status run_delete_and_sweep(struct trial *trial, struct error *err)
@@ -127,7 +127,7 @@ static enum status run_delete_and_sweep(struct trial *trial, struct error *err)
     struct store store;
     int lock = -1;
     TRY(store_open_existing(trial->scene.store, &store, err));
-    enum status status = reserve_write(&store, store.catalog, remove_two, NULL, err);
+    enum status status = disk_reserve_write(&store, store.catalog, remove_two, NULL, err);
     if (status == STATUS_OK && (status = store_lock(&store, &lock, err)) == STATUS_OK)
         status = sweep_store(&store, err);
     file_close(&lock);
@@ -154,7 +154,8 @@ static enum status read_tensor(struct txn *txn, struct file_cache *files, struct
     TRY(registry_find_model(txn, view_of("up"), &model, err));
     TRY(registry_find_tensor(txn, &model, view_of("w"), arena, &tensor, err));
     TRY(registry_file(txn, &model, tensor.file, arena, &file, err));
-    TRY(read_plan_build(&tensor, &file, &(struct selection){.slice = "::2"}, arena, &plan, err));
+    TRY(read_plan_build(&tensor, &file, &(struct tensor_selection){.slice = "::2"}, arena, &plan,
+                        err));
     TRY(read_plan_read(&plan, files, NULL, 0, values, sizeof values, err));
     assert_memory_equal(values, "wy", sizeof values);
     return STATUS_OK;

@@ -31,7 +31,8 @@ static struct group_header seal_parts(char *group, size_t size)
     return header;
 }
 
-static bool read_frame(struct group_decoder *decoder, const struct reading *reading, size_t index)
+static bool read_frame(struct group_decoder *decoder, const struct read_settings *reading,
+                       size_t index)
 {
     struct error err;
     struct arena arena = {0};
@@ -55,7 +56,8 @@ bool fuzz_one(struct view input, struct arena *arena)
     char *group = fuzz_alloc(arena, input.size);
     memcpy(group, input.data, input.size);
     struct group_header header = seal_parts(group, input.size);
-    struct reading reading = {header.format, {.energy_key = "energy", .forces_key = "forces"}};
+    struct read_settings reading = {header.format,
+                                    {.energy_key = "energy", .forces_key = "forces"}};
     FUZZ_MUST(group_decoder_open(&decoder, &err));
     bool is_loaded = fuzz_accepted(group_load(decoder, KEY, (struct view){group, input.size}, &err),
                                    STATUS_DAMAGED, &err);

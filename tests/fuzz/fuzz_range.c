@@ -12,7 +12,7 @@ bool fuzz_one(struct view input, struct arena *arena)
     conditions.range = fuzz_line(&input, arena);
     conditions.if_range = fuzz_line(&input, arena);
     conditions.if_none_match = fuzz_line(&input, arena);
-    struct range range = range_choose(&conditions, "tag", size);
+    struct byte_range range = range_choose(&conditions, "tag", size);
     switch (range.kind) {
     case RANGE_WHOLE:
         FUZZ_CHECK(range.start == 0 && range.end == size);

@@ -49,7 +49,7 @@ static enum status plan_selection(const struct tensor *tensor, struct view lines
 {
     const char *texts[SELECTOR_KEY_COUNT];
     struct selector selector;
-    struct selection selection;
+    struct tensor_selection selection;
     for (size_t key = 0; key < SELECTOR_KEY_COUNT; key++)
         texts[key] = fuzz_line(&lines, arena);
     TRY(selector_parse(texts, arena, &selector, err));

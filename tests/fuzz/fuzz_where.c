@@ -21,7 +21,7 @@ static struct column_group make_group(struct arena *arena)
     struct error err;
     struct group_encoder *encoder;
     struct encoded_group encoded;
-    struct reading reading = {FORMAT_XYZ, {.energy_key = "energy", .forces_key = "forces"}};
+    struct read_settings reading = {FORMAT_XYZ, {.energy_key = "energy", .forces_key = "forces"}};
     struct column_group group = {.trajectory = view_of("runs/water")};
     FUZZ_MUST(group_encoder_open(&encoder, &err));
     FUZZ_MUST(arena_defer(arena, close_encoder, encoder, &err));
@@ -33,10 +33,11 @@ static struct column_group make_group(struct arena *arena)
 static bool parse(struct view lines, struct where *where, struct arena *arena)
 {
     struct error err;
-    struct key *keys;
+    struct frame_key *keys;
     size_t count;
     for (struct view line; view_split(&lines, '\n', &line);) {
-        fuzz_accepted(key_parse_list(line, arena, &keys, &count, &err), STATUS_BAD_REQUEST, &err);
+        fuzz_accepted(frame_key_parse_list(line, arena, &keys, &count, &err), STATUS_BAD_REQUEST,
+                      &err);
         enum status status = where_add(where, line, arena, &err);
         if (where->count > WHERE_MOST_TERMS || !fuzz_accepted(status, STATUS_BAD_REQUEST, &err))
             return false;

@@ -17,9 +17,9 @@ void check_tensor(const struct tensor *tensor, uint64_t file_size)
 void check_metadata(struct view metadata)
 {
     struct error err;
-    struct json_span span;
+    struct raw_json span;
     if (!metadata.size)
         return;
-    FUZZ_MUST(json_scan(metadata, STATUS_BAD_FILE, &span, &err));
-    FUZZ_CHECK(span.kind == SPAN_OBJECT);
+    FUZZ_MUST(raw_json_scan(metadata, STATUS_BAD_FILE, &span, &err));
+    FUZZ_CHECK(span.kind == RAW_JSON_OBJECT);
 }

@@ -10,18 +10,19 @@
 
 struct trip {
     struct arena *arena;
-    struct outline outline;
+    struct file_outline outline;
     struct group_encoder *encoder;
     struct group_decoder *decoder;
     struct bytes returned;
     uint64_t frames;
 };
 
-void check_frame(const struct frame *frame, const struct reading *reading, struct arena *arena)
+void check_frame(const struct frame *frame, const struct read_settings *reading,
+                 struct arena *arena)
 {
     struct error err;
     struct bytes text = {0};
-    for (enum frame_format format = 0; format < FORMAT_COUNT; format++)
+    for (enum frame_format_id format = 0; format < FORMAT_COUNT; format++)
         fuzz_accepted(frame_convert(frame, reading, format, arena, &text, &err), STATUS_BAD_REQUEST,
                       &err);
     bytes_close(&text);
@@ -49,7 +50,7 @@ static void decode_group(struct trip *trip, const struct encoded_group *group)
     }
 }
 
-static bool encode_piece(struct trip *trip, const struct piece *piece, struct view text)
+static bool encode_piece(struct trip *trip, const struct text_piece *piece, struct view text)
 {
     struct error err;
     struct encoded_group group;
@@ -68,13 +69,13 @@ static bool encode_piece(struct trip *trip, const struct piece *piece, struct vi
     return true;
 }
 
-static bool store_and_read(struct trip *trip, struct view text, enum frame_format format)
+static bool store_and_read(struct trip *trip, struct view text, enum frame_format_id format)
 {
     struct error err;
-    struct scan_request request = {fuzz_file(trip->arena, text), text.size, format};
+    struct frame_scan_request request = {fuzz_file(trip->arena, text), text.size, format};
     bool accepted =
-        fuzz_accepted(scan_frames(&request, &trip->outline, &err), STATUS_BAD_FILE, &err);
-    const struct piece *pieces = (const struct piece *)trip->outline.pieces.data;
+        fuzz_accepted(frame_scan_file(&request, &trip->outline, &err), STATUS_BAD_FILE, &err);
+    const struct text_piece *pieces = (const struct text_piece *)trip->outline.pieces.data;
     bytes_put_view(&trip->returned, bytes_view(&trip->outline.head));
     for (size_t i = 0; i < trip->outline.pieces.size / sizeof *pieces; i++)
         if (!encode_piece(trip, &pieces[i], text))
@@ -84,10 +85,10 @@ static bool store_and_read(struct trip *trip, struct view text, enum frame_forma
     return accepted;
 }
 
-static bool recode(unsigned coding, bool restores, struct view text, struct bytes *out)
+static bool recode(unsigned encoding, bool restores, struct view text, struct bytes *out)
 {
     struct error err;
-    struct recoder recoder = {.coding = coding, .restores = restores};
+    struct recoder recoder = {.encoding = encoding, .restores = restores};
     bool is_whole =
         fuzz_accepted(recoder_convert(&recoder, text, out, &err), STATUS_BAD_FILE, &err) &&
         !recoder.pending.size;
@@ -95,26 +96,26 @@ static bool recode(unsigned coding, bool restores, struct view text, struct byte
     return is_whole;
 }
 
-bool check_round_trip(struct view file, enum frame_format format, struct arena *arena)
+bool check_round_trip(struct view file, enum frame_format_id format, struct arena *arena)
 {
     struct error err;
     struct trip trip = {arena};
     struct bytes text = {0}, restored = {0};
-    enum frame_format guessed;
-    unsigned coding = coding_of(file);
+    enum frame_format_id guessed;
+    unsigned encoding = encoding_of(file);
     FUZZ_MUST(group_encoder_open(&trip.encoder, &err));
     FUZZ_MUST(group_decoder_open(&trip.decoder, &err));
-    fuzz_accepted(format_guess(file, &guessed, &err), STATUS_BAD_FILE, &err);
+    fuzz_accepted(frame_format_guess(file, &guessed, &err), STATUS_BAD_FILE, &err);
     bool accepted =
-        recode(coding, false, file, &text) && store_and_read(&trip, bytes_view(&text), format);
+        recode(encoding, false, file, &text) && store_and_read(&trip, bytes_view(&text), format);
     if (accepted) {
-        FUZZ_CHECK(recode(coding, true, bytes_view(&trip.returned), &restored));
+        FUZZ_CHECK(recode(encoding, true, bytes_view(&trip.returned), &restored));
         FUZZ_CHECK(view_equals(bytes_view(&restored), file));
     }
     bytes_close(&text);
     bytes_close(&restored);
     bytes_close(&trip.returned);
-    outline_close(&trip.outline);
+    file_outline_close(&trip.outline);
     group_encoder_close(trip.encoder);
     group_decoder_close(trip.decoder);
     return accepted;

@@ -163,8 +163,8 @@ enum status frame_reader_columns(struct frame_reader *reader, struct frame_place
 }
 
 enum status frame_reader_write(struct frame_reader *reader, struct frame_place place,
-                               enum frame_format format, struct arena *scratch, struct bytes *text,
-                               struct error *err)
+                               enum frame_format_id format, struct arena *scratch,
+                               struct bytes *text, struct error *err)
 {
     const struct trajectory *trajectory;
     struct frame frame;

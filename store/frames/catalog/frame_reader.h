@@ -44,8 +44,8 @@ enum status frame_reader_columns(struct frame_reader *reader, struct frame_place
 
 /* Appends a frame as text of this format: its own, or else converted. It uses `scratch`. */
 enum status frame_reader_write(struct frame_reader *reader, struct frame_place place,
-                               enum frame_format format, struct arena *scratch, struct bytes *text,
-                               struct error *err);
+                               enum frame_format_id format, struct arena *scratch,
+                               struct bytes *text, struct error *err);
 
 /* The columns of the group that starts at `first_frame`. The next starts where they end. */
 enum status column_group_read(struct txn *catalog, uint32_t id, struct view name,

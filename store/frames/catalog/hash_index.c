@@ -76,16 +76,16 @@ enum status hash_index_next(struct txn *txn, struct hash hash, struct frame_plac
 {
     char from[ENTRY_BYTES];
     make_entry(from, hash, place->id, place->frame + 1);
-    struct cursor cursor = {.txn = txn,
-                            .table = TABLE_FRAME_HASHES,
-                            .prefix = {from, PREFIX_BYTES},
-                            .from = {from, ENTRY_BYTES}};
-    bool found = cursor_next(&cursor);
+    struct db_cursor cursor = {.txn = txn,
+                               .table = TABLE_FRAME_HASHES,
+                               .prefix = {from, PREFIX_BYTES},
+                               .from = {from, ENTRY_BYTES}};
+    bool found = db_cursor_next(&cursor);
     if (found) {
         place->id = (uint32_t)big_endian_load(cursor.key.data + PREFIX_BYTES, ID_BYTES);
         place->frame = big_endian_load(cursor.key.data + PREFIX_BYTES + ID_BYTES, FRAME_BYTES);
     }
-    TRY(cursor_finish(&cursor, STATUS_OK, err));
+    TRY(db_cursor_finish(&cursor, STATUS_OK, err));
     return found ? STATUS_OK : error_set(err, STATUS_NOT_FOUND, "no stored frame has this hash");
 }
 

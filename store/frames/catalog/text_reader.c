@@ -78,7 +78,7 @@ enum status text_reader_restore(struct text_reader *reader, char *out, size_t *s
 {
     struct bytes *restored = &reader->restored;
     size_t done = 0;
-    reader->recoder.coding = reader->trajectory.reading.coding;
+    reader->recoder.encoding = reader->trajectory.reading.encoding;
     reader->recoder.restores = true;
     while (done < *size) {
         struct view text = view_after(bytes_view(restored), reader->restored_at);

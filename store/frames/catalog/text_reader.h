@@ -25,7 +25,7 @@ void text_reader_close(struct text_reader *reader);
 enum status text_reader_read(struct text_reader *reader, uint64_t offset, char *out, size_t size,
                              struct error *err);
 
-/* Reads on from the start of the text, in the coding that its file had. `size` is lowered to what
+/* Reads on from the start of the text, in the encoding that its file had. `size` is lowered to what
  * was read, which is 0 at the end. */
 enum status text_reader_restore(struct text_reader *reader, char *out, size_t *size,
                                 struct error *err);

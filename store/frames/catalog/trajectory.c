@@ -10,7 +10,7 @@ static void encode(const struct trajectory *trajectory, struct bytes *out)
     bytes_put_varint(out, trajectory->id);
     bytes_put_view(out, hash_view(&trajectory->version));
     bytes_put_varint(out, trajectory->reading.format);
-    bytes_put_varint(out, trajectory->reading.coding);
+    bytes_put_varint(out, trajectory->reading.encoding);
     read_options_encode(&trajectory->reading.options, out);
     bytes_put_varint(out, trajectory->frames);
     bytes_put_varint(out, trajectory->bytes);
@@ -30,8 +30,8 @@ enum status trajectory_decode(struct view key, struct view value, struct traject
     trajectory->name = key;
     trajectory->id = (uint32_t)reader_varint(&in);
     reader_copy(&in, &trajectory->version, sizeof trajectory->version);
-    trajectory->reading.format = (enum frame_format)reader_varint(&in);
-    trajectory->reading.coding = (unsigned)reader_varint(&in);
+    trajectory->reading.format = (enum frame_format_id)reader_varint(&in);
+    trajectory->reading.encoding = (unsigned)reader_varint(&in);
     read_options_decode(&in, &trajectory->reading.options);
     trajectory->frames = reader_varint(&in);
     trajectory->bytes = reader_varint(&in);
@@ -77,11 +77,11 @@ enum status trajectory_find_id(struct txn *txn, uint32_t id, struct trajectory *
 /* For a name whose own record is damaged. `*id` is 0 if no id has it. */
 static enum status search_ids(struct txn *txn, struct view name, uint32_t *id, struct error *err)
 {
-    struct cursor cursor = {.txn = txn, .table = TABLE_TRAJECTORY_IDS, .unchecked = true};
-    for (*id = 0; !*id && cursor_next(&cursor);)
+    struct db_cursor cursor = {.txn = txn, .table = TABLE_TRAJECTORY_IDS, .unchecked = true};
+    for (*id = 0; !*id && db_cursor_next(&cursor);)
         if (view_equals(cursor.value, name))
             *id = id_in_key(cursor.key.data);
-    return cursor_finish(&cursor, STATUS_OK, err);
+    return db_cursor_finish(&cursor, STATUS_OK, err);
 }
 
 /* Takes the name from the id that has it, unless that is `kept`. */

@@ -11,7 +11,7 @@ struct trajectory {
     struct view name;
     uint32_t id;         /* grows in order of ingest; a replaced trajectory gets a new one */
     struct hash version; /* of the text and the way it is read */
-    struct reading reading;
+    struct read_settings reading;
     uint64_t frames;
     uint64_t bytes; /* of the text, head and tail included */
     uint64_t stored_bytes;

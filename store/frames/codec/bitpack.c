@@ -124,8 +124,8 @@ static INLINED char *pack_block(const uint64_t *codes, size_t count, unsigned wi
     return writer.at + (writer.filled > 0);
 }
 
-VECTORISED void lane_pack(const int64_t *values, size_t count, const int64_t *reference,
-                          struct bytes *out)
+VECTORISED void bitpack_encode(const int64_t *values, size_t count, const int64_t *reference,
+                               struct bytes *out)
 {
     if (!count)
         return;
@@ -138,7 +138,7 @@ VECTORISED void lane_pack(const int64_t *values, size_t count, const int64_t *re
     bytes_put_char(out, (char)prediction.predictor);
     if (prediction.predictor != PREDICT_REFERENCE)
         bytes_put_varint(out, zigzag(prediction.base));
-    char *start = bytes_reserve(out, 9 * count + LANE_PADDING), *at = start;
+    char *start = bytes_reserve(out, 9 * count + BITPACK_PADDING), *at = start;
     if (!start)
         return;
 
@@ -255,7 +255,7 @@ static void unpack_block(const struct prediction *prediction, const struct packe
     size_t done = 0;
 #ifdef __x86_64__
     if (block->count >= 8 && block->width <= ONE_LOAD_BITS &&
-        (!block->width || spare + LANE_PADDING >= sizeof(__m128i)) &&
+        (!block->width || spare + BITPACK_PADDING >= sizeof(__m128i)) &&
         __builtin_cpu_supports("avx2"))
         done = unpack_eights(prediction, block, values);
 #endif
@@ -269,7 +269,7 @@ static unsigned take_byte(struct reader *in)
     return byte.size ? (unsigned char)byte.data[0] : 0;
 }
 
-void lane_unpack(struct reader *in, size_t count, const int64_t *reference, int64_t *values)
+void bitpack_decode(struct reader *in, size_t count, const int64_t *reference, int64_t *values)
 {
     if (!count)
         return;

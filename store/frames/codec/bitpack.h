@@ -4,10 +4,11 @@
 #include "base/bytes.h"
 
 /* The bytes past a list's end that unpacking may read. */
-enum { LANE_PADDING = 8 };
+enum { BITPACK_PADDING = 8 };
 
 /* `reference` is `count` values that the reader will have too, or NULL. */
-void lane_pack(const int64_t *values, size_t count, const int64_t *reference, struct bytes *out);
+void bitpack_encode(const int64_t *values, size_t count, const int64_t *reference,
+                    struct bytes *out);
 
 /* A malformed list, or one that needs a reference and has none, fails the reader. */
-void lane_unpack(struct reader *in, size_t count, const int64_t *reference, int64_t *values);
+void bitpack_decode(struct reader *in, size_t count, const int64_t *reference, int64_t *values);

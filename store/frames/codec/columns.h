@@ -39,7 +39,7 @@ enum column_kind {
     COLUMN_NUMBER,  /* these four are named by metadata key; frames may differ in a key's kind */
     COLUMN_BOOL,
     COLUMN_STRING,
-    COLUMN_COMPOUND, /* a list or an object, but no null; see metadata_numbers() */
+    COLUMN_COMPOUND, /* a list or an object, but no null; see frame_metadata_numbers() */
     COLUMN_ARRAY,    /* these two are named: a further per-atom array; the value is its width */
     COLUMN_TEXT_ARRAY,
 };

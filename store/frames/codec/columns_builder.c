@@ -107,28 +107,27 @@ static bool add_named_value(struct columns_builder *builder, struct named_value 
 }
 
 /* False if memory runs out. */
-static bool add_member(struct columns_builder *builder, struct json_span key,
-                       struct json_span value)
+static bool add_member(struct columns_builder *builder, struct raw_json key, struct raw_json value)
 {
     struct named_value named = {.kind = COLUMN_COMPOUND};
     bool truth;
-    if (value.kind == SPAN_NULL)
+    if (value.kind == RAW_JSON_NULL)
         return true;
-    if (value.kind == SPAN_NUMBER) {
+    if (value.kind == RAW_JSON_NUMBER) {
         named.kind = COLUMN_NUMBER;
-        if (!json_span_double(value, &named.number))
+        if (!raw_json_double(value, &named.number))
             named.number = value.text.data[0] == '-' ? -INFINITY : INFINITY;
-    } else if (json_span_bool(value, &truth)) {
+    } else if (raw_json_bool(value, &truth)) {
         named.kind = COLUMN_BOOL;
         named.number = truth;
-    } else if (value.kind == SPAN_STRING) {
+    } else if (value.kind == RAW_JSON_STRING) {
         named.kind = COLUMN_STRING;
-        if (!json_span_string(value, &builder->texts, &named.string))
+        if (!raw_json_string(value, &builder->texts, &named.string))
             return false;
     } else {
-        named.number = (double)metadata_numbers(value, NULL, 0);
+        named.number = (double)frame_metadata_numbers(value, NULL, 0);
     }
-    return json_span_string(key, &builder->texts, &named.name) && add_named_value(builder, named);
+    return raw_json_string(key, &builder->texts, &named.name) && add_named_value(builder, named);
 }
 
 enum status columns_add(struct columns_builder *builder, const struct frame *frame,
@@ -139,8 +138,8 @@ enum status columns_add(struct columns_builder *builder, const struct frame *fra
     builder->structure_hashes[builder->frames] = frame_structure_hash(frame);
     add_unnamed(builder->unnamed, builder->frames, frame);
     add_elements(builder, frame);
-    struct json_span key, value;
-    for (struct view rest = frame->metadata.text; json_scan_member(&rest, &key, &value);)
+    struct raw_json key, value;
+    for (struct view rest = frame->metadata.text; raw_json_next_member(&rest, &key, &value);)
         if (!add_member(builder, key, value))
             return error_no_memory(err);
     for (size_t i = 0; i < frame->array_count; i++) {

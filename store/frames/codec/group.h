@@ -24,11 +24,11 @@ struct encoded_group {
     struct hash frame_hashes[GROUP_MAX_FRAMES];
 };
 
-/* Parses, checks and encodes the group that starts `text`, which is a piece (see scan.h) or what
- * is left of one. `first_line` numbers the lines in errors. GROUP_TEXT_PADDING bytes past the end
- * of `text` must be readable; their values do not matter. */
+/* Parses, checks and encodes the group that starts `text`, which is a piece (see frame_scan.h) or
+ * what is left of one. `first_line` numbers the lines in errors. GROUP_TEXT_PADDING bytes past the
+ * end of `text` must be readable; their values do not matter. */
 enum { GROUP_TEXT_PADDING = 64 };
-enum status group_encode(struct group_encoder *encoder, const struct reading *reading,
+enum status group_encode(struct group_encoder *encoder, const struct read_settings *reading,
                          struct view text, uint64_t first_line, struct encoded_group *group,
                          struct error *err);
 
@@ -54,5 +54,5 @@ enum status group_frame_text(struct group_decoder *decoder, size_t index, struct
                              struct error *err);
 
 /* Decodes one frame without its neighbours. All that `frame` views is in `arena`, or constant. */
-enum status group_frame(struct group_decoder *decoder, const struct reading *reading, size_t index,
-                        struct arena *arena, struct frame *frame, struct error *err);
+enum status group_frame(struct group_decoder *decoder, const struct read_settings *reading,
+                        size_t index, struct arena *arena, struct frame *frame, struct error *err);

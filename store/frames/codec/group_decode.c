@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <zstd.h>
 
-_Static_assert(LANE_PADDING <= sizeof(uint64_t), "a record's checksum pads its last lane");
+_Static_assert(BITPACK_PADDING <= sizeof(uint64_t), "a record's checksum pads its last lane");
 
 /* A table of no rows still has columns, so a frame may have a few more cells than bytes. */
 enum { SPARE_CELLS = 4096 };
@@ -17,21 +17,21 @@ struct group_decoder {
     ZSTD_DCtx *zstd;
     struct hash key;
     struct group_header header; /* it has no frames unless a group is loaded */
-    const struct format *format;
+    const struct frame_format *format;
     const char *record_ends;
     struct view records;
     struct bytes template;
     struct view literals;
-    struct table_dictionaries dictionaries;
+    struct row_table_dictionaries dictionaries;
     struct arena first_arena;
-    const struct table *reference; /* the first frame's tables, once a frame has needed them */
+    const struct row_table *reference; /* the first frame's tables, once a frame has needed them */
     struct arena arena;
 };
 
 struct frame_record {
     size_t text_bytes;
     struct view literal;
-    struct table *tables;
+    struct row_table *tables;
 };
 
 enum status group_decoder_open(struct group_decoder **decoder, struct error *err)
@@ -46,8 +46,8 @@ void group_decoder_close(struct group_decoder *decoder)
         return;
     ZSTD_freeDCtx(decoder->zstd);
     bytes_close(&decoder->template);
-    words_close(&decoder->dictionaries.words);
-    words_close(&decoder->dictionaries.layouts);
+    dictionary_close(&decoder->dictionaries.words);
+    dictionary_close(&decoder->dictionaries.layouts);
     arena_close(&decoder->first_arena);
     arena_close(&decoder->arena);
     free(decoder);
@@ -79,13 +79,13 @@ static enum status unpack_template(struct group_decoder *decoder, struct view st
             return fail_damaged(decoder, "its template does not decompress", err);
         in.rest = (struct view){room, size};
     }
-    words_decode(&in, &decoder->dictionaries.words);
-    words_decode(&in, &decoder->dictionaries.layouts);
+    dictionary_decode(&in, &decoder->dictionaries.words);
+    dictionary_decode(&in, &decoder->dictionaries.layouts);
     if (in.failed)
         return fail_damaged(decoder, "its dictionaries are malformed", err);
     decoder->literals = in.rest;
-    TRY(words_status(&decoder->dictionaries.words, err));
-    return words_status(&decoder->dictionaries.layouts, err);
+    TRY(dictionary_status(&decoder->dictionaries.words, err));
+    return dictionary_status(&decoder->dictionaries.layouts, err);
 }
 
 static size_t record_end(const struct group_decoder *decoder, size_t index)
@@ -117,7 +117,7 @@ enum status group_load(struct group_decoder *decoder, struct hash key, struct vi
     decoder->records = in.rest;
     if (!header.frames || header.frames > GROUP_MAX_FRAMES || header.method > GROUP_TEXT ||
         record_end(decoder, header.frames - 1U) != in.rest.size ||
-        format_find(header.format, &decoder->format, err) != STATUS_OK)
+        frame_format_find(header.format, &decoder->format, err) != STATUS_OK)
         return fail_damaged(decoder, "its header does not describe it", err);
     TRY(unpack_template(decoder, template, header.template_bytes, err));
     decoder->header = header;
@@ -155,15 +155,15 @@ uint64_t group_frame_bytes(const struct group_decoder *decoder, size_t index)
     return bytes <= FRAME_MAX_BYTES ? bytes : 0;
 }
 
-static enum status unpack_tables(struct table_source *source, uint64_t count,
-                                 const struct table *reference, struct table **link,
+static enum status unpack_tables(struct row_table_source *source, uint64_t count,
+                                 const struct row_table *reference, struct row_table **link,
                                  struct error *err)
 {
     for (; count; count--, link = &(*link)->next) {
         *link = arena_alloc(source->arena, sizeof **link);
         if (!*link)
             return error_no_memory(err);
-        TRY(table_unpack(source, reference, *link, err));
+        TRY(row_table_unpack(source, reference, *link, err));
         reference = reference ? reference->next : NULL;
     }
     return STATUS_OK;
@@ -173,7 +173,7 @@ static enum status unpack_tables(struct table_source *source, uint64_t count,
 static enum status read_record(struct group_decoder *decoder, size_t index, struct arena *arena,
                                struct frame_record *record, struct error *err)
 {
-    struct table_source source = {.dictionaries = &decoder->dictionaries, .arena = arena};
+    struct row_table_source source = {.dictionaries = &decoder->dictionaries, .arena = arena};
     TRY(find_record(decoder, index, &source.in, err));
     *record = (struct frame_record){.text_bytes = reader_varint(&source.in)};
     struct reader literals = {.rest = decoder->literals};
@@ -201,9 +201,9 @@ static bool print_record(const struct frame_record *record, struct bytes *text)
 {
     size_t end = text->size + record->text_bytes;
     struct reader literal = {.rest = record->literal};
-    for (const struct table *table = record->tables; table; table = table->next) {
+    for (const struct row_table *table = record->tables; table; table = table->next) {
         bytes_put_view(text, reader_take(&literal, table->literal_bytes));
-        if (!table_print(table, end, text))
+        if (!row_table_print(table, end, text))
             return false;
     }
     bytes_put_view(text, literal.rest);
@@ -224,8 +224,8 @@ enum status group_frame_text(struct group_decoder *decoder, size_t index, struct
     return fail_damaged(decoder, "a frame's text has the wrong length", err);
 }
 
-enum status group_frame(struct group_decoder *decoder, const struct reading *reading, size_t index,
-                        struct arena *arena, struct frame *frame, struct error *err)
+enum status group_frame(struct group_decoder *decoder, const struct read_settings *reading,
+                        size_t index, struct arena *arena, struct frame *frame, struct error *err)
 {
     struct frame_record record;
     TRY(read_record(decoder, index, &decoder->arena, &record, err));
@@ -237,7 +237,7 @@ enum status group_frame(struct group_decoder *decoder, const struct reading *rea
     if (record.literal.size)
         memcpy(literal, record.literal.data, record.literal.size);
 
-    struct words words = {0};
+    struct dictionary words = {0};
     struct text_cursor cursor = {
         .source = decoder->header.method == GROUP_TEXT ? ROWS_PARSED : ROWS_STORED,
         .rest = {literal, record.literal.size},
@@ -246,7 +246,7 @@ enum status group_frame(struct group_decoder *decoder, const struct reading *rea
         .guide = record.tables,
     };
     enum status status = decoder->format->read(&cursor, reading, frame, err);
-    words_close(&words);
+    dictionary_close(&words);
     if (status == STATUS_BAD_FILE || status == STATUS_DAMAGED)
         return fail_damaged(decoder, err->message, err);
     return status;

@@ -15,10 +15,10 @@ enum { TEMPLATE_LEVEL = 1, SMALL_GROUP_BYTES = 128 << 10 };
 struct group_encoder {
     ZSTD_CCtx *zstd;
     struct columns_builder *columns;
-    struct table_dictionaries dictionaries;
+    struct row_table_dictionaries dictionaries;
     struct arena first_arena; /* the first frame, which the others refer to */
     struct arena arena;
-    const struct table *reference;
+    const struct row_table *reference;
     struct bytes literals;
     struct bytes records; /* each followed by room for its checksum */
     struct bytes template;
@@ -50,8 +50,8 @@ void group_encoder_close(struct group_encoder *encoder)
         return;
     ZSTD_freeCCtx(encoder->zstd);
     columns_builder_close(encoder->columns);
-    words_close(&encoder->dictionaries.words);
-    words_close(&encoder->dictionaries.layouts);
+    dictionary_close(&encoder->dictionaries.words);
+    dictionary_close(&encoder->dictionaries.layouts);
     arena_close(&encoder->first_arena);
     arena_close(&encoder->arena);
     bytes_close(&encoder->literals);
@@ -63,8 +63,8 @@ void group_encoder_close(struct group_encoder *encoder)
 
 static void forget_frames(struct group_encoder *encoder)
 {
-    words_clear(&encoder->dictionaries.words);
-    words_clear(&encoder->dictionaries.layouts);
+    dictionary_clear(&encoder->dictionaries.words);
+    dictionary_clear(&encoder->dictionaries.layouts);
     arena_reset(&encoder->first_arena);
     bytes_clear(&encoder->literals);
     bytes_clear(&encoder->records);
@@ -74,18 +74,18 @@ static void forget_frames(struct group_encoder *encoder)
 
 /* `tables` are those that lie in `text`. With none, the whole frame is literal. */
 static enum status add_record(struct group_encoder *encoder, size_t index, struct view text,
-                              const struct table *tables, struct error *err)
+                              const struct row_table *tables, struct error *err)
 {
     struct bytes *out = &encoder->records;
     size_t literal_start = encoder->literals.size, table_count = 0;
     bool refers = false;
     struct view rest = text;
-    const struct table *reference = encoder->reference;
-    for (const struct table *table = tables; table; table = table->next, table_count++) {
+    const struct row_table *reference = encoder->reference;
+    for (const struct row_table *table = tables; table; table = table->next, table_count++) {
         bytes_put(&encoder->literals, rest.data, table->literal_bytes);
         rest = view_after(rest, table->literal_bytes + table->text_bytes);
         encoder->inexact |= table->inexact;
-        refers |= table_matches(table, reference);
+        refers |= row_table_matches(table, reference);
         reference = reference ? reference->next : NULL;
     }
     bytes_put_view(&encoder->literals, rest);
@@ -95,8 +95,8 @@ static enum status add_record(struct group_encoder *encoder, size_t index, struc
     bytes_put_varint(out, encoder->literals.size - literal_start);
     bytes_put_varint(out, 2 * table_count + refers); /* the low bit: it needs the first frame */
     reference = encoder->reference;
-    for (const struct table *table = tables; table; table = table->next) {
-        TRY(table_pack(table, reference, &encoder->dictionaries, &encoder->arena, out, err));
+    for (const struct row_table *table = tables; table; table = table->next) {
+        TRY(row_table_pack(table, reference, &encoder->dictionaries, &encoder->arena, out, err));
         reference = reference ? reference->next : NULL;
     }
     bytes_put_u64(out, 0);
@@ -105,9 +105,9 @@ static enum status add_record(struct group_encoder *encoder, size_t index, struc
     return bytes_status(out, err);
 }
 
-static enum status add_frame(struct group_encoder *encoder, const struct format *format,
-                             const struct reading *reading, struct view rest, uint64_t first_line,
-                             struct encoded_group *group, struct error *err)
+static enum status add_frame(struct group_encoder *encoder, const struct frame_format *format,
+                             const struct read_settings *reading, struct view rest,
+                             uint64_t first_line, struct encoded_group *group, struct error *err)
 {
     assert(group->frames < GROUP_MAX_FRAMES);
     size_t index = group->frames;
@@ -141,8 +141,8 @@ static enum status add_frame(struct group_encoder *encoder, const struct format 
 static enum status build_template(struct group_encoder *encoder, struct error *err)
 {
     bytes_clear(&encoder->template);
-    words_encode(&encoder->dictionaries.words, &encoder->template);
-    words_encode(&encoder->dictionaries.layouts, &encoder->template);
+    dictionary_encode(&encoder->dictionaries.words, &encoder->template);
+    dictionary_encode(&encoder->dictionaries.layouts, &encoder->template);
     bytes_put_view(&encoder->template, bytes_view(&encoder->literals));
     return bytes_status(&encoder->template, err);
 }
@@ -209,12 +209,12 @@ static bool text_is_much_smaller(struct group_encoder *encoder, struct view text
                                                    TEMPLATE_LEVEL));
 }
 
-enum status group_encode(struct group_encoder *encoder, const struct reading *reading,
+enum status group_encode(struct group_encoder *encoder, const struct read_settings *reading,
                          struct view text, uint64_t first_line, struct encoded_group *group,
                          struct error *err)
 {
-    const struct format *format;
-    TRY(format_find(reading->format, &format, err));
+    const struct frame_format *format;
+    TRY(frame_format_find(reading->format, &format, err));
     group->frames = group->text_bytes = group->lines = 0;
     forget_frames(encoder);
     columns_begin(encoder->columns);

@@ -4,17 +4,17 @@
 #include "store/frames/codec/bitpack.h"
 
 /* A column in a layout: a bit for each part of the form that has a list, then the other parts. */
-enum { COLUMN_LAYOUT_BYTES = 1 + sizeof(union form) };
+enum { COLUMN_LAYOUT_BYTES = 1 + sizeof(union decimal_form) };
 
-bool table_matches(const struct table *table, const struct table *reference)
+bool row_table_matches(const struct row_table *table, const struct row_table *reference)
 {
     return reference && reference->rows == table->rows &&
            reference->column_count == table->column_count;
 }
 
-static void describe_column(const struct table_column *column, size_t rows, char *layout)
+static void describe_column(const struct row_table_column *column, size_t rows, char *layout)
 {
-    union form steady = *table_column_form(column, 0), differences = {0};
+    union decimal_form steady = *row_table_column_form(column, 0), differences = {0};
     unsigned varying = 0;
     for (size_t row = 1; column->forms && row < rows; row++)
         for (size_t part = 0; part < FORM_PARTS; part++)
@@ -28,7 +28,7 @@ static void describe_column(const struct table_column *column, size_t rows, char
     memcpy(layout + 1, &steady, sizeof steady);
 }
 
-static enum status pack_forms(const struct table_column *column, size_t rows, unsigned varying,
+static enum status pack_forms(const struct row_table_column *column, size_t rows, unsigned varying,
                               struct arena *arena, struct bytes *out, struct error *err)
 {
     int64_t *list = arena_alloc(arena, rows * sizeof *list);
@@ -39,14 +39,14 @@ static enum status pack_forms(const struct table_column *column, size_t rows, un
             continue;
         for (size_t row = 0; row < rows; row++)
             list[row] = column->forms[row].parts[part];
-        lane_pack(list, rows, NULL, out);
+        bitpack_encode(list, rows, NULL, out);
     }
     return STATUS_OK;
 }
 
-enum status table_pack(const struct table *table, const struct table *reference,
-                       struct table_dictionaries *dictionaries, struct arena *arena,
-                       struct bytes *out, struct error *err)
+enum status row_table_pack(const struct row_table *table, const struct row_table *reference,
+                           struct row_table_dictionaries *dictionaries, struct arena *arena,
+                           struct bytes *out, struct error *err)
 {
     size_t size = table->column_count * COLUMN_LAYOUT_BYTES;
     char *layout = arena_alloc(arena, size);
@@ -56,21 +56,22 @@ enum status table_pack(const struct table *table, const struct table *reference,
         describe_column(&table->columns[i], table->rows, layout + i * COLUMN_LAYOUT_BYTES);
     bytes_put_varint(out, table->literal_bytes);
     bytes_put_varint(out, table->rows);
-    bytes_put_varint(out, words_add(&dictionaries->layouts, (struct view){layout, size}));
+    bytes_put_varint(out, dictionary_add(&dictionaries->layouts, (struct view){layout, size}));
 
-    bool matches = table_matches(table, reference);
+    bool matches = row_table_matches(table, reference);
     for (size_t i = 0; i < table->column_count; i++) {
-        const struct table_column *column = &table->columns[i];
-        lane_pack(column->values, table->rows, matches ? reference->columns[i].values : NULL, out);
+        const struct row_table_column *column = &table->columns[i];
+        bitpack_encode(column->values, table->rows, matches ? reference->columns[i].values : NULL,
+                       out);
         unsigned varying = (unsigned char)layout[i * COLUMN_LAYOUT_BYTES];
         if (varying)
             TRY(pack_forms(column, table->rows, varying, arena, out, err));
     }
-    return words_status(&dictionaries->layouts, err);
+    return dictionary_status(&dictionaries->layouts, err);
 }
 
-static enum status unpack_forms(struct table_source *source, size_t rows, unsigned varying,
-                                struct table_column *column, struct error *err)
+static enum status unpack_forms(struct row_table_source *source, size_t rows, unsigned varying,
+                                struct row_table_column *column, struct error *err)
 {
     int64_t *list = arena_alloc(source->arena, rows * sizeof *list);
     column->forms = arena_alloc(source->arena, rows * sizeof *column->forms);
@@ -81,7 +82,7 @@ static enum status unpack_forms(struct table_source *source, size_t rows, unsign
     for (size_t part = 0; part < FORM_PARTS; part++) {
         if (!(varying >> part & 1))
             continue;
-        lane_unpack(&source->in, rows, NULL, list);
+        bitpack_decode(&source->in, rows, NULL, list);
         for (size_t row = 0; row < rows && !source->in.failed; row++)
             column->forms[row].parts[part] = (int16_t)list[row];
     }
@@ -90,14 +91,14 @@ static enum status unpack_forms(struct table_source *source, size_t rows, unsign
     return STATUS_OK;
 }
 
-enum status table_unpack(struct table_source *source, const struct table *reference,
-                         struct table *table, struct error *err)
+enum status row_table_unpack(struct row_table_source *source, const struct row_table *reference,
+                             struct row_table *table, struct error *err)
 {
     struct reader *in = &source->in;
-    *table = (struct table){.words = &source->dictionaries->words};
+    *table = (struct row_table){.words = &source->dictionaries->words};
     table->literal_bytes = reader_varint(in);
     table->rows = reader_varint(in);
-    struct view layout = words_get(&source->dictionaries->layouts, reader_varint(in));
+    struct view layout = dictionary_get(&source->dictionaries->layouts, reader_varint(in));
     table->column_count = layout.size / COLUMN_LAYOUT_BYTES;
     size_t cells;
     in->failed |=
@@ -109,14 +110,15 @@ enum status table_unpack(struct table_source *source, const struct table *refere
     int64_t *values = arena_alloc(source->arena, cells * sizeof *values);
     if (!table->columns || !values)
         return error_no_memory(err);
-    bool matches = table_matches(table, reference);
+    bool matches = row_table_matches(table, reference);
     for (size_t i = 0; i < table->column_count && !in->failed; i++) {
-        struct table_column *column = &table->columns[i];
+        struct row_table_column *column = &table->columns[i];
         const char *entry = layout.data + i * COLUMN_LAYOUT_BYTES;
-        *column = (struct table_column){.values = values + i * table->rows};
+        *column = (struct row_table_column){.values = values + i * table->rows};
         memcpy(&column->form, entry + 1, sizeof column->form);
         in->failed |= !decimal_form_is_valid(&column->form);
-        lane_unpack(in, table->rows, matches ? reference->columns[i].values : NULL, column->values);
+        bitpack_decode(in, table->rows, matches ? reference->columns[i].values : NULL,
+                       column->values);
         if (entry[0])
             TRY(unpack_forms(source, table->rows, (unsigned char)entry[0], column, err));
     }

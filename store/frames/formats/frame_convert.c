@@ -3,12 +3,12 @@
 
 #include "store/frames/formats/frame_format.h"
 
-enum status frame_convert(const struct frame *frame, const struct reading *reading,
-                          enum frame_format format, struct arena *scratch, struct bytes *out,
+enum status frame_convert(const struct frame *frame, const struct read_settings *reading,
+                          enum frame_format_id format, struct arena *scratch, struct bytes *out,
                           struct error *err)
 {
-    const struct format *source, *target = format_of(format);
-    TRY(format_find(reading->format, &source, err));
+    const struct frame_format *source, *target = frame_format_of(format);
+    TRY(frame_format_find(reading->format, &source, err));
     struct key_rules rules = {
         .options = &reading->options,
         .describes_source = source->keeps_reserved_keys ? source->is_reserved_key : NULL,

@@ -10,6 +10,6 @@
  * `reading` is that of the frame's trajectory. It uses `scratch` and leaves it to the caller to
  * reset. A frame that is wanted in the format it came in should be sent as its original text
  * instead. */
-enum status frame_convert(const struct frame *frame, const struct reading *reading,
-                          enum frame_format format, struct arena *scratch, struct bytes *out,
+enum status frame_convert(const struct frame *frame, const struct read_settings *reading,
+                          enum frame_format_id format, struct arena *scratch, struct bytes *out,
                           struct error *err);

@@ -10,7 +10,7 @@
 #include <assert.h>
 
 /* A file whose name says nothing is of the first format that recognises it. */
-static const struct format FORMATS[] = {
+static const struct frame_format FORMATS[] = {
     [FORMAT_CON] =
         {
             .name = "con",
@@ -29,7 +29,7 @@ static const struct format FORMATS[] = {
             .suffixes = {".xyz", ".extxyz"},
             .recognise = xyz_recognise,
             .read = xyz_read,
-            .notes_bytes = sizeof(struct label_survey),
+            .notes_bytes = sizeof(struct label_findings),
             .settle = xyz_settle,
             .write = xyz_write,
             .is_reserved_key = xyz_is_reserved_key,
@@ -39,13 +39,14 @@ static const struct format FORMATS[] = {
 
 _Static_assert(COUNT_OF(FORMATS) == FORMAT_COUNT, "each format has a row");
 
-const struct format *format_of(enum frame_format id)
+const struct frame_format *frame_format_of(enum frame_format_id id)
 {
     assert((size_t)id < FORMAT_COUNT);
     return &FORMATS[id];
 }
 
-enum status format_find(enum frame_format id, const struct format **format, struct error *err)
+enum status frame_format_find(enum frame_format_id id, const struct frame_format **format,
+                              struct error *err)
 {
     if ((size_t)id >= COUNT_OF(FORMATS))
         return error_set(err, STATUS_BAD_FILE, "there is no frame format number %d", (int)id);
@@ -53,9 +54,9 @@ enum status format_find(enum frame_format id, const struct format **format, stru
     return STATUS_OK;
 }
 
-bool format_take_suffix(struct view *name, enum frame_format *id)
+bool frame_format_take_suffix(struct view *name, enum frame_format_id *id)
 {
-    for (enum frame_format row = 0; row < FORMAT_COUNT; row++)
+    for (enum frame_format_id row = 0; row < FORMAT_COUNT; row++)
         for (size_t i = 0; i < COUNT_OF(FORMATS[row].suffixes); i++) {
             const char *suffix = FORMATS[row].suffixes[i];
             if (suffix && view_ends_with_any_case(*name, suffix)) {
@@ -67,11 +68,11 @@ bool format_take_suffix(struct view *name, enum frame_format *id)
     return false;
 }
 
-enum status format_guess(struct view start, enum frame_format *id, struct error *err)
+enum status frame_format_guess(struct view start, enum frame_format_id *id, struct error *err)
 {
     if (view_starts_with(start, view_of(BYTE_ORDER_MARK)))
         start = view_after(start, strlen(BYTE_ORDER_MARK));
-    for (enum frame_format row = 0; row < FORMAT_COUNT; row++)
+    for (enum frame_format_id row = 0; row < FORMAT_COUNT; row++)
         if (FORMATS[row].recognise(start)) {
             *id = row;
             return STATUS_OK;
@@ -85,9 +86,9 @@ enum status format_guess(struct view start, enum frame_format *id, struct error 
                          VIEW_ARGS(view_trim(line)));
 }
 
-void format_trim_frame(enum frame_format id, struct bytes *text, size_t start)
+void frame_format_trim(enum frame_format_id id, struct bytes *text, size_t start)
 {
-    const struct format *format = format_of(id);
+    const struct frame_format *format = frame_format_of(id);
     if (!format->trim || text->size == start)
         return;
     struct view frame = format->trim(view_after(bytes_view(text), start));

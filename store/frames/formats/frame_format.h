@@ -1,7 +1,7 @@
 /* The table of the text formats of frames. All that is particular to a format is reached through
  * its row; the scan, the codec, the catalog and selection are the same for all. To add one, write
- * the row's functions in a folder of its own, and add a value to enum frame_format and a row to
- * format.c. */
+ * the row's functions in a folder of its own, and add a value to enum frame_format_id and a row to
+ * frame_format.c. */
 #pragma once
 
 #include "store/frames/frame.h"
@@ -9,7 +9,7 @@
 #include "store/frames/text/frame_writer.h"
 #include "store/frames/text/text_cursor.h"
 
-struct format {
+struct frame_format {
     const char *name; /* as a request and a trajectory's entry spell it */
     const char *media_type;
     const char *suffixes[4]; /* of its files, in lower case; the unused ones are NULL */
@@ -18,13 +18,13 @@ struct format {
     bool (*recognise)(struct view start);
     /* Reads one frame, taking at least one line. What `frame` views is in the cursor's arena or
      * text. Which lines it takes as rows, and of what shape, must not depend on `reading`. */
-    enum status (*read)(struct text_cursor *cursor, const struct reading *reading,
+    enum status (*read)(struct text_cursor *cursor, const struct read_settings *reading,
                         struct frame *frame, struct error *err);
     /* The size of the notes that `read` keeps during a scan. They are plain data, and start zeroed.
      */
     size_t notes_bytes;
     /* Completes the file's `reading` once a scan has seen every frame. May be NULL. */
-    enum status (*settle)(struct file_survey *survey, struct error *err);
+    enum status (*settle)(struct scan_findings *findings, struct error *err);
 
     /* Appends one frame, which ends in a newline. Failures to grow collect in `out`. */
     enum status (*write)(const struct frame *frame, const struct key_rules *rules,
@@ -37,18 +37,19 @@ struct format {
 };
 
 /* `id` must be below FORMAT_COUNT. */
-const struct format *format_of(enum frame_format id);
+const struct frame_format *frame_format_of(enum frame_format_id id);
 
 /* The same for an id that was stored or sent: STATUS_BAD_FILE if there is no such format. */
-enum status format_find(enum frame_format id, const struct format **format, struct error *err);
+enum status frame_format_find(enum frame_format_id id, const struct frame_format **format,
+                              struct error *err);
 
 /* Whether `name` ends in a format's suffix, in any letter case. If so, that is taken off. */
-bool format_take_suffix(struct view *name, enum frame_format *id);
+bool frame_format_take_suffix(struct view *name, enum frame_format_id *id);
 
 /* Tells the format of a file from its first bytes (64 KiB is plenty). STATUS_BAD_FILE says what
  * they look like instead, with a hint to use --data-binary if the newlines are gone. */
-enum status format_guess(struct view start, enum frame_format *id, struct error *err);
+enum status frame_format_guess(struct view start, enum frame_format_id *id, struct error *err);
 
 /* `text` ends with one frame, from `start` on. Takes off what would stop other programs from
  * reading it as one of a sequence. */
-void format_trim_frame(enum frame_format id, struct bytes *text, size_t start);
+void frame_format_trim(enum frame_format_id id, struct bytes *text, size_t start);

@@ -23,24 +23,24 @@
 enum { FIRST_WINDOW = 256 << 10, MAX_SEEK = 1 << 20, MAX_TAIL = 1 << 20, LAST_FIELD = 32 };
 
 struct frame_scanner {
-    const struct scan_request *request;
-    const struct format *format;
-    struct outline *outline;
-    struct file_survey survey;
+    const struct frame_scan_request *request;
+    const struct frame_format *format;
+    struct file_outline *outline;
+    struct scan_findings findings;
     struct bytes window;
     size_t window_limit;
     struct view rest; /* of the window, from the start of the next frame */
     uint64_t offset;  /* of `rest` in the file */
     uint64_t line;    /* the lines before `rest` */
-    struct cutter cutter;
-    struct stretch *stretch;     /* NULL for a whole file */
-    uint64_t stop;               /* no frame that starts here or later is taken */
-    char last_field[LAST_FIELD]; /* of the frame before */
-    size_t last_natoms;          /* of the frame before */
-    size_t natoms;               /* of the frame just read */
-    size_t last_decimals;        /* of the last field of every frame so far; 0 if they differ */
+    struct piece_cutter cutter;
+    struct file_stretch *stretch; /* NULL for a whole file */
+    uint64_t stop;                /* no frame that starts here or later is taken */
+    char last_field[LAST_FIELD];  /* of the frame before */
+    size_t last_natoms;           /* of the frame before */
+    size_t natoms;                /* of the frame just read */
+    size_t last_decimals;         /* of the last field of every frame so far; 0 if they differ */
     struct arena arena;
-    struct words words;
+    struct dictionary words;
     bool done;
 };
 
@@ -109,36 +109,36 @@ static void accept_frame(struct frame_scanner *scanner, const struct text_cursor
         bytes_put_varint(&scanner->stretch->frames, cursor->line - scanner->line);
         scanner->outline->frames++;
     } else {
-        cutter_add_frame(&scanner->cutter, size, cursor->line - scanner->line);
+        piece_cutter_add_frame(&scanner->cutter, size, cursor->line - scanner->line);
     }
     advance(scanner, size);
     scanner->line = cursor->line;
 }
 
-static void restart_survey(struct frame_scanner *scanner)
+static void forget_findings(struct frame_scanner *scanner)
 {
-    struct outline *outline = scanner->outline;
+    struct file_outline *outline = scanner->outline;
     outline->reading.options = scanner->request->options;
     outline->warnings.size = 0;
-    if (scanner->survey.notes)
-        memset(scanner->survey.notes, 0, scanner->format->notes_bytes);
+    if (scanner->findings.notes)
+        memset(scanner->findings.notes, 0, scanner->format->notes_bytes);
 }
 
 static enum status read_frame(struct frame_scanner *scanner, enum row_source source,
                               struct text_cursor *cursor, struct error *err)
 {
-    struct outline *outline = scanner->outline;
+    struct file_outline *outline = scanner->outline;
     struct frame frame;
-    scanner->survey.frames = outline->frames;
+    scanner->findings.frames = outline->frames;
     arena_reset(&scanner->arena);
     *cursor = (struct text_cursor){.source = source,
                                    .rest = scanner->rest,
                                    .line = scanner->line,
                                    .arena = &scanner->arena,
                                    .words = &scanner->words,
-                                   .survey = &scanner->survey};
+                                   .findings = &scanner->findings};
     enum status status = scanner->format->read(cursor, &outline->reading, &frame, err);
-    cursor->survey = NULL;
+    cursor->findings = NULL;
     scanner->natoms = status == STATUS_OK ? frame.natoms : 0;
     return status;
 }
@@ -227,10 +227,10 @@ static enum status take_doubtful_frame(struct frame_scanner *scanner, struct err
     else if (!is_cut)
         accept_frame(scanner, &cursor);
     else
-        return cursor_add_hint(err,
-                               scanner->outline->frames
-                                   ? "allow_partial_tail keeps the whole frames before this one"
-                                   : "the file has no whole frame");
+        return text_cursor_add_hint(
+            err, scanner->outline->frames
+                     ? "allow_partial_tail keeps the whole frames before this one"
+                     : "the file has no whole frame");
     return STATUS_OK;
 }
 
@@ -293,16 +293,16 @@ static enum status seek_frame(struct frame_scanner *scanner, struct error *err)
             TRY(read_more(scanner, err));
         }
     }
-    restart_survey(scanner); /* the false starts showed nothing real */
+    forget_findings(scanner); /* the false starts showed nothing real */
     return STATUS_OK;
 }
 
 static enum status scan(struct frame_scanner *scanner, struct error *err)
 {
-    TRY(format_find(scanner->request->format, &scanner->format, err));
+    TRY(frame_format_find(scanner->request->format, &scanner->format, err));
     if (scanner->format->notes_bytes) {
-        scanner->survey.notes = calloc(1, scanner->format->notes_bytes);
-        if (!scanner->survey.notes)
+        scanner->findings.notes = calloc(1, scanner->format->notes_bytes);
+        if (!scanner->findings.notes)
             return error_no_memory(err);
     }
     TRY(read_more(scanner, err));
@@ -312,17 +312,17 @@ static enum status scan(struct frame_scanner *scanner, struct error *err)
         bytes_put_text(&scanner->outline->head, BYTE_ORDER_MARK);
         advance(scanner, strlen(BYTE_ORDER_MARK));
     }
-    scanner->cutter = (struct cutter){scanner->outline, scanner->offset};
+    scanner->cutter = (struct piece_cutter){scanner->outline, scanner->offset};
     if (scanner->stretch)
         scanner->stretch->start = scanner->offset;
     enum status status = STATUS_OK;
     while (status == STATUS_OK && !scanner->done && scanner->offset < scanner->stop)
         status = step(scanner, err);
-    cutter_end_piece(&scanner->cutter);
+    piece_cutter_end_piece(&scanner->cutter);
     if (status == STATUS_BAD_FILE && !scanner->outline->frames)
         TRY(text_faults_check_start(scanner->rest, err));
     if (status == STATUS_OK && scanner->format->settle)
-        status = scanner->format->settle(&scanner->survey, err);
+        status = scanner->format->settle(&scanner->findings, err);
     TRY(bytes_status(&scanner->outline->pieces, err));
     TRY(bytes_status(&scanner->outline->head, err));
     TRY(bytes_status(&scanner->outline->tail, err));
@@ -333,27 +333,28 @@ static enum status scan(struct frame_scanner *scanner, struct error *err)
 /* `scanner` has its request, its outline and its bounds. */
 static enum status run(struct frame_scanner *scanner, struct error *err)
 {
-    struct outline *outline = scanner->outline;
-    *outline = (struct outline){.reading = {scanner->request->format, scanner->request->options}};
-    scanner->survey = (struct file_survey){&outline->reading, &outline->warnings};
+    struct file_outline *outline = scanner->outline;
+    *outline =
+        (struct file_outline){.reading = {scanner->request->format, scanner->request->options}};
+    scanner->findings = (struct scan_findings){&outline->reading, &outline->warnings};
     scanner->window_limit = FIRST_WINDOW;
     enum status status = scan(scanner, err);
-    free(scanner->survey.notes);
+    free(scanner->findings.notes);
     bytes_close(&scanner->window);
     arena_close(&scanner->arena);
-    words_close(&scanner->words);
+    dictionary_close(&scanner->words);
     return status;
 }
 
-enum status scan_frames(const struct scan_request *request, struct outline *outline,
-                        struct error *err)
+enum status frame_scan_file(const struct frame_scan_request *request, struct file_outline *outline,
+                            struct error *err)
 {
     return run(&(struct frame_scanner){.request = request, .outline = outline, .stop = UINT64_MAX},
                err);
 }
 
-enum status scan_stretch(const struct scan_request *request, uint64_t from, uint64_t to,
-                         struct stretch *stretch, struct error *err)
+enum status frame_scan_stretch(const struct frame_scan_request *request, uint64_t from, uint64_t to,
+                               struct file_stretch *stretch, struct error *err)
 {
     assert(from <= to);
     struct frame_scanner scanner = {.request = request,
@@ -361,7 +362,7 @@ enum status scan_stretch(const struct scan_request *request, uint64_t from, uint
                                     .offset = from ? from - 1 : 0,
                                     .stretch = stretch,
                                     .stop = to};
-    *stretch = (struct stretch){0};
+    *stretch = (struct file_stretch){0};
     TRY(run(&scanner, err));
     /* It takes the frame before to tell whether the last one is cut short. */
     if (scanner.done && stretch->outline.frames < 2)
@@ -369,13 +370,13 @@ enum status scan_stretch(const struct scan_request *request, uint64_t from, uint
     return bytes_status(&stretch->frames, err);
 }
 
-void stretch_close(struct stretch *stretch)
+void file_stretch_close(struct file_stretch *stretch)
 {
-    outline_close(&stretch->outline);
+    file_outline_close(&stretch->outline);
     bytes_close(&stretch->frames);
 }
 
-void outline_close(struct outline *outline)
+void file_outline_close(struct file_outline *outline)
 {
     bytes_close(&outline->head);
     bytes_close(&outline->tail);

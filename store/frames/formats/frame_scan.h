@@ -11,7 +11,7 @@
 
 /* A run of whole groups, of a few MiB unless one frame is larger. Plain data. Where pieces and
  * groups are cut depends on the file alone. */
-struct piece {
+struct text_piece {
     uint64_t offset;
     uint64_t bytes;
     uint64_t first_frame;
@@ -19,19 +19,19 @@ struct piece {
 };
 
 /* The text is `head`, then the pieces end to end, then `tail`. */
-struct outline {
-    struct reading reading;
+struct file_outline {
+    struct read_settings reading;
     uint64_t frames;
     struct bytes head;   /* a byte-order mark */
     struct bytes tail;   /* blank lines after the last frame; a dropped partial frame is not kept */
-    struct bytes pieces; /* an array of struct piece */
+    struct bytes pieces; /* an array of struct text_piece */
     struct bytes warnings; /* see store/core/warnings.h */
 };
 
-struct scan_request {
+struct frame_scan_request {
     int fd; /* plain text */
     uint64_t size;
-    enum frame_format format;
+    enum frame_format_id format;
     struct read_options options;
     bool allow_partial_tail;
 };
@@ -39,32 +39,32 @@ struct scan_request {
 /* Reads the text once, in bounded memory, and checks only what it must to find the frames.
  * On STATUS_BAD_FILE the outline holds the pieces before the frame to blame: parsing those may
  * find a fault on an earlier line, which is then the one to report. Close it either way. */
-enum status scan_frames(const struct scan_request *request, struct outline *outline,
-                        struct error *err);
-void outline_close(struct outline *outline);
+enum status frame_scan_file(const struct frame_scan_request *request, struct file_outline *outline,
+                            struct error *err);
+void file_outline_close(struct file_outline *outline);
 
 /* The frames that start in [from, to) of a file, so that several ranks can share its scan. */
-struct stretch {
-    uint64_t start;         /* of its first frame: a guess, unless `from` is 0 */
-    struct outline outline; /* as if the stretch were the whole file, but without pieces */
-    struct bytes frames;    /* the bytes and the lines of each, as varints */
+struct file_stretch {
+    uint64_t start;              /* of its first frame: a guess, unless `from` is 0 */
+    struct file_outline outline; /* as if the stretch were the whole file, but without pieces */
+    struct bytes frames;         /* the bytes and the lines of each, as varints */
 };
 
 /* The result counts only if the stretch before ends at `start`. An error says nothing about the
- * file: leave that to scan_frames(). Close it either way. */
-enum status scan_stretch(const struct scan_request *request, uint64_t from, uint64_t to,
-                         struct stretch *stretch, struct error *err);
-void stretch_close(struct stretch *stretch);
+ * file: leave that to frame_scan_file(). Close it either way. */
+enum status frame_scan_stretch(const struct frame_scan_request *request, uint64_t from, uint64_t to,
+                               struct file_stretch *stretch, struct error *err);
+void file_stretch_close(struct file_stretch *stretch);
 
 /* Cuts a file's frames into pieces as they come. Set `outline` and `offset` in a zeroed one. */
-struct cutter {
-    struct outline *outline;
+struct piece_cutter {
+    struct file_outline *outline;
     uint64_t offset; /* of the next frame */
     uint64_t line;   /* the lines before it */
-    struct piece piece;
+    struct text_piece piece;
     size_t group_frames;
     uint64_t group_bytes;
 };
 
-void cutter_add_frame(struct cutter *cutter, uint64_t bytes, uint64_t lines);
-void cutter_end_piece(struct cutter *cutter);
+void piece_cutter_add_frame(struct piece_cutter *cutter, uint64_t bytes, uint64_t lines);
+void piece_cutter_end_piece(struct piece_cutter *cutter);

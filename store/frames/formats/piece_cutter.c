@@ -8,20 +8,20 @@
 
 enum { PIECE_FULL_BYTES = 2 << 20 };
 
-void cutter_end_piece(struct cutter *cutter)
+void piece_cutter_end_piece(struct piece_cutter *cutter)
 {
     if (cutter->piece.bytes)
         bytes_put(&cutter->outline->pieces, &cutter->piece, sizeof cutter->piece);
     cutter->piece.bytes = 0;
 }
 
-void cutter_add_frame(struct cutter *cutter, uint64_t bytes, uint64_t lines)
+void piece_cutter_add_frame(struct piece_cutter *cutter, uint64_t bytes, uint64_t lines)
 {
     assert(cutter->group_frames < GROUP_MAX_FRAMES);
     if (!cutter->piece.bytes)
-        cutter->piece = (struct piece){.offset = cutter->offset,
-                                       .first_frame = cutter->outline->frames,
-                                       .first_line = cutter->line + 1};
+        cutter->piece = (struct text_piece){.offset = cutter->offset,
+                                            .first_frame = cutter->outline->frames,
+                                            .first_line = cutter->line + 1};
     cutter->offset += bytes;
     cutter->line += lines;
     cutter->outline->frames++;
@@ -31,5 +31,5 @@ void cutter_add_frame(struct cutter *cutter, uint64_t bytes, uint64_t lines)
         return;
     cutter->group_frames = cutter->group_bytes = 0;
     if (cutter->piece.bytes >= PIECE_FULL_BYTES)
-        cutter_end_piece(cutter);
+        piece_cutter_end_piece(cutter);
 }

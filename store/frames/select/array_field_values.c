@@ -4,7 +4,8 @@
 #include <math.h>
 
 /* NULL stands for a frame that lacks them. */
-static void put_reals(const struct field *field, const double *values, size_t count, void *out)
+static void put_reals(const struct array_field *field, const double *values, size_t count,
+                      void *out)
 {
     float *narrow = out;
     double *wide = out;
@@ -18,13 +19,14 @@ static void put_reals(const struct field *field, const double *values, size_t co
             wide[i] = NAN;
 }
 
-static void put_key(const struct field *field, const struct field_source *source, void *out)
+static void put_key(const struct array_field *field, const struct array_field_source *source,
+                    void *out)
 {
-    struct key_values values;
+    struct frame_key_values values;
     size_t at = source->index - source->group->first_frame;
-    key_load(&field->key, source->group, &values);
+    frame_key_load(&field->key, source->group, &values);
     double value = (values.numbers | values.bools) >> at & 1 ? values.number[at] : NAN;
-    if (key_type(&field->key) == KEY_IS_COUNT)
+    if (frame_key_type(&field->key) == KEY_IS_COUNT)
         *(int64_t *)out = (int64_t)value;
     else
         *(double *)out = value;
@@ -40,19 +42,20 @@ static void put_fixed(const struct frame *frame, bool *restrict out)
     }
 }
 
-static enum status refuse_length(const struct field *field, size_t length, struct error *err)
+static enum status refuse_length(const struct array_field *field, size_t length, struct error *err)
 {
     return error_set(err, STATUS_CONFLICT,
                      "\"%.*s\" has %zu values in a row here, but %zu in other stored frames, so it "
                      "makes no array; read it as JSON",
-                     VIEW_ARGS(field->name), length, field_row_bytes(field) / sizeof(double));
+                     VIEW_ARGS(field->name), length, array_field_row_bytes(field) / sizeof(double));
 }
 
-static enum status put_atom_array(const struct field *field, const struct field_source *source,
-                                  double *out, struct error *err)
+static enum status put_atom_array(const struct array_field *field,
+                                  const struct array_field_source *source, double *out,
+                                  struct error *err)
 {
     const struct frame *frame = source->frame;
-    size_t width = field_row_bytes(field) / sizeof *out, count = source->natoms * width;
+    size_t width = array_field_row_bytes(field) / sizeof *out, count = source->natoms * width;
     size_t first = source->first_atom * width;
     const struct atom_array *array = NULL;
     for (size_t i = 0; i < frame->array_count; i++)
@@ -71,23 +74,23 @@ static enum status put_atom_array(const struct field *field, const struct field_
     return STATUS_OK;
 }
 
-static enum status put_list(const struct field *field, const struct frame *frame, double *out,
+static enum status put_list(const struct array_field *field, const struct frame *frame, double *out,
                             struct error *err)
 {
-    struct json_span key, value;
+    struct raw_json key, value;
     struct view name;
     struct arena arena = {0};
     size_t length = 0;
-    for (struct view rest = frame->metadata.text; json_scan_member(&rest, &key, &value);)
-        if (json_span_string(key, &arena, &name) && view_equals(name, field->key.name))
-            length = metadata_numbers(value, out, field->dims[0]);
+    for (struct view rest = frame->metadata.text; raw_json_next_member(&rest, &key, &value);)
+        if (raw_json_string(key, &arena, &name) && view_equals(name, field->key.name))
+            length = frame_metadata_numbers(value, out, field->dims[0]);
     arena_close(&arena);
     if (!length)
         put_reals(field, NULL, field->dims[0], out);
     return !length || length == field->dims[0] ? STATUS_OK : refuse_length(field, length, err);
 }
 
-static void put_from_frame(const struct field *field, const struct frame *frame, void *out)
+static void put_from_frame(const struct array_field *field, const struct frame *frame, void *out)
 {
     size_t atoms = frame->natoms;
     switch (field->kind) {
@@ -123,8 +126,8 @@ static void put_from_frame(const struct field *field, const struct frame *frame,
     }
 }
 
-enum status field_write(const struct field *field, const struct field_source *source, void *out,
-                        struct error *err)
+enum status array_field_write(const struct array_field *field,
+                              const struct array_field_source *source, void *out, struct error *err)
 {
     if (field->per_atom && !source->natoms)
         return STATUS_OK;

@@ -10,7 +10,7 @@ static const struct standard_field {
     const char *dtype; /* NULL is F64 or F32, as asked */
     bool per_atom;
     uint64_t dims[2];
-    enum field_kind kind;
+    enum array_field_kind kind;
     unsigned presence; /* or the kind of column that some frame must have */
 } STANDARD[] = {
     {"ptr", "I64", false, {0}, FIELD_PTR, ALWAYS},
@@ -28,18 +28,18 @@ static const struct standard_field {
     {"atom_ids", "U64", true, {0}, FIELD_ATOM_IDS, WHEN_NAMED},
 };
 
-size_t field_lead_bytes(const struct field *field)
+size_t array_field_lead_bytes(const struct array_field *field)
 {
     return field->kind == FIELD_PTR ? sizeof(int64_t) : 0;
 }
 
-size_t field_row_bytes(const struct field *field)
+size_t array_field_row_bytes(const struct array_field *field)
 {
     return field->dtype->bits / 8 * (field->dims[0] ? field->dims[0] : 1) *
            (field->dims[1] ? field->dims[1] : 1);
 }
 
-enum status field_parse_dtype(const char *text, bool *narrow, struct error *err)
+enum status array_field_parse_dtype(const char *text, bool *narrow, struct error *err)
 {
     static const char *const NAMES[][2] = {
         {"F64", "F32"}, {"float64", "float32"}, {"fp64", "fp32"}, {"double", "single"}};
@@ -52,14 +52,14 @@ enum status field_parse_dtype(const char *text, bool *narrow, struct error *err)
                      text);
 }
 
-static struct field standard_field(const struct standard_field *row, bool narrow)
+static struct array_field standard_field(const struct standard_field *row, bool narrow)
 {
     const char *dtype = row->dtype ? row->dtype : narrow ? "F32" : "F64";
-    return (struct field){view_of(row->name),
-                          dtype_named(view_of(dtype)),
-                          row->per_atom,
-                          {row->dims[0], row->dims[1]},
-                          row->kind};
+    return (struct array_field){view_of(row->name),
+                                dtype_named(view_of(dtype)),
+                                row->per_atom,
+                                {row->dims[0], row->dims[1]},
+                                row->kind};
 }
 
 static enum status refuse_text(struct view name, struct error *err)
@@ -69,26 +69,26 @@ static enum status refuse_text(struct view name, struct error *err)
                      VIEW_ARGS(name));
 }
 
-static enum status refuse_unknown(struct glossary *glossary, struct txn *catalog, struct view name,
-                                  unsigned kinds, struct error *err)
+static enum status refuse_unknown(struct key_catalog *key_catalog, struct txn *catalog,
+                                  struct view name, unsigned kinds, struct error *err)
 {
-    struct glossary_entry entry;
+    struct key_catalog_entry entry;
     const char *names[COUNT_OF(STANDARD)];
-    enum status status = glossary_find(glossary, catalog, name, kinds, &entry, err);
+    enum status status = key_catalog_find(key_catalog, catalog, name, kinds, &entry, err);
     if (status != STATUS_NOT_FOUND)
         return status == STATUS_OK ? refuse_text(name, err) : status;
     for (size_t i = 0; i < COUNT_OF(STANDARD); i++)
         names[i] = STANDARD[i].name;
-    return glossary_refuse(catalog, name, kinds, names, COUNT_OF(names), err);
+    return key_catalog_refuse(catalog, name, kinds, names, COUNT_OF(names), err);
 }
 
 /* A per-atom array or a metadata key. It has the shape of some stored frame's, so that it is the
  * same in a batch whose frames all lack it. */
-static enum status resolve_stored(struct field *field, struct glossary *glossary,
+static enum status resolve_stored(struct array_field *field, struct key_catalog *key_catalog,
                                   struct txn *catalog, struct error *err)
 {
     const struct view prefix = view_of("arrays.");
-    struct glossary_entry entry;
+    struct key_catalog_entry entry;
     struct view *name = &field->key.name;
     unsigned kinds = KINDS_METADATA | (name->size == field->name.size ? KINDS_PER_ATOM : 0);
     if (view_starts_with(field->name, prefix)) {
@@ -96,9 +96,9 @@ static enum status resolve_stored(struct field *field, struct glossary *glossary
         kinds = KINDS_PER_ATOM;
     }
     unsigned numeric = kinds & ~(1U << COLUMN_STRING | 1U << COLUMN_TEXT_ARRAY);
-    enum status status = glossary_find(glossary, catalog, *name, numeric, &entry, err);
+    enum status status = key_catalog_find(key_catalog, catalog, *name, numeric, &entry, err);
     if (status != STATUS_OK)
-        return status == STATUS_NOT_FOUND ? refuse_unknown(glossary, catalog, *name, kinds, err)
+        return status == STATUS_NOT_FOUND ? refuse_unknown(key_catalog, catalog, *name, kinds, err)
                                           : status;
     if (KINDS_NUMERIC >> entry.kind & 1)
         return STATUS_OK;
@@ -108,37 +108,40 @@ static enum status resolve_stored(struct field *field, struct glossary *glossary
     return entry.width ? STATUS_OK : refuse_text(*name, err);
 }
 
-static enum status resolve(const struct key *key, bool narrow, struct glossary *glossary,
-                           struct txn *catalog, struct field *field, struct error *err)
+static enum status resolve(const struct frame_key *key, bool narrow,
+                           struct key_catalog *key_catalog, struct txn *catalog,
+                           struct array_field *field, struct error *err)
 {
     for (size_t i = 0; i < COUNT_OF(STANDARD); i++)
         if (view_is(key->spelling, STANDARD[i].name)) {
             *field = standard_field(&STANDARD[i], narrow);
             return STATUS_OK;
         }
-    if (key_type(key) == KEY_IS_TEXT)
+    if (frame_key_type(key) == KEY_IS_TEXT)
         return refuse_text(key->spelling, err);
     if (view_is(key->spelling, "__metadata__"))
         return error_set(err, STATUS_BAD_REQUEST,
                          "safetensors keeps the name __metadata__ for itself; put meta. before it");
-    const char *dtype = key_type(key) == KEY_IS_COUNT ? "I64" : "F64";
-    *field = (struct field){key->spelling, dtype_named(view_of(dtype)), .kind = FIELD_KEY, *key};
-    return key->kind == KEY_METADATA ? resolve_stored(field, glossary, catalog, err) : STATUS_OK;
+    const char *dtype = frame_key_type(key) == KEY_IS_COUNT ? "I64" : "F64";
+    *field =
+        (struct array_field){key->spelling, dtype_named(view_of(dtype)), .kind = FIELD_KEY, *key};
+    return key->kind == KEY_METADATA ? resolve_stored(field, key_catalog, catalog, err) : STATUS_OK;
 }
 
 /* Wider dtypes go first, which keeps every array aligned. */
 static int compare_fields(const void *left, const void *right)
 {
-    const struct field *a = left, *b = right;
+    const struct array_field *a = left, *b = right;
     int order = (int)b->dtype->bits - (int)a->dtype->bits;
     return order ? order : view_compare(a->name, b->name);
 }
 
-enum status fields_resolve(const struct field_choice *choice, unsigned present,
-                           struct glossary *glossary, struct txn *catalog, struct arena *arena,
-                           struct field **fields, size_t *count, struct error *err)
+enum status array_fields_resolve(const struct array_field_choice *choice, unsigned present,
+                                 struct key_catalog *key_catalog, struct txn *catalog,
+                                 struct arena *arena, struct array_field **fields, size_t *count,
+                                 struct error *err)
 {
-    struct field *out = *fields =
+    struct array_field *out = *fields =
         arena_alloc(arena, (choice->count + COUNT_OF(STANDARD)) * sizeof *out);
     if (!out)
         return error_no_memory(err);
@@ -147,7 +150,7 @@ enum status fields_resolve(const struct field_choice *choice, unsigned present,
             *out++ = standard_field(&STANDARD[i], choice->narrow);
     for (size_t i = 0; i < choice->count; i++)
         if (!view_is(choice->names[i].spelling, STANDARD[0].name) &&
-            resolve(&choice->names[i], choice->narrow, glossary, catalog, out++, err))
+            resolve(&choice->names[i], choice->narrow, key_catalog, catalog, out++, err))
             return error_context(err, "fields");
     *count = (size_t)(out - *fields);
     qsort(*fields, *count, sizeof **fields, compare_fields);

@@ -6,7 +6,7 @@
 #include "store/tensors/dtype.h"
 
 /* One frame of a batch. */
-struct field_source {
+struct array_field_source {
     const struct frame *frame;        /* set if the field needs it */
     const struct column_group *group; /* likewise */
     uint64_t index;                   /* in its trajectory */
@@ -16,7 +16,7 @@ struct field_source {
     int32_t trajectory;  /* among the batch's */
 };
 
-enum field_kind {
+enum array_field_kind {
     FIELD_PTR,
     FIELD_FRAME,
     FIELD_TRAJECTORY,
@@ -35,36 +35,38 @@ enum field_kind {
     FIELD_LIST, /* of numbers, in the metadata */
 };
 
-struct field {
+struct array_field {
     struct view name;
     const struct dtype *dtype;
     bool per_atom;    /* its rows are atoms, and otherwise frames */
     uint64_t dims[2]; /* of a row; 0 is no axis */
-    enum field_kind kind;
-    struct key key;
+    enum array_field_kind kind;
+    struct frame_key key;
 };
 
 /* `ptr` has this many bytes of zeros before its first frame's, and the others have none. */
-size_t field_lead_bytes(const struct field *field);
-size_t field_row_bytes(const struct field *field);
+size_t array_field_lead_bytes(const struct array_field *field);
+size_t array_field_row_bytes(const struct array_field *field);
 
 /* Writes one frame's rows to `out`, which is aligned for the dtype. STATUS_CONFLICT if its values
  * have another width than the field. */
-enum status field_write(const struct field *field, const struct field_source *source, void *out,
-                        struct error *err);
+enum status array_field_write(const struct array_field *field,
+                              const struct array_field_source *source, void *out,
+                              struct error *err);
 
 /* Which arrays a request wants. */
-struct field_choice {
-    const struct key *names;
+struct array_field_choice {
+    const struct frame_key *names;
     size_t count; /* with 0, those that the frames have */
     bool narrow;  /* vectors, cells and stresses are F32 */
 };
 
 /* STATUS_BAD_REQUEST for anything but a name of F64 or F32. */
-enum status field_parse_dtype(const char *text, bool *narrow, struct error *err);
+enum status array_field_parse_dtype(const char *text, bool *narrow, struct error *err);
 
 /* The fields, wider dtypes first, in `arena`. Bit k of `present` is set if a frame of the batch
  * has the unnamed column of kind k. A name that no stored frame has is STATUS_BAD_REQUEST. */
-enum status fields_resolve(const struct field_choice *choice, unsigned present,
-                           struct glossary *glossary, struct txn *catalog, struct arena *arena,
-                           struct field **fields, size_t *count, struct error *err);
+enum status array_fields_resolve(const struct array_field_choice *choice, unsigned present,
+                                 struct key_catalog *key_catalog, struct txn *catalog,
+                                 struct arena *arena, struct array_field **fields, size_t *count,
+                                 struct error *err);

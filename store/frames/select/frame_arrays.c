@@ -30,7 +30,7 @@ struct frame_arrays {
     const struct frame_place *places;
     size_t count;
     struct batch_frame *slots; /* one more than the frames */
-    struct field *fields;
+    struct array_field *fields;
     size_t field_count;
     uint64_t *starts; /* of each field in the file, and then the file's size */
     struct bytes head;
@@ -52,7 +52,7 @@ struct trajectory_numbering {
     } * table;
     size_t capacity;
     int32_t count;
-    struct json_writer names;
+    struct bulk_json names;
 };
 
 static int32_t number_of(struct trajectory_numbering *numbering, uint32_t id, struct view name)
@@ -62,7 +62,7 @@ static int32_t number_of(struct trajectory_numbering *numbering, uint32_t id, st
         at = (at + 1) % numbering->capacity;
     if (!numbering->table[at].id) {
         numbering->table[at] = (struct numbered){id, numbering->count++};
-        json_write_view(&numbering->names, NULL, name);
+        bulk_json_view(&numbering->names, NULL, name);
     }
     return numbering->table[at].number;
 }
@@ -76,7 +76,7 @@ static enum status count_atoms_and_name_trajectories(struct frame_arrays *arrays
         arena_array(&arrays->decoder.scratch, numbering.capacity, sizeof *numbering.table);
     if (!numbering.table)
         return error_no_memory(err);
-    json_write_array(&numbering.names, NULL);
+    bulk_json_array(&numbering.names, NULL);
     for (size_t i = 0; i < arrays->count; i++) {
         const struct column_group *group;
         struct column column;
@@ -91,21 +91,21 @@ static enum status count_atoms_and_name_trajectories(struct frame_arrays *arrays
         }
         slot->trajectory = number_of(&numbering, arrays->places[i].id, group->trajectory);
     }
-    json_write_array_end(&numbering.names);
+    bulk_json_array_end(&numbering.names);
     return bytes_status(names, err);
 }
 
-static struct tensor tensor_of(const struct frame_arrays *arrays, const struct field *field,
+static struct tensor tensor_of(const struct frame_arrays *arrays, const struct array_field *field,
                                uint64_t dims[3])
 {
     uint64_t rows = field->per_atom ? arrays->slots[arrays->count].atoms_before : arrays->count;
-    dims[0] = field_lead_bytes(field) ? rows + 1 : rows;
+    dims[0] = array_field_lead_bytes(field) ? rows + 1 : rows;
     memcpy(dims + 1, field->dims, sizeof field->dims);
     size_t rank = 1;
     while (rank < 3 && dims[rank])
         rank++;
     return (struct tensor){
-        field->name, field->dtype, {rank, dims}, .bytes = dims[0] * field_row_bytes(field)};
+        field->name, field->dtype, {rank, dims}, .bytes = dims[0] * array_field_row_bytes(field)};
 }
 
 static enum status lay_out(struct frame_arrays *arrays, struct view names, struct arena *arena,
@@ -121,10 +121,10 @@ static enum status lay_out(struct frame_arrays *arrays, struct view names, struc
         tensors[i] = tensor_of(arrays, &arrays->fields[i], dims[i]);
 
     struct bytes metadata = {0};
-    struct json_writer json = {.out = &metadata};
-    json_write_object(&json, NULL);
-    json_write_view(&json, "trajectories", names);
-    json_write_object_end(&json);
+    struct bulk_json json = {.out = &metadata};
+    bulk_json_object(&json, NULL);
+    bulk_json_view(&json, "trajectories", names);
+    bulk_json_object_end(&json);
     safetensors_write(&arrays->head, tensors, count, bytes_view(&metadata));
     arrays->head.failed |= metadata.failed;
     bytes_close(&metadata);
@@ -136,8 +136,8 @@ static enum status lay_out(struct frame_arrays *arrays, struct view names, struc
 }
 
 enum status frame_arrays_plan(struct frame_reader *reader, const struct frame_place *places,
-                              size_t count, const struct field_choice *choice,
-                              struct glossary *glossary, struct arena *arena,
+                              size_t count, const struct array_field_choice *choice,
+                              struct key_catalog *key_catalog, struct arena *arena,
                               struct frame_arrays **arrays, struct error *err)
 {
     struct frame_arrays *plan = *arrays = arena_alloc(arena, sizeof *plan);
@@ -150,8 +150,8 @@ enum status frame_arrays_plan(struct frame_reader *reader, const struct frame_pl
     unsigned present = 0;
     enum status status = count_atoms_and_name_trajectories(plan, &names, &present, err);
     if (status == STATUS_OK)
-        status = fields_resolve(choice, present, glossary, reader->catalog, arena, &plan->fields,
-                                &plan->field_count, err);
+        status = array_fields_resolve(choice, present, key_catalog, reader->catalog, arena,
+                                      &plan->fields, &plan->field_count, err);
     if (status == STATUS_OK)
         status = lay_out(plan, bytes_view(&names), arena, err);
     bytes_close(&names);
@@ -163,17 +163,17 @@ uint64_t frame_arrays_size(const struct frame_arrays *arrays)
     return arrays->starts[arrays->field_count];
 }
 
-static struct field_source source_of(const struct frame_arrays *arrays, size_t frame)
+static struct array_field_source source_of(const struct frame_arrays *arrays, size_t frame)
 {
     const struct batch_frame *slot = &arrays->slots[frame];
-    return (struct field_source){.index = arrays->places[frame].frame,
-                                 .natoms = slot[1].atoms_before - slot->atoms_before,
-                                 .atoms_before = slot->atoms_before,
-                                 .trajectory = slot->trajectory};
+    return (struct array_field_source){.index = arrays->places[frame].frame,
+                                       .natoms = slot[1].atoms_before - slot->atoms_before,
+                                       .atoms_before = slot->atoms_before,
+                                       .trajectory = slot->trajectory};
 }
 
 static enum status decode(struct thread_decoder *decoder, const struct trajectory *trajectory,
-                          struct field_source *source, struct error *err)
+                          struct array_field_source *source, struct error *err)
 {
     arena_reset(&decoder->scratch);
     TRY(frame_reader_arrays(decoder->reader, trajectory, source->index, &decoder->scratch,
@@ -188,19 +188,19 @@ static enum status decode(struct thread_decoder *decoder, const struct trajector
 }
 
 /* Fetches what the field needs and `source` still lacks. */
-static enum status write_rows(struct thread_decoder *decoder, const struct field *field,
-                              struct frame_place place, struct field_source *source, char *out,
-                              struct error *err)
+static enum status write_rows(struct thread_decoder *decoder, const struct array_field *field,
+                              struct frame_place place, struct array_field_source *source,
+                              char *out, struct error *err)
 {
     const struct trajectory *trajectory;
     if (field->kind < FIELD_KEY)
-        return field_write(field, source, out, err);
+        return array_field_write(field, source, out, err);
     TRY(frame_reader_trajectory(decoder->reader, place.id, &trajectory, err));
     if (field->kind == FIELD_KEY && !source->group)
         TRY(frame_reader_columns(decoder->reader, place, &source->group, err));
     if (field->kind > FIELD_KEY && !source->frame)
         TRY(decode(decoder, trajectory, source, err));
-    return frame_blame(trajectory, source->index, field_write(field, source, out, err), err);
+    return frame_blame(trajectory, source->index, array_field_write(field, source, out, err), err);
 }
 
 /* A file that several threads write. */
@@ -215,11 +215,12 @@ static enum status write_frame(const struct shared_output *shared, struct thread
                                size_t frame, struct error *err)
 {
     const struct frame_arrays *arrays = shared->arrays;
-    struct field_source source = source_of(arrays, frame);
+    struct array_field_source source = source_of(arrays, frame);
     for (size_t i = 0; i < arrays->field_count; i++) {
-        const struct field *field = &arrays->fields[i];
+        const struct array_field *field = &arrays->fields[i];
         uint64_t row = field->per_atom ? source.atoms_before : frame;
-        uint64_t at = arrays->starts[i] + field_lead_bytes(field) + row * field_row_bytes(field);
+        uint64_t at =
+            arrays->starts[i] + array_field_lead_bytes(field) + row * array_field_row_bytes(field);
         TRY(write_rows(decoder, field, arrays->places[frame], &source, shared->out + at, err));
     }
     arrays->slots[frame].is_written = true;
@@ -265,15 +266,15 @@ enum status frame_arrays_write(struct frame_arrays *arrays, char *out, struct er
 {
     assert((uintptr_t)out % _Alignof(double) == 0);
     struct shared_output shared = {arrays, out, txn_number(arrays->decoder.reader->catalog)};
-    struct crew crew;
+    struct parallel helpers;
     size_t threads = arrays->count / FRAMES_PER_THREAD;
-    crew_start(&crew, threads ? threads - 1 : 0, help, &shared);
+    parallel_start(&helpers, threads ? threads - 1 : 0, help, &shared);
     memcpy(out, arrays->head.data, arrays->head.size);
     for (size_t i = 0; i < arrays->field_count; i++)
-        memset(out + arrays->starts[i], 0, field_lead_bytes(&arrays->fields[i]));
+        memset(out + arrays->starts[i], 0, array_field_lead_bytes(&arrays->fields[i]));
     enum status status = write_runs(&shared, &arrays->decoder, err);
     shared.next = arrays->count;
-    crew_join(&crew);
+    parallel_join(&helpers);
     for (size_t frame = 0; status == STATUS_OK && frame < arrays->count; frame++)
         if (!arrays->slots[frame].is_written)
             status = write_frame(&shared, &arrays->decoder, frame, err);
@@ -281,12 +282,12 @@ enum status frame_arrays_write(struct frame_arrays *arrays, char *out, struct er
 }
 
 /* A wide array goes a few rows at a time: the NaNs of a frame that lacks it may dwarf the frame. */
-static enum status next_rows(struct frame_arrays *arrays, const struct field *field,
+static enum status next_rows(struct frame_arrays *arrays, const struct array_field *field,
                              struct bytes *out, struct error *err)
 {
     enum { PIECE_BYTES = 64 * 1024 };
-    size_t frame = arrays->next_frame - 1, row_bytes = field_row_bytes(field);
-    struct field_source source = source_of(arrays, frame);
+    size_t frame = arrays->next_frame - 1, row_bytes = array_field_row_bytes(field);
+    struct array_field_source source = source_of(arrays, frame);
     if (field->kind == FIELD_ATOM_ARRAY) {
         const struct trajectory *trajectory;
         TRY(frame_reader_trajectory(arrays->decoder.reader, arrays->places[frame].id, &trajectory,
@@ -312,12 +313,12 @@ enum status frame_arrays_next(struct frame_arrays *arrays, struct bytes *out, bo
                               struct error *err)
 {
     assert(!out->size && arrays->next_field < arrays->field_count);
-    const struct field *field = &arrays->fields[arrays->next_field];
+    const struct array_field *field = &arrays->fields[arrays->next_field];
     /* Before each array's frames comes a piece with its lead, and the first has the header too. */
     if (!arrays->next_frame) {
         if (!arrays->next_field)
             bytes_put_view(out, bytes_view(&arrays->head));
-        bytes_put(out, &(int64_t){0}, field_lead_bytes(field));
+        bytes_put(out, &(int64_t){0}, array_field_lead_bytes(field));
     } else {
         TRY(next_rows(arrays, field, out, err));
     }

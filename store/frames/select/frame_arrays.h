@@ -9,8 +9,8 @@ struct frame_arrays;
 
 /* Borrows the reader and the places, which must all be in the reader's snapshot. */
 enum status frame_arrays_plan(struct frame_reader *reader, const struct frame_place *places,
-                              size_t count, const struct field_choice *choice,
-                              struct glossary *glossary, struct arena *arena,
+                              size_t count, const struct array_field_choice *choice,
+                              struct key_catalog *key_catalog, struct arena *arena,
                               struct frame_arrays **arrays, struct error *err);
 
 uint64_t frame_arrays_size(const struct frame_arrays *arrays);

@@ -5,7 +5,7 @@
 
 static const struct {
     const char *name;
-    enum key_type type;
+    enum frame_key_type type;
     enum column_kind column;
 } KEYS[] = {
     [KEY_NATOMS] = {"natoms", KEY_IS_COUNT, COLUMN_NATOMS},
@@ -26,27 +26,28 @@ static const struct {
     [KEY_METADATA] = {NULL, KEY_IS_MIXED},
 };
 
-const char *key_kind_name(enum key_kind kind)
+const char *frame_key_kind_name(enum frame_key_kind kind)
 {
     assert(kind < KEY_ELEMENT);
     return KEYS[kind].name;
 }
 
-enum key_type key_type(const struct key *key)
+enum frame_key_type frame_key_type(const struct frame_key *key)
 {
     return KEYS[key->kind].type;
 }
 
-struct key key_named(struct view spelling)
+struct frame_key frame_key_named(struct view spelling)
 {
     const struct view prefix = view_of("meta.");
-    for (enum key_kind kind = 0; kind < KEY_ELEMENT; kind++)
+    for (enum frame_key_kind kind = 0; kind < KEY_ELEMENT; kind++)
         if (view_is(spelling, KEYS[kind].name))
-            return (struct key){kind, spelling};
+            return (struct frame_key){kind, spelling};
     if (element_find(spelling) >= 0)
-        return (struct key){KEY_ELEMENT, spelling, spelling};
-    return (struct key){KEY_METADATA, spelling,
-                        view_after(spelling, view_starts_with(spelling, prefix) ? prefix.size : 0)};
+        return (struct frame_key){KEY_ELEMENT, spelling, spelling};
+    return (struct frame_key){
+        KEY_METADATA, spelling,
+        view_after(spelling, view_starts_with(spelling, prefix) ? prefix.size : 0)};
 }
 
 /* `rest` starts at the opening quote, and `word` holds what came before it, such as "meta.". */
@@ -72,8 +73,8 @@ static enum status take_quoted(struct view *rest, struct arena *arena, struct vi
     return STATUS_OK;
 }
 
-enum status key_take_word(struct view *rest, const char *stops, struct arena *arena,
-                          struct view *word, bool *is_quoted, struct error *err)
+enum status frame_key_take_word(struct view *rest, const char *stops, struct arena *arena,
+                                struct view *word, bool *is_quoted, struct error *err)
 {
     size_t size = 0;
     *rest = view_trim(*rest);
@@ -89,7 +90,7 @@ enum status key_take_word(struct view *rest, const char *stops, struct arena *ar
     return STATUS_OK;
 }
 
-static bool is_listed(const struct key *keys, size_t count, struct view spelling)
+static bool is_listed(const struct frame_key *keys, size_t count, struct view spelling)
 {
     for (size_t i = 0; i < count; i++)
         if (view_equals(keys[i].spelling, spelling))
@@ -97,8 +98,8 @@ static bool is_listed(const struct key *keys, size_t count, struct view spelling
     return false;
 }
 
-enum status key_parse_list(struct view text, struct arena *arena, struct key **keys, size_t *count,
-                           struct error *err)
+enum status frame_key_parse_list(struct view text, struct arena *arena, struct frame_key **keys,
+                                 size_t *count, struct error *err)
 {
     size_t most = text.size / 2 < KEY_LIST_MOST ? text.size / 2 + 1 : KEY_LIST_MOST;
     if (!(*keys = arena_alloc(arena, most * sizeof **keys)))
@@ -106,7 +107,7 @@ enum status key_parse_list(struct view text, struct arena *arena, struct key **k
     *count = 0;
     for (struct view rest = text, word;; rest = view_after(rest, 1)) {
         bool is_quoted;
-        TRY(key_take_word(&rest, ",", arena, &word, &is_quoted, err));
+        TRY(frame_key_take_word(&rest, ",", arena, &word, &is_quoted, err));
         if (!word.size && !is_quoted)
             return error_set(err, STATUS_BAD_REQUEST, "a name is missing in \"%.*s\"",
                              VIEW_ARGS(text));
@@ -118,7 +119,7 @@ enum status key_parse_list(struct view text, struct arena *arena, struct key **k
         if (!is_listed(*keys, *count, word)) {
             if (*count == most)
                 return error_set(err, STATUS_BAD_REQUEST, "give at most %d names", KEY_LIST_MOST);
-            (*keys)[(*count)++] = key_named(word);
+            (*keys)[(*count)++] = frame_key_named(word);
         }
         if (!rest.size)
             return STATUS_OK;
@@ -126,7 +127,7 @@ enum status key_parse_list(struct view text, struct arena *arena, struct key **k
 }
 
 static void load_metadata(struct view name, const struct columns *columns,
-                          struct key_values *values)
+                          struct frame_key_values *values)
 {
     struct column column;
     for (struct view rest = columns->entries; columns_next(columns, &rest, &column);) {
@@ -149,7 +150,7 @@ static void load_metadata(struct view name, const struct columns *columns,
     }
 }
 
-static void divide_by_atoms(const struct columns *columns, struct key_values *values)
+static void divide_by_atoms(const struct columns *columns, struct frame_key_values *values)
 {
     double atoms[GROUP_MAX_FRAMES];
     struct column column = columns_find(columns, COLUMN_NATOMS, (struct view){0});
@@ -161,11 +162,11 @@ static void divide_by_atoms(const struct columns *columns, struct key_values *va
             values->numbers &= ~((uint64_t)1 << i);
 }
 
-static void load_column(const struct key *key, const struct columns *columns,
-                        struct key_values *values)
+static void load_column(const struct frame_key *key, const struct columns *columns,
+                        struct frame_key_values *values)
 {
     struct column column = columns_find(columns, KEYS[key->kind].column, key->name);
-    if (key_type(key) == KEY_IS_FLAG) {
+    if (frame_key_type(key) == KEY_IS_FLAG) {
         values->others = column.present;
         return;
     }
@@ -180,13 +181,14 @@ static void load_column(const struct key *key, const struct columns *columns,
         values->number[__builtin_ctzll(absent)] = 0;
 }
 
-void key_load(const struct key *key, const struct column_group *group, struct key_values *values)
+void frame_key_load(const struct frame_key *key, const struct column_group *group,
+                    struct frame_key_values *values)
 {
     const struct columns *columns = &group->columns;
     values->numbers = values->bools = values->texts = values->others = 0;
     if (key->kind == KEY_METADATA) {
         load_metadata(key->name, columns, values);
-    } else if (key_type(key) == KEY_IS_TEXT) {
+    } else if (frame_key_type(key) == KEY_IS_TEXT) {
         values->texts = columns_all(columns);
     } else if (key->kind == KEY_FRAME) {
         values->numbers = columns_all(columns);
@@ -210,8 +212,9 @@ static const char *formula_of(const struct columns *columns, size_t frame,
     return composition_formula(&composition, buffer);
 }
 
-struct view key_text(const struct key *key, const struct column_group *group,
-                     const struct key_values *values, size_t frame, char buffer[FORMULA_SIZE])
+struct view frame_key_text(const struct frame_key *key, const struct column_group *group,
+                           const struct frame_key_values *values, size_t frame,
+                           char buffer[FORMULA_SIZE])
 {
     switch (key->kind) {
     case KEY_FORMULA:

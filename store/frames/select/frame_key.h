@@ -4,7 +4,7 @@
 #include "store/frames/codec/columns.h"
 #include "store/frames/frame_properties.h"
 
-enum key_kind {
+enum frame_key_kind {
     KEY_NATOMS,
     KEY_FORMULA,
     KEY_ENERGY,
@@ -23,7 +23,7 @@ enum key_kind {
     KEY_METADATA,
 };
 
-enum key_type {
+enum frame_key_type {
     KEY_IS_REAL,
     KEY_IS_COUNT,
     KEY_IS_TEXT,
@@ -32,31 +32,31 @@ enum key_type {
 };
 
 /* Views the text that it was parsed from, or that call's arena. */
-struct key {
-    enum key_kind kind;
+struct frame_key {
+    enum frame_key_kind kind;
     struct view spelling; /* as it was asked for, without quotes */
     struct view name;     /* of its column, for an element or a metadata key */
 };
 
 /* For the kinds below KEY_ELEMENT. */
-const char *key_kind_name(enum key_kind kind);
-enum key_type key_type(const struct key *key);
+const char *frame_key_kind_name(enum frame_key_kind kind);
+enum frame_key_type frame_key_type(const struct frame_key *key);
 
-/* Any other spelling is a metadata key, which may not exist: see glossary.h. */
-struct key key_named(struct view spelling);
+/* Any other spelling is a metadata key, which may not exist: see key_catalog.h. */
+struct frame_key frame_key_named(struct view spelling);
 
 /* Moves a key or a value from `rest` to `word`, with the spaces around it. It is bare, or in double
  * quotes with \" and \\, and a bare one ends at a space or at one of `stops`. */
-enum status key_take_word(struct view *rest, const char *stops, struct arena *arena,
-                          struct view *word, bool *is_quoted, struct error *err);
+enum status frame_key_take_word(struct view *rest, const char *stops, struct arena *arena,
+                                struct view *word, bool *is_quoted, struct error *err);
 
 /* Reads keys with commas between them, and drops repeats. */
 enum { KEY_LIST_MOST = 256 };
-enum status key_parse_list(struct view text, struct arena *arena, struct key **keys, size_t *count,
-                           struct error *err);
+enum status frame_key_parse_list(struct view text, struct arena *arena, struct frame_key **keys,
+                                 size_t *count, struct error *err);
 
 /* A key's values in one group. Bit i of a mask stands for frame i. */
-struct key_values {
+struct frame_key_values {
     uint64_t numbers;
     uint64_t bools; /* their values are 0 and 1 in `number` */
     uint64_t texts;
@@ -65,8 +65,10 @@ struct key_values {
     struct column strings;
 };
 
-void key_load(const struct key *key, const struct column_group *group, struct key_values *values);
+void frame_key_load(const struct frame_key *key, const struct column_group *group,
+                    struct frame_key_values *values);
 
 /* The text of a frame that is among `texts`. It views the group or `buffer`. */
-struct view key_text(const struct key *key, const struct column_group *group,
-                     const struct key_values *values, size_t frame, char buffer[FORMULA_SIZE]);
+struct view frame_key_text(const struct frame_key *key, const struct column_group *group,
+                           const struct frame_key_values *values, size_t frame,
+                           char buffer[FORMULA_SIZE]);

@@ -80,16 +80,16 @@ static enum status parse_split(struct frame_query *query, struct view text, stru
     return STATUS_OK;
 }
 
-static enum status parse_one_key(struct view text, struct arena *arena, struct key *key,
+static enum status parse_one_key(struct view text, struct arena *arena, struct frame_key *key,
                                  struct error *err)
 {
-    struct key *keys;
+    struct frame_key *keys;
     size_t count;
-    TRY(key_parse_list(text, arena, &keys, &count, err));
+    TRY(frame_key_parse_list(text, arena, &keys, &count, err));
     if (count != 1)
         return refuse(text, "one key", err);
     *key = keys[0];
-    return key_type(key) == KEY_IS_FLAG
+    return frame_key_type(key) == KEY_IS_FLAG
                ? refuse(text, "a key that has one value, such as fmax", err)
                : STATUS_OK;
 }
@@ -184,26 +184,26 @@ enum status frame_query_set(struct frame_query *query, const char *name, struct 
     return STATUS_OK;
 }
 
-static unsigned kinds_for(const struct term *term)
+static unsigned kinds_for(const struct where_term *term)
 {
     if (!term->outcomes)
         return KINDS_METADATA;
-    return term_orders(term) && !term->is_number ? 1 << COLUMN_STRING : KINDS_SCALAR;
+    return where_term_orders(term) && !term->is_number ? 1 << COLUMN_STRING : KINDS_SCALAR;
 }
 
-enum status frame_query_check(const struct frame_query *query, struct glossary *glossary,
+enum status frame_query_check(const struct frame_query *query, struct key_catalog *key_catalog,
                               struct txn *catalog, struct error *err)
 {
     if (query->split_key.spelling.data && !query->has_split)
         return error_set(err, STATUS_BAD_REQUEST, "split_by needs a split, such as split=0:0.9");
-    for (const struct term *term = query->where.first; term; term = term->next)
-        if (glossary_check(glossary, catalog, &term->key, kinds_for(term), err))
+    for (const struct where_term *term = query->where.first; term; term = term->next)
+        if (key_catalog_check(key_catalog, catalog, &term->key, kinds_for(term), err))
             return where_blame(term, err);
     if (query->has_split_key &&
-        glossary_check(glossary, catalog, &query->split_key, KINDS_SCALAR, err))
+        key_catalog_check(key_catalog, catalog, &query->split_key, KINDS_SCALAR, err))
         return error_context(err, "split_by");
     if (query->ordering == ORDER_BY_KEY &&
-        glossary_check(glossary, catalog, &query->sort_key, KINDS_SCALAR, err))
+        key_catalog_check(key_catalog, catalog, &query->sort_key, KINDS_SCALAR, err))
         return error_context(err, "sort");
     return STATUS_OK;
 }

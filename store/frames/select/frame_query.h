@@ -20,13 +20,13 @@ struct frame_query {
     enum uniqueness unique;
     bool has_split, has_split_key;
     double split_from, split_to;
-    struct key split_key;
+    struct frame_key split_key;
     uint64_t part, parts;
     enum ordering ordering;
-    struct key sort_key;
+    struct frame_key sort_key;
     bool descending;
     uint64_t seed;
-    struct watch watch; /* if it is set, scans ask it */
+    struct cancel_check cancel; /* if it is set, scans ask it */
 };
 
 /* Selects every frame of the store or, if it is given, of one trajectory, which it borrows. */
@@ -38,7 +38,7 @@ enum status frame_query_set(struct frame_query *query, const char *name, struct 
                             struct arena *arena, struct error *err);
 
 /* After the last parameter: checks that they fit together, and that their keys exist. */
-enum status frame_query_check(const struct frame_query *query, struct glossary *glossary,
+enum status frame_query_check(const struct frame_query *query, struct key_catalog *key_catalog,
                               struct txn *catalog, struct error *err);
 
 /* Spreads the bits of a number. It decides splits and shuffles, so it must never change. */

@@ -6,10 +6,10 @@
 
 /* Remembers, for a few names, a trajectory that has them, so that each page need not search for
  * one again. Any thread may use it. */
-struct glossary;
+struct key_catalog;
 
-enum status glossary_open(struct glossary **glossary, struct error *err);
-void glossary_close(struct glossary *glossary);
+enum status key_catalog_open(struct key_catalog **key_catalog, struct error *err);
+void key_catalog_close(struct key_catalog *key_catalog);
 
 /* Sets of column kinds. */
 enum {
@@ -20,20 +20,20 @@ enum {
 };
 
 /* A name as some stored frame has it. */
-struct glossary_entry {
+struct key_catalog_entry {
     enum column_kind kind;
     uint64_t width; /* the value of a COLUMN_ARRAY or a COLUMN_COMPOUND */
 };
 
 /* STATUS_NOT_FOUND if no stored frame has a column of this name and of one of these kinds. */
-enum status glossary_find(struct glossary *glossary, struct txn *catalog, struct view name,
-                          unsigned kinds, struct glossary_entry *entry, struct error *err);
+enum status key_catalog_find(struct key_catalog *key_catalog, struct txn *catalog, struct view name,
+                             unsigned kinds, struct key_catalog_entry *entry, struct error *err);
 
 /* Fails with STATUS_BAD_REQUEST, and lists the names near an unknown one: those of keys, of stored
  * columns of these kinds, and `others`. */
-enum status glossary_refuse(struct txn *catalog, struct view name, unsigned kinds,
-                            const char *const *others, size_t other_count, struct error *err);
+enum status key_catalog_refuse(struct txn *catalog, struct view name, unsigned kinds,
+                               const char *const *others, size_t other_count, struct error *err);
 
 /* STATUS_BAD_REQUEST for a metadata key that no stored frame has with one of these kinds. */
-enum status glossary_check(struct glossary *glossary, struct txn *catalog, const struct key *key,
-                           unsigned kinds, struct error *err);
+enum status key_catalog_check(struct key_catalog *key_catalog, struct txn *catalog,
+                              const struct frame_key *key, unsigned kinds, struct error *err);

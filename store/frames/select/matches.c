@@ -9,53 +9,53 @@
 
 #include <stdlib.h>
 
-static enum status check_watch(const struct frame_query *query, struct error *err)
+static enum status check_cancel(const struct frame_query *query, struct error *err)
 {
-    return query->watch.check ? query->watch.check(query->watch.state, err) : STATUS_OK;
+    return query->cancel.check ? query->cancel.check(query->cancel.state, err) : STATUS_OK;
 }
 
-static void add_member(struct roster *roster, const struct frame_query *query, uint32_t horizon,
-                       const struct trajectory *trajectory)
+static void add_member(struct trajectory_set *set, const struct frame_query *query,
+                       uint32_t highest_id, const struct trajectory *trajectory)
 {
-    if (trajectory->id > horizon)
+    if (trajectory->id > highest_id)
         return;
-    roster->published++;
+    set->published++;
     if (!where_admits(&query->where, trajectory->name))
         return;
-    struct roster_member member = {trajectory->id, roster->count++, trajectory->frames,
-                                   trajectory->name};
-    bytes_put(&roster->members, &member, sizeof member);
+    struct trajectory_set_member member = {trajectory->id, set->count++, trajectory->frames,
+                                           trajectory->name};
+    bytes_put(&set->members, &member, sizeof member);
 }
 
 static int compare_ids(const void *left, const void *right)
 {
-    const struct roster_member *a = left, *b = right;
+    const struct trajectory_set_member *a = left, *b = right;
     return (a->id > b->id) - (a->id < b->id);
 }
 
-enum status roster_read(struct txn *catalog, const struct frame_query *query, uint32_t horizon,
-                        struct roster *roster, struct error *err)
+enum status trajectory_set_read(struct txn *catalog, const struct frame_query *query,
+                                uint32_t highest_id, struct trajectory_set *set, struct error *err)
 {
     if (query->trajectory) {
-        add_member(roster, query, horizon, query->trajectory);
-        return bytes_status(&roster->members, err);
+        add_member(set, query, highest_id, query->trajectory);
+        return bytes_status(&set->members, err);
     }
     struct trajectory trajectory;
-    struct cursor cursor = {.txn = catalog, .table = TABLE_TRAJECTORIES};
+    struct db_cursor cursor = {.txn = catalog, .table = TABLE_TRAJECTORIES};
     enum status status = STATUS_OK;
-    while (cursor_next(&cursor) && (status = check_watch(query, err)) == STATUS_OK &&
+    while (db_cursor_next(&cursor) && (status = check_cancel(query, err)) == STATUS_OK &&
            (status = trajectory_decode(cursor.key, cursor.value, &trajectory, err)) == STATUS_OK)
-        add_member(roster, query, horizon, &trajectory);
-    TRY(cursor_finish(&cursor, status, err));
-    TRY(bytes_status(&roster->members, err));
-    if (roster->count)
-        qsort(roster->members.data, roster->count, sizeof(struct roster_member), compare_ids);
+        add_member(set, query, highest_id, &trajectory);
+    TRY(db_cursor_finish(&cursor, status, err));
+    TRY(bytes_status(&set->members, err));
+    if (set->count)
+        qsort(set->members.data, set->count, sizeof(struct trajectory_set_member), compare_ids);
     return STATUS_OK;
 }
 
-void roster_close(struct roster *roster)
+void trajectory_set_close(struct trajectory_set *set)
 {
-    bytes_close(&roster->members);
+    bytes_close(&set->members);
 }
 
 /* The frames of a slice, from the lowest up. */
@@ -96,11 +96,11 @@ static uint64_t keep_only(const bool *allowed, const struct columns *columns, ui
 
 /* What a frame's side of a split follows. One that lacks the key goes by its structure. */
 static uint64_t split_hash(const struct frame_query *query, const struct column_group *group,
-                           const struct key_values *values, size_t frame)
+                           const struct frame_key_values *values, size_t frame)
 {
     char buffer[FORMULA_SIZE];
     if (values->texts >> frame & 1)
-        return hash_64(key_text(&query->split_key, group, values, frame, buffer), 0);
+        return hash_64(frame_key_text(&query->split_key, group, values, frame, buffer), 0);
     if (!((values->numbers | values->bools) >> frame & 1))
         return columns_structure_hash(&group->columns, frame);
     double number = values->number[frame] + 0.0; /* makes -0 into 0 */
@@ -110,10 +110,10 @@ static uint64_t split_hash(const struct frame_query *query, const struct column_
 static uint64_t keep_split(const struct frame_query *query, const struct column_group *group,
                            uint64_t mask)
 {
-    struct key_values values = {0};
+    struct frame_key_values values = {0};
     uint64_t kept = 0;
     if (query->has_split_key)
-        key_load(&query->split_key, group, &values);
+        frame_key_load(&query->split_key, group, &values);
     for (; mask; mask &= mask - 1) {
         int frame = __builtin_ctzll(mask);
         uint64_t hash = frame_query_mix(split_hash(query, group, &values, frame));
@@ -140,7 +140,7 @@ struct match_state {
     uint64_t turn;
 };
 
-static enum status scan_group(struct match_state *state, const struct roster_member *member,
+static enum status scan_group(struct match_state *state, const struct trajectory_set_member *member,
                               const struct column_group *group, uint64_t mask, struct error *err)
 {
     struct match_scan *scan = state->scan;
@@ -162,7 +162,7 @@ static enum status scan_group(struct match_state *state, const struct roster_mem
 }
 
 static enum status scan_member(struct match_state *state, struct txn *catalog,
-                               const struct roster_member *member, struct error *err)
+                               const struct trajectory_set_member *member, struct error *err)
 {
     const struct frame_query *query = state->scan->query;
     struct frame_span span = span_of(query->slice, member->frames);
@@ -171,7 +171,7 @@ static enum status scan_member(struct match_state *state, struct txn *catalog,
     if (span.low)
         TRY(trajectory_group_of_frame(catalog, query->trajectory, span.low, &start, err));
     for (uint64_t first = start.first_frame; first < span.end; first += group.columns.frames) {
-        TRY(check_watch(query, err));
+        TRY(check_cancel(query, err));
         TRY(column_group_read(catalog, member->id, member->name, first, &group, err));
         TRY(scan_group(state, member, &group, keep_span(span, &group), err));
     }
@@ -179,19 +179,19 @@ static enum status scan_member(struct match_state *state, struct txn *catalog,
 }
 
 enum status match_scan_run(struct match_scan *scan, struct txn *catalog,
-                           const struct roster *roster, struct error *err)
+                           const struct trajectory_set *set, struct error *err)
 {
     struct match_state state = {scan};
     enum status status = STATUS_OK;
     if (scan->query->unique != UNIQUE_NONE) {
         uint64_t frames = 0;
-        for (size_t i = 0; i < roster->count; i++)
-            frames += slice_apply(scan->query->slice, roster_at(roster, i)->frames).count;
+        for (size_t i = 0; i < set->count; i++)
+            frames += slice_apply(scan->query->slice, trajectory_set_at(set, i)->frames).count;
         status = distinct_open(&state.seen, scan->query->unique == UNIQUE_STRUCTURE, frames,
                                scan->unique_bytes, err);
     }
-    for (size_t i = 0; status == STATUS_OK && i < roster->count; i++)
-        status = scan_member(&state, catalog, roster_at(roster, i), err);
+    for (size_t i = 0; status == STATUS_OK && i < set->count; i++)
+        status = scan_member(&state, catalog, trajectory_set_at(set, i), err);
     distinct_close(&state.seen);
     return status;
 }

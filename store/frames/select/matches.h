@@ -3,7 +3,7 @@
 
 #include "store/frames/select/frame_query.h"
 
-struct roster_member {
+struct trajectory_set_member {
     uint32_t id;
     uint32_t rank; /* by name */
     uint64_t frames;
@@ -11,24 +11,25 @@ struct roster_member {
 };
 
 /* The trajectories to look in, in order of ingest. It views the catalog. A zeroed one is empty. */
-struct roster {
+struct trajectory_set {
     struct bytes members;
     uint32_t count;
     uint32_t published; /* these, and the ones that the query rules out by name */
 };
 
-/* Takes those with ids up to `horizon`. */
-enum status roster_read(struct txn *catalog, const struct frame_query *query, uint32_t horizon,
-                        struct roster *roster, struct error *err);
-void roster_close(struct roster *roster);
+/* Takes those with ids up to `highest_id`. */
+enum status trajectory_set_read(struct txn *catalog, const struct frame_query *query,
+                                uint32_t highest_id, struct trajectory_set *set, struct error *err);
+void trajectory_set_close(struct trajectory_set *set);
 
-static inline const struct roster_member *roster_at(const struct roster *roster, size_t index)
+static inline const struct trajectory_set_member *
+trajectory_set_at(const struct trajectory_set *set, size_t index)
 {
-    return (const struct roster_member *)roster->members.data + index;
+    return (const struct trajectory_set_member *)set->members.data + index;
 }
 
 /* Is given the matches of a group, as a mask. */
-typedef enum status matches_fn(void *state, const struct roster_member *member,
+typedef enum status matches_fn(void *state, const struct trajectory_set_member *member,
                                const struct column_group *group, uint64_t mask, struct error *err);
 
 struct match_scan {
@@ -43,4 +44,4 @@ struct match_scan {
 
 /* Applies the query's steps up to `part`, in order of ingest. */
 enum status match_scan_run(struct match_scan *scan, struct txn *catalog,
-                           const struct roster *roster, struct error *err);
+                           const struct trajectory_set *set, struct error *err);

@@ -23,13 +23,13 @@ enum status pager_open(size_t bytes, struct pager *pager, struct error *err)
     assert(bytes >= PAGER_LEAST_BYTES);
     *pager = (struct pager){.bytes = bytes};
     TRY(window_cache_open(bytes / 2, bytes / 2, &pager->windows, err));
-    return glossary_open(&pager->glossary, err);
+    return key_catalog_open(&pager->key_catalog, err);
 }
 
 void pager_close(struct pager *pager)
 {
     window_cache_close(pager->windows);
-    glossary_close(pager->glossary);
+    key_catalog_close(pager->key_catalog);
     *pager = (struct pager){0};
 }
 
@@ -45,77 +45,77 @@ static struct window_limits limits_of(const struct pager *pager, const struct fr
 }
 
 enum status pager_count(const struct pager *pager, struct txn *catalog,
-                        const struct frame_query *query, struct bookmark *bookmark,
+                        const struct frame_query *query, struct page_cursor *cursor,
                         struct error *err)
 {
-    struct window window;
+    struct sorted_window window;
     struct window_limits limits = limits_of(pager, query);
-    struct scan_claim claim = {query->identity, limits.unique_bytes};
-    if (bookmark->is_counted ||
-        window_cache_take(pager->windows, query->identity, bookmark, &(struct window_order){0}))
+    struct window_claim claim = {query->identity, limits.unique_bytes};
+    if (cursor->is_counted ||
+        window_cache_take(pager->windows, query->identity, cursor, &(struct wanted_frames){0}))
         return STATUS_OK;
     if (claim.bytes)
         window_cache_claim(pager->windows, &claim);
-    enum status status = window_make(catalog, query, bookmark, limits, true, &window, err);
+    enum status status = sorted_window_make(catalog, query, cursor, limits, true, &window, err);
     if (claim.bytes)
         window_cache_release(pager->windows, &claim);
-    window_take(&window, bookmark, &(struct window_order){0});
-    window_close(&window);
+    sorted_window_take(&window, cursor, &(struct wanted_frames){0});
+    sorted_window_close(&window);
     return status;
 }
 
-/* Moves the bookmark to a new window's era, which has fewer trajectories if some have gone. The
+/* Moves the cursor to a new window's scope, which has fewer trajectories if some have gone. The
  * others keep their order, but which of their frames are unique, or in a part, may have changed. */
-static enum status adopt(const struct window *window, const struct frame_query *query,
-                         struct bookmark *bookmark, struct error *err)
+static enum status adopt(const struct sorted_window *window, const struct frame_query *query,
+                         struct page_cursor *cursor, struct error *err)
 {
-    if (bookmark->has_last && bookmark->fingerprint != window->fingerprint &&
+    if (cursor->has_last && cursor->fingerprint != window->fingerprint &&
         (query->unique != UNIQUE_NONE || query->parts > 1))
         return error_set(err, STATUS_CONFLICT,
                          "a trajectory of this selection has been replaced or deleted since the "
                          "first page, so going on could repeat frames; start again without the "
                          "cursor");
-    bookmark->era = window->era;
-    bookmark->position = window->start;
+    cursor->scope = window->scope;
+    cursor->position = window->start;
     return STATUS_OK;
 }
 
 static enum status take_from_new_window(const struct pager *pager, struct txn *catalog,
-                                        const struct frame_query *query, struct bookmark *bookmark,
-                                        struct window_order *wanted, struct error *err)
+                                        const struct frame_query *query, struct page_cursor *cursor,
+                                        struct wanted_frames *wanted, struct error *err)
 {
-    struct window window;
+    struct sorted_window window;
     enum status status =
-        window_make(catalog, query, bookmark, limits_of(pager, query), false, &window, err);
+        sorted_window_make(catalog, query, cursor, limits_of(pager, query), false, &window, err);
     if (status == STATUS_OK)
-        status = adopt(&window, query, bookmark, err);
+        status = adopt(&window, query, cursor, err);
     if (status == STATUS_OK) {
-        window_take(&window, bookmark, wanted);
+        sorted_window_take(&window, cursor, wanted);
         window_cache_keep(pager->windows, &window);
     }
-    window_close(&window);
+    sorted_window_close(&window);
     return status;
 }
 
 static enum status take_some(const struct pager *pager, struct txn *catalog,
-                             const struct frame_query *query, struct bookmark *bookmark,
-                             struct window_order *wanted, struct error *err)
+                             const struct frame_query *query, struct page_cursor *cursor,
+                             struct wanted_frames *wanted, struct error *err)
 {
-    if (window_cache_take(pager->windows, query->identity, bookmark, wanted))
+    if (window_cache_take(pager->windows, query->identity, cursor, wanted))
         return STATUS_OK;
     struct window_limits limits = limits_of(pager, query);
-    struct scan_claim claim = {query->identity,
-                               WINDOW_OVERHEAD * limits.window_bytes + limits.unique_bytes};
+    struct window_claim claim = {query->identity,
+                                 WINDOW_OVERHEAD * limits.window_bytes + limits.unique_bytes};
     enum status status = STATUS_OK;
     window_cache_claim(pager->windows, &claim);
-    if (!window_cache_take(pager->windows, query->identity, bookmark, wanted))
-        status = take_from_new_window(pager, catalog, query, bookmark, wanted, err);
+    if (!window_cache_take(pager->windows, query->identity, cursor, wanted))
+        status = take_from_new_window(pager, catalog, query, cursor, wanted, err);
     window_cache_release(pager->windows, &claim);
     return status;
 }
 
 /* Takes the frames of unpublished trajectories out of the places from `start` on. */
-static enum status drop_departed(struct txn *catalog, struct window_order *wanted, size_t start,
+static enum status drop_departed(struct txn *catalog, struct wanted_frames *wanted, size_t start,
                                  struct error *err)
 {
     struct bytes *places = wanted->places;
@@ -137,20 +137,20 @@ static enum status drop_departed(struct txn *catalog, struct window_order *wante
 }
 
 enum status pager_take(const struct pager *pager, struct txn *catalog,
-                       const struct frame_query *query, struct bookmark *bookmark,
-                       struct window_order wanted, struct error *err)
+                       const struct frame_query *query, struct page_cursor *cursor,
+                       struct wanted_frames wanted, struct error *err)
 {
-    struct era now;
-    TRY(era_of(catalog, query, &now, err));
-    while (wanted.count && bookmark_has_more(bookmark)) {
-        if (bookmark->is_counted && wanted.skip >= bookmark->total - bookmark->position) {
-            bookmark->position = bookmark->total;
+    struct selection_scope now;
+    TRY(selection_scope_of(catalog, query, &now, err));
+    while (wanted.count && page_cursor_has_more(cursor)) {
+        if (cursor->is_counted && wanted.skip >= cursor->total - cursor->position) {
+            cursor->position = cursor->total;
             break;
         }
         size_t start = wanted.places->size;
-        TRY(take_some(pager, catalog, query, bookmark, &wanted, err));
+        TRY(take_some(pager, catalog, query, cursor, &wanted, err));
         TRY(bytes_status(wanted.places, err));
-        if (!era_equals(now, bookmark->era))
+        if (!selection_scope_equals(now, cursor->scope))
             TRY(drop_departed(catalog, &wanted, start, err));
     }
     return STATUS_OK;

@@ -7,7 +7,7 @@
 struct pager {
     size_t bytes;
     struct window_cache *windows;
-    struct glossary *glossary;
+    struct key_catalog *key_catalog;
 };
 
 enum { PAGER_LEAST_BYTES = 64 * 1024 };
@@ -16,14 +16,14 @@ enum { PAGER_LEAST_BYTES = 64 * 1024 };
 enum status pager_open(size_t bytes, struct pager *pager, struct error *err);
 void pager_close(struct pager *pager);
 
-/* Sets the bookmark's total, unless it has one, and does not move it. */
+/* Sets the cursor's total, unless it has one, and does not move it. */
 enum status pager_count(const struct pager *pager, struct txn *catalog,
-                        const struct frame_query *query, struct bookmark *bookmark,
+                        const struct frame_query *query, struct page_cursor *cursor,
                         struct error *err);
 
-/* Gives the wanted frames after the bookmark, or all that are left, and moves the
- * bookmark past them. Every frame that it gives is in `catalog`: those of a trajectory that is gone
+/* Gives the wanted frames after the cursor, or all that are left, and moves the
+ * cursor past them. Every frame that it gives is in `catalog`: those of a trajectory that is gone
  * are passed over. STATUS_CONFLICT if the rest could not be told from what was given already. */
 enum status pager_take(const struct pager *pager, struct txn *catalog,
-                       const struct frame_query *query, struct bookmark *bookmark,
-                       struct window_order wanted, struct error *err);
+                       const struct frame_query *query, struct page_cursor *cursor,
+                       struct wanted_frames wanted, struct error *err);

@@ -17,7 +17,7 @@ struct sort_position {
  * drops the later half, and from then on passes over any match that follows the ones it kept. */
 struct window_builder {
     const struct frame_query *query;
-    struct window *window;
+    struct sorted_window *window;
     size_t most_bytes;
     bool has_floor;
     struct sort_position floor;
@@ -59,26 +59,26 @@ static enum status offer(struct window_builder *builder, struct sort_position ma
 
 static struct rank_value sort_value(const struct frame_query *query,
                                     const struct column_group *group,
-                                    const struct key_values *values, size_t frame,
+                                    const struct frame_key_values *values, size_t frame,
                                     char buffer[FORMULA_SIZE])
 {
     if ((values->numbers | values->bools) >> frame & 1)
         return rank_of_number(values->number[frame], query->descending);
     if (values->texts >> frame & 1)
-        return rank_of_text(key_text(&query->sort_key, group, values, frame, buffer));
+        return rank_of_text(frame_key_text(&query->sort_key, group, values, frame, buffer));
     return (struct rank_value){RANK_ABSENT};
 }
 
-static enum status gather(void *state, const struct roster_member *member,
+static enum status gather(void *state, const struct trajectory_set_member *member,
                           const struct column_group *group, uint64_t mask, struct error *err)
 {
     struct window_builder *builder = state;
     const struct frame_query *query = builder->query;
-    struct key_values values;
+    struct frame_key_values values;
     char buffer[FORMULA_SIZE];
     uint64_t seed = hash_64(member->name, query->seed);
     if (query->ordering == ORDER_BY_KEY)
-        key_load(&query->sort_key, group, &values);
+        frame_key_load(&query->sort_key, group, &values);
     for (; mask; mask &= mask - 1) {
         size_t at = __builtin_ctzll(mask);
         uint64_t frame = group->first_frame + at;
@@ -94,43 +94,43 @@ static enum status gather(void *state, const struct roster_member *member,
     return STATUS_OK;
 }
 
-static struct sort_position position_of(const struct bookmark *bookmark,
-                                        const struct roster *roster)
+static struct sort_position position_of(const struct page_cursor *cursor,
+                                        const struct trajectory_set *set)
 {
     /* If its trajectory is gone, it stands before every frame of the next by name. */
-    struct sort_position position = {{bookmark->key, {bookmark->text, bookmark->text_size}}, 0, -1};
-    for (size_t i = 0; i < roster->count; i++) {
-        int order = view_compare(roster_at(roster, i)->name,
-                                 (struct view){bookmark->name, bookmark->name_size});
+    struct sort_position position = {{cursor->key, {cursor->text, cursor->text_size}}, 0, -1};
+    for (size_t i = 0; i < set->count; i++) {
+        int order = view_compare(trajectory_set_at(set, i)->name,
+                                 (struct view){cursor->name, cursor->name_size});
         if (order < 0)
             position.rank++;
         else if (!order)
-            position.frame = bookmark->frame;
+            position.frame = cursor->frame;
     }
     return position;
 }
 
 /* Gives the window the ids and names of its trajectories, in place of their ranks. It ends early
  * if they take more than `most_bytes`. */
-static enum status name_trajectories(struct window *window, const struct roster *roster,
+static enum status name_trajectories(struct sorted_window *window, const struct trajectory_set *set,
                                      size_t most_bytes, struct error *err)
 {
     struct name_offset {
         uint32_t member, end; /* `end` is 0 until it has an offset, and then that plus one */
-    } *by_rank = calloc(roster->count + 1, sizeof *by_rank);
+    } *by_rank = calloc(set->count + 1, sizeof *by_rank);
     struct bytes *out = &window->trajectories;
     size_t count = 0;
     if (!by_rank)
         return error_no_memory(err);
-    for (uint32_t i = 0; i < roster->count; i++)
-        by_rank[roster_at(roster, i)->rank].member = i;
+    for (uint32_t i = 0; i < set->count; i++)
+        by_rank[trajectory_set_at(set, i)->rank].member = i;
     for (; count < ranking_count(&window->ranking); count++) {
         struct ranked *entry = ranking_at(&window->ranking, count);
         struct name_offset *naming = &by_rank[entry->trajectory];
         if (!naming->end) {
             if (out->size > most_bytes || out->size >= UINT32_MAX)
                 break;
-            const struct roster_member *member = roster_at(roster, naming->member);
+            const struct trajectory_set_member *member = trajectory_set_at(set, naming->member);
             naming->end = (uint32_t)out->size + 1;
             bytes_put(out, &member->id, sizeof member->id);
             bytes_put_string(out, member->name);
@@ -152,82 +152,83 @@ static void shrink(struct bytes *bytes)
 }
 
 static enum status fill(struct window_builder *builder, struct match_scan *scan,
-                        struct txn *catalog, const struct roster *roster, struct error *err)
+                        struct txn *catalog, const struct trajectory_set *set, struct error *err)
 {
-    struct window *window = builder->window;
-    TRY(match_scan_run(scan, catalog, roster, err));
-    window->era.trajectories = roster->published;
+    struct sorted_window *window = builder->window;
+    TRY(match_scan_run(scan, catalog, set, err));
+    window->scope.trajectories = set->published;
     window->total = scan->total;
     window->fingerprint = scan->fingerprint;
     TRY(ranking_sort(&window->ranking, builder->most_bytes, err));
-    TRY(name_trajectories(window, roster, builder->most_bytes, err));
+    TRY(name_trajectories(window, set, builder->most_bytes, err));
     shrink(&window->ranking.entries);
     shrink(&window->ranking.texts);
     shrink(&window->trajectories);
     return STATUS_OK;
 }
 
-enum status window_make(struct txn *catalog, const struct frame_query *query,
-                        const struct bookmark *after, struct window_limits limits, bool count_only,
-                        struct window *window, struct error *err)
+enum status sorted_window_make(struct txn *catalog, const struct frame_query *query,
+                               const struct page_cursor *after, struct window_limits limits,
+                               bool count_only, struct sorted_window *window, struct error *err)
 {
-    struct roster roster = {0};
+    struct trajectory_set set = {0};
     struct window_builder builder = {query, window, limits.window_bytes, after->has_last};
     struct match_scan scan = {query, limits.unique_bytes, count_only ? NULL : gather, &builder};
-    *window = (struct window){query->identity, after->era, .ranking = {query->descending}};
-    enum status status = roster_read(catalog, query, after->era.horizon, &roster, err);
+    *window = (struct sorted_window){query->identity, after->scope, .ranking = {query->descending}};
+    enum status status = trajectory_set_read(catalog, query, after->scope.highest_id, &set, err);
     if (status == STATUS_OK) {
-        builder.floor = position_of(after, &roster);
-        status = fill(&builder, &scan, catalog, &roster, err);
+        builder.floor = position_of(after, &set);
+        status = fill(&builder, &scan, catalog, &set, err);
     }
-    roster_close(&roster);
+    trajectory_set_close(&set);
     return status;
 }
 
-void window_close(struct window *window)
+void sorted_window_close(struct sorted_window *window)
 {
     ranking_close(&window->ranking);
     bytes_close(&window->trajectories);
 }
 
-size_t window_bytes(const struct window *window)
+size_t sorted_window_bytes(const struct sorted_window *window)
 {
     return sizeof *window + window->ranking.entries.capacity + window->ranking.texts.capacity +
            window->trajectories.capacity;
 }
 
-static uint64_t end_of(const struct window *window)
+static uint64_t end_of(const struct sorted_window *window)
 {
     return window->start + ranking_count(&window->ranking);
 }
 
-bool window_serves(const struct window *window, const struct bookmark *bookmark,
-                   const struct window_order *wanted)
+bool sorted_window_serves(const struct sorted_window *window, const struct page_cursor *cursor,
+                          const struct wanted_frames *wanted)
 {
-    return window->start <= bookmark->position + wanted->skip &&
-           (bookmark->position < end_of(window) || !window->total);
+    return window->start <= cursor->position + wanted->skip &&
+           (cursor->position < end_of(window) || !window->total);
 }
 
-static void mark(const struct window *window, const struct ranked *entry, struct bookmark *bookmark)
+static void mark(const struct sorted_window *window, const struct ranked *entry,
+                 struct page_cursor *cursor)
 {
     struct rank_value value = ranking_value(&window->ranking, entry);
     struct reader in = {
         view_after(bytes_view(&window->trajectories), entry->trajectory + sizeof(uint32_t))};
     struct view name = reader_string(&in);
-    bookmark->has_last = true;
-    bookmark->key = value.key;
-    bookmark->frame = entry->frame;
-    bookmark->name_size = name.size;
-    memcpy(bookmark->name, name.data, name.size);
-    bookmark->text_size = value.text.size;
+    cursor->has_last = true;
+    cursor->key = value.key;
+    cursor->frame = entry->frame;
+    cursor->name_size = name.size;
+    memcpy(cursor->name, name.data, name.size);
+    cursor->text_size = value.text.size;
     if (value.text.size)
-        memcpy(bookmark->text, value.text.data, value.text.size);
+        memcpy(cursor->text, value.text.data, value.text.size);
 }
 
-void window_take(const struct window *window, struct bookmark *bookmark,
-                 struct window_order *wanted)
+void sorted_window_take(const struct sorted_window *window, struct page_cursor *cursor,
+                        struct wanted_frames *wanted)
 {
-    uint64_t target = bookmark->position + wanted->skip, end = end_of(window);
+    uint64_t target = cursor->position + wanted->skip, end = end_of(window);
     uint64_t first = target < end ? target : end;
     uint64_t count = end - first < wanted->count ? end - first : wanted->count;
     for (uint64_t i = 0; i < count; i++) {
@@ -238,11 +239,10 @@ void window_take(const struct window *window, struct bookmark *bookmark,
     }
     wanted->skip = target - first;
     wanted->count -= count;
-    bookmark->is_counted = true;
-    bookmark->total = window->total;
-    bookmark->fingerprint = window->fingerprint;
-    bookmark->position = first + count;
-    if (bookmark->position > window->start)
-        mark(window, ranking_at(&window->ranking, bookmark->position - window->start - 1),
-             bookmark);
+    cursor->is_counted = true;
+    cursor->total = window->total;
+    cursor->fingerprint = window->fingerprint;
+    cursor->position = first + count;
+    if (cursor->position > window->start)
+        mark(window, ranking_at(&window->ranking, cursor->position - window->start - 1), cursor);
 }

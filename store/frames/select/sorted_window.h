@@ -5,9 +5,9 @@
 #include "store/frames/select/page_cursor.h"
 
 /* It owns its memory and views nothing, so it outlasts the snapshot that it was made from. */
-struct window {
+struct sorted_window {
     struct hash identity; /* of its query */
-    struct era era;
+    struct selection_scope scope;
     uint64_t total;
     uint64_t fingerprint;
     uint64_t start;         /* the position of its first frame */
@@ -22,16 +22,16 @@ struct window_limits {
 
 enum { WINDOW_OVERHEAD = 4 };
 
-/* Scans the bookmark's trajectories, or what is left of them, for the frames that follow it. With
+/* Scans the cursor's trajectories, or what is left of them, for the frames that follow it. With
  * `count_only` the window holds no frames. Close it even after a failure. */
-enum status window_make(struct txn *catalog, const struct frame_query *query,
-                        const struct bookmark *after, struct window_limits limits, bool count_only,
-                        struct window *window, struct error *err);
-void window_close(struct window *window);
-size_t window_bytes(const struct window *window);
+enum status sorted_window_make(struct txn *catalog, const struct frame_query *query,
+                               const struct page_cursor *after, struct window_limits limits,
+                               bool count_only, struct sorted_window *window, struct error *err);
+void sorted_window_close(struct sorted_window *window);
+size_t sorted_window_bytes(const struct sorted_window *window);
 
 /* What a reader still wants. */
-struct window_order {
+struct wanted_frames {
     uint64_t skip;
     uint64_t count;
     struct bytes *places; /* gets a struct frame_place for each frame */
@@ -39,10 +39,10 @@ struct window_order {
 
 /* Whether it has any frame that is to be skipped or taken, and no gap before the first to be
  * taken. */
-bool window_serves(const struct window *window, const struct bookmark *bookmark,
-                   const struct window_order *wanted);
+bool sorted_window_serves(const struct sorted_window *window, const struct page_cursor *cursor,
+                          const struct wanted_frames *wanted);
 
-/* Gives as many of the wanted frames as a window that serves them has, and moves the bookmark on.
+/* Gives as many of the wanted frames as a window that serves them has, and moves the cursor on.
  */
-void window_take(const struct window *window, struct bookmark *bookmark,
-                 struct window_order *wanted);
+void sorted_window_take(const struct sorted_window *window, struct page_cursor *cursor,
+                        struct wanted_frames *wanted);

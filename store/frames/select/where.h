@@ -4,7 +4,7 @@
 #include "store/frames/select/frame_key.h"
 
 /* A comparison is the set of outcomes that it accepts. With none, the term is a bare key. */
-enum outcome {
+enum where_outcome {
     OUTCOME_LESS = 1,
     OUTCOME_EQUAL = 2,
     OUTCOME_GREATER = 4,
@@ -12,14 +12,14 @@ enum outcome {
     OUTCOMES_UNEQUAL = OUTCOME_LESS | OUTCOME_GREATER | OUTCOME_APART,
 };
 
-enum joint { JOINT_AND, JOINT_OR, JOINT_END };
+enum where_joint { JOINT_AND, JOINT_OR, JOINT_END };
 
-struct term {
-    struct term *next;
+struct where_term {
+    struct where_term *next;
     struct view source; /* the whole term, for messages */
-    struct key key;
+    struct frame_key key;
     unsigned outcomes;
-    enum joint joint; /* to the next. One JOINT_END ends each `where` parameter */
+    enum where_joint joint; /* to the next. One JOINT_END ends each `where` parameter */
     struct view text;
     bool is_number; /* the value is `number`: a boolean is 0 or 1, and pbc is its bits */
     double number;
@@ -29,7 +29,7 @@ struct term {
 
 /* A zeroed one accepts every frame. It views its texts, and lies in the arena. */
 struct where {
-    struct term *first, *last;
+    struct where_term *first, *last;
     size_t count;
 };
 
@@ -40,9 +40,9 @@ enum status where_add(struct where *where, struct view text, struct arena *arena
                       struct error *err);
 
 /* Puts the term before the message of an error that is set. */
-enum status where_blame(const struct term *term, struct error *err);
+enum status where_blame(const struct where_term *term, struct error *err);
 
-static inline bool term_orders(const struct term *term)
+static inline bool where_term_orders(const struct where_term *term)
 {
     return term->outcomes && term->outcomes != OUTCOME_EQUAL && term->outcomes != OUTCOMES_UNEQUAL;
 }

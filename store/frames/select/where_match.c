@@ -58,7 +58,7 @@ static uint64_t frames_of_formula(const struct columns *columns, const struct co
 }
 
 /* The frames whose formula, pbc, trajectory or hash is the term's. */
-static uint64_t frames_of_text(const struct term *term, const struct column_group *group)
+static uint64_t frames_of_text(const struct where_term *term, const struct column_group *group)
 {
     uint64_t mask = 0;
     switch (term->key.kind) {
@@ -75,10 +75,11 @@ static uint64_t frames_of_text(const struct term *term, const struct column_grou
     }
 }
 
-static uint64_t match_strings(const struct term *term, const struct column *strings, uint64_t mask)
+static uint64_t match_strings(const struct where_term *term, const struct column *strings,
+                              uint64_t mask)
 {
     uint64_t matches = 0;
-    if (term->is_number && term_orders(term))
+    if (term->is_number && where_term_orders(term))
         return 0;
     for (; mask; mask &= mask - 1) {
         int order = view_compare(column_string(strings, __builtin_ctzll(mask)), term->text);
@@ -88,18 +89,19 @@ static uint64_t match_strings(const struct term *term, const struct column *stri
     return matches;
 }
 
-static uint64_t match_term(const struct term *term, const struct column_group *group, uint64_t mask)
+static uint64_t match_term(const struct where_term *term, const struct column_group *group,
+                           uint64_t mask)
 {
-    if (term->outcomes && key_type(&term->key) == KEY_IS_TEXT) {
+    if (term->outcomes && frame_key_type(&term->key) == KEY_IS_TEXT) {
         uint64_t same = frames_of_text(term, group);
         return term->outcomes == OUTCOME_EQUAL ? same : ~same;
     }
     if (!term->outcomes && term->key.kind == KEY_ELEMENT)
         return columns_find(&group->columns, COLUMN_ELEMENT, term->key.name).present;
-    struct key_values values;
+    struct frame_key_values values;
     if (term->key.kind == KEY_METADATA)
         memset(values.number, 0, sizeof values.number); /* booleans fill only their own places */
-    key_load(&term->key, group, &values);
+    frame_key_load(&term->key, group, &values);
     uint64_t numeric = values.numbers | values.bools;
     if (!term->outcomes)
         return numeric | values.texts | values.others;
@@ -117,7 +119,7 @@ static uint64_t evaluate(const struct where *where, const struct column_group *g
                          bool by_name)
 {
     uint64_t any = 0, all = mask;
-    for (const struct term *term = where->first; term && mask; term = term->next) {
+    for (const struct where_term *term = where->first; term && mask; term = term->next) {
         if (all && (!by_name || (term->key.kind == KEY_TRAJECTORY && term->outcomes)))
             all &= match_term(term, group, all);
         if (term->joint == JOINT_AND)

@@ -17,7 +17,7 @@ static const struct {
 
 #define refuse(err, ...) error_set(err, STATUS_BAD_REQUEST, __VA_ARGS__)
 
-enum status where_blame(const struct term *term, struct error *err)
+enum status where_blame(const struct where_term *term, struct error *err)
 {
     return error_context(err, "where: in the term \"%.*s\"", VIEW_ARGS(term->source));
 }
@@ -31,7 +31,7 @@ static struct view take_while(struct view *rest, size_t skip, const char *charac
     return taken;
 }
 
-static enum status parse_formula(struct term *term, struct arena *arena, struct error *err)
+static enum status parse_formula(struct where_term *term, struct arena *arena, struct error *err)
 {
     struct composition *formula = arena_array(arena, 1, sizeof *formula);
     if (!formula)
@@ -48,7 +48,7 @@ static enum status parse_formula(struct term *term, struct arena *arena, struct 
     return STATUS_OK;
 }
 
-static enum status parse_pbc(struct term *term, struct error *err)
+static enum status parse_pbc(struct where_term *term, struct error *err)
 {
     bool is_valid = term->text.size == 3;
     for (unsigned axis = 0; is_valid && axis < 3; axis++) {
@@ -59,9 +59,9 @@ static enum status parse_pbc(struct term *term, struct error *err)
     return is_valid ? STATUS_OK : refuse(err, "pbc is a T or an F for each axis, such as TTF");
 }
 
-static enum status parse_text(struct term *term, struct arena *arena, struct error *err)
+static enum status parse_text(struct where_term *term, struct arena *arena, struct error *err)
 {
-    if (term_orders(term))
+    if (where_term_orders(term))
         return refuse(err, "%.*s takes only = and !=", VIEW_ARGS(term->key.spelling));
     if (term->key.kind == KEY_FORMULA)
         return parse_formula(term, arena, err);
@@ -78,10 +78,10 @@ static bool parse_truth(struct view text, double *value)
     return *value > 0 || view_is_any_case(text, "false") || view_is_any_case(text, "f");
 }
 
-static enum status parse_value(struct term *term, bool is_quoted, struct arena *arena,
+static enum status parse_value(struct where_term *term, bool is_quoted, struct arena *arena,
                                struct error *err)
 {
-    switch (key_type(&term->key)) {
+    switch (frame_key_type(&term->key)) {
     case KEY_IS_FLAG:
         return refuse(err, "%.*s has no value to compare; alone, it keeps the frames that have it",
                       VIEW_ARGS(term->key.spelling));
@@ -90,7 +90,7 @@ static enum status parse_value(struct term *term, bool is_quoted, struct arena *
     case KEY_IS_MIXED:
         term->is_number =
             !is_quoted && (number_parse_double(term->text, &term->number) ||
-                           (!term_orders(term) && parse_truth(term->text, &term->number)));
+                           (!where_term_orders(term) && parse_truth(term->text, &term->number)));
         return STATUS_OK;
     default:
         term->is_number = true;
@@ -108,14 +108,14 @@ static enum status refuse_rest(struct view rest, struct error *err)
                   VIEW_ARGS(rest));
 }
 
-static enum status parse_term(struct term *term, struct arena *arena, struct error *err)
+static enum status parse_term(struct where_term *term, struct arena *arena, struct error *err)
 {
     struct view rest = term->source, name;
     bool is_quoted;
-    TRY(key_take_word(&rest, SIGNS, arena, &name, &is_quoted, err));
+    TRY(frame_key_take_word(&rest, SIGNS, arena, &name, &is_quoted, err));
     if (!name.size && !is_quoted)
         return refuse(err, "it has no key; write a term such as energy<-10 or Cu");
-    term->key = key_named(name);
+    term->key = frame_key_named(name);
     if (!rest.size)
         return STATUS_OK;
     struct view sign = take_while(&rest, 0, SIGNS);
@@ -126,7 +126,7 @@ static enum status parse_term(struct term *term, struct arena *arena, struct err
             term->outcomes = COMPARISONS[i].outcomes;
     if (!term->outcomes)
         return refuse(err, "\"%.*s\" is no comparison; use = != < <= > or >=", VIEW_ARGS(sign));
-    TRY(key_take_word(&rest, "=<>", arena, &term->text, &is_quoted, err));
+    TRY(frame_key_take_word(&rest, "=<>", arena, &term->text, &is_quoted, err));
     if (rest.size)
         return refuse_rest(rest, err);
     if (!term->text.size && !is_quoted)
@@ -156,7 +156,7 @@ enum status where_add(struct where *where, struct view text, struct arena *arena
         if (++where->count > WHERE_MOST_TERMS)
             return error_set(err, STATUS_TOO_LARGE, "where takes at most %d terms in all",
                              WHERE_MOST_TERMS);
-        struct term *term = arena_array(arena, 1, sizeof *term);
+        struct where_term *term = arena_array(arena, 1, sizeof *term);
         if (!term)
             return error_no_memory(err);
         size_t size = term_size(view_after(text, at));

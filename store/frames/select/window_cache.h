@@ -10,24 +10,24 @@ enum status window_cache_open(size_t kept_bytes, size_t scan_bytes, struct windo
                               struct error *err);
 void window_cache_close(struct window_cache *cache);
 
-/* Calls window_take() on the kept window that serves best. False if none does. */
-bool window_cache_take(struct window_cache *cache, struct hash identity, struct bookmark *bookmark,
-                       struct window_order *wanted);
+/* Calls sorted_window_take() on the kept window that serves best. False if none does. */
+bool window_cache_take(struct window_cache *cache, struct hash identity, struct page_cursor *cursor,
+                       struct wanted_frames *wanted);
 
 /* Takes the window's memory, and leaves it zeroed. */
-void window_cache_keep(struct window_cache *cache, struct window *window);
+void window_cache_keep(struct window_cache *cache, struct sorted_window *window);
 
 /* A scan's right to its memory. The caller owns it, and sets the first two. */
-struct scan_claim {
+struct window_claim {
     struct hash identity;
     size_t bytes; /* at most `scan_bytes` */
-    struct scan_claim *next;
+    struct window_claim *next;
 };
 
 /* Waits until the scans that run leave room, and none is for the same query, since that one may
  * make the window that this one wants. */
-void window_cache_claim(struct window_cache *cache, struct scan_claim *claim);
-void window_cache_release(struct window_cache *cache, struct scan_claim *claim);
+void window_cache_claim(struct window_cache *cache, struct window_claim *claim);
+void window_cache_release(struct window_cache *cache, struct window_claim *claim);
 
 struct window_cache_stats {
     uint64_t kept_bytes;

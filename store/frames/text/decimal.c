@@ -39,7 +39,7 @@ static const char *take_digits(const char *at, uint64_t *value)
 }
 
 static bool take_long_digits(const char *at, const char *end, bool negative, int64_t *value,
-                             union form *form)
+                             union decimal_form *form)
 {
     __int128 digits = 0;
     for (; at < end; at++)
@@ -53,7 +53,7 @@ static bool take_long_digits(const char *at, const char *end, bool negative, int
     return true;
 }
 
-static const char *take_exponent(const char *at, union form *form)
+static const char *take_exponent(const char *at, union decimal_form *form)
 {
     const char *letters = EXPONENT_LETTERS;
     int letter = (int)(strchr(letters, *at++) - letters);
@@ -71,7 +71,7 @@ static const char *take_exponent(const char *at, union form *form)
     return at;
 }
 
-const char *decimal_parse(const char *text, int64_t *value, union form *form)
+const char *decimal_parse(const char *text, int64_t *value, union decimal_form *form)
 {
     bool negative = *text == '-', plus = *text == '+';
     const char *start = text + (negative | plus), *at = start;
@@ -97,7 +97,7 @@ const char *decimal_parse(const char *text, int64_t *value, union form *form)
     return (*at | 0x21) == 'e' ? take_exponent(at, form) : at;
 }
 
-bool decimal_form_is_valid(const union form *form)
+bool decimal_form_is_valid(const union decimal_form *form)
 {
     return form->decimals >= 0 && form->digits >= 0 &&
            form->decimals + form->digits <= DECIMAL_MAX_DIGITS && form->exponent >= -MAX_EXPONENT &&

@@ -4,7 +4,7 @@
 
 #include "base/view.h"
 
-enum style {
+enum decimal_style {
     STYLE_POINT = 1 << 0,
     STYLE_PLUS = 1 << 1,
     STYLE_MINUS_ZERO = 1 << 2,
@@ -21,7 +21,7 @@ enum style {
 enum { FORM_PARTS = 8, DECIMAL_MAX_DIGITS = 38, DECIMAL_MAX_TEXT = 64 };
 
 /* Everything about a field but its value. Most columns have one form for all their rows. */
-union form {
+union decimal_form {
     struct {
         int16_t style;
         int16_t decimals;
@@ -39,13 +39,13 @@ union form {
 /* Reads the number that starts `text` into `value` and the spelling in `form`, and returns its
  * end. NULL if there is none, or if it has too many digits or too large an exponent for a form.
  * A byte that is no part of a number must follow, with 8 readable bytes after it. */
-const char *decimal_parse(const char *text, int64_t *value, union form *form);
+const char *decimal_parse(const char *text, int64_t *value, union decimal_form *form);
 
 /* Whether the functions below can be given a form that came from outside. */
-bool decimal_form_is_valid(const union form *form);
+bool decimal_form_is_valid(const union decimal_form *form);
 
 /* The spaces before a field. `taken` is its length, with any lead from the field before. */
-static inline size_t form_spaces(const union form *form, size_t taken)
+static inline size_t form_spaces(const union decimal_form *form, size_t taken)
 {
     ptrdiff_t padding = form->width - (ptrdiff_t)taken;
     return (size_t)(padding > form->gap ? padding : form->gap);
@@ -53,11 +53,11 @@ static inline size_t form_spaces(const union form *form, size_t taken)
 
 /* Writes the spaces and the number, and returns their end. It may write to all of the
  * form_spaces(form, 0) + DECIMAL_MAX_TEXT bytes at `out`. */
-char *decimal_print(int64_t value, const union form *form, size_t lead, char *out);
+char *decimal_print(int64_t value, const union decimal_form *form, size_t lead, char *out);
 
 /* Converts `count` values of one form, rounding correctly, to every `stride`th place of `out`. */
-void decimal_to_doubles(const int64_t *values, size_t count, const union form *form, double *out,
-                        size_t stride);
+void decimal_to_doubles(const int64_t *values, size_t count, const union decimal_form *form,
+                        double *out, size_t stride);
 
 /* Reads a whole token of any length as a finite double. Takes Fortran's "1.5D+02",
  * Mathematica's "1.5*^2" and the typeset minus sign too. */

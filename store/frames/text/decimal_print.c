@@ -64,12 +64,12 @@ static inline char *put_digits(char *at, uint64_t value, size_t count)
     return put_chunk(at, (uint32_t)(value % EIGHT_DIGITS), 8);
 }
 
-static size_t count_exponent_digits(const union form *form)
+static size_t count_exponent_digits(const union decimal_form *form)
 {
     return form->style >> STYLE_EXPONENT_DIGITS_SHIFT & 3;
 }
 
-static char *put_exponent(char *at, const union form *form)
+static char *put_exponent(char *at, const union decimal_form *form)
 {
     if (!count_exponent_digits(form))
         return at;
@@ -81,7 +81,7 @@ static char *put_exponent(char *at, const union form *form)
 }
 
 /* Writes the spaces and the sign of a number that has `count` digits. */
-static inline char *put_start(char *at, const union form *form, size_t lead, bool negative,
+static inline char *put_start(char *at, const union decimal_form *form, size_t lead, bool negative,
                               size_t count)
 {
     bool has_sign = negative | !!(form->style & (STYLE_PLUS | STYLE_MINUS_ZERO));
@@ -96,7 +96,7 @@ static inline char *put_start(char *at, const union form *form, size_t lead, boo
     return at + spaces + has_sign;
 }
 
-static __attribute__((noinline)) char *print_long(int64_t value, const union form *form,
+static __attribute__((noinline)) char *print_long(int64_t value, const union decimal_form *form,
                                                   size_t lead, char *at)
 {
     __int128 number = value + form->high * ((__int128)1 << 64);
@@ -115,7 +115,7 @@ static __attribute__((noinline)) char *print_long(int64_t value, const union for
     return put_exponent(at, form);
 }
 
-char *decimal_print(int64_t value, const union form *form, size_t lead, char *out)
+char *decimal_print(int64_t value, const union decimal_form *form, size_t lead, char *out)
 {
     if (form->high || form->decimals > MAX_SCALE || form->digits > MAX_SCALE)
         return print_long(value, form, lead, out);

@@ -79,7 +79,7 @@ static inline double divide(uint64_t digits, int decimals)
     return (double)(int64_t)(product >> 1 | 1) * scale;
 }
 
-static double convert_any(int64_t value, const union form *form)
+static double convert_any(int64_t value, const union decimal_form *form)
 {
     __int128 number = value + form->high * ((__int128)1 << 64);
     int decimals = form->decimals - form->exponent;
@@ -88,7 +88,7 @@ static double convert_any(int64_t value, const union form *form)
     if (decimals >= 0 && decimals <= MAX_POWER)
         return number < 0 ? -divide_exactly((uint128)-number, decimals)
                           : divide_exactly((uint128)number, decimals);
-    union form bare = *form;
+    union decimal_form bare = *form;
     bare.gap = bare.width = 0;
     char text[DECIMAL_MAX_TEXT];
     struct view token = {text, (size_t)(decimal_print(value, &bare, 0, text) - text)};
@@ -116,8 +116,8 @@ static bool divide_small(const int64_t *values, size_t count, double ten, double
     return !((changed[0] | changed[1]) >> 52);
 }
 
-void decimal_to_doubles(const int64_t *values, size_t count, const union form *form, double *out,
-                        size_t stride)
+void decimal_to_doubles(const int64_t *values, size_t count, const union decimal_form *form,
+                        double *out, size_t stride)
 {
     int decimals = form->decimals - form->exponent;
     if (form->high || form->style & STYLE_MINUS_ZERO || decimals < 0 || decimals > MAX_POWER) {

@@ -5,15 +5,15 @@
 
 enum { FIRST_SLOTS = 64 };
 
-void words_close(struct words *words)
+void dictionary_close(struct dictionary *words)
 {
     bytes_close(&words->text);
     bytes_close(&words->ends);
     bytes_close(&words->slots);
-    *words = (struct words){0};
+    *words = (struct dictionary){0};
 }
 
-void words_clear(struct words *words)
+void dictionary_clear(struct dictionary *words)
 {
     bytes_clear(&words->text);
     bytes_clear(&words->ends);
@@ -21,22 +21,22 @@ void words_clear(struct words *words)
     memset(words->recent, 0, sizeof words->recent);
 }
 
-static bool has_failed(const struct words *words)
+static bool has_failed(const struct dictionary *words)
 {
     return words->text.failed || words->ends.failed || words->slots.failed;
 }
 
-enum status words_status(const struct words *words, struct error *err)
+enum status dictionary_status(const struct dictionary *words, struct error *err)
 {
     return has_failed(words) ? error_no_memory(err) : STATUS_OK;
 }
 
-static uint32_t count_of(const struct words *words)
+static uint32_t count_of(const struct dictionary *words)
 {
     return (uint32_t)(words->ends.size / sizeof(uint32_t));
 }
 
-struct view words_get(const struct words *words, uint64_t number)
+struct view dictionary_get(const struct dictionary *words, uint64_t number)
 {
     if (number >= count_of(words) || !words->text.size || has_failed(words))
         return view_of("");
@@ -46,17 +46,17 @@ struct view words_get(const struct words *words, uint64_t number)
 }
 
 /* The slot that holds `word`, or the empty one where it belongs. */
-static uint32_t *find_slot(const struct words *words, struct view word)
+static uint32_t *find_slot(const struct dictionary *words, struct view word)
 {
     uint32_t *slots = (uint32_t *)words->slots.data;
     size_t mask = words->slots.size / sizeof *slots - 1;
     size_t at = hash_64(word, 0) & mask;
-    while (slots[at] && view_compare(words_get(words, slots[at] - 1), word))
+    while (slots[at] && view_compare(dictionary_get(words, slots[at] - 1), word))
         at = (at + 1) & mask;
     return &slots[at];
 }
 
-static void grow_slots(struct words *words)
+static void grow_slots(struct dictionary *words)
 {
     size_t size = words->slots.size ? 4 * words->slots.size : FIRST_SLOTS * sizeof(uint32_t);
     words->slots.size = 0;
@@ -65,10 +65,10 @@ static void grow_slots(struct words *words)
     memset(words->slots.data, 0, size);
     words->slots.size = size;
     for (uint32_t number = 0; number < count_of(words); number++)
-        *find_slot(words, words_get(words, number)) = number + 1;
+        *find_slot(words, dictionary_get(words, number)) = number + 1;
 }
 
-static uint32_t find_or_add(struct words *words, struct view word)
+static uint32_t find_or_add(struct dictionary *words, struct view word)
 {
     if (2 * words->ends.size >= words->slots.size)
         grow_slots(words);
@@ -84,7 +84,7 @@ static uint32_t find_or_add(struct words *words, struct view word)
     return *slot - 1;
 }
 
-uint32_t words_add(struct words *words, struct view word)
+uint32_t dictionary_add(struct dictionary *words, struct view word)
 {
     if (!word.size || word.size > 3)
         return find_or_add(words, word);
@@ -99,17 +99,17 @@ uint32_t words_add(struct words *words, struct view word)
     return words->recent[at].number;
 }
 
-void words_encode(const struct words *words, struct bytes *out)
+void dictionary_encode(const struct dictionary *words, struct bytes *out)
 {
     bytes_put_varint(out, count_of(words));
     for (uint32_t number = 0; number < count_of(words); number++)
-        bytes_put_varint(out, words_get(words, number).size);
+        bytes_put_varint(out, dictionary_get(words, number).size);
     bytes_put_view(out, bytes_view(&words->text));
 }
 
-void words_decode(struct reader *in, struct words *words)
+void dictionary_decode(struct reader *in, struct dictionary *words)
 {
-    words_clear(words);
+    dictionary_clear(words);
     uint32_t end = 0;
     for (uint64_t left = reader_varint(in); left && !in->failed; left--) {
         if (__builtin_add_overflow(end, reader_varint(in), &end))
@@ -118,5 +118,5 @@ void words_decode(struct reader *in, struct words *words)
     }
     bytes_put_view(&words->text, reader_take(in, end));
     if (in->failed)
-        words_clear(words);
+        dictionary_clear(words);
 }

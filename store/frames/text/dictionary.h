@@ -4,8 +4,8 @@
 #include "base/bytes.h"
 
 /* Owns its memory; a zeroed one is empty. Like `struct bytes`, it notes a failure to grow, and
- * whoever fills it checks once, with words_status(). */
-struct words {
+ * whoever fills it checks once, with dictionary_status(). */
+struct dictionary {
     struct bytes text;  /* the words, end to end */
     struct bytes ends;  /* a uint32_t for each word */
     struct bytes slots; /* a hash table of uint32_t, each a word's number plus one */
@@ -16,16 +16,16 @@ struct words {
     } recent[64];
 };
 
-void words_close(struct words *words);
-void words_clear(struct words *words);
-enum status words_status(const struct words *words, struct error *err);
+void dictionary_close(struct dictionary *words);
+void dictionary_clear(struct dictionary *words);
+enum status dictionary_status(const struct dictionary *words, struct error *err);
 
 /* The number of `word`, which is copied if it is new. Numbers count from 0 in order of arrival. */
-uint32_t words_add(struct words *words, struct view word);
+uint32_t dictionary_add(struct dictionary *words, struct view word);
 
 /* Valid until the next change. A number that no word has gives an empty view. */
-struct view words_get(const struct words *words, uint64_t number);
+struct view dictionary_get(const struct dictionary *words, uint64_t number);
 
-/* The stored form. A decoded dictionary is for words_get() only, until it is cleared. */
-void words_encode(const struct words *words, struct bytes *out);
-void words_decode(struct reader *in, struct words *words);
+/* The stored form. A decoded dictionary is for dictionary_get() only, until it is cleared. */
+void dictionary_encode(const struct dictionary *words, struct bytes *out);
+void dictionary_decode(struct reader *in, struct dictionary *words);

@@ -5,22 +5,24 @@
 
 #include <math.h>
 
-enum key_fate convert_key_fate(struct view key, const struct frame *frame,
-                               const struct key_rules *rules)
+enum key_fate frame_writer_key_fate(struct view key, const struct frame *frame,
+                                    const struct key_rules *rules)
 {
     const struct read_options *options = rules->options;
     if (rules->describes_source && rules->describes_source(key))
-        return KEY_REPLACED;
+        return FATE_REPLACED;
     if (view_is(key, "energy"))
-        return frame->has_energy && view_is(key, options->energy_key) ? KEY_REPLACED : KEY_RENAMED;
+        return frame->has_energy && view_is(key, options->energy_key) ? FATE_REPLACED
+                                                                      : FATE_RENAMED;
     if (view_is(key, "stress"))
-        return frame->has_stress && view_is(key, options->stress_key) ? KEY_REPLACED : KEY_RENAMED;
+        return frame->has_stress && view_is(key, options->stress_key) ? FATE_REPLACED
+                                                                      : FATE_RENAMED;
     if (view_is(key, "fmax"))
-        return isfinite(frame->stated_fmax) ? KEY_REPLACED : KEY_RENAMED;
-    return rules->is_reserved(key) ? KEY_RENAMED : KEY_KEPT;
+        return isfinite(frame->stated_fmax) ? FATE_REPLACED : FATE_RENAMED;
+    return rules->is_reserved(key) ? FATE_RENAMED : FATE_KEPT;
 }
 
-void convert_put_real(struct bytes *out, double value)
+void frame_writer_put_real(struct bytes *out, double value)
 {
     if (isfinite(value))
         number_put_double(out, value);
@@ -28,16 +30,16 @@ void convert_put_real(struct bytes *out, double value)
         bytes_put_text(out, isnan(value) ? "nan" : value < 0 ? "-inf" : "inf");
 }
 
-void convert_put_reals(struct bytes *out, const double *values, size_t count)
+void frame_writer_put_reals(struct bytes *out, const double *values, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         if (i)
             bytes_put_char(out, ' ');
-        convert_put_real(out, values[i]);
+        frame_writer_put_real(out, values[i]);
     }
 }
 
-bool convert_has_cell(const struct frame *frame)
+bool frame_writer_has_cell(const struct frame *frame)
 {
     for (size_t i = 0; i < 9; i++)
         if (frame->cell[i] != 0)

@@ -3,45 +3,46 @@
 
 #include <math.h>
 
-static void convert_run(const struct table *table, const int64_t *values, size_t count,
-                        const union form *form, double *out, size_t stride)
+static void convert_run(const struct row_table *table, const int64_t *values, size_t count,
+                        const union decimal_form *form, double *out, size_t stride)
 {
     if (!(form->style & STYLE_WORD)) {
         decimal_to_doubles(values, count, form, out, stride);
         return;
     }
     for (size_t i = 0; i < count; i++)
-        if (!decimal_read_any(words_get(table->words, (uint64_t)values[i]), &out[i * stride]))
+        if (!decimal_read_any(dictionary_get(table->words, (uint64_t)values[i]), &out[i * stride]))
             out[i * stride] = NAN;
 }
 
-double table_real(const struct table *table, size_t column, size_t row)
+double row_table_real(const struct row_table *table, size_t column, size_t row)
 {
-    const struct table_column *source = &table->columns[column];
+    const struct row_table_column *source = &table->columns[column];
     double value;
-    convert_run(table, &source->values[row], 1, table_column_form(source, row), &value, 1);
+    convert_run(table, &source->values[row], 1, row_table_column_form(source, row), &value, 1);
     return value;
 }
 
 /* The end of the run of rows that share the form of `row`. */
-static size_t run_end(const struct table_column *column, size_t row, size_t rows)
+static size_t run_end(const struct row_table_column *column, size_t row, size_t rows)
 {
     if (!column->forms)
         return rows;
     size_t end = row + 1;
     while (end < rows &&
-           !memcmp(column->forms[end].parts, column->forms[row].parts, sizeof(union form)))
+           !memcmp(column->forms[end].parts, column->forms[row].parts, sizeof(union decimal_form)))
         end++;
     return end;
 }
 
-void table_reals(const struct table *table, size_t first, size_t width, double scale, double *out)
+void row_table_reals(const struct row_table *table, size_t first, size_t width, double scale,
+                     double *out)
 {
     for (size_t i = 0; i < width; i++) {
-        const struct table_column *column = &table->columns[first + i];
+        const struct row_table_column *column = &table->columns[first + i];
         for (size_t row = 0, end; row < table->rows; row = end) {
             end = run_end(column, row, table->rows);
-            convert_run(table, column->values + row, end - row, table_column_form(column, row),
+            convert_run(table, column->values + row, end - row, row_table_column_form(column, row),
                         out + row * width + i, width);
         }
     }
@@ -51,7 +52,8 @@ void table_reals(const struct table *table, size_t first, size_t width, double s
 }
 
 /* Returns the lead for the next field. */
-static size_t print_word(struct view word, const union form *form, size_t lead, struct bytes *out)
+static size_t print_word(struct view word, const union decimal_form *form, size_t lead,
+                         struct bytes *out)
 {
     size_t spaces = form_spaces(form, lead + word.size);
     char *end = bytes_reserve(out, spaces + word.size);
@@ -67,29 +69,29 @@ static size_t print_word(struct view word, const union form *form, size_t lead, 
     return form_lead(form, spaces + word.size);
 }
 
-static size_t print_field(const struct table *table, int64_t value, const union form *form,
-                          size_t lead, struct bytes *out)
+static size_t print_field(const struct row_table *table, int64_t value,
+                          const union decimal_form *form, size_t lead, struct bytes *out)
 {
     if (form->style & STYLE_ABSENT)
         return 0;
     if (form->prefix)
-        bytes_put_view(out, words_get(table->words, (uint64_t)form->prefix - 1));
+        bytes_put_view(out, dictionary_get(table->words, (uint64_t)form->prefix - 1));
     if (form->style & STYLE_WORD)
-        return print_word(words_get(table->words, (uint64_t)value), form, lead, out);
+        return print_word(dictionary_get(table->words, (uint64_t)value), form, lead, out);
     char *end = bytes_reserve(out, form_spaces(form, 0) + DECIMAL_MAX_TEXT);
     if (end)
         out->size = (size_t)(decimal_print(value, form, lead, end) - out->data);
     return 0;
 }
 
-bool table_print(const struct table *table, size_t limit, struct bytes *out)
+bool row_table_print(const struct row_table *table, size_t limit, struct bytes *out)
 {
     for (size_t row = 0; row < table->rows; row++) {
         size_t lead = 0;
         for (size_t i = 0; i < table->column_count; i++) {
-            const struct table_column *column = &table->columns[i];
-            lead =
-                print_field(table, column->values[row], table_column_form(column, row), lead, out);
+            const struct row_table_column *column = &table->columns[i];
+            lead = print_field(table, column->values[row], row_table_column_form(column, row), lead,
+                               out);
             if (out->size > limit)
                 return false;
         }

@@ -10,11 +10,11 @@ enum { ALIGNED_MIN_ROWS = 4, ALIGNED_BACKOFF = 16 };
 
 struct row_parser {
     const struct rows_request *request;
-    struct table *table;
+    struct row_table *table;
     size_t capacity;
-    union form *forms; /* of the current row, or else of the one before */
-    size_t *ends;      /* where each field of the latest row ends, from the row's start */
-    struct view row;   /* starts at the current row; ends with the text */
+    union decimal_form *forms; /* of the current row, or else of the one before */
+    size_t *ends;              /* where each field of the latest row ends, from the row's start */
+    struct view row;           /* starts at the current row; ends with the text */
     bool unterminated; /* the current row is the last line of the text, and has no newline */
     bool cut;
 };
@@ -79,7 +79,7 @@ static bool is_unfinished_number(struct view token)
 
 static bool is_real(enum row_field_kind kind)
 {
-    return kind == FIELD_REAL || kind == FIELD_ANY_REAL;
+    return kind == ROW_FIELD_REAL || kind == ROW_FIELD_ANY_REAL;
 }
 
 static enum status fail_value(struct row_parser *parser, const struct row_field *field,
@@ -89,7 +89,7 @@ static enum status fail_value(struct row_parser *parser, const struct row_field 
         is_unfinished_number(token))
         return fail_short_text(parser, err);
     const char *fault = is_real(field->kind) ? decimal_fault(token)
-                        : field->kind == FIELD_INTEGER
+                        : field->kind == ROW_FIELD_INTEGER
                             ? "which is not a 64-bit whole number"
                             : "which is not an unsigned 64-bit whole number";
     return error_at_line(err, line_of(parser), "in %s row %zu of %zu, %s is \"%.*s\", %s",
@@ -97,25 +97,25 @@ static enum status fail_value(struct row_parser *parser, const struct row_field 
                          parser->request->count, field->name, VIEW_ARGS(token), fault);
 }
 
-static bool number_suits(enum row_field_kind kind, int64_t value, const union form *form)
+static bool number_suits(enum row_field_kind kind, int64_t value, const union decimal_form *form)
 {
-    if (kind == FIELD_INTEGER)
+    if (kind == ROW_FIELD_INTEGER)
         return !(form->style & ~(STYLE_PLUS | STYLE_MINUS_ZERO)) && !form->high;
     return is_real(kind) || (!form->style && form->high == (value < 0));
 }
 
-static int64_t spell_as_word(struct row_parser *parser, struct view word, union form *form)
+static int64_t spell_as_word(struct row_parser *parser, struct view word, union decimal_form *form)
 {
-    *form = (union form){
+    *form = (union decimal_form){
         .style = STYLE_WORD, .prefix = form->prefix, .gap = form->gap, .width = form->width};
-    return words_add(parser->request->words, word);
+    return dictionary_add(parser->request->words, word);
 }
 
 /* Returns the end of the token, or NULL if it is not of that kind. */
 static const char *take_value(struct row_parser *parser, enum row_field_kind kind,
-                              const char *start, int64_t *value, union form *form)
+                              const char *start, int64_t *value, union decimal_form *form)
 {
-    if (kind != FIELD_WORD) {
+    if (kind != ROW_FIELD_WORD) {
         const char *end = decimal_parse(start, value, form);
         if (end && ends_field(*end))
             return number_suits(kind, *value, form) ? end : NULL;
@@ -123,8 +123,9 @@ static const char *take_value(struct row_parser *parser, enum row_field_kind kin
     struct view token = token_at(start);
     double ignored;
     /* A real that no form can hold is kept as a word. */
-    bool is_valid = kind == FIELD_WORD || (kind == FIELD_REAL && decimal_read(token, &ignored)) ||
-                    (kind == FIELD_ANY_REAL && decimal_read_any(token, &ignored));
+    bool is_valid = kind == ROW_FIELD_WORD ||
+                    (kind == ROW_FIELD_REAL && decimal_read(token, &ignored)) ||
+                    (kind == ROW_FIELD_ANY_REAL && decimal_read_any(token, &ignored));
     if (!is_valid)
         return NULL;
     *value = spell_as_word(parser, token, form);
@@ -139,7 +140,8 @@ static int16_t narrow(struct row_parser *parser, size_t value)
 
 /* Files either pad fields to a width or put a steady gap between them, and one row cannot tell
  * which. A form is kept while it fits, and the other kind is tried when it does not. */
-static void fit_spacing(struct row_parser *parser, size_t spaces, size_t taken, union form *form)
+static void fit_spacing(struct row_parser *parser, size_t spaces, size_t taken,
+                        union decimal_form *form)
 {
     if (spaces == form_spaces(form, taken))
         return;
@@ -148,8 +150,8 @@ static void fit_spacing(struct row_parser *parser, size_t spaces, size_t taken, 
     form->gap = narrow(parser, padded ? spaces && form->gap : spaces);
 }
 
-static bool note_form(struct row_parser *parser, struct table_column *column,
-                      const union form *form)
+static bool note_form(struct row_parser *parser, struct row_table_column *column,
+                      const union decimal_form *form)
 {
     size_t row = parser->table->rows;
     if (!column->forms && row && memcmp(form->parts, column->form.parts, sizeof *form)) {
@@ -170,9 +172,9 @@ static enum status take_field(struct row_parser *parser, size_t index, const cha
                               size_t *lead, struct error *err)
 {
     const struct row_shape *shape = parser->request->shape;
-    struct table_column *column = &parser->table->columns[index];
+    struct row_table_column *column = &parser->table->columns[index];
     size_t row = parser->table->rows;
-    union form *form = &parser->forms[index];
+    union decimal_form *form = &parser->forms[index];
     const char *padding = *at, *start = *at;
     for (; is_blank(*start); start++)
         if (*start != ' ')
@@ -181,9 +183,9 @@ static enum status take_field(struct row_parser *parser, size_t index, const cha
     if (*start == '\n') {
         /* A last line that stops short of the row above was cut off, even in an optional field. */
         if (index < shape->required ||
-            (parser->unterminated && row && table_column_has(column, row - 1)))
+            (parser->unterminated && row && row_table_column_has(column, row - 1)))
             return fail_missing(parser, index, err);
-        *form = (union form){.style = STYLE_ABSENT};
+        *form = (union decimal_form){.style = STYLE_ABSENT};
         column->values[row] = 0;
     } else {
         const struct row_field *field = &shape->fields[index];
@@ -192,7 +194,7 @@ static enum status take_field(struct row_parser *parser, size_t index, const cha
             return fail_value(parser, field, token_at(start), err);
         struct view prefix = {*at, (size_t)(padding - *at)};
         form->prefix =
-            narrow(parser, prefix.size ? words_add(parser->request->words, prefix) + 1 : 0);
+            narrow(parser, prefix.size ? dictionary_add(parser->request->words, prefix) + 1 : 0);
         fit_spacing(parser, (size_t)(start - padding), *lead + (size_t)(end - start), form);
         *lead = form_lead(form, (size_t)(end - padding));
         *at = end;
@@ -228,7 +230,7 @@ static enum status take_row(struct row_parser *parser, const char *start, struct
     ending.size += !parser->unterminated;
     parser->ends[shape->count] = (size_t)(at - start) + ending.size;
     parser->table->columns[shape->count].values[parser->table->rows++] =
-        words_add(parser->request->words, ending);
+        dictionary_add(parser->request->words, ending);
     parser->row = view_after(parser->row, parser->ends[shape->count]);
     return STATUS_OK;
 }
@@ -260,7 +262,7 @@ static size_t take_aligned_rows(struct row_parser *parser)
 static enum status take_rows(struct row_parser *parser, struct error *err)
 {
     const struct rows_request *request = parser->request;
-    const struct table *table = parser->table;
+    const struct row_table *table = parser->table;
     const char *last_newline =
         request->text.size ? memrchr(request->text.data, '\n', request->text.size) : NULL;
     size_t next_try = request->portable ? SIZE_MAX : 0;
@@ -285,7 +287,7 @@ static enum status start_table(struct row_parser *parser, struct error *err)
     size_t most = request->text.size / (2 * request->shape->required) + 1;
     parser->capacity = request->count < most ? request->count : most;
     parser->ends = arena_alloc(request->arena, count * sizeof *parser->ends);
-    struct table_column *columns = arena_alloc(request->arena, count * sizeof *columns);
+    struct row_table_column *columns = arena_alloc(request->arena, count * sizeof *columns);
     int64_t *values = arena_alloc(request->arena, count * parser->capacity * sizeof *values);
     parser->forms = arena_alloc(request->arena, count * sizeof *parser->forms);
     if (!parser->ends || !parser->forms || !columns || !values)
@@ -293,27 +295,28 @@ static enum status start_table(struct row_parser *parser, struct error *err)
 
     bool guided = request->like && request->like->column_count == count;
     for (size_t i = 0; i < count; i++) {
-        parser->forms[i] = guided ? request->like->columns[i].form : (union form){.gap = i > 0};
-        columns[i] = (struct table_column){.values = values + i * parser->capacity,
-                                           .form = parser->forms[i]};
+        parser->forms[i] =
+            guided ? request->like->columns[i].form : (union decimal_form){.gap = i > 0};
+        columns[i] = (struct row_table_column){.values = values + i * parser->capacity,
+                                               .form = parser->forms[i]};
     }
-    columns[count - 1].form = (union form){.style = STYLE_WORD};
+    columns[count - 1].form = (union decimal_form){.style = STYLE_WORD};
     parser->table->column_count = count;
     parser->table->columns = columns;
     return STATUS_OK;
 }
 
-enum status rows_parse(const struct rows_request *request, struct table *table, bool *cut,
+enum status rows_parse(const struct rows_request *request, struct row_table *table, bool *cut,
                        struct error *err)
 {
     assert(request->shape->required >= 1 && request->shape->required <= request->shape->count);
     struct row_parser parser = {.request = request, .table = table, .row = request->text};
-    *table = (struct table){.words = request->words};
+    *table = (struct row_table){.words = request->words};
     TRY(start_table(&parser, err));
     enum status status = take_rows(&parser, err);
     table->text_bytes = request->text.size - parser.row.size;
     *cut = parser.cut;
-    return status == STATUS_OK ? words_status(request->words, err) : status;
+    return status == STATUS_OK ? dictionary_status(request->words, err) : status;
 }
 
 size_t rows_skip(struct view *text, size_t count)

@@ -6,11 +6,11 @@
 #include "store/frames/text/row_table.h"
 
 enum row_field_kind {
-    FIELD_REAL,     /* finite */
-    FIELD_ANY_REAL, /* or NaN, or infinite */
-    FIELD_INTEGER,  /* the value is an int64_t */
-    FIELD_UNSIGNED, /* digits only; the value is a uint64_t */
-    FIELD_WORD,     /* anything without blanks; the value is the number of a word */
+    ROW_FIELD_REAL,     /* finite */
+    ROW_FIELD_ANY_REAL, /* or NaN, or infinite */
+    ROW_FIELD_INTEGER,  /* the value is an int64_t */
+    ROW_FIELD_UNSIGNED, /* digits only; the value is a uint64_t */
+    ROW_FIELD_WORD,     /* anything without blanks; the value is the number of a word */
 };
 
 struct row_field {
@@ -33,15 +33,15 @@ struct rows_request {
     uint64_t first_line;
     size_t count;
     const struct row_shape *shape;
-    const struct table *like; /* a table that is probably spaced the same way, or NULL */
-    struct words *words;
+    const struct row_table *like; /* a table that is probably spaced the same way, or NULL */
+    struct dictionary *words;
     struct arena *arena;
     bool portable; /* use no vector instructions; the table is the same either way */
 };
 
 /* After STATUS_BAD_FILE the table holds the rows before the faulty one, and `cut` tells whether
  * the fault is only that the text stops too soon. */
-enum status rows_parse(const struct rows_request *request, struct table *table, bool *cut,
+enum status rows_parse(const struct rows_request *request, struct row_table *table, bool *cut,
                        struct error *err);
 
 /* Moves past up to `count` lines, and returns how many there were. The last may lack a newline. */

@@ -28,7 +28,7 @@ struct aligned_field {
 };
 
 /* False if a number's column is too wide for the vectors. */
-static bool plan_number(struct aligned_field *plan, const union form *form, size_t lead)
+static bool plan_number(struct aligned_field *plan, const union decimal_form *form, size_t lead)
 {
     size_t point = form->style & STYLE_POINT, decimals = (size_t)form->decimals;
     plan->has_tail = decimals >= VECTOR;
@@ -48,12 +48,12 @@ static bool plan_number(struct aligned_field *plan, const union form *form, size
     return plan->ink_start >= (int)point; /* or else the number reaches into the margin */
 }
 
-static bool plan_columns(const struct table *table, const struct row_shape *shape,
+static bool plan_columns(const struct row_table *table, const struct row_shape *shape,
                          const size_t *ends, struct aligned_field *plans)
 {
     size_t lead = 0;
     for (size_t i = 0; i < table->column_count; i++) {
-        const union form *form = &table->columns[i].form;
+        const union decimal_form *form = &table->columns[i].form;
         size_t start = i ? ends[i - 1] : 0;
         struct aligned_field *plan = &plans[i];
         *plan = (struct aligned_field){.start = start, .size = ends[i] - start};
@@ -61,7 +61,7 @@ static bool plan_columns(const struct table *table, const struct row_shape *shap
         if (form->prefix)
             return false;
         if (plan->is_number) {
-            plan->is_unsigned = shape->fields[i].kind == FIELD_UNSIGNED;
+            plan->is_unsigned = shape->fields[i].kind == ROW_FIELD_UNSIGNED;
             if (form->style & ~STYLE_POINT || form->digits != 1 || form->high ||
                 !plan_number(plan, form, lead))
                 return false;
@@ -201,7 +201,7 @@ AVX2 static size_t take_column(const struct aligned_field *plan, const char *row
     return take_numbers(plan, at, stride, count, values, false);
 }
 
-size_t rows_take_aligned(struct table *table, const struct row_shape *shape, const size_t *ends,
+size_t rows_take_aligned(struct row_table *table, const struct row_shape *shape, const size_t *ends,
                          const char *model, size_t limit)
 {
     struct aligned_field plans[MAX_COLUMNS];
@@ -230,7 +230,7 @@ size_t rows_take_aligned(struct table *table, const struct row_shape *shape, con
 
 #else
 
-size_t rows_take_aligned(struct table *table, const struct row_shape *shape, const size_t *ends,
+size_t rows_take_aligned(struct row_table *table, const struct row_shape *shape, const size_t *ends,
                          const char *model, size_t limit)
 {
     (void)table, (void)shape, (void)ends, (void)model, (void)limit;

@@ -7,5 +7,5 @@
  * columns ending at `ends`. It stops before any row that would change a form, or that is faulty,
  * so the table is the one that parsing row by row gives. Returns the count, which is always 0 on a
  * processor without AVX2. */
-size_t rows_take_aligned(struct table *table, const struct row_shape *shape, const size_t *ends,
+size_t rows_take_aligned(struct row_table *table, const struct row_shape *shape, const size_t *ends,
                          const char *model, size_t limit);

@@ -4,7 +4,7 @@
 #include <assert.h>
 #include <stdio.h>
 
-bool cursor_take_line(struct text_cursor *cursor, struct view *line)
+bool text_cursor_take_line(struct text_cursor *cursor, struct view *line)
 {
     struct view rest = cursor->rest;
     const char *newline = rest.size ? memchr(rest.data, '\n', rest.size) : NULL;
@@ -21,21 +21,21 @@ bool cursor_take_line(struct text_cursor *cursor, struct view *line)
     return true;
 }
 
-enum status cursor_line(struct text_cursor *cursor, const char *what, struct view *line,
-                        struct error *err)
+enum status text_cursor_line(struct text_cursor *cursor, const char *what, struct view *line,
+                             struct error *err)
 {
-    if (cursor_take_line(cursor, line))
+    if (text_cursor_take_line(cursor, line))
         return STATUS_OK;
     cursor->cut = true;
     return error_at_line(err, cursor->line + 1, "the file ends where %s should be", what);
 }
 
-size_t cursor_peek(struct text_cursor *cursor, struct view *lines, size_t count)
+size_t text_cursor_peek(struct text_cursor *cursor, struct view *lines, size_t count)
 {
     struct text_cursor ahead = {.rest = cursor->rest};
     size_t found = 0;
     for (size_t i = 0; i < count; i++)
-        found += cursor_take_line(&ahead, &lines[i]);
+        found += text_cursor_take_line(&ahead, &lines[i]);
     cursor->touched_end |= ahead.touched_end;
     return found;
 }
@@ -53,7 +53,7 @@ static enum status skip_rows(struct text_cursor *cursor, size_t count,
 }
 
 static enum status parse_rows(struct text_cursor *cursor, size_t count,
-                              const struct row_shape *shape, const struct table **result,
+                              const struct row_shape *shape, const struct row_table **result,
                               struct error *err)
 {
     assert(cursor->arena && cursor->words);
@@ -66,7 +66,7 @@ static enum status parse_rows(struct text_cursor *cursor, size_t count,
         .words = cursor->words,
         .arena = cursor->arena,
     };
-    struct table *table = arena_alloc(cursor->arena, sizeof *table);
+    struct row_table *table = arena_alloc(cursor->arena, sizeof *table);
     if (!table)
         return error_no_memory(err);
     enum status status = rows_parse(&request, table, &cursor->cut, err);
@@ -88,10 +88,10 @@ static enum status parse_rows(struct text_cursor *cursor, size_t count,
 }
 
 static enum status take_stored_rows(struct text_cursor *cursor, size_t count,
-                                    const struct row_shape *shape, const struct table **table,
+                                    const struct row_shape *shape, const struct row_table **table,
                                     struct error *err)
 {
-    const struct table *next = cursor->guide;
+    const struct row_table *next = cursor->guide;
     if (!next || next->rows != count || next->column_count != shape->count + 1)
         return error_set(err, STATUS_DAMAGED, "its tables do not match its header");
     *table = next;
@@ -100,8 +100,9 @@ static enum status take_stored_rows(struct text_cursor *cursor, size_t count,
     return STATUS_OK;
 }
 
-enum status cursor_rows(struct text_cursor *cursor, size_t count, const struct row_shape *shape,
-                        const struct table **table, struct error *err)
+enum status text_cursor_rows(struct text_cursor *cursor, size_t count,
+                             const struct row_shape *shape, const struct row_table **table,
+                             struct error *err)
 {
     *table = NULL;
     if (cursor->source == ROWS_SKIPPED)
@@ -111,7 +112,7 @@ enum status cursor_rows(struct text_cursor *cursor, size_t count, const struct r
     return take_stored_rows(cursor, count, shape, table, err);
 }
 
-enum status cursor_add_hint(struct error *err, const char *hint)
+enum status text_cursor_add_hint(struct error *err, const char *hint)
 {
     size_t used = strlen(err->message);
     snprintf(err->message + used, sizeof err->message - used, "; %s", hint);

@@ -14,11 +14,11 @@ enum row_source {
 };
 
 /* What a scan learns about a whole file. A format may be shown a frame more than once. */
-struct file_survey {
-    struct reading *reading;
+struct scan_findings {
+    struct read_settings *reading;
     struct bytes *warnings;
     uint64_t frames; /* before this one */
-    void *notes;     /* the format's own; see `notes_bytes` in format.h */
+    void *notes;     /* the format's own; see `notes_bytes` in frame_format.h */
 };
 
 struct text_cursor {
@@ -26,13 +26,13 @@ struct text_cursor {
     struct view rest; /* padded as rows_parse() needs, if it is to be parsed */
     uint64_t line;    /* the number of the last line taken */
     struct arena *arena;
-    struct words *words;        /* for parsing */
-    struct file_survey *survey; /* NULL except in a scan */
+    struct dictionary *words;       /* for parsing */
+    struct scan_findings *findings; /* NULL except in a scan */
     /* The stored tables still to come; or, for parsing, those of a frame that may be similar. */
-    const struct table *guide;
+    const struct row_table *guide;
 
-    struct table *first_table; /* of those parsed */
-    struct table *last_table;
+    struct row_table *first_table; /* of those parsed */
+    struct row_table *last_table;
     size_t literal_bytes; /* since the last table */
     bool touched_end;     /* more text might have changed the outcome */
     bool unterminated;    /* the last literal line taken had no newline */
@@ -40,22 +40,23 @@ struct text_cursor {
 };
 
 /* Takes a line, without its line ending or the blanks around it. False at the end of the text. */
-bool cursor_take_line(struct text_cursor *cursor, struct view *line);
+bool text_cursor_take_line(struct text_cursor *cursor, struct view *line);
 
 /* The same, but the end of the text is an error that says that `what` should be there. */
-enum status cursor_line(struct text_cursor *cursor, const char *what, struct view *line,
-                        struct error *err);
+enum status text_cursor_line(struct text_cursor *cursor, const char *what, struct view *line,
+                             struct error *err);
 
 /* Looks at up to `count` lines without taking them, and returns how many there are. */
-size_t cursor_peek(struct text_cursor *cursor, struct view *lines, size_t count);
+size_t text_cursor_peek(struct text_cursor *cursor, struct view *lines, size_t count);
 
 /* `table` is NULL when rows are skipped. After STATUS_BAD_FILE it may hold the rows before the
  * faulty one, which the format should check first, so as to report the lowest line. */
-enum status cursor_rows(struct text_cursor *cursor, size_t count, const struct row_shape *shape,
-                        const struct table **table, struct error *err);
+enum status text_cursor_rows(struct text_cursor *cursor, size_t count,
+                             const struct row_shape *shape, const struct row_table **table,
+                             struct error *err);
 
 /* Adds the way out to an error that is set, and returns its status. */
-enum status cursor_add_hint(struct error *err, const char *hint);
+enum status text_cursor_add_hint(struct error *err, const char *hint);
 
 /* Moves the next run of non-blank characters from `line` to `token`. False if there is none. */
 bool line_take_token(struct view *line, struct view *token);

@@ -49,9 +49,9 @@ enum status text_faults_name_unseen(struct view text, uint64_t first_line, struc
     struct view line = {0};
     bool has_line = err->status == STATUS_BAD_FILE;
     while (has_line && cursor.line < err->line)
-        has_line = cursor_take_line(&cursor, &line);
+        has_line = text_cursor_take_line(&cursor, &line);
     for (size_t i = 0; line.size && i < COUNT_OF(UNSEEN); i++)
         if (memmem(line.data, line.size, UNSEEN[i].bytes.data, UNSEEN[i].bytes.size))
-            return cursor_add_hint(err, UNSEEN[i].hint);
+            return text_cursor_add_hint(err, UNSEEN[i].hint);
     return error_status(err);
 }

@@ -13,10 +13,10 @@ enum {
 
 struct assigned_piece {
     size_t input;
-    struct piece piece;
+    struct text_piece piece;
 };
 
-static bool next_piece(struct view *pieces, struct piece *piece)
+static bool next_piece(struct view *pieces, struct text_piece *piece)
 {
     if (pieces->size < sizeof *piece)
         return false;
@@ -25,7 +25,7 @@ static bool next_piece(struct view *pieces, struct piece *piece)
     return true;
 }
 
-static double cost_of(const struct piece *piece)
+static double cost_of(const struct text_piece *piece)
 {
     return (double)(piece->bytes + COST_OF_A_PIECE);
 }
@@ -33,7 +33,7 @@ static double cost_of(const struct piece *piece)
 static double total_cost(const struct encode_step *step, bool local_only)
 {
     double total = 0;
-    struct piece piece;
+    struct text_piece piece;
     for (size_t i = 0; i < step->batch->count; i++) {
         const struct input_file *input = &step->batch->inputs[i];
         if (input_batch_is_local_only(step->worker, input) == local_only)
@@ -136,8 +136,8 @@ static enum status read_piece(struct encode_step *step, const struct assigned_pi
 static enum status encode_piece(struct encode_step *step, const struct assigned_piece *assignment,
                                 struct encoded_round *encoded, struct error *err)
 {
-    const struct reading *reading = &step->batch->inputs[assignment->input].reading;
-    struct piece rest = assignment->piece;
+    const struct read_settings *reading = &step->batch->inputs[assignment->input].reading;
+    struct text_piece rest = assignment->piece;
     TRY(read_piece(step, assignment, err));
     for (struct view text = bytes_view(&step->text); text.size;) {
         struct encoded_group group;

@@ -46,11 +46,11 @@ static bool is_leader(const struct ingest_state *state)
 
 static enum status open_as_leader(struct ingest_state *state, struct error *err)
 {
-    struct order spec = *state->request->spec;
+    struct job_spec spec = *state->request->spec;
     TRY(store_open(spec.store, state->request->shards, &state->store, err));
     spec.store = state->store.path;
     bytes_put_varint(&state->message, state->store.shard_count);
-    order_encode(&spec, &state->message);
+    job_spec_encode(&spec, &state->message);
     return STATUS_OK;
 }
 
@@ -60,7 +60,7 @@ static enum status join(struct ingest_state *state, struct error *err)
     struct worker *worker = &state->worker;
     struct reader in = {.rest = bytes_view(&state->spec)};
     state->shards = (unsigned)reader_varint(&in);
-    TRY(order_decode(in.rest, &state->arena, &worker->spec, err));
+    TRY(job_spec_decode(in.rest, &state->arena, &worker->spec, err));
     if (!worker->comm.is_local)
         return STATUS_OK;
     worker->store = &state->store;

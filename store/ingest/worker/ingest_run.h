@@ -8,7 +8,7 @@
 
 /* Only rank 0's is looked at. That rank must be on the store's host. */
 struct ingest_request {
-    const struct order *spec;
+    const struct job_spec *spec;
     unsigned shards; /* as for store_open() */
     /* Called on rank 0 after each round; may be NULL. */
     void (*on_progress)(void *context, const struct job *job);

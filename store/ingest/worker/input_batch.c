@@ -28,7 +28,7 @@ static void read_input(struct reader *in, struct input_file *input)
     input->size = reader_varint(in);
     input->is_packed = reader_varint(in);
     input->allow_partial_tail = reader_varint(in);
-    input->reading.format = (enum frame_format)reader_varint(in);
+    input->reading.format = (enum frame_format_id)reader_varint(in);
     read_options_decode(in, &input->reading.options);
 }
 
@@ -59,10 +59,10 @@ bool input_batch_is_local_only(const struct worker *worker, const struct input_f
     return input->is_packed || *worker->spec.upload;
 }
 
-struct scan_request input_batch_scan_request(const struct input_file *input)
+struct frame_scan_request input_batch_scan_request(const struct input_file *input)
 {
-    return (struct scan_request){-1, input->size, input->reading.format, input->reading.options,
-                                 input->allow_partial_tail};
+    return (struct frame_scan_request){-1, input->size, input->reading.format,
+                                       input->reading.options, input->allow_partial_tail};
 }
 
 enum status input_batch_inflated_path(const struct worker *worker, size_t index,
@@ -81,10 +81,10 @@ enum status input_batch_open(const struct worker *worker, const struct input_bat
     *fd = -1;
     if (inflated) {
         TRY(input_batch_inflated_path(worker, index, path, err));
-        return folders_open(NULL, path, fd, &stamp, err);
+        return confinement_open(NULL, path, fd, &stamp, err);
     }
-    const struct folders *folders = *worker->spec.upload ? NULL : &worker->spec.folders;
-    enum status status = folders_open(folders, batch->inputs[index].path, fd, &stamp, err);
+    const struct data_folders *folders = *worker->spec.upload ? NULL : &worker->spec.folders;
+    enum status status = confinement_open(folders, batch->inputs[index].path, fd, &stamp, err);
     if (status == STATUS_OK || worker->comm.is_local)
         return status;
     gethostname(host, sizeof host - 1);

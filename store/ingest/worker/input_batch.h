@@ -9,7 +9,7 @@
 /* What each rank has for the length of a job. */
 struct worker {
     struct comm comm;
-    struct order spec;
+    struct job_spec spec;
     const struct store *store; /* NULL on a rank away from the store's host */
 };
 
@@ -18,14 +18,14 @@ struct input_file {
     uint64_t size;  /* of the file, when the job was planned */
     bool is_packed; /* by its name, and after the scan by its bytes */
     bool allow_partial_tail;
-    struct reading reading; /* as asked for, and after the scan as settled */
+    struct read_settings reading; /* as asked for, and after the scan as settled */
 
     bool is_scanned;
     uint64_t text_size;
     struct view head;
     struct view tail;
     struct view warnings;
-    struct view pieces; /* unaligned struct piece */
+    struct view pieces; /* unaligned struct text_piece */
     uint64_t frames;
 
     struct error *fault; /* the one on the lowest line so far, or NULL */
@@ -53,7 +53,7 @@ enum status input_batch_broadcast(const struct worker *worker, const struct byte
 bool input_batch_is_local_only(const struct worker *worker, const struct input_file *input);
 
 /* Without its descriptor. */
-struct scan_request input_batch_scan_request(const struct input_file *input);
+struct frame_scan_request input_batch_scan_request(const struct input_file *input);
 
 /* Where the inflated text of a compressed input lies. */
 enum status input_batch_inflated_path(const struct worker *worker, size_t index,

@@ -10,12 +10,12 @@ enum { LEAST_STRETCH = 4 << 20, MOST_STRETCH = 32 << 20, MOST_WAVE = 512 << 20 }
 
 struct joint_scan {
     const struct comm *comm;
-    struct scan_request request;
+    struct frame_scan_request request;
     uint64_t stretches;
     struct bytes sent;
     struct bytes received;
-    struct cutter cutter;  /* the leader's */
-    struct bytes findings; /* of the first stretch */
+    struct piece_cutter cutter; /* the leader's */
+    struct bytes findings;      /* of the first stretch */
 };
 
 bool joint_scan_suits(const struct worker *worker, const struct input_file *input,
@@ -33,7 +33,7 @@ static uint64_t count_stretches(uint64_t size, uint64_t ranks)
     return count < size / LEAST_STRETCH ? count : size / LEAST_STRETCH;
 }
 
-static void put_stretch(const struct stretch *stretch, bool is_sound, struct bytes *out)
+static void put_stretch(const struct file_stretch *stretch, bool is_sound, struct bytes *out)
 {
     struct bytes findings = {0};
     read_options_encode(&stretch->outline.reading.options, &findings);
@@ -52,17 +52,18 @@ static void scan_own(struct joint_scan *joint, uint64_t number)
 {
     uint64_t length = joint->request.size / joint->stretches;
     uint64_t to = number + 1 < joint->stretches ? (number + 1) * length : UINT64_MAX;
-    struct stretch stretch = {0};
+    struct file_stretch stretch = {0};
     struct error ignored;
-    bool is_sound = joint->request.fd >= 0 && scan_stretch(&joint->request, number * length, to,
-                                                           &stretch, &ignored) == STATUS_OK;
+    bool is_sound =
+        joint->request.fd >= 0 &&
+        frame_scan_stretch(&joint->request, number * length, to, &stretch, &ignored) == STATUS_OK;
     put_stretch(&stretch, is_sound, &joint->sent);
-    stretch_close(&stretch);
+    file_stretch_close(&stretch);
 }
 
 static bool join_stretch(struct joint_scan *joint, struct reader *in)
 {
-    struct outline *outline = joint->cutter.outline;
+    struct file_outline *outline = joint->cutter.outline;
     bool is_sound = reader_varint(in);
     uint64_t start = reader_varint(in);
     struct view findings = reader_string(in), head = reader_string(in), tail = reader_string(in);
@@ -80,7 +81,7 @@ static bool join_stretch(struct joint_scan *joint, struct reader *in)
         return false;
     while (frames.rest.size && !frames.failed) {
         uint64_t bytes = reader_varint(&frames);
-        cutter_add_frame(&joint->cutter, bytes, reader_varint(&frames));
+        piece_cutter_add_frame(&joint->cutter, bytes, reader_varint(&frames));
     }
     bytes_put_view(&outline->tail, tail);
     return outline->frames <= TRAJECTORY_MAX_FRAMES;
@@ -100,13 +101,13 @@ static enum status scan_waves(struct joint_scan *joint, int place, int ranks, bo
             gave_up = (char)!join_stretch(joint, &in);
         comm_merge_flags(joint->comm, &gave_up, 1);
     }
-    cutter_end_piece(&joint->cutter);
+    piece_cutter_end_piece(&joint->cutter);
     *done = !gave_up;
     return STATUS_OK;
 }
 
 enum status joint_scan(const struct worker *worker, const struct input_batch *batch, size_t index,
-                       struct outline *outline, bool *done, struct error *err)
+                       struct file_outline *outline, bool *done, struct error *err)
 {
     const struct comm *comm = &worker->comm;
     const struct input_file *input = &batch->inputs[index];
@@ -117,12 +118,13 @@ enum status joint_scan(const struct worker *worker, const struct input_batch *ba
         place = comm->is_local ? comm_locals_before(comm) : -1;
     struct joint_scan joint = {comm, input_batch_scan_request(input),
                                count_stretches(input->size, (uint64_t)ranks), .cutter = {outline}};
-    *outline = (struct outline){.reading = input->reading};
+    *outline = (struct file_outline){.reading = input->reading};
     bool is_packed;
     /* If the file does not open, that is told when it is scanned alone or read. */
     if (place >= 0 &&
         input_batch_open(worker, batch, index, false, &joint.request.fd, err) == STATUS_OK &&
-        (text_is_packed(joint.request.fd, input->size, &is_packed, err) != STATUS_OK || is_packed))
+        (text_stream_is_needed(joint.request.fd, input->size, &is_packed, err) != STATUS_OK ||
+         is_packed))
         file_close(&joint.request.fd);
     enum status status = scan_waves(&joint, place, ranks, done, err);
     file_close(&joint.request.fd);

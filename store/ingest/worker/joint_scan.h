@@ -9,6 +9,6 @@ bool joint_scan_suits(const struct worker *worker, const struct input_file *inpu
                       uint64_t batch_bytes);
 
 /* Collective. If it sets `*done`, which is the same on all ranks, the leader's outline is what
- * scan_frames() would give. A file with anything amiss is left undone. Close the outline. */
+ * frame_scan_file() would give. A file with anything amiss is left undone. Close the outline. */
 enum status joint_scan(const struct worker *worker, const struct input_batch *batch, size_t index,
-                       struct outline *outline, bool *done, struct error *err);
+                       struct file_outline *outline, bool *done, struct error *err);

@@ -32,7 +32,8 @@ static enum status stage_model(struct leader *leader, struct ingest_task *task, 
                                   ingest_plan_folders(plan)};
     struct staged_model staged = {0};
     struct bytes warnings = {0};
-    enum status status = model_stage(leader->store, &source, &plan->arena, &staged, &warnings, err);
+    enum status status =
+        model_reader_stage(leader->store, &source, &plan->arena, &staged, &warnings, err);
     if (status == STATUS_OK) {
         task->model = staged;
         task->items = staged.tensors;
@@ -83,7 +84,7 @@ static enum status take_job(struct leader *leader, uint32_t id, uint64_t ranks, 
     return job_create(leader->store, leader->owner, ranks, &leader->job, err);
 }
 
-enum status leader_open(const struct store *store, const struct order *spec, uint64_t ranks,
+enum status leader_open(const struct store *store, const struct job_spec *spec, uint64_t ranks,
                         struct leader *leader, struct error *err)
 {
     struct txn txn;
@@ -95,8 +96,8 @@ enum status leader_open(const struct store *store, const struct order *spec, uin
     /* A job is not failed for garbage that cannot be freed. */
     sweep_store(store, err);
     if (!spec->options.prune)
-        TRY(reserve_restore(store, err));
-    TRY(planner_build(store, spec, &leader->plan, err));
+        TRY(disk_reserve_restore(store, err));
+    TRY(job_planner_build(store, spec, &leader->plan, err));
     TRY(txn_write(store->catalog, &txn, err));
     TRY(txn_finish(&txn, start(leader, &txn, err), err));
     struct ingest_task *tasks = ingest_plan_tasks(&leader->plan, &count);
@@ -132,7 +133,7 @@ enum status leader_list_batch(struct leader *leader, struct bytes *listing, stru
         struct ingest_task *task = &tasks[leader->next_task++];
         if (!is_pending(task, KIND_TRAJECTORY))
             continue;
-        bool is_packed = file_is_named_as_compressed(task->place.path);
+        bool is_packed = file_type_is_named_as_compressed(task->place.path);
         input_batch_list(task, is_packed, listing);
         leader->members[listed++] = task;
         compressed += is_packed ? task->stamp.size : 0;

@@ -20,7 +20,7 @@ struct leader {
 
 /* Makes the job unless the spec names one, waits for the store's lock, plans, and stages the
  * models. It borrows `spec`. Close it either way. */
-enum status leader_open(const struct store *store, const struct order *spec, uint64_t ranks,
+enum status leader_open(const struct store *store, const struct job_spec *spec, uint64_t ranks,
                         struct leader *leader, struct error *err);
 
 /* Sweeps away all that the job has not published, and releases the lock. */

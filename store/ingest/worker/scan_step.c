@@ -37,8 +37,8 @@ static enum status copy_text(struct text_stream *stream, int out, uint64_t *size
 
 /* Turns the request from the compressed file to its text. */
 static enum status inflate_input(const struct worker *worker, size_t index,
-                                 struct scan_request *request, bool *was_cut, unsigned *coding,
-                                 struct error *err)
+                                 struct frame_scan_request *request, bool *was_cut,
+                                 unsigned *encoding, struct error *err)
 {
     char path[PATH_MAX];
     struct text_stream *stream;
@@ -50,7 +50,7 @@ static enum status inflate_input(const struct worker *worker, size_t index,
     enum status status = out < 0 ? error_errno(err, errno, "cannot create a file to inflate into")
                                  : copy_text(stream, out, &request->size, &whole_lines, err);
     *was_cut = text_stream_was_cut(stream);
-    *coding = text_stream_coding(stream);
+    *encoding = text_stream_encoding(stream);
     text_stream_close(stream);
     file_close(&request->fd);
     request->fd = out;
@@ -62,18 +62,18 @@ static enum status inflate_input(const struct worker *worker, size_t index,
     return error_set(err, STATUS_BAD_FILE,
                      "the %s data stops in the middle; was the file cut short? "
                      "allow_partial_tail keeps the whole frames before the cut",
-                     *coding & ~CODING_CR ? "UTF-16" : "compressed");
+                     *encoding & ~ENCODING_CR ? "UTF-16" : "compressed");
 }
 
 static void put_outline(size_t index, bool is_packed, uint64_t text_size,
-                        const struct outline *outline, struct bytes *out)
+                        const struct file_outline *outline, struct bytes *out)
 {
     bytes_put_varint(out, index);
     bytes_put_varint(out, is_packed);
     bytes_put_varint(out, text_size);
     bytes_put_varint(out, outline->frames);
     bytes_put_varint(out, outline->reading.format);
-    bytes_put_varint(out, outline->reading.coding);
+    bytes_put_varint(out, outline->reading.encoding);
     read_options_encode(&outline->reading.options, out);
     bytes_put_string(out, bytes_view(&outline->head));
     bytes_put_string(out, bytes_view(&outline->tail));
@@ -91,8 +91,8 @@ static enum status read_outlines(struct input_batch *batch, struct error *err)
         input->is_packed = reader_varint(&in);
         input->text_size = reader_varint(&in);
         input->frames = reader_varint(&in);
-        input->reading.format = (enum frame_format)reader_varint(&in);
-        input->reading.coding = (unsigned)reader_varint(&in);
+        input->reading.format = (enum frame_format_id)reader_varint(&in);
+        input->reading.encoding = (unsigned)reader_varint(&in);
         read_options_decode(&in, &input->reading.options);
         input->head = reader_string(&in);
         input->tail = reader_string(&in);
@@ -112,31 +112,31 @@ struct scan_results {
 static enum status scan_input(const struct worker *worker, const struct input_batch *batch,
                               size_t index, struct scan_results *results, struct error *err)
 {
-    struct scan_request request = input_batch_scan_request(&batch->inputs[index]);
-    struct outline outline = {0};
+    struct frame_scan_request request = input_batch_scan_request(&batch->inputs[index]);
+    struct file_outline outline = {0};
     bool was_cut = false, is_packed = false;
-    unsigned coding = 0;
+    unsigned encoding = 0;
     enum status status = input_batch_open(worker, batch, index, false, &request.fd, err);
     if (status == STATUS_OK)
-        status = text_is_packed(request.fd, request.size, &is_packed, err);
+        status = text_stream_is_needed(request.fd, request.size, &is_packed, err);
     if (is_packed && !worker->comm.is_local) {
         results->handed_back[index] = true;
         file_close(&request.fd);
         return STATUS_OK;
     }
     if (is_packed)
-        status = inflate_input(worker, index, &request, &was_cut, &coding, err);
+        status = inflate_input(worker, index, &request, &was_cut, &encoding, err);
     if (status == STATUS_OK)
-        status = scan_frames(&request, &outline, err);
+        status = frame_scan_file(&request, &outline, err);
     if (status == STATUS_OK && outline.frames > TRAJECTORY_MAX_FRAMES)
         status = error_set(err, STATUS_TOO_LARGE, "a trajectory has fewer than 2^32 frames");
     if (was_cut)
         warnings_add(
             &outline.warnings,
             "the compressed data stops in the middle; the whole frames before that are kept");
-    outline.reading.coding = coding;
+    outline.reading.encoding = encoding;
     put_outline(index, is_packed, request.size, &outline, &results->outlines);
-    outline_close(&outline);
+    file_outline_close(&outline);
     file_close(&request.fd);
     return status;
 }
@@ -177,13 +177,13 @@ static enum status scan_jointly(const struct worker *worker, struct input_batch 
         total += batch->inputs[i].size;
     for (size_t i = 0; i < batch->count; i++) {
         struct input_file *input = &batch->inputs[i];
-        struct outline outline;
+        struct file_outline outline;
         if (!joint_scan_suits(worker, input, total))
             continue;
         enum status status = joint_scan(worker, batch, i, &outline, &input->is_scanned, err);
         if (input->is_scanned && comm_is_leader(&worker->comm))
             put_outline(i, false, input->size, &outline, &results->outlines);
-        outline_close(&outline);
+        file_outline_close(&outline);
         TRY(status);
     }
     return STATUS_OK;

@@ -152,11 +152,11 @@ bool npy_has_magic(struct view start)
 static enum status locate_header(int fd, uint64_t size, uint64_t *start, uint32_t *length,
                                  struct error *err)
 {
-    char bytes[IMPOSTOR_BYTES] = {0};
+    char bytes[SIGNATURE_BYTES] = {0};
     struct view head = {bytes, size < sizeof bytes ? size : sizeof bytes};
     TRY(file_read(fd, 0, bytes, head.size, err));
     if (!npy_has_magic(head)) {
-        TRY(impostor_check(head, err));
+        TRY(signature_check_model(head, err));
         return error_set(err, STATUS_BAD_FILE,
                          "the file does not start as a .npy file does; bare numbers can be "
                          "registered as a raw region");

@@ -20,13 +20,13 @@ bool safetensors_has_magic(struct view start)
 
 static enum status read_length(int fd, uint64_t size, uint64_t *length, struct error *err)
 {
-    char first[IMPOSTOR_BYTES] = {0};
+    char first[SIGNATURE_BYTES] = {0};
     struct view start = {first, size < sizeof first ? size : sizeof first};
     TRY(file_read(fd, 0, first, start.size, err));
     memcpy(length, first, LENGTH_BYTES);
     bool plausible = *length && *length <= SAFETENSORS_MAX_HEADER && first[LENGTH_BYTES] == '{';
     if (!plausible)
-        TRY(impostor_check(start, err));
+        TRY(signature_check_model(start, err));
     if (size < LENGTH_BYTES)
         return error_set(err, STATUS_BAD_FILE,
                          "the file has only %" PRIu64 " bytes; was the download cut short?", size);
@@ -44,23 +44,23 @@ static enum status read_length(int fd, uint64_t size, uint64_t *length, struct e
 }
 
 /* False unless `list` is an array of at most `most` whole numbers. */
-static bool parse_numbers(struct json_span list, uint64_t *numbers, size_t most, size_t *count)
+static bool parse_numbers(struct raw_json list, uint64_t *numbers, size_t most, size_t *count)
 {
-    struct json_span item;
+    struct raw_json item;
     *count = 0;
-    if (list.kind != SPAN_ARRAY)
+    if (list.kind != RAW_JSON_ARRAY)
         return false;
-    for (struct view rest = list.text; json_scan_item(&rest, &item);)
-        if (*count == most || !json_span_u64(item, &numbers[(*count)++]))
+    for (struct view rest = list.text; raw_json_next_item(&rest, &item);)
+        if (*count == most || !raw_json_u64(item, &numbers[(*count)++]))
             return false;
     return true;
 }
 
-static enum status parse_dtype(struct json_span value, struct arena *arena, struct tensor *tensor,
+static enum status parse_dtype(struct raw_json value, struct arena *arena, struct tensor *tensor,
                                struct error *err)
 {
     struct view name = {0};
-    if (value.kind == SPAN_STRING && !json_span_string(value, arena, &name))
+    if (value.kind == RAW_JSON_STRING && !raw_json_string(value, arena, &name))
         return error_no_memory(err);
     tensor->dtype = dtype_named(name);
     if (!tensor->dtype)
@@ -69,7 +69,7 @@ static enum status parse_dtype(struct json_span value, struct arena *arena, stru
     return STATUS_OK;
 }
 
-static enum status parse_shape(struct json_span value, struct arena *arena, struct tensor *tensor,
+static enum status parse_shape(struct raw_json value, struct arena *arena, struct tensor *tensor,
                                struct error *err)
 {
     uint64_t dims[MAX_RANK];
@@ -86,7 +86,7 @@ static enum status parse_shape(struct json_span value, struct arena *arena, stru
 }
 
 /* Leaves `start` counted from the data. */
-static enum status parse_offsets(struct json_span value, struct arena *arena, struct tensor *tensor,
+static enum status parse_offsets(struct raw_json value, struct arena *arena, struct tensor *tensor,
                                  struct error *err)
 {
     uint64_t ends[2];
@@ -108,19 +108,19 @@ static enum status parse_offsets(struct json_span value, struct arena *arena, st
 /* Each needs those before it. */
 static const struct entry_field {
     const char *key;
-    enum status (*parse)(struct json_span value, struct arena *arena, struct tensor *tensor,
+    enum status (*parse)(struct raw_json value, struct arena *arena, struct tensor *tensor,
                          struct error *err);
 } FIELDS[] = {{"dtype", parse_dtype}, {"shape", parse_shape}, {"data_offsets", parse_offsets}};
 
-static enum status parse_tensor(struct json_span entry, struct arena *arena, struct tensor *tensor,
+static enum status parse_tensor(struct raw_json entry, struct arena *arena, struct tensor *tensor,
                                 struct error *err)
 {
-    struct json_span values[COUNT_OF(FIELDS)] = {0}, key, value;
-    if (entry.kind != SPAN_OBJECT)
+    struct raw_json values[COUNT_OF(FIELDS)] = {0}, key, value;
+    if (entry.kind != RAW_JSON_OBJECT)
         return error_set(err, STATUS_BAD_FILE, "its entry is not a JSON object");
-    for (struct view rest = entry.text; json_scan_member(&rest, &key, &value);)
+    for (struct view rest = entry.text; raw_json_next_member(&rest, &key, &value);)
         for (size_t i = 0; i < COUNT_OF(FIELDS); i++) {
-            if (!json_span_is(key, FIELDS[i].key))
+            if (!raw_json_is(key, FIELDS[i].key))
                 continue;
             if (values[i].text.size)
                 return error_set(err, STATUS_BAD_FILE, "it has \"%s\" twice", FIELDS[i].key);
@@ -134,12 +134,12 @@ static enum status parse_tensor(struct json_span entry, struct arena *arena, str
     return STATUS_OK;
 }
 
-static enum status parse_metadata(struct json_span value, struct file_header *header,
+static enum status parse_metadata(struct raw_json value, struct file_header *header,
                                   struct error *err)
 {
-    if (value.kind == SPAN_NULL)
+    if (value.kind == RAW_JSON_NULL)
         return STATUS_OK;
-    if (value.kind != SPAN_OBJECT || header->metadata.size)
+    if (value.kind != RAW_JSON_OBJECT || header->metadata.size)
         return error_set(err, STATUS_BAD_FILE, "__metadata__ must be one JSON object");
     header->metadata = value.text;
     return STATUS_OK;
@@ -148,22 +148,22 @@ static enum status parse_metadata(struct json_span value, struct file_header *he
 static enum status parse_header(struct arena *arena, struct file_header *header, struct error *err)
 {
     static const char SHORTEST_ENTRY[] = "'':{'dtype':'U8','shape':[],'data_offsets':[0,1]}";
-    struct json_span root, key, value;
-    if (json_scan(header->text, STATUS_BAD_FILE, &root, err) != STATUS_OK)
+    struct raw_json root, key, value;
+    if (raw_json_scan(header->text, STATUS_BAD_FILE, &root, err) != STATUS_OK)
         return error_context(err, "the safetensors header is damaged");
-    if (root.kind != SPAN_OBJECT)
+    if (root.kind != RAW_JSON_OBJECT)
         return error_set(err, STATUS_BAD_FILE, "the safetensors header is not a JSON object");
     size_t most = header->text.size / strlen(SHORTEST_ENTRY) + 1;
     header->tensors = arena_alloc(arena, most * sizeof *header->tensors);
     if (!header->tensors)
         return error_no_memory(err);
-    for (struct view rest = root.text; json_scan_member(&rest, &key, &value);) {
-        if (json_span_is(key, "__metadata__")) {
+    for (struct view rest = root.text; raw_json_next_member(&rest, &key, &value);) {
+        if (raw_json_is(key, "__metadata__")) {
             TRY(parse_metadata(value, header, err));
             continue;
         }
         struct tensor tensor = {0};
-        if (!json_span_string(key, arena, &tensor.name))
+        if (!raw_json_string(key, arena, &tensor.name))
             return error_no_memory(err);
         if (parse_tensor(value, arena, &tensor, err) != STATUS_OK)
             return error_context(err, "tensor \"%.*s\"", VIEW_ARGS(tensor.name));
@@ -246,26 +246,26 @@ enum status safetensors_read_header(int fd, uint64_t size, struct arena *arena,
 void safetensors_write(struct bytes *out, const struct tensor *tensors, size_t count,
                        struct view metadata)
 {
-    struct json_writer json = {.out = out};
+    struct bulk_json json = {.out = out};
     size_t start = out->size;
     uint64_t offset = 0;
     bytes_put_u64(out, 0);
-    json_write_object(&json, NULL);
+    bulk_json_object(&json, NULL);
     if (metadata.size)
-        json_write_raw(&json, "__metadata__", metadata);
+        bulk_json_raw(&json, "__metadata__", metadata);
     for (size_t i = 0; i < count; i++) {
-        json_write_key(&json, tensors[i].name);
-        json_write_object(&json, NULL);
-        json_write_string(&json, "dtype", tensors[i].dtype->name);
+        bulk_json_key(&json, tensors[i].name);
+        bulk_json_object(&json, NULL);
+        bulk_json_string(&json, "dtype", tensors[i].dtype->name);
         shape_write(&json, "shape", tensors[i].shape);
-        json_write_array(&json, "data_offsets");
-        json_write_u64(&json, NULL, offset);
+        bulk_json_array(&json, "data_offsets");
+        bulk_json_u64(&json, NULL, offset);
         offset += tensors[i].bytes;
-        json_write_u64(&json, NULL, offset);
-        json_write_array_end(&json);
-        json_write_object_end(&json);
+        bulk_json_u64(&json, NULL, offset);
+        bulk_json_array_end(&json);
+        bulk_json_object_end(&json);
     }
-    json_write_object_end(&json);
+    bulk_json_object_end(&json);
     bytes_put(out, "       ", (start - out->size) % 8);
     uint64_t length = out->size - start - LENGTH_BYTES;
     if (!out->failed)

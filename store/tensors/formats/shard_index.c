@@ -11,24 +11,24 @@
 
 static enum status find_weight_map(struct shard_index *index, struct view *map, struct error *err)
 {
-    struct json_span root, key, value;
+    struct raw_json root, key, value;
     struct view text = index->text;
     if (view_starts_with(text, view_of("\xEF\xBB\xBF")))
         text = view_after(text, 3);
-    if (json_scan(text, STATUS_BAD_FILE, &root, err) != STATUS_OK) {
-        TRY(impostor_check(text, err));
+    if (raw_json_scan(text, STATUS_BAD_FILE, &root, err) != STATUS_OK) {
+        TRY(signature_check_model(text, err));
         return error_context(err, "the index is damaged");
     }
     *map = (struct view){0};
-    for (struct view rest = root.text; json_scan_member(&rest, &key, &value);) {
-        if (value.kind == SPAN_OBJECT && json_span_is(key, "weight_map"))
+    for (struct view rest = root.text; raw_json_next_member(&rest, &key, &value);) {
+        if (value.kind == RAW_JSON_OBJECT && raw_json_is(key, "weight_map"))
             *map = value.text;
-        if (value.kind == SPAN_OBJECT && json_span_is(key, "metadata"))
+        if (value.kind == RAW_JSON_OBJECT && raw_json_is(key, "metadata"))
             index->metadata = value.text;
     }
     if (map->size)
         return STATUS_OK;
-    TRY(impostor_check(text, err));
+    TRY(signature_check_model(text, err));
     return error_set(err, STATUS_BAD_FILE,
                      "the index has no \"weight_map\" object of tensor names and files");
 }
@@ -39,12 +39,12 @@ struct map_entry {
     struct view file;
 };
 
-static enum status parse_map_entry(struct json_span key, struct json_span value,
-                                   struct arena *arena, struct map_entry *entry, struct error *err)
+static enum status parse_map_entry(struct raw_json key, struct raw_json value, struct arena *arena,
+                                   struct map_entry *entry, struct error *err)
 {
     *entry = (struct map_entry){0};
-    if (!json_span_string(key, arena, &entry->tensor) ||
-        (value.kind == SPAN_STRING && !json_span_string(value, arena, &entry->file)))
+    if (!raw_json_string(key, arena, &entry->tensor) ||
+        (value.kind == RAW_JSON_STRING && !raw_json_string(value, arena, &entry->file)))
         return error_no_memory(err);
     if (!entry->file.size || memchr(entry->file.data, '\0', entry->file.size))
         return error_set(err, STATUS_BAD_FILE,
@@ -128,16 +128,16 @@ static enum status number_shards(struct map_entry *entries, size_t count, struct
 static enum status parse_weight_map(struct view map, struct view folder, struct arena *arena,
                                     struct shard_index *index, struct error *err)
 {
-    struct json_span key, value;
+    struct raw_json key, value;
     size_t count = 0;
-    for (struct view rest = map; json_scan_member(&rest, &key, &value);)
+    for (struct view rest = map; raw_json_next_member(&rest, &key, &value);)
         count++;
     if (!count)
         return error_set(err, STATUS_BAD_FILE, "the index's \"weight_map\" lists no tensors");
     struct map_entry *entries = arena_array(arena, count, sizeof *entries);
     if (!entries)
         return error_no_memory(err);
-    for (size_t i = 0; json_scan_member(&map, &key, &value); i++)
+    for (size_t i = 0; raw_json_next_member(&map, &key, &value); i++)
         TRY(parse_map_entry(key, value, arena, &entries[i], err));
     TRY(number_shards(entries, count, folder, arena, index, err));
     qsort(index->entries, count, sizeof *index->entries, by_name);

@@ -18,11 +18,11 @@ struct exact_value {
 };
 
 static enum status begin_both(struct values *sides, const struct read_plan *here,
-                              const struct read_plan *there, const struct workshop *workshop,
+                              const struct read_plan *there, const struct read_context *context,
                               struct error *err)
 {
-    TRY(values_begin(&sides[0], here, workshop, err));
-    return values_begin(&sides[1], there, workshop, err);
+    TRY(values_begin(&sides[0], here, context, err));
+    return values_begin(&sides[1], there, context, err);
 }
 
 static enum status next_of_both(struct values *sides, struct error *err)
@@ -46,7 +46,7 @@ static enum status compare_bytes(struct values *sides, bool *same, struct error 
 static bool fits_double(const struct values *side)
 {
     const struct dtype *dtype = side->plan->result.dtype;
-    return dtype->bits < 64 || dtype->kind == KIND_FLOAT;
+    return dtype->bits < 64 || dtype->kind == DTYPE_KIND_FLOAT;
 }
 
 static struct exact_value element_of(const struct values *side, size_t index)
@@ -54,9 +54,9 @@ static struct exact_value element_of(const struct values *side, size_t index)
     if (fits_double(side))
         return (struct exact_value){side->numbers[index]};
     switch (side->plan->result.dtype->kind) {
-    case KIND_SIGNED:
+    case DTYPE_KIND_SIGNED:
         return (struct exact_value){(int64_t)values_integer(side, index)};
-    case KIND_UNSIGNED:
+    case DTYPE_KIND_UNSIGNED:
         return (struct exact_value){values_integer(side, index)};
     default:
         return (struct exact_value){values_part(side, index, 0), values_part(side, index, 1)};
@@ -128,23 +128,23 @@ static struct difference conclude(const struct difference_sums *sums)
 }
 
 enum status difference_compute(const struct read_plan *here, const struct read_plan *there,
-                               const struct workshop *workshop, struct difference *difference,
+                               const struct read_context *context, struct difference *difference,
                                struct error *err)
 {
     assert(shape_elements(here->result.shape) == shape_elements(there->result.shape));
     struct values sides[2];
     struct difference_sums sums = {0};
     bool same = !here->result.bytes;
-    TRY(begin_both(sides, here, there, workshop, err));
+    TRY(begin_both(sides, here, there, context, err));
     if (here->result.dtype == there->result.dtype)
         TRY(compare_bytes(sides, &same, err));
     *difference = (struct difference){.same = same, .measured = same};
     if (same || here->result.dtype->bits < 8 || there->result.dtype->bits < 8)
         return STATUS_OK;
-    TRY(begin_both(sides, here, there, workshop, err));
+    TRY(begin_both(sides, here, there, context, err));
     TRY(next_of_both(sides, err));
     while (sides->count) {
-        add_block(kernels_reducers(workshop->kernels), sides, &sums);
+        add_block(kernels_reducers(context->kernels), sides, &sums);
         TRY(next_of_both(sides, err));
     }
     *difference = conclude(&sums);

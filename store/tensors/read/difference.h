@@ -11,7 +11,7 @@ struct difference {
     double rel_l2; /* against the norm of the finite values here */
 };
 
-/* Both plans came from planner_plan_values(), and have one shape. */
+/* Both plans came from read_planner_plan_values(), and have one shape. */
 enum status difference_compute(const struct read_plan *here, const struct read_plan *there,
-                               const struct workshop *workshop, struct difference *difference,
+                               const struct read_context *context, struct difference *difference,
                                struct error *err);

@@ -11,26 +11,26 @@ enum {
 };
 
 /* Offsets from `low` up to, but without, `high`. */
-struct extent {
+struct gather_extent {
     int64_t low;
     int64_t high;
 };
 
 /* One axis of a box. */
-struct level {
+struct gather_level {
     const struct axis *axis; /* NULL for the last level, which is one piece */
     uint64_t first;
     uint64_t count;
     size_t out_stride;
-    struct extent extent; /* of this level with those inside it */
-    bool dense;           /* whether all of `extent` is worth reading at once */
+    struct gather_extent extent; /* of this level with those inside it */
+    bool dense;                  /* whether all of `extent` is worth reading at once */
 };
 
-struct walk {
+struct gather_walk {
     const struct gather_source *source;
     const struct layout *layout;
     size_t piece; /* units that are consecutive in both the file and the reply */
-    struct level levels[MAX_RANK + 2];
+    struct gather_level levels[MAX_RANK + 2];
     char scratch[SCRATCH_BYTES];
 };
 
@@ -39,25 +39,25 @@ static uint64_t smaller(uint64_t a, uint64_t b)
     return a < b ? a : b;
 }
 
-static int64_t extent_size(struct extent extent)
+static int64_t extent_size(struct gather_extent extent)
 {
     return extent.high - extent.low;
 }
 
-static struct extent extent_join(struct extent a, struct extent b)
+static struct gather_extent extent_join(struct gather_extent a, struct gather_extent b)
 {
-    return (struct extent){a.low < b.low ? a.low : b.low, a.high > b.high ? a.high : b.high};
+    return (struct gather_extent){a.low < b.low ? a.low : b.low, a.high > b.high ? a.high : b.high};
 }
 
 /* The extent of `count` indices of one run of a level. */
-static struct extent extent_in_run(const struct level *level, size_t run, uint64_t index,
-                                   uint64_t count)
+static struct gather_extent extent_in_run(const struct gather_level *level, size_t run,
+                                          uint64_t index, uint64_t count)
 {
     int64_t first = axis_offset_in_run(level->axis, run, index);
     int64_t last = axis_offset_in_run(level->axis, run, index + count - 1);
-    struct extent inner = level[1].extent;
-    return extent_join((struct extent){first + inner.low, first + inner.high},
-                       (struct extent){last + inner.low, last + inner.high});
+    struct gather_extent inner = level[1].extent;
+    return extent_join((struct gather_extent){first + inner.low, first + inner.high},
+                       (struct gather_extent){last + inner.low, last + inner.high});
 }
 
 static enum status load(const struct gather_source *source, uint64_t offset, size_t count,
@@ -100,11 +100,11 @@ static void copy_pieces(char *out, size_t out_stride, const char *in, int64_t st
 }
 
 /* Copies indices of a level out of the scratch buffer, in which its offset 0 lies at `origin`. */
-static void copy_level(const struct walk *walk, const struct level *level, int64_t origin,
-                       uint64_t index, uint64_t end, char *out)
+static void copy_level(const struct gather_walk *walk, const struct gather_level *level,
+                       int64_t origin, uint64_t index, uint64_t end, char *out)
 {
     const struct axis *axis = level->axis;
-    const struct level *inner = level + 1;
+    const struct gather_level *inner = level + 1;
     for (size_t run = axis->runs ? axis_find_run(axis, index) : 0; index < end; run++) {
         uint64_t count = smaller(end, axis_run_end(axis, run)) - index;
         int64_t at = origin + axis_offset_in_run(axis, run, index);
@@ -121,20 +121,20 @@ static void copy_level(const struct walk *walk, const struct level *level, int64
 
 /* The widest gap between two indices of a level that is cheaper to read than to skip. A piece that
  * is read with others is copied once more, which counts against it. */
-static int64_t widest_gap(const struct walk *walk, const struct level *level)
+static int64_t widest_gap(const struct gather_walk *walk, const struct gather_level *level)
 {
     return CALL_COST_BYTES - (level[1].axis ? 0 : (int64_t)walk->piece / 2);
 }
 
-static bool is_straight(const struct walk *walk, const struct level *level)
+static bool is_straight(const struct gather_walk *walk, const struct gather_level *level)
 {
     return !level[1].axis && level->out_stride == walk->piece &&
            level->axis->stride == (int64_t)walk->piece;
 }
 
 /* How many indices of one run to read at once, from `index` on. */
-static uint64_t take_from_run(const struct walk *walk, const struct level *level, size_t run,
-                              uint64_t index)
+static uint64_t take_from_run(const struct gather_walk *walk, const struct gather_level *level,
+                              size_t run, uint64_t index)
 {
     uint64_t left = smaller(level->first + level->count, axis_run_end(level->axis, run)) - index;
     int64_t inner = extent_size(level[1].extent), stride = llabs(level->axis->stride);
@@ -146,32 +146,33 @@ static uint64_t take_from_run(const struct walk *walk, const struct level *level
 }
 
 /* Indices of a level that one pread() covers. */
-struct batch {
+struct gather_batch {
     uint64_t end;
-    struct extent extent;
+    struct gather_extent extent;
     bool direct; /* the extent is just what the reply needs */
 };
 
-static struct batch next_batch(const struct walk *walk, const struct level *level, uint64_t index)
+static struct gather_batch next_batch(const struct gather_walk *walk,
+                                      const struct gather_level *level, uint64_t index)
 {
     size_t run = axis_find_run(level->axis, index);
     uint64_t count = take_from_run(walk, level, run, index);
-    struct batch batch = {index + count, extent_in_run(level, run, index, count),
-                          !level[1].axis && (count == 1 || is_straight(walk, level))};
+    struct gather_batch batch = {index + count, extent_in_run(level, run, index, count),
+                                 !level[1].axis && (count == 1 || is_straight(walk, level))};
     while (batch.end < level->first + level->count && batch.end == axis_run_end(level->axis, run)) {
         count = take_from_run(walk, level, ++run, batch.end);
-        struct extent next = extent_in_run(level, run, batch.end, count);
-        struct extent both = extent_join(batch.extent, next);
+        struct gather_extent next = extent_in_run(level, run, batch.end, count);
+        struct gather_extent both = extent_join(batch.extent, next);
         int64_t gap = extent_size(both) - extent_size(batch.extent) - extent_size(next);
         if (extent_size(both) > SCRATCH_BYTES || gap > widest_gap(walk, level))
             break;
-        batch = (struct batch){batch.end + count, both, false};
+        batch = (struct gather_batch){batch.end + count, both, false};
     }
     return batch;
 }
 
-static enum status read_level(struct walk *walk, const struct level *level, int64_t origin,
-                              char *out, struct error *err)
+static enum status read_level(struct gather_walk *walk, const struct gather_level *level,
+                              int64_t origin, char *out, struct error *err)
 {
     if (!level->axis)
         return load(walk->source, origin, walk->piece, out, err);
@@ -182,7 +183,7 @@ static enum status read_level(struct walk *walk, const struct level *level, int6
                            err));
             continue;
         }
-        struct batch batch = next_batch(walk, level, index);
+        struct gather_batch batch = next_batch(walk, level, index);
         TRY(load(walk->source, origin + batch.extent.low, extent_size(batch.extent),
                  batch.direct ? target : walk->scratch, err));
         if (!batch.direct)
@@ -193,7 +194,7 @@ static enum status read_level(struct walk *walk, const struct level *level, int6
 }
 
 /* Needs the levels inside it to be measured. */
-static void measure_level(const struct walk *walk, struct level *level)
+static void measure_level(const struct gather_walk *walk, struct gather_level *level)
 {
     uint64_t index = level->first, end = index + level->count;
     size_t run = axis_find_run(level->axis, index);
@@ -210,15 +211,15 @@ static void measure_level(const struct walk *walk, struct level *level)
 }
 
 /* Reads `count` indices of one axis from `first` on, with all of the axes after it. */
-static enum status read_box(struct walk *walk, size_t outermost, uint64_t first, uint64_t count,
-                            int64_t origin, char *out, struct error *err)
+static enum status read_box(struct gather_walk *walk, size_t outermost, uint64_t first,
+                            uint64_t count, int64_t origin, char *out, struct error *err)
 {
     size_t depth = 0, out_stride = 1;
     walk->piece = 1;
     for (size_t i = walk->layout->rank; i-- > outermost;) {
         const struct axis *axis = &walk->layout->axes[i];
-        struct level level = {axis, i == outermost ? first : 0,
-                              i == outermost ? count : axis->count, out_stride};
+        struct gather_level level = {axis, i == outermost ? first : 0,
+                                     i == outermost ? count : axis->count, out_stride};
         out_stride *= level.count;
         if (level.out_stride == 1 && axis->stride == 1 && !axis->runs) {
             walk->piece = level.count;
@@ -230,15 +231,15 @@ static enum status read_box(struct walk *walk, size_t outermost, uint64_t first,
             walk->levels[at] = walk->levels[at - 1];
         walk->levels[at] = level;
     }
-    walk->levels[depth] = (struct level){.extent = {0, (int64_t)walk->piece}, .dense = true};
+    walk->levels[depth] = (struct gather_level){.extent = {0, (int64_t)walk->piece}, .dense = true};
     while (depth--)
         measure_level(walk, &walk->levels[depth]);
     return read_level(walk, walk->levels, origin, out, err);
 }
 
 /* Reads a range of the units that the axes from `number` on describe. */
-static enum status read_range(struct walk *walk, size_t number, int64_t origin, uint64_t first,
-                              size_t count, char *out, struct error *err)
+static enum status read_range(struct gather_walk *walk, size_t number, int64_t origin,
+                              uint64_t first, size_t count, char *out, struct error *err)
 {
     const struct axis *axis = &walk->layout->axes[number];
     uint64_t each = 1;
@@ -258,7 +259,7 @@ static enum status read_range(struct walk *walk, size_t number, int64_t origin, 
 enum status gather(const struct gather_source *source, const struct layout *layout, uint64_t first,
                    size_t count, char *out, struct error *err)
 {
-    struct walk walk; /* too large to clear for each read */
+    struct gather_walk walk; /* too large to clear for each read */
     walk.source = source;
     walk.layout = layout;
     return read_range(&walk, 0, layout->base, first, count, out, err);

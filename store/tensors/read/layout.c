@@ -41,12 +41,12 @@ enum status layout_of_tensor(const struct tensor *tensor, struct arena *arena,
 }
 
 /* Adds indices to an axis whose `runs` have room for one more. */
-static void extend_axis(struct axis *axis, struct run *runs, int64_t offset, uint64_t count)
+static void extend_axis(struct axis *axis, struct axis_run *runs, int64_t offset, uint64_t count)
 {
     axis->runs = runs;
     if (count &&
         (!axis->run_count || axis_offset_in_run(axis, axis->run_count - 1, axis->count) != offset))
-        runs[axis->run_count++] = (struct run){axis->count, offset};
+        runs[axis->run_count++] = (struct axis_run){axis->count, offset};
     axis->count += count;
 }
 
@@ -64,7 +64,7 @@ enum status layout_pick(struct layout *layout, size_t axis, const struct index_r
 {
     assert(axis < layout->rank && !layout->axes[axis].runs);
     struct axis whole = layout->axes[axis], picked = {.stride = whole.stride};
-    struct run *runs = arena_array(arena, count, sizeof *runs);
+    struct axis_run *runs = arena_array(arena, count, sizeof *runs);
     if (!runs)
         return error_no_memory(err);
     for (size_t i = 0; i < count; i++) {
@@ -87,7 +87,7 @@ static enum status add_sliced_axis(struct layout *out, const struct axis *whole,
     TRY(slice_parse(term, &slice, err));
     struct sliced kept = slice_apply(slice, whole->count);
     struct axis axis = {.stride = whole->stride * kept.step};
-    struct run *runs = arena_alloc(arena, (whole->run_count + 1) * sizeof *runs);
+    struct axis_run *runs = arena_alloc(arena, (whole->run_count + 1) * sizeof *runs);
     if (!runs)
         return error_no_memory(err);
     while (axis.count < kept.count) {

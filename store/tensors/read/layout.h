@@ -7,7 +7,7 @@
 #include "store/tensors/tensor.h"
 
 /* From index `at` until the next run's, an axis goes on from `offset`. */
-struct run {
+struct axis_run {
     uint64_t at;
     int64_t offset;
 };
@@ -16,7 +16,7 @@ struct run {
 struct axis {
     uint64_t count;
     int64_t stride;
-    const struct run *runs; /* two or more, the first at 0; or NULL */
+    const struct axis_run *runs; /* two or more, the first at 0; or NULL */
     size_t run_count;
 };
 
@@ -39,7 +39,7 @@ size_t axis_find_run(const struct axis *axis, uint64_t index);
 /* The offset of `index`, which lies in the run numbered `run`. */
 static inline int64_t axis_offset_in_run(const struct axis *axis, size_t run, uint64_t index)
 {
-    struct run from = axis->runs ? axis->runs[run] : (struct run){0};
+    struct axis_run from = axis->runs ? axis->runs[run] : (struct axis_run){0};
     return from.offset + (int64_t)(index - from.at) * axis->stride;
 }
 

@@ -31,7 +31,7 @@ static enum status plan_narrow(struct read_plan *plan, struct error *err)
                      source->dtype->name);
 }
 
-static enum status select_elements(struct read_plan *plan, const struct selection *selection,
+static enum status select_elements(struct read_plan *plan, const struct tensor_selection *selection,
                                    struct arena *arena, struct error *err)
 {
     struct layout *layout = &plan->layout;
@@ -46,7 +46,7 @@ static enum status select_elements(struct read_plan *plan, const struct selectio
 }
 
 enum status read_plan_build(const struct tensor *tensor, const struct model_file *file,
-                            const struct selection *selection, struct arena *arena,
+                            const struct tensor_selection *selection, struct arena *arena,
                             struct read_plan *plan, struct error *err)
 {
     struct tensor *result = &plan->result;
@@ -97,7 +97,7 @@ static enum status read_elements(const struct read_plan *plan, const struct gath
     char *stored = !plan->cast.first ? out : size <= STAGE_BYTES ? stage : out + room - size;
     TRY(gather(source, &plan->layout, first * width, size, stored, err));
     if (plan->source->big_endian)
-        swap_bytes(stored, size, dtype->kind == KIND_COMPLEX ? width / 2 : width);
+        swap_bytes(stored, size, dtype->kind == DTYPE_KIND_COMPLEX ? width / 2 : width);
     for (size_t done = 0, step; plan->cast.first && done < count; done += step) {
         step = count - done < STAGE_BYTES / width ? count - done : STAGE_BYTES / width;
         if (stored != stage)

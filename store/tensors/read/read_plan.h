@@ -8,7 +8,7 @@
 #include "store/tensors/registry/file_cache.h"
 
 /* The steps apply in this order. A zeroed one selects the tensor as it is. */
-struct selection {
+struct tensor_selection {
     const struct index_range *picks; /* unless NULL, see layout_pick() */
     size_t pick_count;
     size_t pick_axis;
@@ -33,7 +33,7 @@ struct read_plan {
 
 /* Borrows `tensor` and `file`, and keeps the rest in `arena`. Reads nothing. */
 enum status read_plan_build(const struct tensor *tensor, const struct model_file *file,
-                            const struct selection *selection, struct arena *arena,
+                            const struct tensor_selection *selection, struct arena *arena,
                             struct read_plan *plan, struct error *err);
 
 /* Reads a range that lies within the result. STATUS_CONFLICT if the file has changed. With a

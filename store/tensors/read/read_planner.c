@@ -3,8 +3,8 @@
 
 static const char *const SCALE_SUFFIXES[] = {"_scale", "_scale_inv"};
 
-enum status planner_check_index(struct planner *planner, struct file_cache *files,
-                                const struct read_budget *budget, struct error *err)
+enum status read_planner_check_index(struct read_planner *planner, struct file_cache *files,
+                                     const struct read_budget *budget, struct error *err)
 {
     struct model_file index;
     TRY(registry_source(planner->txn, &planner->model, &index, err));
@@ -15,8 +15,8 @@ enum status planner_check_index(struct planner *planner, struct file_cache *file
     return file_cache_check(files, &index, budget, err);
 }
 
-enum status planner_find(struct planner *planner, struct view name, const struct tensor **tensor,
-                         struct error *err)
+enum status read_planner_find(struct read_planner *planner, struct view name,
+                              const struct tensor **tensor, struct error *err)
 {
     struct tensor *found = arena_alloc(planner->arena, sizeof *found);
     if (!found)
@@ -25,8 +25,8 @@ enum status planner_find(struct planner *planner, struct view name, const struct
     return registry_find_tensor(planner->txn, &planner->model, name, planner->arena, found, err);
 }
 
-enum status planner_keep(struct planner *planner, const struct tensor *walked,
-                         const struct tensor **tensor, struct error *err)
+enum status read_planner_keep(struct read_planner *planner, const struct tensor *walked,
+                              const struct tensor **tensor, struct error *err)
 {
     size_t dims_bytes = walked->shape.rank * sizeof *walked->shape.dims;
     struct tensor *kept = arena_alloc(planner->arena, sizeof *kept + dims_bytes);
@@ -40,7 +40,7 @@ enum status planner_keep(struct planner *planner, const struct tensor *walked,
     return STATUS_OK;
 }
 
-static enum status find_file(struct planner *planner, uint32_t index,
+static enum status find_file(struct read_planner *planner, uint32_t index,
                              const struct model_file **file, struct error *err)
 {
     if (index >= planner->model.files)
@@ -60,7 +60,7 @@ static enum status find_file(struct planner *planner, uint32_t index,
     return STATUS_OK;
 }
 
-static enum status refuse_if_scaled(struct planner *planner, const struct tensor *tensor,
+static enum status refuse_if_scaled(struct read_planner *planner, const struct tensor *tensor,
                                     struct bytes *name, struct error *err)
 {
     for (size_t i = 0; i < COUNT_OF(SCALE_SUFFIXES); i++) {
@@ -69,7 +69,7 @@ static enum status refuse_if_scaled(struct planner *planner, const struct tensor
         bytes_put_view(name, tensor->name);
         bytes_put_text(name, SCALE_SUFFIXES[i]);
         TRY(bytes_status(name, err));
-        enum status status = planner_find(planner, bytes_view(name), &scale, err);
+        enum status status = read_planner_find(planner, bytes_view(name), &scale, err);
         if (status == STATUS_NOT_FOUND)
             continue;
         TRY(status);
@@ -81,14 +81,15 @@ static enum status refuse_if_scaled(struct planner *planner, const struct tensor
     return STATUS_OK;
 }
 
-enum status planner_plan(struct planner *planner, const struct tensor *tensor,
-                         const struct selector *selector, struct read_plan *plan, struct error *err)
+enum status read_planner_plan(struct read_planner *planner, const struct tensor *tensor,
+                              const struct selector *selector, struct read_plan *plan,
+                              struct error *err)
 {
     const struct model_file *file;
-    struct selection selection;
+    struct tensor_selection selection;
     const struct dtype *dtype = tensor->dtype;
     if (selector->dtype && !selector->ignores_scale && dtype_is_real(dtype) &&
-        dtype->kind == KIND_FLOAT && dtype->bits <= 8) {
+        dtype->kind == DTYPE_KIND_FLOAT && dtype->bits <= 8) {
         struct bytes name = {0};
         enum status status = refuse_if_scaled(planner, tensor, &name, err);
         bytes_close(&name);
@@ -100,14 +101,14 @@ enum status planner_plan(struct planner *planner, const struct tensor *tensor,
     return read_plan_build(tensor, file, &selection, planner->arena, plan, err);
 }
 
-enum status planner_plan_values(struct planner *planner, const struct tensor *tensor,
-                                const struct selector *selector, struct read_plan *plan,
-                                struct error *err)
+enum status read_planner_plan_values(struct read_planner *planner, const struct tensor *tensor,
+                                     const struct selector *selector, struct read_plan *plan,
+                                     struct error *err)
 {
     struct selector widened = *selector;
     if (tensor->dtype->bits == 4 && !selector->dtype) {
         widened.dtype = dtype_named(view_of("F32"));
         widened.ignores_scale = true;
     }
-    return planner_plan(planner, tensor, &widened, plan, err);
+    return read_planner_plan(planner, tensor, &widened, plan, err);
 }

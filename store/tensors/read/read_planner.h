@@ -5,7 +5,7 @@
 #include "store/tensors/registry/registry.h"
 
 /* Borrows its transaction. All that it makes lies in its arena. */
-struct planner {
+struct read_planner {
     struct txn *txn;
     struct model model;
     struct arena *arena;
@@ -14,24 +14,24 @@ struct planner {
 };
 
 /* The tensor borrows `name`. */
-enum status planner_find(struct planner *planner, struct view name, const struct tensor **tensor,
-                         struct error *err);
+enum status read_planner_find(struct read_planner *planner, struct view name,
+                              const struct tensor **tensor, struct error *err);
 
 /* Copies the tensor of a walk. */
-enum status planner_keep(struct planner *planner, const struct tensor *walked,
-                         const struct tensor **tensor, struct error *err);
+enum status read_planner_keep(struct read_planner *planner, const struct tensor *walked,
+                              const struct tensor **tensor, struct error *err);
 
 /* `tensor` came from one of those two. Refuses to cast one that has a scale, unless told to. */
-enum status planner_plan(struct planner *planner, const struct tensor *tensor,
-                         const struct selector *selector, struct read_plan *plan,
-                         struct error *err);
+enum status read_planner_plan(struct read_planner *planner, const struct tensor *tensor,
+                              const struct selector *selector, struct read_plan *plan,
+                              struct error *err);
 
 /* The same, for values_begin(): it widens F4, so that each element has bytes of its own. */
-enum status planner_plan_values(struct planner *planner, const struct tensor *tensor,
-                                const struct selector *selector, struct read_plan *plan,
-                                struct error *err);
+enum status read_planner_plan_values(struct read_planner *planner, const struct tensor *tensor,
+                                     const struct selector *selector, struct read_plan *plan,
+                                     struct error *err);
 
 /* STATUS_CONFLICT if the model has an index, and that has changed. No read would show it, since a
  * new checkpoint may leave the old shards beside its own. */
-enum status planner_check_index(struct planner *planner, struct file_cache *files,
-                                const struct read_budget *budget, struct error *err);
+enum status read_planner_check_index(struct read_planner *planner, struct file_cache *files,
+                                     const struct read_budget *budget, struct error *err);

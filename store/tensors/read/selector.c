@@ -47,8 +47,8 @@ static enum status parse_part(const char *text, struct selector *selector, struc
 static enum status parse_words(const char *const texts[SELECTOR_KEY_COUNT],
                                struct selector *selector, struct error *err)
 {
-    const char *uneven = texts[SELECT_UNEVEN], *axis = texts[SELECT_AXIS];
-    const char *dtype = texts[SELECT_DTYPE], *scale = texts[SELECT_SCALE];
+    const char *uneven = texts[SELECTOR_UNEVEN], *axis = texts[SELECTOR_AXIS];
+    const char *dtype = texts[SELECTOR_DTYPE], *scale = texts[SELECTOR_SCALE];
     if (uneven && !view_to_bool(view_of(uneven), &selector->uneven))
         return error_set(err, STATUS_BAD_REQUEST, "uneven must be true or false, not \"%.100s\"",
                          uneven);
@@ -78,10 +78,10 @@ static enum status check_together(const struct selector *selector, struct error 
 enum status selector_parse(const char *const texts[SELECTOR_KEY_COUNT], struct arena *arena,
                            struct selector *selector, struct error *err)
 {
-    *selector = (struct selector){.slice = texts[SELECT_SLICE]};
-    TRY(parse_integers(texts[SELECT_ROWS], "rows", arena, &selector->rows, err));
-    TRY(parse_integers(texts[SELECT_SECTIONS], "sections", arena, &selector->sections, err));
-    TRY(parse_part(texts[SELECT_PART], selector, err));
+    *selector = (struct selector){.slice = texts[SELECTOR_SLICE]};
+    TRY(parse_integers(texts[SELECTOR_ROWS], "rows", arena, &selector->rows, err));
+    TRY(parse_integers(texts[SELECTOR_SECTIONS], "sections", arena, &selector->sections, err));
+    TRY(parse_part(texts[SELECTOR_PART], selector, err));
     TRY(parse_words(texts, selector, err));
     return check_together(selector, err);
 }
@@ -138,11 +138,11 @@ static enum status pick_parts(const struct selector *selector, struct integers s
 }
 
 enum status selector_apply(const struct selector *selector, struct shape shape, struct arena *arena,
-                           struct selection *selection, struct error *err)
+                           struct tensor_selection *selection, struct error *err)
 {
-    *selection = (struct selection){.slice = selector->slice,
-                                    .dtype = selector->dtype,
-                                    .in_file_order = selector->in_file_order};
+    *selection = (struct tensor_selection){.slice = selector->slice,
+                                           .dtype = selector->dtype,
+                                           .in_file_order = selector->in_file_order};
     bool uses_axis = selector->rows.items || selector->parts;
     int64_t rank = (int64_t)shape.rank;
     if ((uses_axis || selector->axis) && (selector->axis < -rank || selector->axis >= rank))

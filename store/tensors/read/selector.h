@@ -5,14 +5,14 @@
 #include "store/tensors/read/read_plan.h"
 
 enum selector_key {
-    SELECT_ROWS,
-    SELECT_PART,
-    SELECT_UNEVEN,
-    SELECT_SECTIONS,
-    SELECT_AXIS,
-    SELECT_SLICE,
-    SELECT_DTYPE,
-    SELECT_SCALE,
+    SELECTOR_ROWS,
+    SELECTOR_PART,
+    SELECTOR_UNEVEN,
+    SELECTOR_SECTIONS,
+    SELECTOR_AXIS,
+    SELECTOR_SLICE,
+    SELECTOR_DTYPE,
+    SELECTOR_SCALE,
     SELECTOR_KEY_COUNT,
 };
 
@@ -33,7 +33,7 @@ struct selector {
     const char *slice;
     const struct dtype *dtype;
     bool ignores_scale;
-    bool in_file_order; /* see struct selection */
+    bool in_file_order; /* see struct tensor_selection */
 };
 
 /* Each text is written as in a query, or is NULL. Borrows them, and keeps the rest in `arena`. */
@@ -42,4 +42,4 @@ enum status selector_parse(const char *const texts[SELECTOR_KEY_COUNT], struct a
 
 /* Checks the rows or the part against `shape`. Leaves the selection's kernels portable. */
 enum status selector_apply(const struct selector *selector, struct shape shape, struct arena *arena,
-                           struct selection *selection, struct error *err);
+                           struct tensor_selection *selection, struct error *err);

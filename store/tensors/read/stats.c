@@ -110,7 +110,7 @@ static void finish(const struct moments *moments, struct stats *stats)
     stats->mean = clamp((double)mean, stats->min, stats->max);
 }
 
-enum status stats_compute(const struct read_plan *plan, const struct workshop *workshop,
+enum status stats_compute(const struct read_plan *plan, const struct read_context *context,
                           struct stats *stats, struct error *err)
 {
     struct values values;
@@ -120,10 +120,10 @@ enum status stats_compute(const struct read_plan *plan, const struct workshop *w
         return error_set(err, STATUS_BAD_REQUEST,
                          "%s is not read as real numbers, so it has no statistics",
                          plan->result.dtype->name);
-    TRY(values_begin(&values, plan, workshop, err));
+    TRY(values_begin(&values, plan, context, err));
     TRY(values_next(&values, err));
     while (values.count) {
-        add_block(kernels_reducers(workshop->kernels), values_numbers(&values), values.count, stats,
+        add_block(kernels_reducers(context->kernels), values_numbers(&values), values.count, stats,
                   &moments);
         TRY(values_next(&values, err));
     }
@@ -181,7 +181,7 @@ static void count_block(const double *numbers, size_t count, struct histogram *h
             histogram->counts[bin] += counters[counter][bin];
 }
 
-enum status stats_histogram(const struct read_plan *plan, const struct workshop *workshop,
+enum status stats_histogram(const struct read_plan *plan, const struct read_context *context,
                             const struct stats *stats, struct histogram *histogram,
                             struct error *err)
 {
@@ -190,7 +190,7 @@ enum status stats_histogram(const struct read_plan *plan, const struct workshop 
     place_edges(stats, histogram->edges);
     if (!stats->count)
         return STATUS_OK;
-    TRY(values_begin(&values, plan, workshop, err));
+    TRY(values_begin(&values, plan, context, err));
     TRY(values_next(&values, err));
     while (values.count) {
         count_block(values_numbers(&values), values.count, histogram);

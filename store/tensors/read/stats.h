@@ -17,11 +17,11 @@ struct histogram {
     uint64_t counts[HISTOGRAM_BINS];
 };
 
-/* `plan` came from planner_plan_values(). STATUS_BAD_REQUEST unless its dtype is real. */
-enum status stats_compute(const struct read_plan *plan, const struct workshop *workshop,
+/* `plan` came from read_planner_plan_values(). STATUS_BAD_REQUEST unless its dtype is real. */
+enum status stats_compute(const struct read_plan *plan, const struct read_context *context,
                           struct stats *stats, struct error *err);
 
 /* Reads the plan again, since the edges depend on its `stats`. */
-enum status stats_histogram(const struct read_plan *plan, const struct workshop *workshop,
+enum status stats_histogram(const struct read_plan *plan, const struct read_context *context,
                             const struct stats *stats, struct histogram *histogram,
                             struct error *err);

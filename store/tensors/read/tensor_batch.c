@@ -11,23 +11,23 @@ enum {
     MAX_GLOB_BYTES = 1024,
     MAX_STARS = 8,
     MAX_PREFIX_BYTES = 256, /* so much of a name is also a position in a walk */
-    NAMES_BETWEEN_WATCHES = 4096,
-    BYTES_BETWEEN_WATCHES = 256 * 1024,
+    NAMES_BETWEEN_CHECKS = 4096,
+    BYTES_BETWEEN_CHECKS = 256 * 1024,
     WIDEST_BITS = 64,
 };
 
-struct batch_entry {
-    struct batch_entry *earlier;
+struct tensor_batch_entry {
+    struct tensor_batch_entry *earlier;
     struct read_plan plan;
 };
 
-static enum status watch(struct batch *batch, struct error *err)
+static enum status check_cancel(struct tensor_batch *batch, struct error *err)
 {
-    batch->watched_bytes = batch->planner->arena->bytes;
-    return batch->workshop->watch.check(batch->workshop->watch.state, err);
+    batch->checked_bytes = batch->planner->arena->bytes;
+    return batch->context->cancel.check(batch->context->cancel.state, err);
 }
 
-static enum status add(struct batch *batch, const struct tensor *tensor, struct view name,
+static enum status add(struct tensor_batch *batch, const struct tensor *tensor, struct view name,
                        const struct selector *selector, struct error *err)
 {
     struct arena *arena = batch->planner->arena;
@@ -37,24 +37,24 @@ static enum status add(struct batch *batch, const struct tensor *tensor, struct 
     if (view_is(name, "__metadata__"))
         return error_set(err, STATUS_BAD_REQUEST,
                          "safetensors keeps the name \"__metadata__\" for itself; choose another");
-    struct batch_entry *entry = arena_alloc(arena, sizeof *entry);
+    struct tensor_batch_entry *entry = arena_alloc(arena, sizeof *entry);
     if (!entry)
         return error_no_memory(err);
-    if (planner_plan(batch->planner, tensor, selector, &entry->plan, err) != STATUS_OK)
+    if (read_planner_plan(batch->planner, tensor, selector, &entry->plan, err) != STATUS_OK)
         return error_context(err, "\"%.*s\"", VIEW_ARGS(tensor->name));
     entry->plan.result.name = name;
     entry->earlier = batch->latest;
     batch->latest = entry;
     batch->count++;
-    return arena->bytes - batch->watched_bytes < BYTES_BETWEEN_WATCHES ? STATUS_OK
-                                                                       : watch(batch, err);
+    return arena->bytes - batch->checked_bytes < BYTES_BETWEEN_CHECKS ? STATUS_OK
+                                                                      : check_cancel(batch, err);
 }
 
-enum status batch_add_name(struct batch *batch, struct view name, struct view as,
-                           const struct selector *selector, struct error *err)
+enum status tensor_batch_add_name(struct tensor_batch *batch, struct view name, struct view as,
+                                  const struct selector *selector, struct error *err)
 {
     const struct tensor *tensor;
-    TRY(planner_find(batch->planner, name, &tensor, err));
+    TRY(read_planner_find(batch->planner, name, &tensor, err));
     return add(batch, tensor, as.data ? as : name, selector, err);
 }
 
@@ -67,7 +67,7 @@ static size_t count_stars(struct view text)
 }
 
 /* One glob of a union. */
-struct batch_pattern {
+struct tensor_batch_pattern {
     struct view glob;
     const struct view *earlier; /* whose matches have been added already */
     size_t earlier_count;
@@ -75,7 +75,7 @@ struct batch_pattern {
     const struct selector *selector;
 };
 
-static enum status rename_match(const struct batch_pattern *pattern, struct arena *arena,
+static enum status rename_match(const struct tensor_batch_pattern *pattern, struct arena *arena,
                                 struct view *name, struct error *err)
 {
     struct view stars[MAX_STARS], rest = pattern->as, text;
@@ -92,18 +92,18 @@ static enum status rename_match(const struct batch_pattern *pattern, struct aren
     return name->data ? STATUS_OK : error_no_memory(err);
 }
 
-static enum status try_glob(struct batch *batch, struct view name, struct view glob, bool *matches,
-                            struct error *err)
+static enum status try_glob(struct tensor_batch *batch, struct view name, struct view glob,
+                            bool *matches, struct error *err)
 {
     *matches = view_matches_glob(name, glob);
     if (++batch->names_tried > MAX_NAMES_TRIED)
         return error_set(err, STATUS_TOO_LARGE,
                          "the patterns are too many for so large a model; join them, start them "
                          "with plain text, or give names");
-    return batch->names_tried % NAMES_BETWEEN_WATCHES ? STATUS_OK : watch(batch, err);
+    return batch->names_tried % NAMES_BETWEEN_CHECKS ? STATUS_OK : check_cancel(batch, err);
 }
 
-static enum status offer(struct batch *batch, const struct batch_pattern *pattern,
+static enum status offer(struct tensor_batch *batch, const struct tensor_batch_pattern *pattern,
                          const struct tensor *walked, bool *matched, struct error *err)
 {
     const struct tensor *tensor;
@@ -115,18 +115,18 @@ static enum status offer(struct batch *batch, const struct batch_pattern *patter
     *matched |= matches;
     if (!matches || added)
         return STATUS_OK;
-    TRY(planner_keep(batch->planner, walked, &tensor, err));
+    TRY(read_planner_keep(batch->planner, walked, &tensor, err));
     struct view name = tensor->name;
     if (pattern->as.data)
         TRY(rename_match(pattern, batch->planner->arena, &name, err));
-    if (tensor->dtype->kind != KIND_FLOAT)
+    if (tensor->dtype->kind != DTYPE_KIND_FLOAT)
         selector.dtype = NULL;
     return add(batch, tensor, name, &selector, err);
 }
 
 /* Walks only the names that start as the glob does. */
-static enum status add_pattern(struct batch *batch, const struct batch_pattern *pattern,
-                               struct error *err)
+static enum status add_pattern(struct tensor_batch *batch,
+                               const struct tensor_batch_pattern *pattern, struct error *err)
 {
     struct tensor_walk walk;
     struct view glob = pattern->glob, prefix = {glob.data};
@@ -146,8 +146,9 @@ static enum status add_pattern(struct batch *batch, const struct batch_pattern *
     return STATUS_OK;
 }
 
-enum status batch_add_matches(struct batch *batch, const struct view *globs, size_t count,
-                              struct view as, const struct selector *selector, struct error *err)
+enum status tensor_batch_add_matches(struct tensor_batch *batch, const struct view *globs,
+                                     size_t count, struct view as, const struct selector *selector,
+                                     struct error *err)
 {
     size_t stars = count_stars(as);
     for (size_t i = 0; i < count; i++) {
@@ -159,7 +160,8 @@ enum status batch_add_matches(struct batch *batch, const struct view *globs, siz
                              "\"%.*s\" has too many stars: each stands for one of \"%.*s\", and "
                              "there may be %d",
                              VIEW_ARGS(as), VIEW_ARGS(globs[i]), MAX_STARS);
-        TRY(add_pattern(batch, &(struct batch_pattern){globs[i], globs, i, as, selector}, err));
+        TRY(add_pattern(batch, &(struct tensor_batch_pattern){globs[i], globs, i, as, selector},
+                        err));
     }
     return STATUS_OK;
 }
@@ -169,13 +171,13 @@ static int compare_names(const void *a, const void *b)
     return view_compare(*(const struct view *)a, *(const struct view *)b);
 }
 
-static enum status check_names(const struct batch *batch, struct error *err)
+static enum status check_names(const struct tensor_batch *batch, struct error *err)
 {
     size_t count = 0;
     struct view *names = arena_array(batch->planner->arena, batch->count, sizeof *names);
     if (!names)
         return error_no_memory(err);
-    for (const struct batch_entry *entry = batch->latest; entry; entry = entry->earlier)
+    for (const struct tensor_batch_entry *entry = batch->latest; entry; entry = entry->earlier)
         names[count++] = entry->plan.result.name;
     qsort(names, count, sizeof *names, compare_names);
     for (size_t i = 1; i < count; i++)
@@ -188,23 +190,23 @@ static enum status check_names(const struct batch *batch, struct error *err)
 }
 
 /* A counting sort that fills each width from its end, since the entries come latest first. */
-static void order_plans(const struct batch *batch, struct read_plan *plans)
+static void order_plans(const struct tensor_batch *batch, struct read_plan *plans)
 {
     size_t ends[WIDEST_BITS + 1] = {0};
-    for (const struct batch_entry *entry = batch->latest; entry; entry = entry->earlier)
+    for (const struct tensor_batch_entry *entry = batch->latest; entry; entry = entry->earlier)
         ends[entry->plan.result.dtype->bits]++;
     for (size_t bits = WIDEST_BITS; bits--;)
         ends[bits] += ends[bits + 1];
-    for (const struct batch_entry *entry = batch->latest; entry; entry = entry->earlier)
+    for (const struct tensor_batch_entry *entry = batch->latest; entry; entry = entry->earlier)
         plans[--ends[entry->plan.result.dtype->bits]] = entry->plan;
 }
 
 /* Writes nothing if there are none. */
 static void write_strings(struct view object, struct bytes *out)
 {
-    struct json_span key, value;
-    while (json_scan_member(&object, &key, &value)) {
-        if (value.kind != SPAN_STRING)
+    struct raw_json key, value;
+    while (raw_json_next_member(&object, &key, &value)) {
+        if (value.kind != RAW_JSON_STRING)
             continue;
         bytes_put_char(out, out->size ? ',' : '{');
         bytes_put_view(out, key.text);
@@ -214,10 +216,10 @@ static void write_strings(struct view object, struct bytes *out)
     bytes_put(out, "}", out->size > 0);
 }
 
-static enum status write_head(const struct batch *batch, const struct read_plan *plans,
+static enum status write_head(const struct tensor_batch *batch, const struct read_plan *plans,
                               struct view *head, struct error *err)
 {
-    struct planner *planner = batch->planner;
+    struct read_planner *planner = batch->planner;
     struct model_details details;
     struct bytes metadata = {0};
     TRY(registry_details(planner->txn, &planner->model, &details, err));
@@ -230,7 +232,8 @@ static enum status write_head(const struct batch *batch, const struct read_plan 
     return status;
 }
 
-enum status batch_finish(struct batch *batch, struct bundle *bundle, struct error *err)
+enum status tensor_batch_finish(struct tensor_batch *batch, struct bundle *bundle,
+                                struct error *err)
 {
     struct arena *arena = batch->planner->arena;
     struct view head;
@@ -238,9 +241,9 @@ enum status batch_finish(struct batch *batch, struct bundle *bundle, struct erro
     if (!plans)
         return error_no_memory(err);
     TRY(check_names(batch, err));
-    TRY(watch(batch, err));
+    TRY(check_cancel(batch, err));
     order_plans(batch, plans);
     TRY(write_head(batch, plans, &head, err));
-    TRY(bundle_make(batch->workshop->files, head, plans, batch->count, arena, bundle, err));
-    return watch(batch, err);
+    TRY(bundle_make(batch->context->files, head, plans, batch->count, arena, bundle, err));
+    return check_cancel(batch, err);
 }

@@ -6,26 +6,28 @@
 #include "store/tensors/read/read_planner.h"
 #include "store/tensors/read/values.h"
 
-/* Start one as `{planner, workshop}`. */
-struct batch {
-    struct planner *planner;
-    const struct workshop *workshop;
-    struct batch_entry *latest;
+/* Start one as `{planner, context}`. */
+struct tensor_batch {
+    struct read_planner *planner;
+    const struct read_context *context;
+    struct tensor_batch_entry *latest;
     size_t count;
-    size_t watched_bytes;
+    size_t checked_bytes;
     uint64_t names_tried;
 };
 
 /* A NULL `as.data` keeps the tensor's name. Both names are borrowed. */
-enum status batch_add_name(struct batch *batch, struct view name, struct view as,
-                           const struct selector *selector, struct error *err);
+enum status tensor_batch_add_name(struct tensor_batch *batch, struct view name, struct view as,
+                                  const struct selector *selector, struct error *err);
 
 /* Adds each tensor that matches any of the globs, and casts only those of floating point. Each star
  * of `as` stands for what the same star of the glob matched. STATUS_NOT_FOUND if a glob matches
  * nothing. */
-enum status batch_add_matches(struct batch *batch, const struct view *globs, size_t count,
-                              struct view as, const struct selector *selector, struct error *err);
+enum status tensor_batch_add_matches(struct tensor_batch *batch, const struct view *globs,
+                                     size_t count, struct view as, const struct selector *selector,
+                                     struct error *err);
 
 /* The file has the model's metadata, less values that are not strings. Wider dtypes come first, and
  * otherwise tensors keep their order. The bundle outlasts the planner's transaction. */
-enum status batch_finish(struct batch *batch, struct bundle *bundle, struct error *err);
+enum status tensor_batch_finish(struct tensor_batch *batch, struct bundle *bundle,
+                                struct error *err);

@@ -14,41 +14,41 @@ enum {
 };
 
 struct tensor_printer {
-    struct json_writer json;
+    struct bulk_json json;
     struct values *values;
     size_t next; /* in the current block */
 };
 
 static enum status write_element(struct tensor_printer *printer, struct error *err)
 {
-    struct json_writer *json = &printer->json;
+    struct bulk_json *json = &printer->json;
     struct values *values = printer->values;
     enum dtype_kind kind = values->plan->result.dtype->kind;
     if (printer->next == values->count) {
         TRY(values_next(values, err));
         printer->next = 0;
-        if (kind == KIND_FLOAT)
+        if (kind == DTYPE_KIND_FLOAT)
             values_numbers(values);
     }
     size_t index = printer->next++;
     switch (kind) {
-    case KIND_FLOAT:
-        json_write_double(json, NULL, values->numbers[index]);
+    case DTYPE_KIND_FLOAT:
+        bulk_json_double(json, NULL, values->numbers[index]);
         break;
-    case KIND_SIGNED:
-        json_write_i64(json, NULL, (int64_t)values_integer(values, index));
+    case DTYPE_KIND_SIGNED:
+        bulk_json_i64(json, NULL, (int64_t)values_integer(values, index));
         break;
-    case KIND_UNSIGNED:
-        json_write_u64(json, NULL, values_integer(values, index));
+    case DTYPE_KIND_UNSIGNED:
+        bulk_json_u64(json, NULL, values_integer(values, index));
         break;
-    case KIND_BOOL:
-        json_write_bool(json, NULL, values_integer(values, index));
+    case DTYPE_KIND_BOOL:
+        bulk_json_bool(json, NULL, values_integer(values, index));
         break;
-    case KIND_COMPLEX:
-        json_write_array(json, NULL);
-        json_write_double(json, NULL, values_part(values, index, 0));
-        json_write_double(json, NULL, values_part(values, index, 1));
-        json_write_array_end(json);
+    case DTYPE_KIND_COMPLEX:
+        bulk_json_array(json, NULL);
+        bulk_json_double(json, NULL, values_part(values, index, 0));
+        bulk_json_double(json, NULL, values_part(values, index, 1));
+        bulk_json_array_end(json);
         break;
     }
     return STATUS_OK;
@@ -59,10 +59,10 @@ static enum status write_nested(struct tensor_printer *printer, const uint64_t *
 {
     if (!rank)
         return write_element(printer, err);
-    json_write_array(&printer->json, NULL);
+    bulk_json_array(&printer->json, NULL);
     for (uint64_t i = 0; i < dims[0]; i++)
         TRY(write_nested(printer, dims + 1, rank - 1, err));
-    json_write_array_end(&printer->json);
+    bulk_json_array_end(&printer->json);
     return STATUS_OK;
 }
 
@@ -80,7 +80,8 @@ static enum status longest_text(const struct tensor *array, size_t *bytes, struc
         return error_set(err, STATUS_TOO_LARGE,
                          "JSON holds at most %d lists; select fewer, or use another format",
                          MAX_LISTS);
-    size_t each = array->dtype->kind == KIND_COMPLEX ? 2 * NUMBER_BYTES + LIST_BYTES : NUMBER_BYTES;
+    size_t each =
+        array->dtype->kind == DTYPE_KIND_COMPLEX ? 2 * NUMBER_BYTES + LIST_BYTES : NUMBER_BYTES;
     *bytes = FRAME_BYTES + lists * LIST_BYTES + elements * each;
     return STATUS_OK;
 }
@@ -93,7 +94,7 @@ static bool never_grow(struct bytes *bytes, size_t capacity)
 }
 
 enum status tensor_json(const struct read_plan *plan, const struct dtype *dtype,
-                        const struct workshop *workshop, struct arena *arena, struct view *text,
+                        const struct read_context *context, struct arena *arena, struct view *text,
                         struct error *err)
 {
     const struct tensor *array = &plan->result;
@@ -105,18 +106,18 @@ enum status tensor_json(const struct read_plan *plan, const struct dtype *dtype,
                          "%s is served only as it is stored; use format=raw or format=safetensors",
                          dtype->name);
     TRY(longest_text(array, &out.capacity, err));
-    /* All at once and in the arena, where the watch sees it before any of it is touched. */
+    /* All at once and in the arena, where the cancel check sees it before any of it is touched. */
     out.data = arena_alloc(arena, out.capacity);
     if (!out.data)
         return error_no_memory(err);
-    TRY(workshop->watch.check(workshop->watch.state, err));
-    TRY(values_begin(&values, plan, workshop, err));
-    json_write_object(&printer.json, NULL);
-    json_write_string(&printer.json, "dtype", dtype->name);
+    TRY(context->cancel.check(context->cancel.state, err));
+    TRY(values_begin(&values, plan, context, err));
+    bulk_json_object(&printer.json, NULL);
+    bulk_json_string(&printer.json, "dtype", dtype->name);
     shape_write(&printer.json, "shape", array->shape);
-    json_write_key(&printer.json, view_of("data"));
+    bulk_json_key(&printer.json, view_of("data"));
     TRY(write_nested(&printer, array->shape.dims, array->shape.rank, err));
-    json_write_object_end(&printer.json);
+    bulk_json_object_end(&printer.json);
     *text = bytes_view(&out);
     return bytes_status(&out, err);
 }

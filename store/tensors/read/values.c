@@ -4,30 +4,30 @@
 #include <assert.h>
 
 enum status values_begin(struct values *values, const struct read_plan *plan,
-                         const struct workshop *workshop, struct error *err)
+                         const struct read_context *context, struct error *err)
 {
     const struct dtype *dtype = plan->result.dtype;
     memset(values, 0, offsetof(struct values, numbers));
     values->width = layout_units_per_element(dtype);
     values->plan = plan;
-    values->workshop = workshop;
+    values->context = context;
     /* Nothing will be read, and it is a read that shows whether the file has changed. */
     if (!plan->result.bytes)
         TRY(model_file_check(plan->file, err));
     if (!dtype_is_real(dtype))
         return STATUS_OK;
-    return cast_between(dtype, dtype_named(view_of("F64")), workshop->kernels, &values->widen, err);
+    return cast_between(dtype, dtype_named(view_of("F64")), context->kernels, &values->widen, err);
 }
 
 enum status values_next(struct values *values, struct error *err)
 {
-    const struct workshop *workshop = values->workshop;
+    const struct read_context *context = values->context;
     uint64_t left = values->plan->result.bytes - values->offset;
     if (!values->unread.size && left) {
         size_t size = left < VALUES_BUFFER_BYTES ? left : VALUES_BUFFER_BYTES;
-        TRY(workshop->watch.check(workshop->watch.state, err));
-        TRY(read_plan_read(values->plan, workshop->files, NULL, values->offset, values->buffer,
-                           size, err));
+        TRY(context->cancel.check(context->cancel.state, err));
+        TRY(read_plan_read(values->plan, context->files, NULL, values->offset, values->buffer, size,
+                           err));
         values->offset += size;
         values->unread = (struct view){values->buffer, size};
     }
@@ -52,7 +52,8 @@ uint64_t values_integer(const struct values *values, size_t index)
 {
     assert(index < values->count);
     const struct dtype *dtype = values->plan->result.dtype;
-    uint64_t bits = 0, sign = dtype->kind == KIND_SIGNED ? UINT64_C(1) << (dtype->bits - 1) : 0;
+    uint64_t bits = 0,
+             sign = dtype->kind == DTYPE_KIND_SIGNED ? UINT64_C(1) << (dtype->bits - 1) : 0;
     memcpy(&bits, values->block + index * values->width, values->width);
     return (bits ^ sign) - sign; /* extends the sign */
 }

@@ -9,10 +9,10 @@
 enum { VALUES_BLOCK = 1024, VALUES_BUFFER_BYTES = 128 * 1024 };
 
 /* What a computation on tensors borrows. */
-struct workshop {
+struct read_context {
     struct file_cache *files;
     enum kernels kernels;
-    struct watch watch;
+    struct cancel_check cancel;
 };
 
 /* Needs no closing. An element of a dtype narrower than a byte is taken to be one byte. */
@@ -22,7 +22,7 @@ struct values {
     size_t width;      /* of an element */
 
     const struct read_plan *plan;
-    const struct workshop *workshop;
+    const struct read_context *context;
     struct cast widen;
     uint64_t offset;
     struct view unread;
@@ -31,7 +31,7 @@ struct values {
 };
 
 enum status values_begin(struct values *values, const struct read_plan *plan,
-                         const struct workshop *workshop, struct error *err);
+                         const struct read_context *context, struct error *err);
 
 /* Sets `block` and `count`. */
 enum status values_next(struct values *values, struct error *err);

@@ -111,7 +111,7 @@ static enum status open_registered(const struct model_file *file, int *fd, struc
 {
     struct stamp stamp;
     TRY(model_file_check(file, err));
-    if (folders_open(NULL, file->path, fd, &stamp, err) != STATUS_OK) {
+    if (confinement_open(NULL, file->path, fd, &stamp, err) != STATUS_OK) {
         TRY(model_file_check(file, err));
         return error_context(err, "\"%s\"", file->relative);
     }

@@ -39,7 +39,7 @@ static enum status read_header(struct model_reader *reader, const struct contain
                                struct file_header *header, struct error *err)
 {
     int fd;
-    TRY(folders_open(reader->source->folders, file->path, &fd, &file->stamp, err));
+    TRY(confinement_open(reader->source->folders, file->path, &fd, &file->stamp, err));
     stamp_settle(file->stamp);
     enum status status =
         container->read_header(fd, file->stamp.size, arena, header, reader->warnings, err);
@@ -71,7 +71,7 @@ static enum status read_index(const struct model_source *source, struct arena *a
     if (!source->folders)
         return error_set(err, STATUS_BAD_FILE,
                          "an index needs its shards beside it; put them all in a data folder");
-    TRY(folders_open(source->folders, source->path, &fd, stamp, err));
+    TRY(confinement_open(source->folders, source->path, &fd, stamp, err));
     stamp_settle(*stamp);
     enum status status =
         shard_index_read(fd, stamp->size, path_parent(source->path), arena, index, err);
@@ -91,8 +91,8 @@ static enum status place_shard(const struct model_source *index, const char *pat
     }
     for (size_t i = 0; i < index->folders->count; i++)
         if (path_is_within(path, index->folders->items[i].path)) {
-            struct place place;
-            TRY(folder_place(&index->folders->items[i], path, arena, &place, err));
+            struct data_place place;
+            TRY(data_folder_place(&index->folders->items[i], path, arena, &place, err));
             file->relative = place.relative;
             return STATUS_OK;
         }
@@ -179,9 +179,9 @@ static enum status read_sharded(struct model_reader *reader, struct error *err)
     return metadata_merge(metadata, index.shard_count + 1, &reader->arena, &draft->metadata, err);
 }
 
-enum status model_stage(const struct store *store, const struct model_source *source,
-                        struct arena *arena, struct staged_model *staged, struct bytes *warnings,
-                        struct error *err)
+enum status model_reader_stage(const struct store *store, const struct model_source *source,
+                               struct arena *arena, struct staged_model *staged,
+                               struct bytes *warnings, struct error *err)
 {
     struct model_reader reader = {
         .source = source, .draft.source.path = source->path, .warnings = warnings};
@@ -208,8 +208,8 @@ static enum status copy_paths(const struct shard_index *index, struct arena *are
     return STATUS_OK;
 }
 
-enum status model_list_shards(const struct model_source *index, struct arena *arena,
-                              const char ***paths, size_t *count, struct error *err)
+enum status model_reader_list_shards(const struct model_source *index, struct arena *arena,
+                                     const char ***paths, size_t *count, struct error *err)
 {
     struct arena scratch = {0};
     struct shard_index parsed;

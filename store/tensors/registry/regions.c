@@ -15,17 +15,17 @@ static int by_name(const void *left, const void *right)
 }
 
 /* A region can show any bytes of any file, so what the operator hides stays hidden. */
-static enum status find_file(const struct folders *folders, const char *given, struct arena *arena,
-                             struct model_file *file, struct error *err)
+static enum status find_file(const struct data_folders *folders, const char *given,
+                             struct arena *arena, struct model_file *file, struct error *err)
 {
-    struct place place;
+    struct data_place place;
     int fd;
-    TRY(folders_locate(folders, given, arena, &place, err));
-    if (folders_hide(folders, place.path))
+    TRY(confinement_locate(folders, given, arena, &place, err));
+    if (data_folders_hide(folders, place.path))
         return error_set(err, STATUS_FORBIDDEN,
                          "\"%s\" is hidden by a leading dot or by --exclude; move it", given);
     *file = (struct model_file){place.path, place.relative};
-    if (folders_open(folders, place.path, &fd, &file->stamp, err) != STATUS_OK) {
+    if (confinement_open(folders, place.path, &fd, &file->stamp, err) != STATUS_OK) {
         if (err->status == STATUS_BAD_FILE)
             err->status = STATUS_BAD_REQUEST;
         return error_context(err, "\"%s\"", given);
@@ -49,8 +49,9 @@ static enum status fit_in_file(struct tensor *tensor, const struct model_file *f
 }
 
 /* Files are listed in byte order of their paths, each once however it was written. */
-static enum status list_files(const struct folders *folders, struct region *regions, size_t count,
-                              struct arena *arena, struct model_draft *draft, struct error *err)
+static enum status list_files(const struct data_folders *folders, struct region *regions,
+                              size_t count, struct arena *arena, struct model_draft *draft,
+                              struct error *err)
 {
     struct model_file file = {0};
     const char *given = NULL;
@@ -120,7 +121,7 @@ static enum status put_unless_taken(struct txn *txn, const char *name,
 {
     const char *source;
     struct model old;
-    enum status status = model_source_path(txn, name, &source, err);
+    enum status status = registry_source_path(txn, name, &source, err);
     if (status == STATUS_OK && *source)
         return error_set(err, STATUS_CONFLICT,
                          "the name \"%s\" holds a model that was ingested; choose another, or "
@@ -135,7 +136,7 @@ static enum status put_unless_taken(struct txn *txn, const char *name,
     return registry_put(txn, name, draft, arena, err);
 }
 
-enum status regions_register(const struct store *store, const struct folders *folders,
+enum status regions_register(const struct store *store, const struct data_folders *folders,
                              const char *name, struct region *regions, size_t count,
                              struct replace_check may_replace, struct arena *arena,
                              struct error *err)

@@ -18,7 +18,7 @@ struct replace_check {
 
 /* Checks the regions against their files, reordering them, and stores them as the model `name`.
  * That replaces a model of regions, and is STATUS_CONFLICT for any other. */
-enum status regions_register(const struct store *store, const struct folders *folders,
+enum status regions_register(const struct store *store, const struct data_folders *folders,
                              const char *name, struct region *regions, size_t count,
                              struct replace_check may_replace, struct arena *arena,
                              struct error *err);

@@ -224,7 +224,7 @@ enum status registry_put(struct txn *txn, const char *name, const struct model_d
     struct staged_model staged;
     enum status status = stage(&writer, draft, arena, &staged, err);
     bytes_close(&writer.record);
-    return status == STATUS_OK ? model_publish(txn, name, &staged, err) : status;
+    return status == STATUS_OK ? registry_publish(txn, name, &staged, err) : status;
 }
 
 enum status registry_decode_model(struct view record, struct model *model, struct error *err)
@@ -361,15 +361,15 @@ void tensor_walk_begin(struct tensor_walk *walk, struct txn *txn, const struct m
                        struct view position)
 {
     walk->damaged = false;
-    walk->cursor = (struct cursor){.txn = txn,
-                                   .table = TABLE_TENSORS,
-                                   .prefix = {walk->from, ID_BYTES},
-                                   .from = position_key(walk->from, model->id, position)};
+    walk->cursor = (struct db_cursor){.txn = txn,
+                                      .table = TABLE_TENSORS,
+                                      .prefix = {walk->from, ID_BYTES},
+                                      .from = position_key(walk->from, model->id, position)};
 }
 
 bool tensor_walk_next(struct tensor_walk *walk)
 {
-    if (!cursor_next(&walk->cursor))
+    if (!db_cursor_next(&walk->cursor))
         return false;
     walk->position = view_after(walk->cursor.key, ID_BYTES);
     walk->damaged = !decode_tensor(walk->cursor.key, walk->cursor.value, walk->dims, &walk->tensor);
@@ -378,7 +378,7 @@ bool tensor_walk_next(struct tensor_walk *walk)
 
 enum status tensor_walk_finish(struct tensor_walk *walk, enum status status, struct error *err)
 {
-    TRY(cursor_finish(&walk->cursor, status, err));
+    TRY(db_cursor_finish(&walk->cursor, status, err));
     return walk->damaged ? undecodable(err) : STATUS_OK;
 }
 
@@ -390,7 +390,7 @@ static enum status delete_records(struct txn *txn, uint32_t id, struct error *er
     return table_delete_prefix(txn, TABLE_MODEL_DETAILS, prefix, err);
 }
 
-enum status model_remove(struct txn *txn, const char *name, struct error *err)
+enum status registry_remove(struct txn *txn, const char *name, struct error *err)
 {
     struct model model;
     enum status status = registry_find_model(txn, view_of(name), &model, err);
@@ -402,22 +402,22 @@ enum status model_remove(struct txn *txn, const char *name, struct error *err)
     return table_delete(txn, TABLE_MODELS, view_of(name), err);
 }
 
-enum status model_publish(struct txn *txn, const char *name, const struct staged_model *staged,
-                          struct error *err)
+enum status registry_publish(struct txn *txn, const char *name, const struct staged_model *staged,
+                             struct error *err)
 {
-    enum status status = model_remove(txn, name, err);
+    enum status status = registry_remove(txn, name, err);
     if (status != STATUS_OK && status != STATUS_NOT_FOUND)
         return status;
     return table_put(txn, TABLE_MODELS, view_of(name), staged->record, err);
 }
 
-enum status model_discard(struct txn *txn, const struct staged_model *staged, struct error *err)
+enum status registry_discard(struct txn *txn, const struct staged_model *staged, struct error *err)
 {
     return delete_records(txn, staged->id, err);
 }
 
-enum status model_source_path(struct txn *txn, const char *name, const char **path,
-                              struct error *err)
+enum status registry_source_path(struct txn *txn, const char *name, const char **path,
+                                 struct error *err)
 {
     struct model model;
     struct model_file source;

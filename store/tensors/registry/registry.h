@@ -1,7 +1,7 @@
 /* The catalog's records of models, their files and their tensors.
  *
- *   draft --registry_stage()--> staged --model_publish()--> named --model_remove()--> gone
- *                                  `-----model_discard()--> gone
+ *   draft --registry_stage()--> staged --registry_publish()--> named --registry_remove()--> gone
+ *                                  `-----registry_discard()--> gone
  *
  * Readers find a model only by its name, so they see all of it or none. */
 #pragma once
@@ -41,7 +41,7 @@ struct model_draft {
 struct staged_model {
     uint32_t id;
     uint64_t tensors;
-    struct view record; /* for model_publish(); in the arena given to registry_stage() */
+    struct view record; /* for registry_publish(); in the arena given to registry_stage() */
 };
 
 /* Stores it under a new id, in transactions of its own. */
@@ -54,19 +54,19 @@ enum status registry_put(struct txn *txn, const char *name, const struct model_d
                          struct arena *arena, struct error *err);
 
 /* Points `name` at a staged model, and removes the model that it named before. */
-enum status model_publish(struct txn *txn, const char *name, const struct staged_model *staged,
-                          struct error *err);
+enum status registry_publish(struct txn *txn, const char *name, const struct staged_model *staged,
+                             struct error *err);
 
 /* Removes a staged model that will not be published. */
-enum status model_discard(struct txn *txn, const struct staged_model *staged, struct error *err);
+enum status registry_discard(struct txn *txn, const struct staged_model *staged, struct error *err);
 
 /* The absolute path that the model was read from, valid as long as `txn`; "" for raw regions.
  * STATUS_NOT_FOUND if no model has this name. */
-enum status model_source_path(struct txn *txn, const char *name, const char **path,
-                              struct error *err);
+enum status registry_source_path(struct txn *txn, const char *name, const char **path,
+                                 struct error *err);
 
 /* STATUS_NOT_FOUND if no model has this name. */
-enum status model_remove(struct txn *txn, const char *name, struct error *err);
+enum status registry_remove(struct txn *txn, const char *name, struct error *err);
 
 enum status registry_find_model(struct txn *txn, struct view name, struct model *model,
                                 struct error *err);
@@ -99,7 +99,7 @@ enum status registry_find_tensor(struct txn *txn, const struct model *model, str
 struct tensor_walk {
     struct tensor tensor; /* its name is valid as long as the transaction; its shape, for a step */
     struct view position; /* short, and valid as long as the transaction */
-    struct cursor cursor;
+    struct db_cursor cursor;
     uint64_t dims[MAX_RANK];
     char from[DB_MAX_KEY];
     bool damaged;
@@ -109,6 +109,6 @@ struct tensor_walk {
 void tensor_walk_begin(struct tensor_walk *walk, struct txn *txn, const struct model *model,
                        struct view position);
 
-/* These two work as cursor_next() and cursor_finish() do. */
+/* These two work as db_cursor_next() and db_cursor_finish() do. */
 bool tensor_walk_next(struct tensor_walk *walk);
 enum status tensor_walk_finish(struct tensor_walk *walk, enum status status, struct error *err);

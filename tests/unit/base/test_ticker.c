@@ -1,4 +1,4 @@
-#include "base/cpu.h"
+#include "base/clock.h"
 #include "base/ticker.h"
 #include "tests/support/unit.h"
 
@@ -39,12 +39,12 @@ static void a_wait_lasts_until_its_deadline(void **state)
 {
     pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     pthread_cond_t never = PTHREAD_COND_INITIALIZER;
-    uint64_t deadline = machine_us() + 2000;
+    uint64_t deadline = clock_us() + 2000;
     pthread_mutex_lock(&lock);
-    while (wait_until(&never, &lock, deadline))
+    while (ticker_wait_until(&never, &lock, deadline))
         continue;
     pthread_mutex_unlock(&lock);
-    assert_true(machine_us() >= deadline);
+    assert_true(clock_us() >= deadline);
 }
 
 int main(void)

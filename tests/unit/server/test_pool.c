@@ -22,7 +22,7 @@ static int close_pool(void **state)
 /* Leaves one idle buffer of each size. */
 static void stock(struct pool *pool, const size_t *kib, size_t count)
 {
-    struct buffer *buffer = count ? pool_take(pool, *kib * KIB) : NULL;
+    struct pool_buffer *buffer = count ? pool_take(pool, *kib * KIB) : NULL;
     if (count)
         stock(pool, kib + 1, count - 1);
     pool_give(pool, buffer);
@@ -30,7 +30,7 @@ static void stock(struct pool *pool, const size_t *kib, size_t count)
 
 static size_t capacity_taken(struct pool *pool, size_t bytes)
 {
-    struct buffer *buffer = pool_take(pool, bytes);
+    struct pool_buffer *buffer = pool_take(pool, bytes);
     size_t capacity = buffer ? buffer->capacity : 0;
     pool_give(pool, buffer);
     return capacity;
@@ -74,7 +74,7 @@ static void more_than_half_is_freed_when_the_request_needs_it(void **state)
 
 static void a_request_that_cannot_fit_is_refused_and_frees_nothing(void **state)
 {
-    struct buffer *held = pool_take(*state, 768 * KIB);
+    struct pool_buffer *held = pool_take(*state, 768 * KIB);
     stock(*state, (size_t[]){64}, 1);
     assert_null(pool_take(*state, 257 * KIB));
     assert_false(pool_charge(*state, 257 * KIB));
@@ -96,7 +96,7 @@ static void a_charge_counts_against_the_cap(void **state)
 static void idle_buffers_are_poisoned(void **state)
 {
 #ifdef __SANITIZE_ADDRESS__
-    struct buffer *buffer = pool_take(*state, 100);
+    struct pool_buffer *buffer = pool_take(*state, 100);
     pool_give(*state, buffer);
     assert_true(__asan_address_is_poisoned(buffer->data));
     assert_ptr_equal(pool_take(*state, 100), buffer);
@@ -114,7 +114,7 @@ static void *churn(void *pool)
     unsigned seed = (unsigned)pthread_self();
     for (int i = 0; i < 5000; i++) {
         int mark = rand_r(&seed);
-        struct buffer *buffer = pool_take(pool, (size_t)mark % (400 * KIB));
+        struct pool_buffer *buffer = pool_take(pool, (size_t)mark % (400 * KIB));
         if (buffer)
             memcpy(buffer->data, &mark, sizeof mark);
         struct pool_stats stats = pool_stats(pool);

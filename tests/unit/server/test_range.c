@@ -6,7 +6,7 @@ static void conditions_choose_what_is_sent(void **state)
     static const struct {
         struct conditions conditions;
         uint64_t size;
-        struct range expected;
+        struct byte_range expected;
     } CASES[] = {
         {{NULL}, 100, {RANGE_WHOLE, 0, 100}},
         {{"bytes=0-0"}, 100, {RANGE_PART, 0, 1}},
@@ -39,8 +39,8 @@ static void conditions_choose_what_is_sent(void **state)
         {{NULL, NULL, "\"tags\", tag, \""}, 100, {RANGE_WHOLE, 0, 100}},
     };
     for (size_t i = 0; i < COUNT_OF(CASES); i++) {
-        struct range range = range_choose(&CASES[i].conditions, "tag", CASES[i].size);
-        struct range expected = CASES[i].expected;
+        struct byte_range range = range_choose(&CASES[i].conditions, "tag", CASES[i].size);
+        struct byte_range expected = CASES[i].expected;
         if (range.kind != expected.kind || range.start != expected.start ||
             range.end != expected.end)
             fail_msg("row %zu gave kind %d, %zu to %zu", i, range.kind, range.start, range.end);

@@ -25,7 +25,7 @@ static const struct router ROUTER = {ROUTES, COUNT_OF(ROUTES), RULES, COUNT_OF(R
 static const char *resolve(const char *method, const char *url, struct arena *arena)
 {
     struct view query = view_of(url), path;
-    struct match match;
+    struct route_match match;
     struct error err;
     view_split(&query, '?', &path);
     if (!router_find(&ROUTER, method, path, &match))

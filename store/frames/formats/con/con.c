@@ -16,7 +16,7 @@ bool con_recognise(struct view start)
 {
     struct text_cursor cursor = {.rest = start};
     struct view lines[4];
-    if (cursor_peek(&cursor, lines, COUNT_OF(lines)) < 2 ||
+    if (text_cursor_peek(&cursor, lines, COUNT_OF(lines)) < 2 ||
         (!view_starts_with(lines[1], view_of("{")) &&
          view_contains_any_case(lines[1], "properties=")))
         return false;
@@ -34,20 +34,20 @@ static enum status gather_reals(struct arena *arena, const struct con_header *he
         return error_no_memory(err);
     *values = out;
     for (size_t type = 0; type < header->type_count; type++) {
-        table_reals(blocks[type].table, 0, width, header->metadata.factors[quantity], out);
+        row_table_reals(blocks[type].table, 0, width, header->metadata.factors[quantity], out);
         out += header->counts[type] * width;
     }
     return STATUS_OK;
 }
 
-static void gather_ids(const struct table *table, size_t first_atom, uint64_t *ids)
+static void gather_ids(const struct row_table *table, size_t first_atom, uint64_t *ids)
 {
-    const struct table_column *column = &table->columns[CON_ID_COLUMN];
+    const struct row_table_column *column = &table->columns[CON_ID_COLUMN];
     memcpy(ids, column->values, table->rows * sizeof *ids);
-    if (!column->forms && table_column_has(column, 0))
+    if (!column->forms && row_table_column_has(column, 0))
         return;
     for (size_t row = 0; row < table->rows; row++)
-        if (!table_column_has(column, row))
+        if (!row_table_column_has(column, row))
             ids[row] = first_atom + row;
 }
 
@@ -91,7 +91,7 @@ static enum status read_separator(struct text_cursor *cursor, const struct con_s
                                   struct error *err)
 {
     struct view line;
-    if (cursor_line(cursor, "a section", &line, err) != STATUS_OK)
+    if (text_cursor_line(cursor, "a section", &line, err) != STATUS_OK)
         return error_at_line(err, err->line, "the file ends before the declared section \"%.*s\"",
                              VIEW_ARGS(section->name));
     if (!line.size)
@@ -140,9 +140,9 @@ static enum status read_sections(struct text_cursor *cursor, const struct con_he
 static bool velocities_follow(struct text_cursor *cursor, struct view first_symbol)
 {
     struct view lines[3], symbol;
-    if (!cursor_peek(cursor, lines, 1) || lines[0].size)
+    if (!text_cursor_peek(cursor, lines, 1) || lines[0].size)
         return false;
-    size_t count = cursor_peek(cursor, lines, 3);
+    size_t count = text_cursor_peek(cursor, lines, 3);
     if (lines[2].size)
         return !strncasecmp(lines[2].data, "velocit", lines[2].size < 7 ? lines[2].size : 7);
     return count == 2 && line_take_token(&lines[1], &symbol) && view_equals(symbol, first_symbol);
@@ -155,7 +155,7 @@ static enum status explain_bad_header(struct text_cursor *cursor, struct text_cu
     struct view lines[3], word;
     if (err->status != STATUS_BAD_FILE || !start.line)
         return error_status(err);
-    cursor_peek(&start, lines, COUNT_OF(lines));
+    text_cursor_peek(&start, lines, COUNT_OF(lines));
     cursor->touched_end |= start.touched_end;
     if (con_is_row(lines[0])) {
         cursor->cut = cursor->unterminated = false;
@@ -164,13 +164,13 @@ static enum status explain_bad_header(struct text_cursor *cursor, struct text_cu
     if (lines[0].size || cursor->cut || err->line != start.line + 3)
         return error_status(err);
     line_take_token(&lines[2], &word);
-    return cursor_add_hint(err, con_is_section_name(word)
-                                    ? "a section must be listed in the metadata's \"sections\""
-                                    : "no blank line may come between frames");
+    return text_cursor_add_hint(err, con_is_section_name(word)
+                                         ? "a section must be listed in the metadata's \"sections\""
+                                         : "no blank line may come between frames");
 }
 
-enum status con_read(struct text_cursor *cursor, const struct reading *reading, struct frame *frame,
-                     struct error *err)
+enum status con_read(struct text_cursor *cursor, const struct read_settings *reading,
+                     struct frame *frame, struct error *err)
 {
     struct text_cursor start = {.rest = cursor->rest, .line = cursor->line};
     struct con_header header;

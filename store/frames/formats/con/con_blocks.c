@@ -43,7 +43,7 @@ static enum status read_symbol(const struct block_reader *place, struct con_bloc
 {
     struct text_cursor *cursor = place->cursor;
     struct view line;
-    TRY(cursor_line(cursor, "the symbol of an atom type", &line, err));
+    TRY(text_cursor_line(cursor, "the symbol of an atom type", &line, err));
     struct view rest = line;
     if (!line_take_token(&rest, &block->symbol))
         return error_at_line(err, cursor->line,
@@ -64,8 +64,8 @@ static enum status read_symbol(const struct block_reader *place, struct con_bloc
                              VIEW_ARGS(block->symbol));
     int number = element_guess(block->symbol);
     block->number = number < 0 ? 0 : number;
-    if (number < 0 && cursor->survey && !cursor->unterminated)
-        warnings_add(cursor->survey->warnings,
+    if (number < 0 && cursor->findings && !cursor->unterminated)
+        warnings_add(cursor->findings->warnings,
                      "the symbol \"%.*s\" is no element, so its atoms have the atomic number 0",
                      VIEW_ARGS(block->symbol));
     return STATUS_OK;
@@ -86,7 +86,7 @@ static enum status read_label(const struct block_reader *place, struct error *er
 {
     struct text_cursor *cursor = place->cursor;
     struct view name = place->section ? place->section->name : view_of("coordinates"), line, word;
-    TRY(cursor_line(cursor, "the label of a block", &line, err));
+    TRY(text_cursor_line(cursor, "the label of a block", &line, err));
     struct view rest = line;
     line_take_token(&rest, &word);
     /* Any label will do, unless it shows that the rows are not what the header says. */
@@ -110,7 +110,7 @@ struct row_fault {
     struct error *err;
 };
 
-static void check_flags(const struct block_reader *place, const struct table *table,
+static void check_flags(const struct block_reader *place, const struct row_table *table,
                         struct row_fault *fault)
 {
     const int64_t *flags = table->columns[CON_FLAG_COLUMN].values;
@@ -127,11 +127,11 @@ static void check_flags(const struct block_reader *place, const struct table *ta
                            : "a mask from 0 to 7");
 }
 
-static void check_spreads(const struct table *table, struct row_fault *fault)
+static void check_spreads(const struct row_table *table, struct row_fault *fault)
 {
     for (size_t i = 0; i < 3; i++)
         for (size_t row = 0; row < fault->rows; row++) {
-            double value = table_real(table, i, row);
+            double value = row_table_real(table, i, row);
             if (value >= 0)
                 continue;
             fault->rows = row;
@@ -140,16 +140,16 @@ static void check_spreads(const struct table *table, struct row_fault *fault)
         }
 }
 
-static void check_identities(const struct block_reader *place, const struct table *table,
+static void check_identities(const struct block_reader *place, const struct row_table *table,
                              struct row_fault *fault)
 {
-    const struct table_column *here = &table->columns[place->section->width];
-    const struct table_column *there = &place->coordinates->table->columns[CON_FLAG_COLUMN];
+    const struct row_table_column *here = &table->columns[place->section->width];
+    const struct row_table_column *there = &place->coordinates->table->columns[CON_FLAG_COLUMN];
     for (size_t row = 0; row < fault->rows; row++) {
-        uint64_t id = table_column_has(&there[1], row) ? (uint64_t)there[1].values[row]
-                                                       : place->first_atom + row;
+        uint64_t id = row_table_column_has(&there[1], row) ? (uint64_t)there[1].values[row]
+                                                           : place->first_atom + row;
         if (here[0].values[row] == there[0].values[row] &&
-            (!table_column_has(&here[1], row) || (uint64_t)here[1].values[row] == id))
+            (!row_table_column_has(&here[1], row) || (uint64_t)here[1].values[row] == id))
             continue;
         fault->rows = row;
         error_format(fault->err, STATUS_BAD_FILE, fault->first_line + row,
@@ -164,7 +164,7 @@ static enum status read_rows(const struct block_reader *place, size_t count,
                              struct error *err)
 {
     struct row_fault fault = {.first_line = place->cursor->line + 1, .err = err};
-    enum status status = cursor_rows(place->cursor, count, shape, &block->table, err);
+    enum status status = text_cursor_rows(place->cursor, count, shape, &block->table, err);
     if (!block->table || place->cursor->source == ROWS_STORED)
         return status;
     fault.rows = block->table->rows;
@@ -185,11 +185,13 @@ static struct row_shape shape_of(const struct con_section *section, struct row_f
     static const char *const AXES[] = {"x", "y", "z"};
     size_t width = section ? section->width : 3;
     for (size_t i = 0; i < width; i++)
-        fields[i] = (struct row_field){FIELD_REAL, width == 3 ? AXES[i] : "a value"};
+        fields[i] = (struct row_field){ROW_FIELD_REAL, width == 3 ? AXES[i] : "a value"};
     /* Only the number of fields is known of a section from a later version. */
     bool is_known = !section || section->is_known;
-    fields[width] = (struct row_field){is_known ? FIELD_UNSIGNED : FIELD_WORD, "the fixed flag"};
-    fields[width + 1] = (struct row_field){is_known ? FIELD_UNSIGNED : FIELD_WORD, "the atom id"};
+    fields[width] =
+        (struct row_field){is_known ? ROW_FIELD_UNSIGNED : ROW_FIELD_WORD, "the fixed flag"};
+    fields[width + 1] =
+        (struct row_field){is_known ? ROW_FIELD_UNSIGNED : ROW_FIELD_WORD, "the atom id"};
     const char *name = !section ? "coordinate" : is_known ? section->name.data : "section";
     return (struct row_shape){fields, width + 2, width + 1, name};
 }

@@ -7,9 +7,9 @@
 enum { CON_FLAG_COLUMN = 3, CON_ID_COLUMN = 4 };
 
 struct con_block {
-    struct view symbol;        /* as written */
-    int number;                /* 0 if the symbol is no element */
-    const struct table *table; /* NULL when rows are skipped */
+    struct view symbol;            /* as written */
+    int number;                    /* 0 if the symbol is no element */
+    const struct row_table *table; /* NULL when rows are skipped */
 };
 
 /* Reads a block for each type, into the cursor's arena. For the coordinates themselves, `section`

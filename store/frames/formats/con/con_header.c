@@ -60,32 +60,32 @@ static enum status read_triple(struct text_cursor *cursor, const char *what, dou
                                struct error *err)
 {
     struct view line;
-    TRY(cursor_line(cursor, what, &line, err));
+    TRY(text_cursor_line(cursor, what, &line, err));
     struct view rest = without_comment(line);
     for (size_t i = 0; i < 3; i++)
         TRY(take_real(cursor, what, line, &rest, &values[i], err));
     return con_count_numbers(rest, 1) ? fail_line(cursor, what, line, err) : STATUS_OK;
 }
 
-static void place_cell(const struct text_cursor *cursor, const struct reading *reading,
+static void place_cell(const struct text_cursor *cursor, const struct read_settings *reading,
                        const double lengths[3], const double written[3], double cell[9])
 {
     bool reversed = reading->options.angle_order == ANGLES_GAMMA_BETA_ALPHA;
     double angles[3] = {written[reversed ? 2 : 0], written[1], written[reversed ? 0 : 2]};
     bool is_possible = cell_from_parameters(lengths, angles, cell);
-    if (!cursor->survey || (lengths[0] == 0 && lengths[1] == 0 && lengths[2] == 0))
+    if (!cursor->findings || (lengths[0] == 0 && lengths[1] == 0 && lengths[2] == 0))
         return;
     if (!is_possible)
-        warnings_add(cursor->survey->warnings,
+        warnings_add(cursor->findings->warnings,
                      "a frame has angles that no cell can have, so its cell is given as zeros");
     else if (!reversed && angles[0] != angles[2])
-        warnings_add(cursor->survey->warnings,
+        warnings_add(cursor->findings->warnings,
                      "the first and last cell angles differ, and were read as alpha beta gamma; "
                      "TSASE, eOn up to 3.1 and older releases of ASE write gamma beta alpha, so "
                      "for their files ingest with angle_order=gamma_beta_alpha");
 }
 
-static enum status read_cell(struct text_cursor *cursor, const struct reading *reading,
+static enum status read_cell(struct text_cursor *cursor, const struct read_settings *reading,
                              const struct con_metadata *metadata, double cell[9], struct error *err)
 {
     double lengths[3], angles[3];
@@ -114,7 +114,7 @@ static enum status read_type_count(struct text_cursor *cursor, struct con_header
     const char *what = "the number of atom types";
     struct view line, token;
     uint64_t count;
-    TRY(cursor_line(cursor, what, &line, err));
+    TRY(text_cursor_line(cursor, what, &line, err));
     struct view rest = without_comment(line);
     if (!line_take_token(&rest, &token) || !view_to_u64(token, &count) ||
         con_count_numbers(rest, 1))
@@ -131,7 +131,7 @@ static enum status read_counts(struct text_cursor *cursor, struct con_header *he
                                size_t *natoms, struct error *err)
 {
     struct view line, token;
-    TRY(cursor_line(cursor, "the number of atoms of each type", &line, err));
+    TRY(text_cursor_line(cursor, "the number of atoms of each type", &line, err));
     header->counts = arena_alloc(cursor->arena, header->type_count * sizeof *header->counts);
     if (!header->counts)
         return error_no_memory(err);
@@ -158,7 +158,7 @@ static enum status read_masses(struct text_cursor *cursor, struct con_header *he
 {
     const char *what = "a mass for each atom type";
     struct view line;
-    TRY(cursor_line(cursor, what, &line, err));
+    TRY(text_cursor_line(cursor, what, &line, err));
     struct view rest = without_comment(line);
     header->masses = arena_alloc(cursor->arena, header->type_count * sizeof *header->masses);
     if (!header->masses)
@@ -183,22 +183,22 @@ static enum status read_no_atoms(struct text_cursor *cursor, const struct con_he
         return error_at_line(err, header->first_line + 1,
                              "a frame of no atoms can have no sections");
     struct view line;
-    for (int i = 0; i < 2 && cursor_take_line(cursor, &line); i++)
+    for (int i = 0; i < 2 && text_cursor_take_line(cursor, &line); i++)
         if (without_comment(line).size)
             return fail_line(cursor, "a blank line, as the frame has 0 atom types", line, err);
     return STATUS_OK;
 }
 
-static void report_unit(struct view unit, const char *otherwise, char out[READING_TEXT])
+static void report_unit(struct view unit, const char *otherwise, char out[READ_OPTION_BYTES])
 {
-    snprintf(out, READING_TEXT, "%.*s", VIEW_ARGS(unit.size ? unit : view_of(otherwise)));
+    snprintf(out, READ_OPTION_BYTES, "%.*s", VIEW_ARGS(unit.size ? unit : view_of(otherwise)));
 }
 
-static void survey_metadata(struct file_survey *survey, const struct con_metadata *metadata,
-                            const struct frame *frame)
+static void note_metadata(struct scan_findings *findings, const struct con_metadata *metadata,
+                          const struct frame *frame)
 {
-    struct read_options *options = &survey->reading->options;
-    if (!survey->frames) {
+    struct read_options *options = &findings->reading->options;
+    if (!findings->frames) {
         *options = (struct read_options){.angle_order = options->angle_order};
         report_unit(metadata->units[QUANTITY_ENERGY], "eV", options->energy_unit);
         report_unit(metadata->units[QUANTITY_LENGTH], "angstrom", options->length_unit);
@@ -211,25 +211,25 @@ static void survey_metadata(struct file_survey *survey, const struct con_metadat
         if (metadata->sections[i].quantity == QUANTITY_FORCE)
             strcpy(options->forces_key, "forces");
     if (metadata->has_odd_energy)
-        warnings_add(survey->warnings,
+        warnings_add(findings->warnings,
                      "a frame's \"energy\" is not a number, so the frame has no energy");
 }
 
-enum status con_header_read(struct text_cursor *cursor, const struct reading *reading,
+enum status con_header_read(struct text_cursor *cursor, const struct read_settings *reading,
                             struct con_header *header, struct frame *frame, struct error *err)
 {
     struct view line;
     *frame = (struct frame){0};
     header->first_line = cursor->line + 1;
-    TRY(cursor_line(cursor, "the first line of a frame", &line, err));
-    TRY(cursor_line(cursor, "the second line of a frame's header", &line, err));
+    TRY(text_cursor_line(cursor, "the first line of a frame", &line, err));
+    TRY(text_cursor_line(cursor, "the second line of a frame's header", &line, err));
     if (con_metadata_read(line, cursor->arena, &header->metadata, frame, err) != STATUS_OK)
         return con_header_blame_metadata(header, err);
-    if (cursor->survey)
-        survey_metadata(cursor->survey, &header->metadata, frame);
+    if (cursor->findings)
+        note_metadata(cursor->findings, &header->metadata, frame);
     TRY(read_cell(cursor, reading, &header->metadata, frame->cell, err));
-    TRY(cursor_line(cursor, "the fifth line of a frame's header", &line, err));
-    TRY(cursor_line(cursor, "the sixth line of a frame's header", &line, err));
+    TRY(text_cursor_line(cursor, "the fifth line of a frame's header", &line, err));
+    TRY(text_cursor_line(cursor, "the sixth line of a frame's header", &line, err));
     TRY(read_type_count(cursor, header, err));
     if (header->type_count)
         TRY(read_counts(cursor, header, &frame->natoms, err));

@@ -15,7 +15,7 @@ struct con_header {
 };
 
 /* Starts `frame` afresh, and fills in all but its arrays. */
-enum status con_header_read(struct text_cursor *cursor, const struct reading *reading,
+enum status con_header_read(struct text_cursor *cursor, const struct read_settings *reading,
                             struct con_header *header, struct frame *frame, struct error *err);
 
 /* Gives an error from con_metadata.h the line of the frame's metadata. */

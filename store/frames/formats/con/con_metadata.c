@@ -20,54 +20,54 @@ static const struct {
 };
 
 enum con_key {
-    KEY_VERSION,
-    KEY_MINOR,
-    KEY_SECTIONS,
-    KEY_ARITY,
-    KEY_VALIDATE,
-    KEY_UNITS,
-    KEY_PBC,
-    KEY_LATTICE,
-    KEY_ENERGY,
-    KEY_FMAX,
-    KEY_BONDS,
-    KEY_TIME,
-    KEY_TIMESTEP,
-    KEY_FRAME_INDEX,
-    KEY_NEB_BEAD,
-    KEY_NEB_BAND,
-    KEY_STRESS,
-    KEY_COUNT,
+    CON_KEY_VERSION,
+    CON_KEY_MINOR,
+    CON_KEY_SECTIONS,
+    CON_KEY_ARITY,
+    CON_KEY_VALIDATE,
+    CON_KEY_UNITS,
+    CON_KEY_PBC,
+    CON_KEY_LATTICE,
+    CON_KEY_ENERGY,
+    CON_KEY_FMAX,
+    CON_KEY_BONDS,
+    CON_KEY_TIME,
+    CON_KEY_TIMESTEP,
+    CON_KEY_FRAME_INDEX,
+    CON_KEY_NEB_BEAD,
+    CON_KEY_NEB_BAND,
+    CON_KEY_STRESS,
+    CON_KEY_COUNT,
 };
 
 static const struct {
     const char *name;
     const char *expected;
-    enum span_kind kind;
+    enum raw_json_kind kind;
     bool is_lenient; /* another type is an error only with "validate" */
-} KEYS[KEY_COUNT] = {
-    [KEY_VERSION] = {"con_spec_version", "the number 2 or 3", SPAN_NUMBER},
-    [KEY_MINOR] = {"con_spec_minor", "a whole number, 0 or more", SPAN_NUMBER},
-    [KEY_SECTIONS] = {"sections", "an array of names", SPAN_ARRAY},
-    [KEY_ARITY] = {"section_arity", "an object of whole numbers from 1 to 64", SPAN_OBJECT},
-    [KEY_VALIDATE] = {"validate", "true or false", SPAN_BOOL},
-    [KEY_UNITS] = {"units", "an object of strings", SPAN_OBJECT},
-    [KEY_PBC] = {"pbc", "an array of three booleans", SPAN_ARRAY},
-    [KEY_LATTICE] = {"lattice_vectors", "three arrays of three finite numbers", SPAN_ARRAY},
-    [KEY_ENERGY] = {"energy", "a finite number", SPAN_NUMBER, true},
-    [KEY_FMAX] = {"fmax", "a finite number", SPAN_NUMBER, true},
-    [KEY_BONDS] = {"bonds", "an array of [i, j] or {\"i\": i, \"j\": j}", SPAN_ARRAY, true},
-    [KEY_TIME] = {"time", "a number", SPAN_NUMBER, true},
-    [KEY_TIMESTEP] = {"timestep", "a number", SPAN_NUMBER, true},
-    [KEY_FRAME_INDEX] = {"frame_index", "a number", SPAN_NUMBER, true},
-    [KEY_NEB_BEAD] = {"neb_bead", "a number", SPAN_NUMBER, true},
-    [KEY_NEB_BAND] = {"neb_band", "a number", SPAN_NUMBER, true},
-    [KEY_STRESS] = {"stress"}, /* slabd's own, so the specification allows it any value */
+} KEYS[CON_KEY_COUNT] = {
+    [CON_KEY_VERSION] = {"con_spec_version", "the number 2 or 3", RAW_JSON_NUMBER},
+    [CON_KEY_MINOR] = {"con_spec_minor", "a whole number, 0 or more", RAW_JSON_NUMBER},
+    [CON_KEY_SECTIONS] = {"sections", "an array of names", RAW_JSON_ARRAY},
+    [CON_KEY_ARITY] = {"section_arity", "an object of whole numbers from 1 to 64", RAW_JSON_OBJECT},
+    [CON_KEY_VALIDATE] = {"validate", "true or false", RAW_JSON_BOOL},
+    [CON_KEY_UNITS] = {"units", "an object of strings", RAW_JSON_OBJECT},
+    [CON_KEY_PBC] = {"pbc", "an array of three booleans", RAW_JSON_ARRAY},
+    [CON_KEY_LATTICE] = {"lattice_vectors", "three arrays of three finite numbers", RAW_JSON_ARRAY},
+    [CON_KEY_ENERGY] = {"energy", "a finite number", RAW_JSON_NUMBER, true},
+    [CON_KEY_FMAX] = {"fmax", "a finite number", RAW_JSON_NUMBER, true},
+    [CON_KEY_BONDS] = {"bonds", "an array of [i, j] or {\"i\": i, \"j\": j}", RAW_JSON_ARRAY, true},
+    [CON_KEY_TIME] = {"time", "a number", RAW_JSON_NUMBER, true},
+    [CON_KEY_TIMESTEP] = {"timestep", "a number", RAW_JSON_NUMBER, true},
+    [CON_KEY_FRAME_INDEX] = {"frame_index", "a number", RAW_JSON_NUMBER, true},
+    [CON_KEY_NEB_BEAD] = {"neb_bead", "a number", RAW_JSON_NUMBER, true},
+    [CON_KEY_NEB_BAND] = {"neb_band", "a number", RAW_JSON_NUMBER, true},
+    [CON_KEY_STRESS] = {"stress"}, /* slabd's own, so the specification allows it any value */
 };
 
 /* The reserved keys of one line. One that is absent has no text. */
 struct con_keys {
-    struct json_span values[KEY_COUNT];
+    struct raw_json values[CON_KEY_COUNT];
 };
 
 static bool has(const struct con_keys *keys, enum con_key key)
@@ -81,15 +81,15 @@ static enum status refuse_key(const struct con_keys *keys, enum con_key key, str
                   VIEW_ARGS(keys->values[key].text));
 }
 
-static enum status find_keys(struct json_span object, struct arena *arena, struct con_keys *keys,
+static enum status find_keys(struct raw_json object, struct arena *arena, struct con_keys *keys,
                              struct error *err)
 {
-    struct json_span key, value;
+    struct raw_json key, value;
     struct view name;
-    for (struct view rest = object.text; json_scan_member(&rest, &key, &value);) {
-        if (!json_span_string(key, arena, &name))
+    for (struct view rest = object.text; raw_json_next_member(&rest, &key, &value);) {
+        if (!raw_json_string(key, arena, &name))
             return error_no_memory(err);
-        for (enum con_key i = 0; name.size && i < KEY_COUNT; i++) {
+        for (enum con_key i = 0; name.size && i < CON_KEY_COUNT; i++) {
             if (name.data[0] != KEYS[i].name[0] || !view_is(name, KEYS[i].name))
                 continue;
             if (has(keys, i) && !view_equals(keys->values[i].text, value.text))
@@ -105,19 +105,19 @@ static enum status read_version(const struct con_keys *keys, struct con_metadata
                                 struct error *err)
 {
     double version;
-    if (!has(keys, KEY_VERSION))
+    if (!has(keys, CON_KEY_VERSION))
         return refuse(err, "the JSON metadata lacks \"con_spec_version\"; add it, as 2 or 3");
-    if (!json_span_double(keys->values[KEY_VERSION], &version))
-        return refuse_key(keys, KEY_VERSION, err);
+    if (!raw_json_double(keys->values[CON_KEY_VERSION], &version))
+        return refuse_key(keys, CON_KEY_VERSION, err);
     if (version != 2 && version != 3)
         return refuse(err, "\"con_spec_version\" %.*s is not supported; it must be 2 or 3",
-                      VIEW_ARGS(keys->values[KEY_VERSION].text));
+                      VIEW_ARGS(keys->values[CON_KEY_VERSION].text));
     metadata->version = (int)version;
-    if (has(keys, KEY_MINOR) && !json_span_u64(keys->values[KEY_MINOR], &metadata->minor))
-        return refuse_key(keys, KEY_MINOR, err);
+    if (has(keys, CON_KEY_MINOR) && !raw_json_u64(keys->values[CON_KEY_MINOR], &metadata->minor))
+        return refuse_key(keys, CON_KEY_MINOR, err);
 
-    json_span_bool(keys->values[KEY_VALIDATE], &metadata->validate);
-    for (enum con_key i = 0; i < KEY_COUNT; i++)
+    raw_json_bool(keys->values[CON_KEY_VALIDATE], &metadata->validate);
+    for (enum con_key i = 0; i < CON_KEY_COUNT; i++)
         if (has(keys, i) && KEYS[i].expected && keys->values[i].kind != KEYS[i].kind &&
             (metadata->validate || !KEYS[i].is_lenient))
             return refuse_key(keys, i, err);
@@ -134,14 +134,15 @@ static enum status read_units(const struct con_keys *keys, struct arena *arena,
                               struct con_metadata *metadata, struct error *err)
 {
     double *factors = metadata->factors;
-    struct json_span key, value;
-    for (struct view rest = keys->values[KEY_UNITS].text; json_scan_member(&rest, &key, &value);)
+    struct raw_json key, value;
+    for (struct view rest = keys->values[CON_KEY_UNITS].text;
+         raw_json_next_member(&rest, &key, &value);)
         for (enum quantity i = 0; i < QUANTITY_COUNT; i++) {
-            if (!json_span_is(key, quantity_name(i)))
+            if (!raw_json_is(key, quantity_name(i)))
                 continue;
-            if (value.kind != SPAN_STRING)
-                return refuse_key(keys, KEY_UNITS, err);
-            if (!json_span_string(value, arena, &metadata->units[i]))
+            if (value.kind != RAW_JSON_STRING)
+                return refuse_key(keys, CON_KEY_UNITS, err);
+            if (!raw_json_string(value, arena, &metadata->units[i]))
                 return error_no_memory(err);
             if (unit_factor(metadata->units[i], i, STATUS_BAD_FILE, &factors[i], err) != STATUS_OK)
                 return error_context(err, "units.%s", quantity_name(i));
@@ -199,13 +200,14 @@ static enum status read_arities(const struct con_keys *keys, struct arena *arena
                                 struct con_metadata *metadata, struct error *err)
 {
     bool is_newer = metadata->version == 3 && metadata->minor > KNOWN_MINOR;
-    struct json_span key, value;
-    for (struct view rest = keys->values[KEY_ARITY].text; json_scan_member(&rest, &key, &value);) {
+    struct raw_json key, value;
+    for (struct view rest = keys->values[CON_KEY_ARITY].text;
+         raw_json_next_member(&rest, &key, &value);) {
         struct view name;
         uint64_t arity;
-        if (!json_span_u64(value, &arity) || !arity || arity > CON_MAX_ARITY)
-            return refuse_key(keys, KEY_ARITY, err);
-        if (!json_span_string(key, arena, &name))
+        if (!raw_json_u64(value, &arity) || !arity || arity > CON_MAX_ARITY)
+            return refuse_key(keys, CON_KEY_ARITY, err);
+        if (!raw_json_string(key, arena, &name))
             return error_no_memory(err);
         struct con_section known = section_named(name);
         if (known.is_known && known.width != arity)
@@ -221,15 +223,16 @@ static enum status read_arities(const struct con_keys *keys, struct arena *arena
 static enum status read_sections(const struct con_keys *keys, struct arena *arena,
                                  struct con_metadata *metadata, struct error *err)
 {
-    metadata->declares_sections = has(keys, KEY_SECTIONS);
+    metadata->declares_sections = has(keys, CON_KEY_SECTIONS);
     if (metadata->validate && !metadata->declares_sections)
         return refuse(err, "\"validate\":true needs \"sections\", even if it is []");
-    struct json_span item;
-    for (struct view rest = keys->values[KEY_SECTIONS].text; json_scan_item(&rest, &item);) {
+    struct raw_json item;
+    for (struct view rest = keys->values[CON_KEY_SECTIONS].text;
+         raw_json_next_item(&rest, &item);) {
         struct view name;
-        if (item.kind != SPAN_STRING)
-            return refuse_key(keys, KEY_SECTIONS, err);
-        if (!json_span_string(item, arena, &name))
+        if (item.kind != RAW_JSON_STRING)
+            return refuse_key(keys, CON_KEY_SECTIONS, err);
+        if (!raw_json_string(item, arena, &name))
             return error_no_memory(err);
         TRY(con_metadata_add_section(metadata, name, err));
     }
@@ -245,52 +248,52 @@ static enum status read_sections(const struct con_keys *keys, struct arena *aren
 }
 
 /* False unless it is an array of exactly `count` items. */
-static bool take_items(struct json_span array, size_t count, struct json_span *items)
+static bool take_items(struct raw_json array, size_t count, struct raw_json *items)
 {
     struct view rest = array.text;
-    struct json_span surplus;
+    struct raw_json surplus;
     for (size_t i = 0; i < count; i++)
-        if (array.kind != SPAN_ARRAY || !json_scan_item(&rest, &items[i]))
+        if (array.kind != RAW_JSON_ARRAY || !raw_json_next_item(&rest, &items[i]))
             return false;
-    return !json_scan_item(&rest, &surplus);
+    return !raw_json_next_item(&rest, &surplus);
 }
 
-static bool read_pbc(struct json_span array, bool pbc[3])
+static bool read_pbc(struct raw_json array, bool pbc[3])
 {
-    struct json_span items[3];
-    return take_items(array, 3, items) && json_span_bool(items[0], &pbc[0]) &&
-           json_span_bool(items[1], &pbc[1]) && json_span_bool(items[2], &pbc[2]);
+    struct raw_json items[3];
+    return take_items(array, 3, items) && raw_json_bool(items[0], &pbc[0]) &&
+           raw_json_bool(items[1], &pbc[1]) && raw_json_bool(items[2], &pbc[2]);
 }
 
-static bool read_matrix(struct json_span array, double scale, double cell[9])
+static bool read_matrix(struct raw_json array, double scale, double cell[9])
 {
-    struct json_span vectors[3], items[3];
+    struct raw_json vectors[3], items[3];
     if (!take_items(array, 3, vectors))
         return false;
     for (size_t i = 0; i < 9; i++) {
         if ((i % 3 == 0 && !take_items(vectors[i / 3], 3, items)) ||
-            !json_span_double(items[i % 3], &cell[i]))
+            !raw_json_double(items[i % 3], &cell[i]))
             return false;
         cell[i] *= scale;
     }
     return true;
 }
 
-static bool read_bond(struct json_span bond, uint64_t *atoms)
+static bool read_bond(struct raw_json bond, uint64_t *atoms)
 {
-    struct json_span ends[2] = {0}, key, value;
+    struct raw_json ends[2] = {0}, key, value;
     int64_t order;
-    if (bond.kind != SPAN_OBJECT && !take_items(bond, 2, ends))
+    if (bond.kind != RAW_JSON_OBJECT && !take_items(bond, 2, ends))
         return false;
-    for (struct view rest = bond.text; json_scan_member(&rest, &key, &value);) {
-        if (json_span_is(key, "i") || json_span_is(key, "j"))
-            ends[json_span_is(key, "j")] = value;
-        else if (json_span_is(key, "order") && !view_to_i64(value.text, &order))
+    for (struct view rest = bond.text; raw_json_next_member(&rest, &key, &value);) {
+        if (raw_json_is(key, "i") || raw_json_is(key, "j"))
+            ends[raw_json_is(key, "j")] = value;
+        else if (raw_json_is(key, "order") && !view_to_i64(value.text, &order))
             return false;
     }
     for (size_t i = 0; i < 2; i++) {
         uint64_t index;
-        if (!json_span_u64(ends[i], &index) || index == UINT64_MAX)
+        if (!raw_json_u64(ends[i], &index) || index == UINT64_MAX)
             return false;
         *atoms = index < *atoms ? *atoms : index + 1;
     }
@@ -300,9 +303,9 @@ static bool read_bond(struct json_span bond, uint64_t *atoms)
 static enum status read_scalar(const struct con_keys *keys, enum con_key key, double scale,
                                double *value, struct error *err)
 {
-    if (keys->values[key].kind != SPAN_NUMBER)
+    if (keys->values[key].kind != RAW_JSON_NUMBER)
         return STATUS_OK;
-    if (!json_span_double(keys->values[key], value) || !isfinite(*value * scale))
+    if (!raw_json_double(keys->values[key], value) || !isfinite(*value * scale))
         return refuse_key(keys, key, err);
     *value *= scale;
     return STATUS_OK;
@@ -312,27 +315,28 @@ static enum status read_values(const struct con_keys *keys, struct con_metadata 
                                struct frame *frame, struct error *err)
 {
     const double *factors = metadata->factors;
-    if (has(keys, KEY_PBC) && !read_pbc(keys->values[KEY_PBC], frame->pbc))
-        return refuse_key(keys, KEY_PBC, err);
-    metadata->has_lattice = has(keys, KEY_LATTICE);
+    if (has(keys, CON_KEY_PBC) && !read_pbc(keys->values[CON_KEY_PBC], frame->pbc))
+        return refuse_key(keys, CON_KEY_PBC, err);
+    metadata->has_lattice = has(keys, CON_KEY_LATTICE);
     if (metadata->has_lattice &&
-        !read_matrix(keys->values[KEY_LATTICE], factors[QUANTITY_LENGTH], frame->cell))
-        return refuse_key(keys, KEY_LATTICE, err);
+        !read_matrix(keys->values[CON_KEY_LATTICE], factors[QUANTITY_LENGTH], frame->cell))
+        return refuse_key(keys, CON_KEY_LATTICE, err);
 
     double length = factors[QUANTITY_LENGTH];
     frame->has_stress =
-        read_matrix(keys->values[KEY_STRESS], factors[QUANTITY_ENERGY] / (length * length * length),
-                    frame->stress);
-    TRY(read_scalar(keys, KEY_ENERGY, factors[QUANTITY_ENERGY], &frame->energy, err));
-    TRY(read_scalar(keys, KEY_FMAX, factors[QUANTITY_FORCE], &frame->stated_fmax, err));
-    frame->has_energy = keys->values[KEY_ENERGY].kind == SPAN_NUMBER;
-    metadata->has_odd_energy = !frame->has_energy && keys->values[KEY_ENERGY].kind != SPAN_NULL;
+        read_matrix(keys->values[CON_KEY_STRESS],
+                    factors[QUANTITY_ENERGY] / (length * length * length), frame->stress);
+    TRY(read_scalar(keys, CON_KEY_ENERGY, factors[QUANTITY_ENERGY], &frame->energy, err));
+    TRY(read_scalar(keys, CON_KEY_FMAX, factors[QUANTITY_FORCE], &frame->stated_fmax, err));
+    frame->has_energy = keys->values[CON_KEY_ENERGY].kind == RAW_JSON_NUMBER;
+    metadata->has_odd_energy =
+        !frame->has_energy && keys->values[CON_KEY_ENERGY].kind != RAW_JSON_NULL;
 
-    struct json_span bond;
-    struct view bonds = keys->values[KEY_BONDS].text;
-    while (metadata->validate && json_scan_item(&bonds, &bond))
+    struct raw_json bond;
+    struct view bonds = keys->values[CON_KEY_BONDS].text;
+    while (metadata->validate && raw_json_next_item(&bonds, &bond))
         if (!read_bond(bond, &metadata->bonded_atoms))
-            return refuse_key(keys, KEY_BONDS, err);
+            return refuse_key(keys, CON_KEY_BONDS, err);
     return STATUS_OK;
 }
 
@@ -342,14 +346,14 @@ enum status con_metadata_read(struct view line, struct arena *arena, struct con_
     *metadata = (struct con_metadata){.version = 1};
     for (size_t i = 0; i < COUNT_OF(metadata->factors); i++)
         metadata->factors[i] = 1;
-    frame->metadata = (struct json_span){SPAN_OBJECT, view_of("{}")};
+    frame->metadata = (struct raw_json){RAW_JSON_OBJECT, view_of("{}")};
     frame->stated_fmax = NAN;
     frame->pbc[0] = frame->pbc[1] = frame->pbc[2] = true;
     if (!line.size || line.data[0] != '{')
         return STATUS_OK;
 
     struct con_keys keys = {0};
-    if (json_scan(line, STATUS_BAD_FILE, &frame->metadata, err) != STATUS_OK)
+    if (raw_json_scan(line, STATUS_BAD_FILE, &frame->metadata, err) != STATUS_OK)
         return error_context(err, "the metadata %.*s", VIEW_ARGS(line));
     TRY(find_keys(frame->metadata, arena, &keys, err));
     TRY(read_version(&keys, metadata, err));

@@ -54,20 +54,20 @@ static enum status find_types(struct con_writer *writer, struct arena *arena, st
     writer->next = arena_array(arena, frame->natoms, sizeof *writer->next);
     if (!writer->types || !writer->next)
         return error_no_memory(err);
-    struct words known = {0};
+    struct dictionary known = {0};
     struct bytes key = {0};
     for (; atom < frame->natoms; atom++) {
         key.size = 0;
         bytes_put(&key, &(double){mass_of(frame, atom)}, sizeof(double));
         bytes_put_view(&key, frame->symbols[atom]);
-        size_t index = words_add(&known, bytes_view(&key));
+        size_t index = dictionary_add(&known, bytes_view(&key));
         if (index == CON_MAX_TYPES)
             break;
         join_type(writer, index, atom);
     }
-    enum status status = key.failed ? error_no_memory(err) : words_status(&known, err);
+    enum status status = key.failed ? error_no_memory(err) : dictionary_status(&known, err);
     bytes_close(&key);
-    words_close(&known);
+    dictionary_close(&known);
     if (status == STATUS_OK && atom < frame->natoms)
         return error_set(err, STATUS_BAD_REQUEST,
                          "the frame has more than %d pairs of species and mass, which CON cannot "
@@ -106,62 +106,63 @@ static void find_sections(struct con_writer *writer)
             offer_section(writer, frame->arrays[i]);
 }
 
-static void write_matrix(struct json_writer *json, const char *key, const double matrix[9])
+static void write_matrix(struct bulk_json *json, const char *key, const double matrix[9])
 {
-    json_write_array(json, key);
+    bulk_json_array(json, key);
     for (size_t row = 0; row < 3; row++) {
-        json_write_array(json, NULL);
+        bulk_json_array(json, NULL);
         for (size_t i = 0; i < 3; i++)
-            json_write_double(json, NULL, matrix[3 * row + i]);
-        json_write_array_end(json);
+            bulk_json_double(json, NULL, matrix[3 * row + i]);
+        bulk_json_array_end(json);
     }
-    json_write_array_end(json);
+    bulk_json_array_end(json);
 }
 
 /* Version 3.0, whose velocities are in the same time unit as ours, so that they stay exact. */
-static void write_own_keys(const struct con_writer *writer, struct json_writer *json)
+static void write_own_keys(const struct con_writer *writer, struct bulk_json *json)
 {
     const struct frame *frame = writer->frame;
-    json_write_u64(json, "con_spec_version", 3);
-    json_write_raw(json, "units", view_of("{\"length\":\"angstrom\",\"energy\":\"eV\"}"));
-    json_write_array(json, "sections");
+    bulk_json_u64(json, "con_spec_version", 3);
+    bulk_json_raw(json, "units", view_of("{\"length\":\"angstrom\",\"energy\":\"eV\"}"));
+    bulk_json_array(json, "sections");
     for (size_t i = 0; i < writer->section_count; i++)
-        json_write_view(json, NULL, writer->sections[i].name);
-    json_write_array_end(json);
-    json_write_array(json, "pbc");
+        bulk_json_view(json, NULL, writer->sections[i].name);
+    bulk_json_array_end(json);
+    bulk_json_array(json, "pbc");
     for (size_t i = 0; i < 3; i++)
-        json_write_bool(json, NULL, frame->pbc[i]);
-    json_write_array_end(json);
-    if (convert_has_cell(frame))
+        bulk_json_bool(json, NULL, frame->pbc[i]);
+    bulk_json_array_end(json);
+    if (frame_writer_has_cell(frame))
         write_matrix(json, "lattice_vectors", frame->cell);
     if (frame->has_energy)
-        json_write_double(json, "energy", frame->energy);
+        bulk_json_double(json, "energy", frame->energy);
     if (frame->has_stress)
         write_matrix(json, "stress", frame->stress);
     if (isfinite(frame->stated_fmax))
-        json_write_double(json, "fmax", frame->stated_fmax);
+        bulk_json_double(json, "fmax", frame->stated_fmax);
 }
 
 static enum status write_metadata(const struct con_writer *writer, const struct key_rules *rules,
                                   struct arena *arena, struct error *err)
 {
-    struct json_writer json = {.out = writer->out};
-    struct json_span key, value;
+    struct bulk_json json = {.out = writer->out};
+    struct raw_json key, value;
     struct view name;
-    json_write_object(&json, NULL);
+    bulk_json_object(&json, NULL);
     write_own_keys(writer, &json);
-    for (struct view rest = writer->frame->metadata.text; json_scan_member(&rest, &key, &value);) {
-        if (!json_span_string(key, arena, &name))
+    for (struct view rest = writer->frame->metadata.text;
+         raw_json_next_member(&rest, &key, &value);) {
+        if (!raw_json_string(key, arena, &name))
             return error_no_memory(err);
-        enum key_fate fate = convert_key_fate(name, writer->frame, rules);
-        if (fate == KEY_REPLACED)
+        enum key_fate fate = frame_writer_key_fate(name, writer->frame, rules);
+        if (fate == FATE_REPLACED)
             continue;
-        bytes_put_text(writer->out, fate == KEY_RENAMED ? ",\"" RENAMED_PREFIX : ",\"");
+        bytes_put_text(writer->out, fate == FATE_RENAMED ? ",\"" RENAMED_PREFIX : ",\"");
         bytes_put_view(writer->out, view_after(key.text, 1));
         bytes_put_char(writer->out, ':');
         bytes_put_view(writer->out, value.text);
     }
-    json_write_object_end(&json);
+    bulk_json_object_end(&json);
     return STATUS_OK;
 }
 
@@ -171,9 +172,9 @@ static void write_cell_and_types(const struct con_writer *writer)
     double lengths[3], angles[3];
     cell_to_parameters(writer->frame->cell, lengths, angles);
     bytes_put_char(out, '\n');
-    convert_put_reals(out, lengths, 3);
+    frame_writer_put_reals(out, lengths, 3);
     bytes_put_char(out, '\n');
-    convert_put_reals(out, angles, 3);
+    frame_writer_put_reals(out, angles, 3);
     bytes_printf(out, "\n0 0\n0 0 0\n%zu\n", writer->type_count);
     for (size_t i = 0; i < writer->type_count; i++) {
         bytes_put_text(out, i ? " " : "");
@@ -182,7 +183,7 @@ static void write_cell_and_types(const struct con_writer *writer)
     bytes_put_char(out, '\n');
     for (size_t i = 0; i < writer->type_count; i++) {
         bytes_put_text(out, i ? " " : "");
-        convert_put_real(out, mass_of(writer->frame, writer->types[i].first));
+        frame_writer_put_real(out, mass_of(writer->frame, writer->types[i].first));
     }
     bytes_put_char(out, '\n');
 }
@@ -197,8 +198,8 @@ static void write_blocks(const struct con_writer *writer, const struct atom_arra
         bytes_printf(out, "\n%c%.*s of Component %zu\n", toupper((unsigned char)*array->name.data),
                      VIEW_ARGS(view_after(array->name, 1)), i + 1);
         for (size_t n = 0, atom = type->first; n < type->count; n++, atom = writer->next[atom]) {
-            convert_put_reals(out, (const double *)array->values + atom * array->width,
-                              array->width);
+            frame_writer_put_reals(out, (const double *)array->values + atom * array->width,
+                                   array->width);
             bytes_put(out, (char[]){' ', (char)('0' + frame->fixed[atom]), ' '}, 3);
             number_put_u64(out, frame->atom_ids[atom]);
             bytes_put_char(out, '\n');

@@ -49,7 +49,7 @@ static enum status read_count(struct text_cursor *cursor, size_t *natoms, struct
     struct view line;
     uint64_t count;
     do
-        TRY(cursor_line(cursor, "the count of atoms", &line, err));
+        TRY(text_cursor_line(cursor, "the count of atoms", &line, err));
     while (!line.size);
     if (view_starts_with(line, view_of(BYTE_ORDER_MARK))) /* of a file joined on with cat */
         line = view_after(line, strlen(BYTE_ORDER_MARK));
@@ -147,7 +147,7 @@ static size_t count_extra_fields(struct text_cursor *cursor, size_t named)
         return cursor->guide && cursor->guide->column_count > named
                    ? cursor->guide->column_count - 1 - named
                    : 0;
-    cursor_peek(cursor, &line, 1);
+    text_cursor_peek(cursor, &line, 1);
     for (size_t i = 0; i < named; i++)
         line_take_token(&line, &token);
     while (named + count < XYZ_MAX_FIELDS && line_take_token(&line, &token) &&
@@ -161,10 +161,10 @@ static enum status read_vectors(struct text_cursor *cursor, struct frame *frame,
 {
     for (size_t axis = 0; axis < 3 && cursor->rest.size; axis++) {
         struct view line, name;
-        cursor_peek(cursor, &line, 1);
+        text_cursor_peek(cursor, &line, 1);
         if (line.size < 3 || !view_is_any_case((struct view){line.data, 3}, "vec"))
             break;
-        cursor_take_line(cursor, &line);
+        text_cursor_take_line(cursor, &line);
         struct view rest = line;
         line_take_token(&rest, &name);
         if (!axis) {
@@ -190,12 +190,12 @@ static enum status read_qm9_lines(struct text_cursor *cursor, struct xyz_pairs *
     struct view lines[COUNT_OF(KEYS)];
     if (pairs->count || !view_starts_with(pairs->comment, view_of("gdb")))
         return STATUS_OK;
-    cursor_peek(cursor, lines, COUNT_OF(lines));
+    text_cursor_peek(cursor, lines, COUNT_OF(lines));
     if (!view_starts_with(lines[2], view_of("InChI=")))
         return STATUS_OK;
     if (!(pairs->items = arena_alloc(cursor->arena, COUNT_OF(KEYS) * sizeof *pairs->items)))
         return error_no_memory(err);
-    for (; pairs->count < COUNT_OF(KEYS) && cursor_take_line(cursor, lines); pairs->count++)
+    for (; pairs->count < COUNT_OF(KEYS) && text_cursor_take_line(cursor, lines); pairs->count++)
         pairs->items[pairs->count] =
             (struct xyz_pair){view_of(KEYS[pairs->count]), lines[0], XYZ_QUOTED};
     return STATUS_OK;
@@ -208,25 +208,25 @@ static void take_blank_lines(struct text_cursor *cursor)
     struct text_cursor ahead = {.rest = cursor->rest};
     struct view line;
     size_t count = 0;
-    while (cursor_take_line(&ahead, &line) && !line.size)
+    while (text_cursor_take_line(&ahead, &line) && !line.size)
         count++;
     cursor->touched_end |= ahead.touched_end;
-    for (; count && (line.size || !cursor->survey); count--)
-        cursor_take_line(cursor, &(struct view){0});
+    for (; count && (line.size || !cursor->findings); count--)
+        text_cursor_take_line(cursor, &(struct view){0});
 }
 
-static void survey_frame(struct file_survey *survey, const struct xyz_header *header, size_t extra,
-                         struct view rows)
+static void note_frame(struct scan_findings *findings, const struct xyz_header *header,
+                       size_t extra, struct view rows)
 {
-    xyz_labels_note(survey->notes, &survey->reading->options, header);
+    xyz_labels_note(findings->notes, &findings->reading->options, header);
     if (header->pairs.clash.size)
-        warnings_add(survey->warnings, "a frame gives \"%.*s\" twice; the last value is taken",
+        warnings_add(findings->warnings, "a frame gives \"%.*s\" twice; the last value is taken",
                      VIEW_ARGS(header->pairs.clash));
     if (!header->is_sampled)
         return;
-    xyz_atoms_survey(rows, &header->columns, survey->warnings);
+    xyz_atoms_warn(rows, &header->columns, findings->warnings);
     if (extra)
-        warnings_add(survey->warnings,
+        warnings_add(findings->warnings,
                      "rows have numbers that nothing names, served as \"extra\"; to name them, put "
                      "on each frame's second line, say, Properties=" XYZ_PLAIN_PROPERTIES
                      ":forces:R:3");
@@ -265,25 +265,26 @@ static enum status explain_bad_rows(const struct text_cursor *cursor, struct vie
     struct text_cursor ahead = {.rest = cursor->rest};
     if (err->status != STATUS_BAD_FILE)
         return error_status(err);
-    bool is_short = cursor->cut || (cursor_take_line(&ahead, &line) && parse_count(line, &count));
+    bool is_short =
+        cursor->cut || (text_cursor_take_line(&ahead, &line) && parse_count(line, &count));
     if (is_short && !memchr(second_line.data, '=', second_line.size) && looks_like_row(second_line))
-        return cursor_add_hint(err, "is the comment line after the count missing?");
+        return text_cursor_add_hint(err, "is the comment line after the count missing?");
     if (is_short && !cursor->cut)
-        return cursor_add_hint(err, "the frame seems to have fewer rows than its count");
+        return text_cursor_add_hint(err, "the frame seems to have fewer rows than its count");
     return error_status(err);
 }
 
-enum status xyz_read(struct text_cursor *cursor, const struct reading *reading, struct frame *frame,
-                     struct error *err)
+enum status xyz_read(struct text_cursor *cursor, const struct read_settings *reading,
+                     struct frame *frame, struct error *err)
 {
     struct xyz_header header = {0};
     struct row_shape shape;
     struct view line;
     *frame = (struct frame){.stated_fmax = NAN};
     TRY(read_count(cursor, &frame->natoms, err));
-    TRY(cursor_line(cursor, "the comment line", &line, err));
+    TRY(text_cursor_line(cursor, "the comment line", &line, err));
     header.line = cursor->line;
-    header.is_sampled = cursor->survey && cursor->survey->frames < SAMPLED_FRAMES;
+    header.is_sampled = cursor->findings && cursor->findings->frames < SAMPLED_FRAMES;
     if (parse_header(line, cursor->arena, &header, frame, err) != STATUS_OK)
         return err->status == STATUS_BAD_FILE ? error_at_line(err, header.line, "%s", err->message)
                                               : error_status(err);
@@ -294,36 +295,36 @@ enum status xyz_read(struct text_cursor *cursor, const struct reading *reading, 
 
     struct xyz_rows rows = {cursor, .columns = &header.columns, .first_line = header.line + 1};
     struct view text = cursor->rest;
-    if (cursor_rows(cursor, frame->natoms, &shape, &rows.table, err) != STATUS_OK)
+    if (text_cursor_rows(cursor, frame->natoms, &shape, &rows.table, err) != STATUS_OK)
         return explain_bad_rows(cursor, line, err);
     text.size -= cursor->rest.size;
-    if (cursor->survey && !cursor->unterminated)
-        survey_frame(cursor->survey, &header, extra, text);
+    if (cursor->findings && !cursor->unterminated)
+        note_frame(cursor->findings, &header, extra, text);
     TRY(read_vectors(cursor, frame, err));
     TRY(read_qm9_lines(cursor, &header.pairs, err));
     take_blank_lines(cursor);
     return rows.table ? fill_frame(&rows, &header, &reading->options, frame, err) : STATUS_OK;
 }
 
-enum status xyz_settle(struct file_survey *survey, struct error *err)
+enum status xyz_settle(struct scan_findings *findings, struct error *err)
 {
-    return xyz_labels_settle(survey->notes, &survey->reading->options, survey->warnings, err);
+    return xyz_labels_settle(findings->notes, &findings->reading->options, findings->warnings, err);
 }
 
 struct view xyz_trim(struct view frame)
 {
     struct text_cursor cursor = {.rest = frame};
     struct view line;
-    while (cursor_take_line(&cursor, &line) && !line.size)
+    while (text_cursor_take_line(&cursor, &line) && !line.size)
         frame = cursor.rest;
     if (view_starts_with(line, view_of(BYTE_ORDER_MARK)))
         frame = view_after(frame, (size_t)(line.data - frame.data) + strlen(BYTE_ORDER_MARK));
     /* The comment line stays, even if it is blank and last. */
-    cursor_take_line(&cursor, &line);
+    text_cursor_take_line(&cursor, &line);
     struct view rows = view_trim(cursor.rest);
     if (rows.size) {
         cursor.rest = view_after(cursor.rest, (size_t)(rows.data - cursor.rest.data) + rows.size);
-        cursor_take_line(&cursor, &line);
+        text_cursor_take_line(&cursor, &line);
     }
     return (struct view){frame.data, frame.size - cursor.rest.size};
 }

@@ -6,9 +6,9 @@
 #include "store/frames/text/text_cursor.h"
 
 bool xyz_recognise(struct view start);
-enum status xyz_read(struct text_cursor *cursor, const struct reading *reading, struct frame *frame,
-                     struct error *err);
-enum status xyz_settle(struct file_survey *survey, struct error *err);
+enum status xyz_read(struct text_cursor *cursor, const struct read_settings *reading,
+                     struct frame *frame, struct error *err);
+enum status xyz_settle(struct scan_findings *findings, struct error *err);
 enum status xyz_write(const struct frame *frame, const struct key_rules *rules,
                       struct arena *scratch, struct bytes *out, struct error *err);
 bool xyz_is_reserved_key(struct view key);

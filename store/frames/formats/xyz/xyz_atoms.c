@@ -23,16 +23,16 @@ static int64_t value_at(const struct xyz_rows *rows, const struct xyz_column *co
 static struct view word_at(const struct xyz_rows *rows, const struct xyz_column *column,
                            size_t index)
 {
-    return words_get(rows->table->words, (uint64_t)value_at(rows, column, index));
+    return dictionary_get(rows->table->words, (uint64_t)value_at(rows, column, index));
 }
 
 static enum status fail_logical(const struct xyz_rows *rows, const struct xyz_column *column,
                                 size_t index, struct error *err)
 {
-    const struct table *table = rows->table;
+    const struct row_table *table = rows->table;
     size_t row = index / column->width;
     int64_t ending = table->columns[table->column_count - 1].values[row];
-    rows->cursor->cut = !words_get(table->words, (uint64_t)ending).size;
+    rows->cursor->cut = !dictionary_get(table->words, (uint64_t)ending).size;
     return error_at_line(err, rows->first_line + row,
                          "a value of %.*s is \"%.*s\", but must be T, F, true or false",
                          VIEW_ARGS(column->name), VIEW_ARGS(word_at(rows, column, index)));
@@ -43,7 +43,7 @@ static enum status read_values(const struct xyz_rows *rows, const struct xyz_col
 {
     size_t count = rows->table->rows * column->width;
     if (column->type == ARRAY_REAL)
-        table_reals(rows->table, column->first_field, column->width, 1, out);
+        row_table_reals(rows->table, column->first_field, column->width, 1, out);
     for (size_t i = 0; column->type == ARRAY_INTEGER && i < count; i++)
         ((int64_t *)out)[i] = value_at(rows, column, i);
     for (size_t i = 0; column->type == ARRAY_LOGICAL && i < count; i++)
@@ -67,7 +67,7 @@ static enum status read_reals(const struct xyz_rows *rows, const struct xyz_colu
     double *out = arena_alloc(rows->cursor->arena, rows->table->rows * column->width * sizeof *out);
     if (!out)
         return error_no_memory(err);
-    table_reals(rows->table, column->first_field, column->width, scale, out);
+    row_table_reals(rows->table, column->first_field, column->width, scale, out);
     *values = out;
     return STATUS_OK;
 }
@@ -107,7 +107,7 @@ struct species {
 static enum status identify(const struct xyz_rows *rows, struct species *species, bool *has_labels,
                             struct error *err)
 {
-    struct view written = words_get(rows->table->words, (uint64_t)species->word);
+    struct view written = dictionary_get(rows->table->words, (uint64_t)species->word);
     int number = element_guess(written);
     species->number = number < 0 ? 0 : number;
     species->symbol = view_of(element_symbol(species->number));
@@ -207,7 +207,7 @@ static enum status read_motion(const struct xyz_rows *rows, struct frame *frame,
     double *velocities = arena_alloc(rows->cursor->arena, 3 * frame->natoms * sizeof *velocities);
     if (!velocities)
         return error_no_memory(err);
-    table_reals(rows->table, roles[XYZ_MOMENTA]->first_field, 3, rows->length, velocities);
+    row_table_reals(rows->table, roles[XYZ_MOMENTA]->first_field, 3, rows->length, velocities);
     for (size_t i = 0; i < 3 * frame->natoms; i++)
         velocities[i] /= frame_atom_mass(frame, i / 3);
     frame->velocities = velocities;
@@ -251,7 +251,7 @@ enum status xyz_atoms_gather(const struct xyz_rows *rows, struct frame *frame, s
     return read_motion(rows, frame, err);
 }
 
-void xyz_atoms_survey(struct view text, const struct xyz_columns *columns, struct bytes *warnings)
+void xyz_atoms_warn(struct view text, const struct xyz_columns *columns, struct bytes *warnings)
 {
     const struct xyz_column *column = columns->roles[XYZ_SPECIES];
     if (columns->roles[XYZ_NUMBERS])

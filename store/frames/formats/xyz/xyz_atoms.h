@@ -6,7 +6,7 @@
 
 struct xyz_rows {
     struct text_cursor *cursor; /* just past the rows */
-    const struct table *table;
+    const struct row_table *table;
     const struct xyz_columns *columns;
     const struct xyz_column *forces; /* or NULL */
     uint64_t first_line;
@@ -18,4 +18,4 @@ struct xyz_rows {
 enum status xyz_atoms_gather(const struct xyz_rows *rows, struct frame *frame, struct error *err);
 
 /* Warns of species that are no element, or only a guess at one, in the text of some rows. */
-void xyz_atoms_survey(struct view text, const struct xyz_columns *columns, struct bytes *warnings);
+void xyz_atoms_warn(struct view text, const struct xyz_columns *columns, struct bytes *warnings);

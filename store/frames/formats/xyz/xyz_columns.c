@@ -7,10 +7,10 @@ static const struct {
     char letter;
     enum row_field_kind field;
 } TYPES[] = {
-    [ARRAY_REAL] = {'R', FIELD_ANY_REAL},
-    [ARRAY_INTEGER] = {'I', FIELD_INTEGER},
-    [ARRAY_LOGICAL] = {'L', FIELD_WORD},
-    [ARRAY_STRING] = {'S', FIELD_WORD},
+    [ARRAY_REAL] = {'R', ROW_FIELD_ANY_REAL},
+    [ARRAY_INTEGER] = {'I', ROW_FIELD_INTEGER},
+    [ARRAY_LOGICAL] = {'L', ROW_FIELD_WORD},
+    [ARRAY_STRING] = {'S', ROW_FIELD_WORD},
 };
 
 #define NAME(text)                                                                                 \
@@ -149,7 +149,7 @@ enum status xyz_columns_shape(const struct xyz_columns *columns, struct arena *a
                               struct row_shape *shape, struct error *err)
 {
     static const struct row_field POSITION[] = {
-        {FIELD_REAL, "x"}, {FIELD_REAL, "y"}, {FIELD_REAL, "z"}};
+        {ROW_FIELD_REAL, "x"}, {ROW_FIELD_REAL, "y"}, {ROW_FIELD_REAL, "z"}};
     struct row_field *fields = arena_alloc(arena, columns->field_count * sizeof *fields);
     if (!fields)
         return error_no_memory(err);

@@ -184,9 +184,9 @@ static bool is_usable(const struct noted_name *noted, enum label label)
     return xyz_tensor(noted->pair, values) && (label != LABEL_VIRIAL || noted->header->has_cell);
 }
 
-static void copy_name(char out[READING_TEXT], struct view name)
+static void copy_name(char out[READ_OPTION_BYTES], struct view name)
 {
-    snprintf(out, READING_TEXT, "%.*s", VIEW_ARGS(name));
+    snprintf(out, READ_OPTION_BYTES, "%.*s", VIEW_ARGS(name));
 }
 
 static void note_candidate(struct label_candidate *candidate, const struct noted_name *noted,
@@ -243,18 +243,18 @@ static void list_name(char *list, size_t size, struct view name)
         snprintf(list + used, size - used, "%s%.*s", used ? ", " : "", VIEW_ARGS(name));
 }
 
-void xyz_labels_note(struct label_survey *survey, const struct read_options *options,
+void xyz_labels_note(struct label_findings *findings, const struct read_options *options,
                      const struct xyz_header *header)
 {
     for (enum label label = 0; label < LABEL_COUNT; label++)
-        note_label(&survey->labels[label], key_of(options, label), label, header);
-    if (*survey->columns)
+        note_label(&findings->labels[label], key_of(options, label), label, header);
+    if (*findings->columns)
         return;
     for (size_t i = 0; i < header->columns.count; i++)
-        list_name(survey->columns, sizeof survey->columns, header->columns.items[i].name);
+        list_name(findings->columns, sizeof findings->columns, header->columns.items[i].name);
     for (size_t i = 0; i < header->pairs.count; i++)
         if (!header->pairs.items[i].is_taken)
-            list_name(survey->keys, sizeof survey->keys, header->pairs.items[i].key);
+            list_name(findings->keys, sizeof findings->keys, header->pairs.items[i].key);
 }
 
 static void warn_if_odd(const struct label_candidate *taken, enum label label,
@@ -267,7 +267,7 @@ static void warn_if_odd(const struct label_candidate *taken, enum label label,
 }
 
 /* False if the file has no candidate at all. */
-static bool choose(const struct label_notes *notes, enum label label, char key[READING_TEXT],
+static bool choose(const struct label_notes *notes, enum label label, char key[READ_OPTION_BYTES],
                    struct bytes *warnings)
 {
     const struct label_candidate *plain = &notes->candidates[PREFIX_NONE],
@@ -289,18 +289,18 @@ static bool choose(const struct label_notes *notes, enum label label, char key[R
                      plain->name, LABELS[label].names[0], other->alone_line, other->name,
                      LABELS[label].option);
     warn_if_odd(taken, label, warnings);
-    memcpy(key, taken->name, READING_TEXT);
+    memcpy(key, taken->name, READ_OPTION_BYTES);
     return *key;
 }
 
-static enum status check_asked(const struct label_survey *survey, enum label label, const char *key,
-                               struct bytes *warnings, struct error *err)
+static enum status check_asked(const struct label_findings *findings, enum label label,
+                               const char *key, struct bytes *warnings, struct error *err)
 {
     if (label == LABEL_STRESS && mentions(view_of(key), LABEL_VIRIAL))
         label = LABEL_VIRIAL;
-    const struct label_candidate *asked = &survey->labels[label].asked;
+    const struct label_candidate *asked = &findings->labels[label].asked;
     const char *kind = label == LABEL_FORCES ? "column" : "key";
-    const char *names = label == LABEL_FORCES ? survey->columns : survey->keys;
+    const char *names = label == LABEL_FORCES ? findings->columns : findings->keys;
     warn_if_odd(asked, label, warnings);
     if (*asked->name)
         return STATUS_OK;
@@ -311,23 +311,23 @@ static enum status check_asked(const struct label_survey *survey, enum label lab
         LABELS[label].option, key, kind, *names ? names : "none", LABELS[label].option);
 }
 
-enum status xyz_labels_settle(const struct label_survey *survey, struct read_options *options,
+enum status xyz_labels_settle(const struct label_findings *findings, struct read_options *options,
                               struct bytes *warnings, struct error *err)
 {
     for (enum label label = 0; label <= LABEL_STRESS; label++) {
-        const struct label_notes *notes = &survey->labels[label];
+        const struct label_notes *notes = &findings->labels[label];
         char *key = (char *)options + LABELS[label].offset;
         if (*key) {
-            TRY(check_asked(survey, label, key, warnings, err));
+            TRY(check_asked(findings, label, key, warnings, err));
             continue;
         }
         if (choose(notes, label, key, warnings) ||
             (label == LABEL_STRESS &&
-             choose(&survey->labels[LABEL_VIRIAL], LABEL_VIRIAL, key, warnings)))
+             choose(&findings->labels[LABEL_VIRIAL], LABEL_VIRIAL, key, warnings)))
             continue;
         const char *similar = *notes->similar || label != LABEL_STRESS
                                   ? notes->similar
-                                  : survey->labels[LABEL_VIRIAL].similar;
+                                  : findings->labels[LABEL_VIRIAL].similar;
         if (*similar)
             warnings_add(warnings, "the frames have no %s; to take \"%s\", ingest with %s=%s",
                          LABELS[label].names[0], similar, LABELS[label].option, similar);

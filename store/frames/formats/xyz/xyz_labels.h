@@ -11,19 +11,19 @@ enum label_prefix { PREFIX_NONE, PREFIX_REF, PREFIX_DFT, PREFIX_COUNT };
 
 /* The first sighting of a name. Lines are 0 for never. */
 struct label_candidate {
-    char name[READING_TEXT];
+    char name[READ_OPTION_BYTES];
     uint64_t odd_line;   /* where its value was of no use */
     uint64_t alone_line; /* where the frame did not have the plain name too */
 };
 
 struct label_notes {
     struct label_candidate candidates[PREFIX_COUNT];
-    struct label_candidate asked; /* the one that an option names */
-    char similar[READING_TEXT];   /* a name such as "md_energy", which is never taken unasked */
+    struct label_candidate asked;    /* the one that an option names */
+    char similar[READ_OPTION_BYTES]; /* a name such as "md_energy", which is never taken unasked */
 };
 
 /* Plain data; a zeroed one has seen nothing. */
-struct label_survey {
+struct label_findings {
     struct label_notes labels[LABEL_COUNT];
     char keys[256]; /* of the first frame, for messages */
     char columns[256];
@@ -38,12 +38,12 @@ struct xyz_header {
     bool is_sampled; /* one of the first frames, which a scan looks at more closely */
 };
 
-void xyz_labels_note(struct label_survey *survey, const struct read_options *options,
+void xyz_labels_note(struct label_findings *findings, const struct read_options *options,
                      const struct xyz_header *header);
 
 /* Fills in the keys that `options` leaves open. STATUS_BAD_FILE if no frame has one that it names.
  */
-enum status xyz_labels_settle(const struct label_survey *survey, struct read_options *options,
+enum status xyz_labels_settle(const struct label_findings *findings, struct read_options *options,
                               struct bytes *warnings, struct error *err);
 
 /* The column of the forces, or NULL. */

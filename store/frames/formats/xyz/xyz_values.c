@@ -124,12 +124,12 @@ static bool is_plain_decimal(struct view token)
     return at == token.size;
 }
 
-static bool write_number(struct json_writer *json, struct view item)
+static bool write_number(struct bulk_json *json, struct view item)
 {
     int64_t whole;
     double real;
     if (is_plain_decimal(item)) {
-        json_write_raw(json, NULL, item);
+        bulk_json_raw(json, NULL, item);
         return true;
     }
     /* Without a point, "12d3" is more likely a hash than a Fortran number. */
@@ -138,24 +138,24 @@ static bool write_number(struct json_writer *json, struct view item)
          (memchr(item.data, 'd', item.size) || memchr(item.data, 'D', item.size))))
         return false;
     if (view_to_i64(view_after(item, item.data[0] == '+'), &whole))
-        json_write_i64(json, NULL, whole);
+        bulk_json_i64(json, NULL, whole);
     else
-        json_write_double(json, NULL, real);
+        bulk_json_double(json, NULL, real);
     return true;
 }
 
-static bool write_logical(struct json_writer *json, struct view item)
+static bool write_logical(struct bulk_json *json, struct view item)
 {
     bool truth;
     if (!xyz_logical(item, &truth))
         return false;
-    json_write_bool(json, NULL, truth);
+    bulk_json_bool(json, NULL, truth);
     return true;
 }
 
 /* One item is a scalar. Writes nothing unless `write` takes every item. */
-static bool write_list(struct json_writer *json, struct view text,
-                       bool (*write)(struct json_writer *, struct view))
+static bool write_list(struct bulk_json *json, struct view text,
+                       bool (*write)(struct bulk_json *, struct view))
 {
     struct value_list list = {text};
     struct view first, item;
@@ -163,13 +163,13 @@ static bool write_list(struct json_writer *json, struct view text,
         return false;
     if (!take_item(&list, &item))
         return write(json, first);
-    struct json_writer before = *json;
+    struct bulk_json before = *json;
     size_t size = json->out->size;
-    json_write_array(json, NULL);
+    bulk_json_array(json, NULL);
     bool fits = write(json, first) && write(json, item);
     while (fits && take_item(&list, &item))
         fits = write(json, item);
-    json_write_array_end(json);
+    bulk_json_array_end(json);
     if (fits && !has_decimal_commas(&list))
         return true;
     *json = before;
@@ -177,17 +177,17 @@ static bool write_list(struct json_writer *json, struct view text,
     return false;
 }
 
-static bool write_json(struct json_writer *json, struct view text)
+static bool write_json(struct bulk_json *json, struct view text)
 {
-    struct json_span span;
+    struct raw_json span;
     struct error ignored;
-    if (json_scan(text, STATUS_BAD_FILE, &span, &ignored) != STATUS_OK)
+    if (raw_json_scan(text, STATUS_BAD_FILE, &span, &ignored) != STATUS_OK)
         return false;
-    json_write_raw(json, NULL, span.text);
+    bulk_json_raw(json, NULL, span.text);
     return true;
 }
 
-static bool write_typed(struct json_writer *json, const struct xyz_pair *pair)
+static bool write_typed(struct bulk_json *json, const struct xyz_pair *pair)
 {
     struct view text = pair->value;
     bool bracketed = pair->spelling == XYZ_BRACKETED;
@@ -221,26 +221,26 @@ static bool grow_in_arena(struct bytes *bytes, size_t capacity)
 }
 
 enum status xyz_metadata(const struct xyz_pairs *pairs, struct arena *arena,
-                         struct json_span *metadata, struct error *err)
+                         struct raw_json *metadata, struct error *err)
 {
     struct arena_text text = {{.grow = grow_in_arena}, arena};
-    struct json_writer json = {.out = &text.bytes};
+    struct bulk_json json = {.out = &text.bytes};
     bool has_comment = pairs->comment.size > 0;
-    json_write_object(&json, NULL);
+    bulk_json_object(&json, NULL);
     for (size_t i = 0; i < pairs->count; i++) {
         const struct xyz_pair *pair = &pairs->items[i];
         if (pair->is_taken)
             continue;
         has_comment = has_comment && !view_is(pair->key, "comment");
-        json_write_key(&json, pair->key);
+        bulk_json_key(&json, pair->key);
         if (pair->spelling == XYZ_BARE_KEY)
-            json_write_bool(&json, NULL, true);
+            bulk_json_bool(&json, NULL, true);
         else if (!write_typed(&json, pair))
-            json_write_view(&json, NULL, pair->value);
+            bulk_json_view(&json, NULL, pair->value);
     }
     if (has_comment)
-        json_write_view(&json, "comment", pairs->comment);
-    json_write_object_end(&json);
-    *metadata = (struct json_span){SPAN_OBJECT, bytes_view(&text.bytes)};
+        bulk_json_view(&json, "comment", pairs->comment);
+    bulk_json_object_end(&json);
+    *metadata = (struct raw_json){RAW_JSON_OBJECT, bytes_view(&text.bytes)};
     return bytes_status(&text.bytes, err);
 }

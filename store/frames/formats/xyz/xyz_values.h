@@ -18,4 +18,4 @@ bool xyz_tensor(const struct xyz_pair *pair, double tensor[9]);
 
 /* The comment, and the pairs that are not taken, as a JSON object in `arena`. */
 enum status xyz_metadata(const struct xyz_pairs *pairs, struct arena *arena,
-                         struct json_span *metadata, struct error *err);
+                         struct raw_json *metadata, struct error *err);

@@ -29,7 +29,7 @@ struct output_columns {
 static void put_real(const struct frame *frame, const void *values, size_t index, struct bytes *out)
 {
     (void)frame;
-    convert_put_real(out, ((const double *)values)[index]);
+    frame_writer_put_real(out, ((const double *)values)[index]);
 }
 
 static void put_integer(const struct frame *frame, const void *values, size_t index,
@@ -69,7 +69,8 @@ static void put_id(const struct frame *frame, const void *values, size_t index, 
 static void put_momentum(const struct frame *frame, const void *velocities, size_t index,
                          struct bytes *out)
 {
-    convert_put_real(out, ((const double *)velocities)[index] * frame_atom_mass(frame, index / 3));
+    frame_writer_put_real(out,
+                          ((const double *)velocities)[index] * frame_atom_mass(frame, index / 3));
 }
 
 static void put_atom_moves(const struct frame *frame, const void *masks, size_t index,
@@ -173,16 +174,16 @@ static void put_labels(const struct frame *frame, struct bytes *out)
 {
     if (frame->has_energy) {
         bytes_put_text(out, " energy=");
-        convert_put_real(out, frame->energy);
+        frame_writer_put_real(out, frame->energy);
     }
     for (size_t i = 0; frame->has_stress && i < 9; i++) {
         bytes_put_text(out, i ? " " : " stress=\"");
-        convert_put_real(out, frame->stress[i % 3 * 3 + i / 3]);
+        frame_writer_put_real(out, frame->stress[i % 3 * 3 + i / 3]);
         bytes_put_text(out, i == 8 ? "\"" : "");
     }
     if (isfinite(frame->stated_fmax)) {
         bytes_put_text(out, " fmax=");
-        convert_put_real(out, frame->stated_fmax);
+        frame_writer_put_real(out, frame->stated_fmax);
     }
 }
 
@@ -218,9 +219,9 @@ enum status xyz_write(const struct frame *frame, const struct key_rules *rules,
     list_columns(frame, &columns);
     number_put_u64(out, frame->natoms);
     bytes_put_char(out, '\n');
-    if (convert_has_cell(frame)) {
+    if (frame_writer_has_cell(frame)) {
         bytes_put_text(out, "Lattice=\"");
-        convert_put_reals(out, frame->cell, 9);
+        frame_writer_put_reals(out, frame->cell, 9);
         bytes_put_text(out, "\" ");
     }
     put_properties(&columns, out);

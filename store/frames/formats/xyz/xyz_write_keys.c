@@ -49,24 +49,26 @@ static bool stays_a_string(struct view text)
 }
 
 /* The length of an array whose items are all of one kind, a number or a logical; else 0. */
-static size_t flat_length(struct json_span array, enum span_kind *kind)
+static size_t flat_length(struct raw_json array, enum raw_json_kind *kind)
 {
-    struct json_span item;
+    struct raw_json item;
     size_t count = 0;
-    for (struct view rest = array.text; json_scan_item(&rest, &item); *kind = item.kind, count++)
-        if ((item.kind != SPAN_NUMBER && item.kind != SPAN_BOOL) || (count && item.kind != *kind))
+    for (struct view rest = array.text; raw_json_next_item(&rest, &item);
+         *kind = item.kind, count++)
+        if ((item.kind != RAW_JSON_NUMBER && item.kind != RAW_JSON_BOOL) ||
+            (count && item.kind != *kind))
             return 0;
     return count;
 }
 
 /* Equal for values of equal shape, and 0 for a ragged array, which makes ASE refuse the file. */
-static uint64_t shape_of(struct json_span value)
+static uint64_t shape_of(struct raw_json value)
 {
-    struct json_span item;
+    struct raw_json item;
     uint64_t count = 0, shape = 1;
-    if (value.kind != SPAN_ARRAY)
+    if (value.kind != RAW_JSON_ARRAY)
         return 1;
-    for (struct view rest = value.text; json_scan_item(&rest, &item); count++) {
+    for (struct view rest = value.text; raw_json_next_item(&rest, &item); count++) {
         uint64_t earlier = shape;
         shape = shape_of(item);
         if (!shape || (count && shape != earlier))
@@ -75,36 +77,36 @@ static uint64_t shape_of(struct json_span value)
     return shape * 0x9E3779B185EBCA87 + count;
 }
 
-static void put_scalar(struct bytes *out, struct json_span value)
+static void put_scalar(struct bytes *out, struct raw_json value)
 {
     bool truth;
-    bytes_put_view(out, json_span_bool(value, &truth) ? view_of(truth ? "T" : "F") : value.text);
+    bytes_put_view(out, raw_json_bool(value, &truth) ? view_of(truth ? "T" : "F") : value.text);
 }
 
-static void put_list(struct bytes *out, struct json_span array)
+static void put_list(struct bytes *out, struct raw_json array)
 {
-    struct json_span item;
+    struct raw_json item;
     char before = '"';
-    for (struct view rest = array.text; json_scan_item(&rest, &item); before = ' ') {
+    for (struct view rest = array.text; raw_json_next_item(&rest, &item); before = ' ') {
         bytes_put_char(out, before);
         put_scalar(out, item);
     }
     bytes_put_char(out, '"');
 }
 
-static enum status put_value(struct bytes *out, struct view key, struct json_span value,
+static enum status put_value(struct bytes *out, struct view key, struct raw_json value,
                              struct arena *arena, struct error *err)
 {
     struct view text = value.text;
-    enum span_kind kind = SPAN_NULL;
-    if (value.kind == SPAN_STRING && !json_span_string(value, arena, &text))
+    enum raw_json_kind kind = RAW_JSON_NULL;
+    if (value.kind == RAW_JSON_STRING && !raw_json_string(value, arena, &text))
         return error_no_memory(err);
-    if (value.kind == SPAN_NUMBER || value.kind == SPAN_BOOL)
+    if (value.kind == RAW_JSON_NUMBER || value.kind == RAW_JSON_BOOL)
         put_scalar(out, value);
-    else if (value.kind == SPAN_ARRAY && flat_length(value, &kind) > 1)
+    else if (value.kind == RAW_JSON_ARRAY && flat_length(value, &kind) > 1)
         put_list(out, value);
-    else if (value.kind == SPAN_STRING ? stays_a_string(text) || view_is_any_case(key, "uid")
-                                       : !shape_of(value))
+    else if (value.kind == RAW_JSON_STRING ? stays_a_string(text) || view_is_any_case(key, "uid")
+                                           : !shape_of(value))
         put_word(out, "", text);
     else
         put_json(out, value.text);
@@ -112,20 +114,20 @@ static enum status put_value(struct bytes *out, struct view key, struct json_spa
 }
 
 /* ASE refuses a `virial` that is anything but nine numbers. */
-static bool is_odd_virial(struct view key, struct json_span value)
+static bool is_odd_virial(struct view key, struct raw_json value)
 {
-    enum span_kind kind = SPAN_NULL;
-    return view_is(key, "virial") &&
-           (value.kind != SPAN_ARRAY || flat_length(value, &kind) != 9 || kind != SPAN_NUMBER);
+    enum raw_json_kind kind = RAW_JSON_NULL;
+    return view_is(key, "virial") && (value.kind != RAW_JSON_ARRAY ||
+                                      flat_length(value, &kind) != 9 || kind != RAW_JSON_NUMBER);
 }
 
 /* CON's `time` and `timestep` stay as written, so their unit must come along. */
-static enum status put_time_unit(struct bytes *out, struct json_span units, struct arena *arena,
+static enum status put_time_unit(struct bytes *out, struct raw_json units, struct arena *arena,
                                  struct error *err)
 {
-    struct json_span key, value;
-    for (struct view rest = units.text; json_scan_member(&rest, &key, &value);)
-        if (json_span_is(key, "time")) {
+    struct raw_json key, value;
+    for (struct view rest = units.text; raw_json_next_member(&rest, &key, &value);)
+        if (raw_json_is(key, "time")) {
             bytes_put_text(out, " time_unit=");
             return put_value(out, view_of(""), value, arena, err);
         }
@@ -135,19 +137,19 @@ static enum status put_time_unit(struct bytes *out, struct json_span units, stru
 enum status xyz_write_keys(const struct frame *frame, const struct key_rules *rules,
                            struct arena *scratch, struct bytes *out, struct error *err)
 {
-    struct json_span key, value, units = {0};
+    struct raw_json key, value, units = {0};
     struct view name;
     bool has_time = false;
-    for (struct view rest = frame->metadata.text; json_scan_member(&rest, &key, &value);) {
-        if (!json_span_string(key, scratch, &name))
+    for (struct view rest = frame->metadata.text; raw_json_next_member(&rest, &key, &value);) {
+        if (!raw_json_string(key, scratch, &name))
             return error_no_memory(err);
-        enum key_fate fate = convert_key_fate(name, frame, rules);
+        enum key_fate fate = frame_writer_key_fate(name, frame, rules);
         has_time |= view_is(name, "time") || view_is(name, "timestep");
-        if (fate == KEY_REPLACED) {
+        if (fate == FATE_REPLACED) {
             units = view_is(name, "units") ? value : units;
             continue;
         }
-        bool renamed = fate == KEY_RENAMED || !name.size || is_odd_virial(name, value);
+        bool renamed = fate == FATE_RENAMED || !name.size || is_odd_virial(name, value);
         bytes_put_char(out, ' ');
         put_word(out, renamed ? RENAMED_PREFIX : "", name);
         bytes_put_char(out, '=');

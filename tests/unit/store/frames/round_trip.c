@@ -39,7 +39,7 @@ static void decode_group(struct run *run, const struct encoded_group *group)
     }
 }
 
-static enum status encode_piece(struct run *run, const struct piece *piece, struct view text,
+static enum status encode_piece(struct run *run, const struct text_piece *piece, struct view text,
                                 struct error *err)
 {
     assert_int_equal(piece->offset, run->text.size);
@@ -68,10 +68,10 @@ static enum status encode_piece(struct run *run, const struct piece *piece, stru
 
 static void scan_text(struct round_trip *trip, struct view text)
 {
-    struct scan_request request = {memfd_create("text", 0), text.size, FORMAT_CON, trip->options,
-                                   trip->allow_partial_tail};
+    struct frame_scan_request request = {memfd_create("text", 0), text.size, FORMAT_CON,
+                                         trip->options, trip->allow_partial_tail};
     assert_int_equal(file_write(request.fd, text, &trip->err), STATUS_OK);
-    trip->status = scan_frames(&request, &trip->outline, &trip->err);
+    trip->status = frame_scan_file(&request, &trip->outline, &trip->err);
     file_close(&request.fd);
 }
 
@@ -85,7 +85,7 @@ void round_trip_run(struct round_trip *trip, struct view text)
     assert_int_equal(group_decoder_open(&run.decoder, &err), STATUS_OK);
 
     bytes_put_view(&run.text, bytes_view(&trip->outline.head));
-    const struct piece *pieces = (const struct piece *)trip->outline.pieces.data;
+    const struct text_piece *pieces = (const struct text_piece *)trip->outline.pieces.data;
     for (size_t i = 0; i < trip->outline.pieces.size / sizeof *pieces; i++)
         if (encode_piece(&run, &pieces[i], text, &err) != STATUS_OK) {
             trip->status = err.status;
@@ -113,7 +113,7 @@ void round_trip_accept(struct round_trip *trip, struct view text)
 
 void round_trip_close(struct round_trip *trip)
 {
-    outline_close(&trip->outline);
+    file_outline_close(&trip->outline);
     arena_close(&trip->arena);
 }
 

@@ -15,7 +15,7 @@ struct round_trip {
 
     enum status status;
     struct error err; /* the fault on the lowest line */
-    struct outline outline;
+    struct file_outline outline;
     struct frame *frames; /* [outline.frames] */
     size_t groups;
     size_t groups_as_text;

@@ -4,11 +4,11 @@
 
 #include <math.h>
 
-static struct json_span scanned(const char *text)
+static struct raw_json scanned(const char *text)
 {
-    struct json_span span;
+    struct raw_json span;
     struct error err;
-    if (json_scan(view_of(text), STATUS_BAD_FILE, &span, &err) != STATUS_OK)
+    if (raw_json_scan(view_of(text), STATUS_BAD_FILE, &span, &err) != STATUS_OK)
         fail_msg("%s: %s", text, err.message);
     return span;
 }
@@ -16,22 +16,22 @@ static struct json_span scanned(const char *text)
 static void the_writer_places_commas_and_escapes(void **state)
 {
     struct bytes out = {0};
-    struct json_writer json = {.out = &out};
-    json_write_object(&json, NULL);
-    json_write_array(&json, "a");
-    json_write_object(&json, NULL);
-    json_write_object_end(&json);
-    json_write_i64(&json, NULL, -1);
-    json_write_double(&json, NULL, NAN);
-    json_write_double(&json, NULL, INFINITY);
-    json_write_double(&json, NULL, -INFINITY);
-    json_write_string(&json, NULL, NULL);
-    json_write_raw(&json, NULL, view_of("[2]"));
-    json_write_array_end(&json);
-    json_write_key(&json, (struct view){"k\0", 2});
-    json_write_bool(&json, NULL, true);
-    json_write_string(&json, "s", "\"\\\n\xc3\xa9\xe9");
-    json_write_object_end(&json);
+    struct bulk_json json = {.out = &out};
+    bulk_json_object(&json, NULL);
+    bulk_json_array(&json, "a");
+    bulk_json_object(&json, NULL);
+    bulk_json_object_end(&json);
+    bulk_json_i64(&json, NULL, -1);
+    bulk_json_double(&json, NULL, NAN);
+    bulk_json_double(&json, NULL, INFINITY);
+    bulk_json_double(&json, NULL, -INFINITY);
+    bulk_json_string(&json, NULL, NULL);
+    bulk_json_raw(&json, NULL, view_of("[2]"));
+    bulk_json_array_end(&json);
+    bulk_json_key(&json, (struct view){"k\0", 2});
+    bulk_json_bool(&json, NULL, true);
+    bulk_json_string(&json, "s", "\"\\\n\xc3\xa9\xe9");
+    bulk_json_object_end(&json);
     assert_view_is(bytes_view(&out),
                    "{\"a\":[{},-1,\"NaN\",\"Infinity\",\"-Infinity\",null,[2]],\"k\\u0000\":true,"
                    "\"s\":\"\\\"\\\\\\u000a\xc3\xa9\\u00e9\"}");
@@ -60,9 +60,9 @@ static void invalid_json_is_refused_with_its_byte(void **state)
         {"\"\xff\"", "not UTF-8"},
     };
     for (size_t i = 0; i < COUNT_OF(CASES); i++) {
-        struct json_span span;
+        struct raw_json span;
         struct error err;
-        assert_int_equal(json_scan(view_of(CASES[i][0]), STATUS_BAD_FILE, &span, &err),
+        assert_int_equal(raw_json_scan(view_of(CASES[i][0]), STATUS_BAD_FILE, &span, &err),
                          STATUS_BAD_FILE);
         assert_contains(err.message, CASES[i][1]);
     }
@@ -71,32 +71,33 @@ static void invalid_json_is_refused_with_its_byte(void **state)
 static void nesting_stops_at_64(void **state)
 {
     char text[130];
-    struct json_span span;
+    struct raw_json span;
     struct error err;
     memset(text, '[', 65);
     memset(text + 65, ']', 65);
-    assert_int_equal(json_scan((struct view){text + 1, 128}, STATUS_BAD_FILE, &span, &err), 0);
-    assert_int_equal(json_scan((struct view){text, 130}, STATUS_BAD_FILE, &span, &err),
+    assert_int_equal(raw_json_scan((struct view){text + 1, 128}, STATUS_BAD_FILE, &span, &err), 0);
+    assert_int_equal(raw_json_scan((struct view){text, 130}, STATUS_BAD_FILE, &span, &err),
                      STATUS_BAD_FILE);
 }
 
 static void members_and_items_are_walked_in_order(void **state)
 {
-    static const enum span_kind KINDS[] = {SPAN_NULL, SPAN_ARRAY, SPAN_STRING, SPAN_OBJECT};
+    static const enum raw_json_kind KINDS[] = {RAW_JSON_NULL, RAW_JSON_ARRAY, RAW_JSON_STRING,
+                                               RAW_JSON_OBJECT};
     struct view rest = scanned(" { \"\\u0061\" : [null, [ ] ,\"]\",{ }] , \"b\":false } ").text;
-    struct json_span key, value, item;
+    struct raw_json key, value, item;
     bool truth = true;
-    assert_true(json_scan_member(&rest, &key, &value));
-    assert_true(json_span_is(key, "a") && !json_span_is(key, "ab") && !json_span_is(key, ""));
+    assert_true(raw_json_next_member(&rest, &key, &value));
+    assert_true(raw_json_is(key, "a") && !raw_json_is(key, "ab") && !raw_json_is(key, ""));
     for (size_t i = 0; i < COUNT_OF(KINDS); i++) {
-        assert_true(json_scan_item(&value.text, &item));
+        assert_true(raw_json_next_item(&value.text, &item));
         assert_int_equal(item.kind, KINDS[i]);
     }
-    assert_false(json_scan_item(&value.text, &item));
-    assert_false(json_scan_member(&item.text, &key, &value));
-    assert_true(json_scan_member(&rest, &key, &value));
-    assert_true(json_span_bool(value, &truth) && !truth);
-    assert_false(json_scan_member(&rest, &key, &value));
+    assert_false(raw_json_next_item(&value.text, &item));
+    assert_false(raw_json_next_member(&item.text, &key, &value));
+    assert_true(raw_json_next_member(&rest, &key, &value));
+    assert_true(raw_json_bool(value, &truth) && !truth);
+    assert_false(raw_json_next_member(&rest, &key, &value));
 }
 
 static void values_are_read_only_as_their_own_kind(void **state)
@@ -105,14 +106,14 @@ static void values_are_read_only_as_their_own_kind(void **state)
     struct view string;
     uint64_t whole;
     double real;
-    assert_true(json_span_u64(scanned("18446744073709551615"), &whole) && whole == UINT64_MAX);
-    assert_false(json_span_u64(scanned("1.0"), &whole));
-    assert_false(json_span_u64(scanned("\"1\""), &whole));
-    assert_true(json_span_double(scanned("-2.5e1"), &real) && real == -25);
+    assert_true(raw_json_u64(scanned("18446744073709551615"), &whole) && whole == UINT64_MAX);
+    assert_false(raw_json_u64(scanned("1.0"), &whole));
+    assert_false(raw_json_u64(scanned("\"1\""), &whole));
+    assert_true(raw_json_double(scanned("-2.5e1"), &real) && real == -25);
     assert_true(
-        json_span_string(scanned("\"\\n\\/\\u00e9\\u20ac\\ud83d\\ude00\""), &arena, &string));
+        raw_json_string(scanned("\"\\n\\/\\u00e9\\u20ac\\ud83d\\ude00\""), &arena, &string));
     assert_view_is(string, "\n/\xc3\xa9\xe2\x82\xac\xf0\x9f\x98\x80");
-    assert_false(json_span_string(scanned("[7]"), &arena, &string));
+    assert_false(raw_json_string(scanned("[7]"), &arena, &string));
     arena_close(&arena);
 }
 

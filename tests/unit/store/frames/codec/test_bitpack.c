@@ -10,11 +10,11 @@ static void assert_round_trip(const int64_t *values, size_t count, const int64_t
 {
     struct bytes packed = {0};
     int64_t unpacked[MOST];
-    lane_pack(values, count, reference, &packed);
-    char *copy = calloc(1, packed.size + LANE_PADDING);
+    bitpack_encode(values, count, reference, &packed);
+    char *copy = calloc(1, packed.size + BITPACK_PADDING);
     assert_non_null(copy);
     struct reader in = {{memcpy(copy, packed.data, packed.size), packed.size}};
-    lane_unpack(&in, count, reference, unpacked);
+    bitpack_decode(&in, count, reference, unpacked);
     assert_false(in.failed);
     assert_int_equal(in.rest.size, 0);
     assert_memory_equal(unpacked, values, count * sizeof *values);

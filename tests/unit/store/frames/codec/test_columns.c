@@ -19,7 +19,7 @@ static struct frame water(const char *metadata)
                           .fixed = FREE,
                           .cell = {2, 0, 0, 0, 3, 0, 0, 0, 4},
                           .stated_fmax = NAN,
-                          .metadata = {SPAN_OBJECT, view_of(metadata)}};
+                          .metadata = {RAW_JSON_OBJECT, view_of(metadata)}};
 }
 
 static int open_builder(void **state)

@@ -62,7 +62,7 @@ static void large_files_and_frames_are_cut_into_pieces_of_whole_groups(void **st
     write_rattling_frames(&text, 2, 30000, "%11.6f "); /* these two fill a group by its bytes */
     write_rattling_frames(&text, 300, 100, "%11.6f "); /* and four of these groups fill a piece */
     round_trip_accept(&trip, bytes_view(&text));
-    const struct piece *pieces = (const struct piece *)trip.outline.pieces.data;
+    const struct text_piece *pieces = (const struct text_piece *)trip.outline.pieces.data;
     assert_int_equal(trip.outline.pieces.size, 3 * sizeof *pieces);
     assert_true(pieces[1].first_frame == 2 && pieces[2].first_frame == 2 + 4 * GROUP_MAX_FRAMES);
     assert_int_equal(trip.groups, 6);
@@ -115,7 +115,7 @@ static void a_mutated_text_is_refused_with_a_line_or_comes_back_exactly(void **s
 static enum status decode_all(struct hash key, struct view stored, size_t frames)
 {
     struct group_decoder *decoder;
-    struct reading reading = {FORMAT_CON};
+    struct read_settings reading = {FORMAT_CON};
     struct arena arena = {0};
     struct bytes text = {0};
     struct frame frame;

@@ -9,8 +9,8 @@
 #include <stdlib.h>
 
 static const struct row_field FIELDS[] = {
-    {FIELD_WORD, "the species"},   {FIELD_REAL, "x"},          {FIELD_REAL, "y"},
-    {FIELD_INTEGER, "the charge"}, {FIELD_UNSIGNED, "the id"},
+    {ROW_FIELD_WORD, "the species"},   {ROW_FIELD_REAL, "x"},          {ROW_FIELD_REAL, "y"},
+    {ROW_FIELD_INTEGER, "the charge"}, {ROW_FIELD_UNSIGNED, "the id"},
 };
 static const struct row_shape MIXED = {FIELDS, 5, 4, "atom"}, NUMBERS = {FIELDS + 1, 4, 3, "atom"};
 static const struct row_shape ONE_REAL = {FIELDS + 1, 1, 1, "number"};
@@ -19,8 +19,8 @@ struct packed {
     enum status status;
     struct error err;
     struct bytes lists;
-    struct table table; /* as unpacked from the lists */
-    struct table_dictionaries dictionaries;
+    struct row_table table; /* as unpacked from the lists */
+    struct row_table_dictionaries dictionaries;
     struct arena arena;
 };
 
@@ -36,20 +36,20 @@ static void pack(struct packed *packed, struct view text, size_t rows,
                                    .words = &packed->dictionaries.words,
                                    .arena = &packed->arena,
                                    .portable = portable};
-    struct table parsed;
+    struct row_table parsed;
     bool cut;
     packed->status = rows_parse(&request, &parsed, &cut, &packed->err);
     if (packed->status != STATUS_OK)
         return;
-    assert_int_equal(table_pack(&parsed, NULL, &packed->dictionaries, &packed->arena,
-                                &packed->lists, &packed->err),
+    assert_int_equal(row_table_pack(&parsed, NULL, &packed->dictionaries, &packed->arena,
+                                    &packed->lists, &packed->err),
                      STATUS_OK);
-    assert_non_null(bytes_reserve(&packed->lists, LANE_PADDING));
-    struct table_source source = {
+    assert_non_null(bytes_reserve(&packed->lists, BITPACK_PADDING));
+    struct row_table_source source = {
         {bytes_view(&packed->lists)}, &packed->dictionaries, &packed->arena, SIZE_MAX};
-    assert_int_equal(table_unpack(&source, NULL, &packed->table, &packed->err), STATUS_OK);
+    assert_int_equal(row_table_unpack(&source, NULL, &packed->table, &packed->err), STATUS_OK);
     struct bytes printed = {0};
-    assert_true(table_print(&packed->table, text.size, &printed));
+    assert_true(row_table_print(&packed->table, text.size, &printed));
     assert_int_equal(printed.size, parsed.text_bytes);
     assert_memory_equal(printed.data, text.data, printed.size);
     bytes_close(&printed);
@@ -58,8 +58,8 @@ static void pack(struct packed *packed, struct view text, size_t rows,
 static void packed_close(struct packed *packed)
 {
     bytes_close(&packed->lists);
-    words_close(&packed->dictionaries.words);
-    words_close(&packed->dictionaries.layouts);
+    dictionary_close(&packed->dictionaries.words);
+    dictionary_close(&packed->dictionaries.layouts);
     arena_close(&packed->arena);
 }
 
@@ -75,7 +75,7 @@ static void assert_lines_read_as_strtod_does(struct bytes *text, size_t rows)
     pack(&packed, bytes_view(text), rows, &ONE_REAL, false);
     assert_int_equal(packed.status, STATUS_OK);
     double *values = arena_array(&packed.arena, rows, sizeof *values);
-    table_reals(&packed.table, 0, 1, 1, values);
+    row_table_reals(&packed.table, 0, 1, 1, values);
     bytes_put_char(text, '\0');
     char *at = text->data;
     for (size_t row = 0; row < rows; row++) {
@@ -206,10 +206,10 @@ static void lanes_of_every_width_and_length_come_back(void **state)
             values[i] = (int64_t)((uint64_t)reference[i] + (next_random(&seed) >> round % 64));
         }
         struct bytes list = {0};
-        lane_pack(values, count, given, &list);
-        assert_non_null(bytes_reserve(&list, LANE_PADDING));
+        bitpack_encode(values, count, given, &list);
+        assert_non_null(bytes_reserve(&list, BITPACK_PADDING));
         struct reader in = {bytes_view(&list)};
-        lane_unpack(&in, count, given, unpacked);
+        bitpack_decode(&in, count, given, unpacked);
         assert_true(!in.failed && !in.rest.size);
         assert_memory_equal(unpacked, values, count * sizeof *values);
         bytes_close(&list);

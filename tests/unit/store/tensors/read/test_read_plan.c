@@ -59,7 +59,7 @@ static int tear_down(void **state)
 struct example {
     uint64_t dims[MOST_AXES];
     struct tensor tensor;
-    struct selection selection;
+    struct tensor_selection selection;
     char slice[256];
     uint64_t *kept[MOST_AXES];
     uint64_t counts[MOST_AXES];
@@ -101,7 +101,7 @@ static void choose_picks(struct fixture *fixture, struct example *example)
         for (size_t n = 0; n < picks[i].count; n++)
             example->kept[axis][example->counts[axis]++] = picks[i].first + n;
     }
-    example->selection = (struct selection){picks, count, axis};
+    example->selection = (struct tensor_selection){picks, count, axis};
 }
 
 static void choose_term(struct fixture *fixture, struct example *example, size_t axis)
@@ -162,7 +162,9 @@ static void put_expected(const struct fixture *fixture, const struct example *ex
     const unsigned char *data = fixture->content + DATA_START;
     uint64_t element = source_element(example, number);
     size_t width = tensor->dtype->bits / 8;
-    size_t flip = !tensor->big_endian ? 0 : tensor->dtype->kind == KIND_COMPLEX ? 3 : width - 1;
+    size_t flip = !tensor->big_endian                         ? 0
+                  : tensor->dtype->kind == DTYPE_KIND_COMPLEX ? 3
+                                                              : width - 1;
     char value[8] = {(char)(data[element / 2] >> element % 2 * 4 & 15)};
     for (size_t i = 0; i < width; i++)
         value[i] = (char)data[element * width + (i ^ flip)];

@@ -78,7 +78,7 @@ static void names_of_any_length_are_found_and_walked_in_order(void **state)
     struct staged_model staged = stage(fixture, &draft);
     struct model model;
     struct view position = {0};
-    OK(model_publish(txn, "m", &staged, err));
+    OK(registry_publish(txn, "m", &staged, err));
     OK(registry_find_model(txn, view_of("m"), &model, err));
     for (size_t i = 0; i < draft.tensor_count; i++) {
         struct tensor found, *wanted = &draft.tensors[i];
@@ -113,17 +113,17 @@ static void replacing_discarding_and_removing_leave_no_records(void **state)
     struct staged_model first = stage(fixture, &draft), second = stage(fixture, &draft);
     struct staged_model unused = stage(fixture, &draft);
     const char *path;
-    assert_int_equal(model_source_path(txn, "m", &path, err), STATUS_NOT_FOUND);
+    assert_int_equal(registry_source_path(txn, "m", &path, err), STATUS_NOT_FOUND);
 
-    OK(model_publish(txn, "m", &first, err));
-    OK(model_publish(txn, "m", &second, err));
-    OK(model_discard(txn, &unused, err));
-    OK(model_source_path(txn, "m", &path, err));
+    OK(registry_publish(txn, "m", &first, err));
+    OK(registry_publish(txn, "m", &second, err));
+    OK(registry_discard(txn, &unused, err));
+    OK(registry_source_path(txn, "m", &path, err));
     assert_string_equal(path, draft.source.path);
     assert_int_equal(count_records(fixture, TABLE_TENSORS), draft.tensor_count);
 
-    OK(model_remove(txn, "m", err));
-    assert_int_equal(model_remove(txn, "m", err), STATUS_NOT_FOUND);
+    OK(registry_remove(txn, "m", err));
+    assert_int_equal(registry_remove(txn, "m", err), STATUS_NOT_FOUND);
     assert_int_equal(count_records(fixture, TABLE_MODELS), 0);
     assert_int_equal(count_records(fixture, TABLE_MODEL_DETAILS), 0);
     assert_int_equal(count_records(fixture, TABLE_TENSORS), 0);

@@ -290,15 +290,17 @@ static void what_cannot_be_understood_is_warned_of(void **state)
 
 static void an_upload_is_told_by_its_first_lines(void **state)
 {
-    enum frame_format format;
+    enum frame_format_id format;
     struct error err;
-    assert_int_equal(format_guess(view_of("7\n\n" CELL TYPES), &format, &err), STATUS_OK);
+    assert_int_equal(frame_format_guess(view_of("7\n\n" CELL TYPES), &format, &err), STATUS_OK);
     assert_int_equal(format, FORMAT_CON);
-    assert_int_equal(format_guess(view_of("2\n\n1 0 0 0\n1 0 0 1\n"), &format, &err), STATUS_OK);
+    assert_int_equal(frame_format_guess(view_of("2\n\n1 0 0 0\n1 0 0 1\n"), &format, &err),
+                     STATUS_OK);
     assert_int_equal(format, FORMAT_XYZ);
-    assert_int_equal(format_guess(view_of("c4 5 690 90 90"), &format, &err), STATUS_BAD_FILE);
+    assert_int_equal(frame_format_guess(view_of("c4 5 690 90 90"), &format, &err), STATUS_BAD_FILE);
     assert_non_null(strstr(err.message, "--data-binary"));
-    assert_int_equal(format_guess((struct view){"c\0\n\0\n\0", 6}, &format, &err), STATUS_BAD_FILE);
+    assert_int_equal(frame_format_guess((struct view){"c\0\n\0\n\0", 6}, &format, &err),
+                     STATUS_BAD_FILE);
     assert_non_null(strstr(err.message, "binary"));
 }
 
