@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.20)
 project(slabd VERSION 0.1.0 LANGUAGES C)
 
 option(SLABD_FUZZ "Build the fuzz targets with libFuzzer, which needs clang" OFF)
@@ -44,32 +44,61 @@ foreach(library jansson libmicrohttpd libxxhash libzstd lmdb yaml-0.1 zlib)
 endforeach()
 find_library(UNISTRING unistring REQUIRED) # it has no pkg-config file
 
-# A layer is the C files of some folders. It links only the layers below it, and its unit tests
-# link all of it, so a call in the wrong direction fails to link.
-function(add_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "FOLDERS;USES")
-  list(TRANSFORM layer_FOLDERS APPEND /*.c)
-  file(GLOB sources CONFIGURE_DEPENDS ${layer_FOLDERS})
-  add_library(${name} STATIC ${sources})
-  target_link_libraries(${name} PUBLIC ${layer_USES})
-endfunction()
+include(packaging/Folders.cmake)
 
-add_layer(base FOLDERS base USES PkgConfig::jansson PkgConfig::libxxhash ${UNISTRING}
-          Threads::Threads m)
-add_layer(store FOLDERS store store/tensors store/frames store/frames/select store/ingest
-          store/upkeep store/hub store/cache
-          USES base PkgConfig::lmdb PkgConfig::libzstd PkgConfig::zlib)
-add_layer(worker FOLDERS store/ingest/worker USES store MPI::MPI_C)
-add_layer(server FOLDERS server server/daemon
-          USES base PkgConfig::libmicrohttpd PkgConfig::libzstd PkgConfig::zlib)
-add_layer(api FOLDERS api USES server store PkgConfig::yaml-0.1)
-set_source_files_properties(api/service/service.c PROPERTIES
-                            COMPILE_DEFINITIONS OPENAPI_PATH="${PROJECT_SOURCE_DIR}/openapi.yaml"
-                            OBJECT_DEPENDS ${PROJECT_SOURCE_DIR}/openapi.yaml)
-include(cmake/Explorer.cmake)
+# Each folder of C is a target. It may use the folders that it names, and those that they use. Only
+# a folder that stands above it in this list can be named, so there is no cycle.
+add_folder(base LINKS PkgConfig::jansson PkgConfig::libxxhash ${UNISTRING} Threads::Threads m)
+
+add_folder(server/access USES base)
+add_folder(server/compress USES base LINKS PkgConfig::libzstd PkgConfig::zlib)
+add_folder(server/metrics USES base)
+add_folder(server USES server/access server/compress server/metrics)
+add_folder(server/daemon USES server LINKS PkgConfig::libmicrohttpd)
+
+add_folder(store/core USES base LINKS PkgConfig::lmdb)
+add_folder(store/files USES base LINKS PkgConfig::libzstd PkgConfig::zlib)
+add_folder(store/json USES base)
+add_folder(store/cache USES store/core LINKS PkgConfig::libzstd)
+
+add_folder(store/tensors USES store/json)
+add_folder(store/tensors/formats USES store/tensors store/core store/files)
+add_folder(store/tensors/registry USES store/tensors/formats)
+add_folder(store/tensors/read USES store/tensors/registry)
+
+add_folder(store/frames USES store/json)
+add_folder(store/frames/text USES store/frames store/files)
+add_folder(store/frames/formats/con USES store/frames/text store/core)
+add_folder(store/frames/formats/xyz USES store/frames/text store/core)
+add_folder(store/frames/formats USES store/frames/formats/con store/frames/formats/xyz)
+add_folder(store/frames/codec USES store/frames/formats)
+add_folder(store/frames/catalog USES store/frames/codec)
+add_folder(store/frames/select USES store/frames/catalog store/tensors/formats)
+
+add_folder(store/detect USES store/frames/formats store/tensors/formats)
+add_folder(store/hub USES store/detect store/tensors/registry)
+add_folder(store/records USES store/detect store/frames/catalog store/tensors/registry)
+add_folder(store/ingest USES store/records)
+add_folder(store/upkeep USES store/records store/cache)
+add_folder(store/jobs USES store/ingest store/upkeep)
+add_folder(store/ingest/worker USES store/ingest store/upkeep LINKS MPI::MPI_C)
+
+add_folder(api/request USES server store/jobs store/frames/select)
+add_folder(api/caches USES api/request)
+add_folder(api/frames USES api/request)
+add_folder(api/hub USES api/request store/hub)
+add_folder(api/ingest USES api/request)
+add_folder(api/models USES api/request store/tensors/read)
+add_folder(api/service USES api/request server/daemon LINKS PkgConfig::yaml-0.1)
+add_folder(api USES api/caches api/frames api/hub api/ingest api/models api/service)
+include(api/service/Embed.cmake)
+
+# These two make their own targets.
+allow_includes(cli api store/ingest/worker)
+allow_includes(clients/mpi store/ingest/worker)
 add_subdirectory(cli)
-add_subdirectory(library)
-include(cmake/Install.cmake)
+add_subdirectory(clients/mpi)
+include(packaging/Install.cmake)
 
 include(CheckFunctionExists)
 set(CMAKE_REQUIRED_LIBRARIES PkgConfig::libxxhash)
@@ -79,6 +108,13 @@ if(HAVE_XXH_DISPATCH)
 endif()
 
 add_subdirectory(packaging)
+
+# For tests and fuzz targets: all of store/ that needs no MPI.
+get_property(store_targets GLOBAL PROPERTY folder_targets)
+list(FILTER store_targets INCLUDE REGEX "^store")
+list(REMOVE_ITEM store_targets store.ingest.worker)
+add_library(whole_store INTERFACE)
+target_link_libraries(whole_store INTERFACE ${store_targets})
 
 if(SLABD_TESTS)
   enable_testing()

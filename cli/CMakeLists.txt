@@ -5,4 +5,4 @@ add_executable(slabd main.c serve.c secrets.c startup.c upkeep.c demo.c demo_mod
 target_link_libraries(slabd PRIVATE flags api)
 
 add_executable(slabd-ingest ingest_main.c progress.c)
-target_link_libraries(slabd-ingest PRIVATE flags worker)
+target_link_libraries(slabd-ingest PRIVATE flags store.ingest.worker)

@@ -1,3 +1,4 @@
+/* The command `slabd demo`: writes a folder of sample data. */
 #include "cli/demo.h"
 
 #include "base/arena.h"

@@ -1,3 +1,4 @@
+/* The command `slabd serve`: its flags, and the order in which its parts start and stop. */
 #include "api/request/context.h"
 #include "api/request/urls.h"
 #include "api/routes.h"

@@ -1,3 +1,4 @@
+/* Decodes and encodes the percent escapes of URLs. */
 #include "server/escape.h"
 
 #include "base/hash.h"

@@ -1,3 +1,4 @@
+/* The buffer pool: idle buffers by size, and the count of all bytes against the cap. */
 #include "server/pool.h"
 
 #include <assert.h>

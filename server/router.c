@@ -1,3 +1,4 @@
+/* Matches a path against the routes' patterns, and checks the query against the route. */
 #include "server/router.h"
 
 #include "server/escape.h"

@@ -1,5 +1,4 @@
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
-pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(libcurl REQUIRED IMPORTED_TARGET libcurl)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 add_compile_options(-Wno-unused-parameter) # cmocka passes every test a state
@@ -27,9 +26,9 @@ function(add_suite folder)
   endforeach()
 endfunction()
 
-foreach(layer base store server)
-  add_suite(unit/${layer} $<LINK_LIBRARY:WHOLE_ARCHIVE,${layer}>)
-endforeach()
+add_suite(unit/base base)
+add_suite(unit/server server)
+add_suite(unit/store whole_store)
 add_suite(http api PkgConfig::libcurl PkgConfig::jansson)
 add_suite(api PkgConfig::libcurl PkgConfig::jansson PkgConfig::libxxhash)
 target_compile_definitions(api_service PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
@@ -44,6 +43,6 @@ target_link_options(thread_log PRIVATE -fno-sanitize=all)
 set_target_properties(thread_log PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 
 # The tests build this against the installed library. It is listed here for the linter.
-add_library(simulation OBJECT EXCLUDE_FROM_ALL library/simulation.c)
-target_include_directories(simulation PRIVATE ${PROJECT_SOURCE_DIR}/library)
+add_library(simulation OBJECT EXCLUDE_FROM_ALL mpi_client/simulation.c)
+target_include_directories(simulation PRIVATE ${PROJECT_SOURCE_DIR}/clients/mpi)
 target_link_libraries(simulation PRIVATE MPI::MPI_C)

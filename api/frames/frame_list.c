@@ -13,7 +13,7 @@ struct frame_listing {
     struct frame_feed *feed;
     struct trajectory trajectory;
     struct frame_query query;
-    struct page_cursor bookmark;
+    struct page_cursor position;
 };
 
 static enum status open_listing(struct request *req, struct frame_listing **listing,
@@ -56,9 +56,9 @@ static enum status read_query(struct request *req, struct frame_listing *listing
         TRY(read_parameter(req, &parameters[i], &listing->query, err));
     /* The first page was checked, and a key may since have left with its trajectory. */
     if (cursor.data)
-        return page_cursor_decode(cursor, &listing->query, &listing->bookmark, err);
+        return page_cursor_decode(cursor, &listing->query, &listing->position, err);
     TRY(frame_query_check(&listing->query, listing->pager->key_catalog, catalog, err));
-    return selection_scope_of(catalog, &listing->query, &listing->bookmark.scope, err);
+    return selection_scope_of(catalog, &listing->query, &listing->position.scope, err);
 }
 
 static enum status take(struct frame_listing *listing, uint64_t skip, uint64_t count,
@@ -67,8 +67,8 @@ static enum status take(struct frame_listing *listing, uint64_t skip, uint64_t c
     struct frame_feed *feed = listing->feed;
     if (!count)
         return pager_count(listing->pager, feed->reader->catalog, &listing->query,
-                           &listing->bookmark, err);
-    return pager_take(listing->pager, feed->reader->catalog, &listing->query, &listing->bookmark,
+                           &listing->position, err);
+    return pager_take(listing->pager, feed->reader->catalog, &listing->query, &listing->position,
                       (struct wanted_frames){skip, count, &feed->places}, err);
 }
 
@@ -82,7 +82,7 @@ static enum status make_cursor(const struct frame_listing *listing, struct arena
                                struct view *cursor, struct error *err)
 {
     struct bytes encoded = {0};
-    page_cursor_encode(&listing->bookmark, &listing->query, &encoded);
+    page_cursor_encode(&listing->position, &listing->query, &encoded);
     *cursor = (struct view){encoded.failed ? NULL : arena_copy(arena, bytes_view(&encoded)),
                             encoded.size};
     bytes_close(&encoded);
@@ -104,12 +104,12 @@ static enum status reply_listing(struct request *req, struct frame_listing *list
     if (form.format >= AS_TEXT && !request_parameter(req, "limit")) {
         listing->feed->refill = refill;
         listing->feed->state = listing;
-    } else if (page.limit && page_cursor_has_more(&listing->bookmark)) {
+    } else if (page.limit && page_cursor_has_more(&listing->position)) {
         TRY(make_cursor(listing, request_arena(req), &next, err));
     }
     if (form.format == AS_JSON)
-        return reply_frame_items(req, &form, listing->feed, listing->bookmark.total, next, err);
-    TRY(page_add_headers(req, listing->bookmark.total, next, err));
+        return reply_frame_items(req, &form, listing->feed, listing->position.total, next, err);
+    TRY(page_add_headers(req, listing->position.total, next, err));
     return reply_frames(req, &form, listing->feed, err);
 }
 

@@ -1,3 +1,4 @@
+/* Judges a caller by its token, its Host and its Origin. */
 #include "server/access/access.h"
 
 #include <arpa/inet.h>

@@ -1,3 +1,4 @@
+/* Reads Accept-Encoding, and drives zstd and zlib through one interface. */
 #include "server/compress/compressor.h"
 
 /* The fastest levels and a small window: the text is mostly digits, which more effort hardly packs.

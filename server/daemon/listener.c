@@ -1,3 +1,4 @@
+/* Resolves the address to listen on, and opens its socket. */
 #include "server/daemon/listener.h"
 
 #include "base/file.h"

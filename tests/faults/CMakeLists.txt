@@ -6,10 +6,11 @@ set_target_properties(gate PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_O
 
 # Static copies of the libraries, so that their calls are wrapped too.
 add_executable(nth_fault test_faults.c faults.c scene.c)
-target_link_libraries(nth_fault PRIVATE worker PkgConfig::cmocka)
+target_link_libraries(nth_fault PRIVATE store.ingest.worker whole_store PkgConfig::cmocka)
 foreach(library lmdb zstd z)
   find_library(static_${library} lib${library}.a REQUIRED)
-  target_link_libraries(nth_fault PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,${static_${library}}>)
+  target_link_libraries(nth_fault PRIVATE 
+                        -Wl,--whole-archive,${static_${library}},--no-whole-archive)
 endforeach()
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS faults.c)
 file(STRINGS faults.c wrapped REGEX "^WRAP")

@@ -14,7 +14,7 @@ from tests.support.server import BIN, ROOT, Server, clean_environment
 from tests.support.store import assert_verifies
 from tests.support.xyz import ase_frames
 
-SOURCES = ROOT / "tests/library"
+SOURCES = ROOT / "tests/mpi_client"
 OK, JOB_FAILED, CALL_FAILED = range(3)
 SANITIZED = "SLABD_SANITIZE:BOOL=ON" in (BIN.parent / "CMakeCache.txt").read_text()
 FLAGS = ["-fsanitize=address,undefined"] * SANITIZED

@@ -10,7 +10,7 @@ install(TARGETS library EXPORT slabd-targets INCLUDES DESTINATION ${CMAKE_INSTAL
 install(FILES clients/mpi/slabd.h clients/mpi/slabd.f90 TYPE INCLUDE)
 
 install(EXPORT slabd-targets NAMESPACE slabd:: DESTINATION ${package_folder})
-configure_package_config_file(cmake/slabd-config.cmake.in package/slabd-config.cmake
+configure_package_config_file(packaging/slabd-config.cmake.in package/slabd-config.cmake
                               INSTALL_DESTINATION ${package_folder}
                               PATH_VARS CMAKE_INSTALL_INCLUDEDIR)
 write_basic_package_version_file(package/slabd-config-version.cmake COMPATIBILITY SameMajorVersion)
@@ -20,5 +20,5 @@ install(FILES ${PROJECT_BINARY_DIR}/package/slabd-config.cmake
 
 file(RELATIVE_PATH includes_from_pc
      ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-configure_file(cmake/slabd.pc.in package/slabd.pc @ONLY)
+configure_file(packaging/slabd.pc.in package/slabd.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/package/slabd.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
