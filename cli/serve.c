@@ -10,6 +10,7 @@
 #include "cli/startup.h"
 #include "server/daemon/listener.h"
 #include "server/daemon/server.h"
+#include "store/upkeep/migrate.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -190,6 +191,7 @@ static enum status start(struct service *service, struct error *err)
     if (options->access_log)
         TRY(access_log_open(options->access_log, !strcmp(options->log_format, "json"), &config->log,
                             err));
+    TRY(migrate_store(options->store, stderr, err));
     TRY(store_open(options->store, options->shards, &service->store, err));
     service->api = (struct api){.store = &service->store, .folders = &service->folders};
     service->api.kernels = options->portable_kernels ? KERNELS_PORTABLE : kernels_best();

@@ -42,7 +42,7 @@ static enum status verify(const char *store, struct string_list operands, struct
 static enum status back_up(const char *path, struct string_list operands, struct error *err)
 {
     struct store store;
-    TRY(store_open_existing(path, &store, err));
+    TRY(store_open_as_is(path, &store, err));
     enum status status = backup_store(&store, operands.items[0], err);
     if (status == STATUS_OK)
         printf("copied %s to %s\n", path, operands.items[0]);

@@ -5,6 +5,7 @@
 #include "store/ingest/naming.h"
 #include "store/ingest/worker/ingest_run.h"
 #include "store/ingest/worker/placement.h"
+#include "store/upkeep/migrate.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -37,6 +38,7 @@ static enum status find_store(const char *path, struct session *session, struct 
     struct store store;
     if (!*path)
         return error_set(err, STATUS_BAD_REQUEST, "name the folder of the store");
+    TRY(migrate_store(path, NULL, err));
     TRY(store_open(path, 0, &store, err));
     memcpy(session->store, store.path, PATH_MAX);
     upload_collect(&store);

@@ -38,7 +38,8 @@ struct db {
     MDB_env *env;
     char *path;
     const char *const *names;
-    MDB_dbi tables[DB_MAX_TABLES];
+    size_t table_count;
+    MDB_dbi tables[DB_MAX_TABLES]; /* 0 for one that the file lacks */
     uint64_t serial;
     /* Read transactions that have ended, by core. Renewing one takes no lock and no memory. */
     struct {
@@ -112,29 +113,45 @@ static enum status open_environment(struct db *db, struct error *err)
     return check(db, code, err);
 }
 
-static enum status open_tables(struct db *db, size_t count, bool create, struct error *err)
+static enum status find_tables(struct db *db, bool *has_all, struct error *err)
 {
     struct txn txn;
     int code = 0;
-    TRY(create ? txn_write(db, &txn, err) : txn_read(db, &txn, err));
-    for (size_t i = 0; i < count && !code; i++)
-        code = mdb_dbi_open(txn.handle, db->names[i], create ? MDB_CREATE : 0, &db->tables[i]);
-    return txn_finish(&txn, check(db, code, err), err);
+    *has_all = true;
+    TRY(txn_read(db, &txn, err));
+    for (size_t i = 0; i < db->table_count && (!code || code == MDB_NOTFOUND); i++) {
+        code = mdb_dbi_open(txn.handle, db->names[i], 0, &db->tables[i]);
+        *has_all &= !code;
+    }
+    return txn_finish(&txn, check(db, code == MDB_NOTFOUND ? 0 : code, err), err);
 }
 
-static enum status set_up(struct db *db, size_t count, struct error *err)
+enum status txn_create_tables(struct txn *txn, struct error *err)
 {
+    struct db *db = txn->db;
+    for (size_t i = 0; i < db->table_count; i++)
+        TRY(check(db, mdb_dbi_open(txn->handle, db->names[i], MDB_CREATE, &db->tables[i]), err));
+    return STATUS_OK;
+}
+
+static enum status set_up(struct db *db, bool may_create, struct error *err)
+{
+    struct txn txn;
+    bool has_all;
     TRY(db_file_prepare(db->path, MAX_READERS, err));
     TRY(open_environment(db, err));
     TRY(db_file_check(db->env, db->path, err));
     db_forget_dead_readers(db);
     /* Reading first, so that opening does not wait for another process's write. */
-    enum status status = open_tables(db, count, false, err);
-    return status == STATUS_NOT_FOUND ? open_tables(db, count, true, err) : status;
+    TRY(find_tables(db, &has_all, err));
+    if (has_all || !may_create)
+        return STATUS_OK;
+    TRY(txn_write(db, &txn, err));
+    return txn_finish(&txn, txn_create_tables(&txn, err), err);
 }
 
-enum status db_open(const char *path, const char *const *tables, size_t count, struct db **db,
-                    struct error *err)
+static enum status open_db(const char *path, const char *const *tables, size_t count,
+                           bool may_create, struct db **db, struct error *err)
 {
     static atomic_uint_fast64_t opened;
     assert(count <= DB_MAX_TABLES);
@@ -143,13 +160,26 @@ enum status db_open(const char *path, const char *const *tables, size_t count, s
         return error_no_memory(err);
     (*db)->serial = ++opened;
     (*db)->names = tables;
+    (*db)->table_count = count;
     (*db)->path = strdup(path);
-    enum status status = (*db)->path ? set_up(*db, count, err) : error_no_memory(err);
+    enum status status = (*db)->path ? set_up(*db, may_create, err) : error_no_memory(err);
     if (status != STATUS_OK) {
         db_close(*db);
         *db = NULL;
     }
     return status;
+}
+
+enum status db_open(const char *path, const char *const *tables, size_t count, struct db **db,
+                    struct error *err)
+{
+    return open_db(path, tables, count, true, db, err);
+}
+
+enum status db_open_as_is(const char *path, const char *const *tables, size_t count, struct db **db,
+                          struct error *err)
+{
+    return open_db(path, tables, count, false, db, err);
 }
 
 enum status db_move(struct db *db, const char *path, struct error *err)
@@ -294,6 +324,11 @@ static MDB_val to_lmdb(struct view view)
     return (MDB_val){view.size, (void *)view.data};
 }
 
+static bool has_table(const struct txn *txn, unsigned table)
+{
+    return txn->db->tables[table] != 0;
+}
+
 static bool can_be_key(struct view key)
 {
     return key.size > 0 && key.size <= DB_MAX_KEY;
@@ -346,7 +381,8 @@ static enum status get(struct txn *txn, unsigned table, struct view key, bool ch
 {
     MDB_val stored;
     uint64_t key_hash = hash_key(key);
-    int code = can_be_key(key) ? find(txn, table, key, key_hash, &stored) : MDB_NOTFOUND;
+    int code = can_be_key(key) && has_table(txn, table) ? find(txn, table, key, key_hash, &stored)
+                                                        : MDB_NOTFOUND;
     return check(txn->db, code ? code : unwrap(key_hash, stored, checked, value), err);
 }
 
@@ -365,7 +401,7 @@ enum status table_get_unchecked(struct txn *txn, unsigned table, struct view key
 enum status table_put(struct txn *txn, unsigned table, struct view key, struct view value,
                       struct error *err)
 {
-    assert(!txn->is_snapshot);
+    assert(!txn->is_snapshot && has_table(txn, table));
     if (!can_be_key(key))
         return error_set(err, STATUS_BAD_REQUEST, "a name must have 1 to %d bytes, not %zu",
                          DB_MAX_KEY, key.size);
@@ -390,7 +426,7 @@ enum status table_put_built(struct txn *txn, unsigned table, struct view key, st
 
 enum status table_delete(struct txn *txn, unsigned table, struct view key, struct error *err)
 {
-    assert(!txn->is_snapshot);
+    assert(!txn->is_snapshot && has_table(txn, table));
     MDB_val wanted = to_lmdb(key);
     int code = can_be_key(key) ? mdb_del(txn->handle, txn->db->tables[table], &wanted, NULL) : 0;
     return check(txn->db, code == MDB_NOTFOUND ? 0 : code, err);
@@ -408,8 +444,9 @@ enum status table_delete_prefix(struct txn *txn, unsigned table, struct view pre
 
 enum status table_count(struct txn *txn, unsigned table, uint64_t *count, struct error *err)
 {
-    MDB_stat stat;
-    TRY(check(txn->db, mdb_stat(txn->handle, txn->db->tables[table], &stat), err));
+    MDB_stat stat = {0};
+    if (has_table(txn, table))
+        TRY(check(txn->db, mdb_stat(txn->handle, txn->db->tables[table], &stat), err));
     *count = stat.ms_entries;
     return STATUS_OK;
 }
@@ -419,6 +456,8 @@ enum status table_floor(struct txn *txn, unsigned table, struct view key, size_t
 {
     MDB_cursor *cursor;
     MDB_val at = to_lmdb(key), stored;
+    if (!has_table(txn, table))
+        return explain(txn->db, MDB_NOTFOUND, err);
     TRY(check(txn->db, mdb_cursor_open(txn->handle, txn->db->tables[table], &cursor), err));
     int code = mdb_cursor_get(cursor, &at, &stored, MDB_SET_RANGE);
     if (code == MDB_NOTFOUND)
@@ -436,6 +475,8 @@ static int position(struct db_cursor *cursor, MDB_val *key, MDB_val *stored)
 {
     if (cursor->handle)
         return mdb_cursor_get(cursor->handle, key, stored, MDB_NEXT);
+    if (!has_table(cursor->txn, cursor->table))
+        return MDB_NOTFOUND;
     int code = mdb_cursor_open(cursor->txn->handle, cursor->txn->db->tables[cursor->table],
                                &cursor->handle);
     if (code)

@@ -12,6 +12,10 @@ struct db;
  * `tables`. A file that has been truncated is STATUS_DAMAGED. */
 enum status db_open(const char *path, const char *const *tables, size_t count, struct db **db,
                     struct error *err);
+
+/* The same, but it creates no table. One that the file lacks reads as empty. */
+enum status db_open_as_is(const char *path, const char *const *tables, size_t count, struct db **db,
+                          struct error *err);
 void db_close(struct db *db);
 
 /* These two act on the file and on its lock file, so nobody may be opening either path. Whoever has
@@ -55,6 +59,10 @@ enum status txn_finish(struct txn *txn, enum status status, struct error *err);
 
 /* Abandons it. Accepts one that is zeroed or has ended. */
 void txn_close(struct txn *txn);
+
+/* Creates the tables that db_open_as_is() did not find. Unless `txn` is committed, they must not be
+ * used before another call. */
+enum status txn_create_tables(struct txn *txn, struct error *err);
 
 /* Grows with each commit, so two snapshots with one number hold the same data. */
 uint64_t txn_number(const struct txn *txn);

@@ -13,8 +13,9 @@
 
 static bool is_on_network(int folder)
 {
-    static const uint32_t TYPES[] = {NFS_SUPER_MAGIC, SMB_SUPER_MAGIC, CIFS_SUPER_MAGIC,
-                                     SMB2_SUPER_MAGIC, AFS_FS_MAGIC};
+    /* The headers of kernels before 5.17 have no names for CIFS and SMB2. */
+    static const uint32_t TYPES[] = {NFS_SUPER_MAGIC, SMB_SUPER_MAGIC, AFS_FS_MAGIC,
+                                     0xFF534D42 /* CIFS */, 0xFE534D42 /* SMB2 */};
     struct statfs info;
     bool known = !fstatfs(folder, &info);
     for (size_t i = 0; known && i < COUNT_OF(TYPES); i++)
@@ -63,4 +64,9 @@ enum status host_lock_take(int folder, const char *path, int *fd, struct error *
                          "run this command there",
                          path);
     return STATUS_OK;
+}
+
+bool host_lock_is_shared(int fd)
+{
+    return is_locked(fd, 0, 0);
 }

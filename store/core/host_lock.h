@@ -6,3 +6,6 @@
 /* Refuses a store's folder that is on a network file system, or is in use from another host or
  * namespace. Otherwise it keeps those out until `*fd` is closed. */
 enum status host_lock_take(int folder, const char *path, int *fd, struct error *err);
+
+/* Whether anybody but the holder of `fd` has the store open. */
+bool host_lock_is_shared(int fd);

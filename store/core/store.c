@@ -27,6 +27,9 @@ const char *const CATALOG_NAMES[CATALOG_TABLES] = {
     [TABLE_SOURCES] = "sources",
     [TABLE_JOBS] = "jobs",
     [TABLE_JOB_FILES] = "job_files",
+    [TABLE_UPLOADS] = "uploads",
+    [TABLE_PENDING_JOBS] = "pending_jobs",
+    [TABLE_RETIRED] = "retired",
 };
 static const char *const SHARD_NAMES[] = {[TABLE_GROUPS] = "groups"};
 
@@ -51,18 +54,20 @@ static bool take_setting(struct view *text, const char *name, uint64_t *value)
 
 static enum status parse_format(struct store *store, struct view text, struct error *err)
 {
-    uint64_t format, shards;
+    uint64_t format, shards, older;
     bool has_format = take_setting(&text, "slabd store format ", &format);
     if (has_format && format > STORE_FORMAT)
         return error_set(err, STATUS_CONFLICT,
                          "the store %s has format %" PRIu64
                          ", and this slabd reads up to format %d; upgrade slabd",
                          store->path, format, STORE_FORMAT);
-    if (!has_format || !take_setting(&text, "shards ", &shards) || !shards ||
+    if (!has_format || !format || !take_setting(&text, "shards ", &shards) || !shards ||
         shards > STORE_MAX_SHARDS)
         return error_set(err, STATUS_DAMAGED, "%s/%s is not the format file of a slabd store",
                          store->path, FORMAT_FILE);
     store->shard_count = (unsigned)shards;
+    store->format = (unsigned)format;
+    store->migrating_from = take_setting(&text, "migrating from ", &older) ? (unsigned)older : 0;
     return STATUS_OK;
 }
 
@@ -81,23 +86,28 @@ static enum status read_format(struct store *store, int folder, struct error *er
     return status;
 }
 
-enum status store_write_format(const char *path, unsigned shards, struct error *err)
+enum status store_write_format(const struct store *store, struct error *err)
 {
     static const char DRAFT[] = "format.new";
-    int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int folder = open(store->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     int fd = openat(folder, DRAFT, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-    bool written = fd >= 0 &&
-                   dprintf(fd, "slabd store format %d\nshards %u\n", STORE_FORMAT, shards) > 0 &&
-                   !fsync(fd) && !fsync(folder) && !renameat(folder, DRAFT, folder, FORMAT_FILE) &&
-                   !fsync(folder);
+    bool written =
+        fd >= 0 &&
+        dprintf(fd, "slabd store format %u\nshards %u\n", store->format, store->shard_count) > 0 &&
+        (!store->migrating_from || dprintf(fd, "migrating from %u\n", store->migrating_from) > 0) &&
+        !fsync(fd) && !fsync(folder) && !renameat(folder, DRAFT, folder, FORMAT_FILE) &&
+        !fsync(folder);
     enum status status =
-        written ? STATUS_OK : error_errno(err, errno, "cannot create a store in %s", path);
+        written ? STATUS_OK
+                : error_errno(err, errno, "cannot write %s/%s", store->path, FORMAT_FILE);
     file_close(&fd);
     file_close(&folder);
     return status;
 }
 
-static enum status open_db(const struct store *store, const char *name, bool must_exist,
+enum opening { OPEN_NEW, OPEN_EXISTING, OPEN_AS_IS };
+
+static enum status open_db(const struct store *store, const char *name, enum opening opening,
                            const char *const *tables, size_t count, struct db **db,
                            struct error *err)
 {
@@ -107,17 +117,37 @@ static enum status open_db(const struct store *store, const char *name, bool mus
     if (stat(path, &info) && errno != ENOENT)
         return error_errno(err, errno, "cannot examine %s", path);
     /* LMDB would take a lost or emptied file for a new one. */
-    if (must_exist && !info.st_size)
+    if (opening != OPEN_NEW && !info.st_size)
         return error_set(err, STATUS_DAMAGED, "%s is missing or empty; restore it from a backup",
                          path);
-    return db_open(path, tables, count, db, err);
+    return (opening == OPEN_AS_IS ? db_open_as_is : db_open)(path, tables, count, db, err);
 }
 
-static enum status open_in_folder(struct store *store, int folder, unsigned shards,
+static enum status open_files(struct store *store, enum opening opening, struct error *err)
+{
+    TRY(open_db(store, "catalog.mdb", opening, CATALOG_NAMES, CATALOG_TABLES, &store->catalog,
+                err));
+    for (unsigned i = 0; i < store->shard_count; i++) {
+        char name[32];
+        snprintf(name, sizeof name, "shard-%u.mdb", i);
+        TRY(open_db(store, name, opening, SHARD_NAMES, 1, &store->shards[i], err));
+    }
+    return STATUS_OK;
+}
+
+static bool needs_migration(const struct store *store)
+{
+    return store->shard_count && (store->format < STORE_FORMAT || store->migrating_from);
+}
+
+static enum status open_or_create(struct store *store, int folder, unsigned shards,
                                   struct error *err)
 {
-    TRY(read_format(store, folder, err));
     bool exists = store->shard_count > 0;
+    if (needs_migration(store))
+        return error_set(err, STATUS_CONFLICT,
+                         "the store %s has an older format; start slabd on it, which migrates it",
+                         store->path);
     if (exists && shards && shards != store->shard_count)
         return error_set(
             err, STATUS_CONFLICT,
@@ -125,16 +155,18 @@ static enum status open_in_folder(struct store *store, int folder, unsigned shar
             store->path, store->shard_count, shards);
     if (!exists)
         store->shard_count = shards ? shards : STORE_DEFAULT_SHARDS;
+    store->format = STORE_FORMAT;
     TRY(host_lock_take(folder, store->path, &store->host_lock, err));
-    TRY(open_db(store, "catalog.mdb", exists, CATALOG_NAMES, CATALOG_TABLES, &store->catalog, err));
-    for (unsigned i = 0; i < store->shard_count; i++) {
-        char name[32];
-        snprintf(name, sizeof name, "shard-%u.mdb", i);
-        TRY(open_db(store, name, exists, SHARD_NAMES, 1, &store->shards[i], err));
-    }
+    TRY(open_files(store, exists ? OPEN_EXISTING : OPEN_NEW, err));
     /* A store on a full disk must still open, to be read and to have something deleted. */
     disk_reserve_restore(store, err);
-    return exists ? STATUS_OK : store_write_format(store->path, store->shard_count, err);
+    return exists ? STATUS_OK : store_write_format(store, err);
+}
+
+static enum status open_as_is(struct store *store, int folder, struct error *err)
+{
+    TRY(host_lock_take(folder, store->path, &store->host_lock, err));
+    return open_files(store, OPEN_AS_IS, err);
 }
 
 static enum status lock_path(const char *path, int flags, int how, int *fd, struct error *err)
@@ -153,22 +185,82 @@ static enum status lock_path(const char *path, int flags, int how, int *fd, stru
     return error_status(err);
 }
 
+/* Locks the folder and reads its format. Every slabd, of any version, holds that lock until it has
+ * the host lock, so two cannot create the same store, and none can slip into a migration. */
+static enum status begin_opening(const char *path, struct store *store, int *folder,
+                                 struct error *err)
+{
+    *store = (struct store){.host_lock = -1};
+    *folder = -1;
+    if (!realpath(path, store->path))
+        return error_errno(err, errno, "cannot open the store %s", path);
+    TRY(lock_path(store->path, O_RDONLY | O_DIRECTORY, LOCK_EX, folder, err));
+    return read_format(store, *folder, err);
+}
+
+static enum status end_opening(struct store *store, int folder, enum status status)
+{
+    if (status != STATUS_OK)
+        store_close(store);
+    file_close(&folder);
+    return status;
+}
+
 enum status store_open(const char *path, unsigned shards, struct store *store, struct error *err)
 {
     int folder;
-    *store = (struct store){.host_lock = -1};
+    *store = (struct store){0};
     if (shards > STORE_MAX_SHARDS)
         return error_set(err, STATUS_BAD_REQUEST, "a store has at most %d shards",
                          STORE_MAX_SHARDS);
     TRY(folder_create(path, err));
-    if (!realpath(path, store->path))
-        return error_errno(err, errno, "cannot open the store %s", path);
-    /* Two programs may set out to create the same store. */
-    TRY(lock_path(store->path, O_RDONLY | O_DIRECTORY, LOCK_EX, &folder, err));
-    enum status status = open_in_folder(store, folder, shards, err);
+    enum status status = begin_opening(path, store, &folder, err);
+    if (status == STATUS_OK)
+        status = open_or_create(store, folder, shards, err);
+    return end_opening(store, folder, status);
+}
+
+enum status store_open_as_is(const char *path, struct store *store, struct error *err)
+{
+    int folder;
+    *store = (struct store){0};
+    TRY(store_check_exists(path, err));
+    enum status status = begin_opening(path, store, &folder, err);
+    if (status == STATUS_OK)
+        status = open_as_is(store, folder, err);
+    return end_opening(store, folder, status);
+}
+
+enum status store_is_in_use(const struct store *store, struct error *err)
+{
+    return error_set(err, STATUS_CONFLICT,
+                     "the store %s has format %u and another process has it open; stop that, and "
+                     "it migrates to format %d at the next start",
+                     store->path, store->migrating_from ? store->migrating_from : store->format,
+                     STORE_FORMAT);
+}
+
+static enum status open_alone(struct store *store, int folder, struct error *err)
+{
+    TRY(host_lock_take(folder, store->path, &store->host_lock, err));
+    if (host_lock_is_shared(store->host_lock))
+        return store_is_in_use(store, err);
+    return open_files(store, OPEN_AS_IS, err);
+}
+
+enum status store_with_old_format(const char *path, migration_fn *migrate, void *context,
+                                  struct error *err)
+{
+    struct store store;
+    int folder;
+    if (store_check_exists(path, err) != STATUS_OK)
+        return STATUS_OK;
+    enum status status = begin_opening(path, &store, &folder, err);
+    if (status == STATUS_OK && needs_migration(&store) &&
+        (status = open_alone(&store, folder, err)) == STATUS_OK)
+        status = migrate(&store, context, err);
+    store_close(&store);
     file_close(&folder);
-    if (status != STATUS_OK)
-        store_close(store);
     return status;
 }
 

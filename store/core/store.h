@@ -6,9 +6,10 @@
 
 #include <limits.h>
 
-enum { STORE_FORMAT = 1, STORE_DEFAULT_SHARDS = 4, STORE_MAX_SHARDS = 64 };
+enum { STORE_FORMAT = 2, STORE_DEFAULT_SHARDS = 4, STORE_MAX_SHARDS = 64 };
 
-/* The catalog's tables. The file named beside each owns its records. */
+/* The catalog's tables. The file named beside each owns its records. A new one goes at the end, and
+ * into CATALOG_NAMES; a store that lacks it gets it when it is opened. */
 enum catalog_table {
     TABLE_COUNTERS,       /* counters.c */
     TABLE_MODELS,         /* registry.c */
@@ -22,6 +23,9 @@ enum catalog_table {
     TABLE_SOURCES,        /* source.c */
     TABLE_JOBS,           /* job.c */
     TABLE_JOB_FILES,      /* job.c */
+    TABLE_UPLOADS,        /* upload_record.c */
+    TABLE_PENDING_JOBS,   /* job.c */
+    TABLE_RETIRED,        /* trajectory.c */
     CATALOG_TABLES,
 };
 
@@ -36,19 +40,37 @@ struct store {
     struct db *catalog;
     struct db *shards[STORE_MAX_SHARDS];
     unsigned shard_count;
-    int host_lock; /* see host_lock.h; valid once `path` is set */
+    unsigned format;
+    unsigned migrating_from; /* the format that its catalog may still have; 0 for none */
+    int host_lock;           /* see host_lock.h; valid once `path` is set */
 };
 
 /* Opens the store, creating it if the folder has none. `shards` of 0 takes the store's own count,
- * or the default; another count than the store's is an error. A newer format is refused before
- * anything is touched. Leaves `store` closed on failure. */
+ * or the default; another count than the store's is an error. Any other format is refused
+ * before anything is touched, so call migrate_store() first. Leaves `store` closed on failure. */
 enum status store_open(const char *path, unsigned shards, struct store *store, struct error *err);
 enum status store_open_existing(const char *path, struct store *store, struct error *err);
+
+/* For reading only. Takes an older format too, where the tables that it lacks read as empty. */
+enum status store_open_as_is(const char *path, struct store *store, struct error *err);
+
+typedef enum status migration_fn(struct store *store, void *context, struct error *err);
+
+/* If the folder has a store of an older format, or one whose migration was cut short, opens it as
+ * it is and calls `migrate`, while other processes wait to open it. STATUS_CONFLICT if one has it
+ * open already. */
+enum status store_with_old_format(const char *path, migration_fn *migrate, void *context,
+                                  struct error *err);
+
+/* The error for a store that cannot migrate yet. */
+enum status store_is_in_use(const struct store *store, struct error *err);
+
 enum status store_check_exists(const char *path, struct error *err);
 void store_close(struct store *store);
 
-/* The last step in making a store, which says that the folder's other files are complete. */
-enum status store_write_format(const char *path, unsigned shards, struct error *err);
+/* Writes `format`, `migrating_from` and `shard_count` down. It is the last step in making a store,
+ * and says that the folder's other files are complete. */
+enum status store_write_format(const struct store *store, struct error *err);
 
 /* The index of the shard that holds a group. */
 unsigned shard_of_key(struct hash key, unsigned shard_count);

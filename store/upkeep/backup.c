@@ -24,7 +24,7 @@ static const char LOST_AND_FOUND[] = "lost+found";
 
 struct backup {
     const struct store *store;
-    struct store copy; /* only its path, and then its catalog */
+    struct store copy; /* its shards are never open */
     struct arena arena;
     int folder; /* the destination, locked */
 };
@@ -109,7 +109,7 @@ static enum status copy_uploads(struct backup *backup, struct arena *arena, stru
     struct source *uploads;
     size_t count;
     TRY(store_path(&backup->copy, "catalog.mdb", path, err));
-    TRY(db_open(path, CATALOG_NAMES, CATALOG_TABLES, &backup->copy.catalog, err));
+    TRY(db_open_as_is(path, CATALOG_NAMES, CATALOG_TABLES, &backup->copy.catalog, err));
     TRY(relocate_list(&backup->copy, arena, &uploads, &count, err));
     TRY(store_path(&backup->copy, UPLOADS, path, err));
     TRY(folder_create(path, err));
@@ -134,7 +134,10 @@ static enum status copy_all(struct backup *backup, struct error *err)
     TRY(copy_environments(backup, err));
     TRY(copy_uploads(backup, &backup->arena, err));
     TRY(cache_file_copy_all(backup->store, &backup->copy, err));
-    return store_write_format(backup->copy.path, backup->store->shard_count, err);
+    backup->copy.format = backup->store->format;
+    backup->copy.migrating_from = backup->store->migrating_from;
+    backup->copy.shard_count = backup->store->shard_count;
+    return store_write_format(&backup->copy, err);
 }
 
 static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *place)

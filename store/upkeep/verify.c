@@ -232,7 +232,7 @@ static _Noreturn void run_child(struct verifier *verifier, check_fn *check, unsi
 {
     struct error err;
     NOW_READING(verifier, "the store");
-    if (store_open_existing(verifier->path, &verifier->store, &err) != STATUS_OK ||
+    if (store_open_as_is(verifier->path, &verifier->store, &err) != STATUS_OK ||
         check(verifier, index, &err) != STATUS_OK)
         report(verifier, err.message);
     store_close(&verifier->store);

@@ -22,6 +22,7 @@
 #include "store/ingest/worker/placement.h"
 #include "store/ingest/worker/scan_step.h"
 #include "store/records/job_report.h"
+#include "store/upkeep/migrate.h"
 
 #include <assert.h>
 
@@ -47,6 +48,7 @@ static bool is_leader(const struct ingest_state *state)
 static enum status open_as_leader(struct ingest_state *state, struct error *err)
 {
     struct job_spec spec = *state->request->spec;
+    TRY(migrate_store(spec.store, NULL, err));
     TRY(store_open(spec.store, state->request->shards, &state->store, err));
     spec.store = state->store.path;
     bytes_put_varint(&state->message, state->store.shard_count);

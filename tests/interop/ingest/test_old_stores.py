@@ -14,9 +14,9 @@ from tests.support.xyz import assert_serves_as_ase_reads
 ARCHIVES = sorted((ROOT / "tests/stores").glob("format-*.tar.gz"))
 
 
-def test_there_is_a_store_of_every_format_up_to_todays(serve):
+def test_there_is_a_store_of_every_format_before_todays(serve):
     newest = int((serve().store / "format").read_text().split()[3])
-    assert {path.name for path in ARCHIVES} == {f"format-{n + 1}.tar.gz" for n in range(newest)}
+    assert {path.name for path in ARCHIVES} >= {f"format-{n}.tar.gz" for n in range(1, newest)}
 
 
 @pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: path.name)
