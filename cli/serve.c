@@ -29,7 +29,7 @@ struct options {
     struct string_list data, excludes, hosts, origins;
     const char *store, *listen, *mpirun, *tls_cert, *tls_key, *access_log, *log_format;
     unsigned shards, rescan, ranks, max_connections, client_timeout;
-    uint64_t pool_bytes, selection_bytes, max_upload, cache_max_bytes;
+    uint64_t connection_bytes, pool_bytes, selection_bytes, max_upload, cache_max_bytes;
     struct inflation_limits inflation;
     bool no_scan, follow_symlinks, portable_kernels;
 };
@@ -55,6 +55,9 @@ static const struct flag FLAGS[] = {
     INFLATION_FLAGS(AT(inflation)),
     {"max-connections", FLAG_NUMBER, AT(max_connections), "N", "the most open connections", "4096",
      .least = 1, .most = SERVER_MAX_CONNECTIONS},
+    {"connection-bytes", FLAG_SIZE, AT(connection_bytes), "SIZE",
+     "room for a URL and headers; less makes small reads faster", "128K", .least = 16 * 1024,
+     .most = 1024 * 1024},
     {"client-timeout", FLAG_NUMBER, AT(client_timeout), "SECONDS",
      "drop a client that is idle or stalled for this long", "300", .least = 1,
      .most = MAX_TIMEOUT_SECONDS},
@@ -142,6 +145,7 @@ static enum status read_options(struct service *service, struct error *err)
                                              .context = &service->api,
                                              .code_of = api_code_of,
                                              .pool_bytes = options->pool_bytes,
+                                             .connection_bytes = options->connection_bytes,
                                              .max_upload = options->max_upload,
                                              .client_timeout_ms = options->client_timeout * 1000,
                                              .max_connections = options->max_connections};

@@ -13,6 +13,9 @@ struct server_config {
     void *context;                           /* for request_context() */
     unsigned (*code_of)(enum status status); /* the HTTP code of a failure */
     size_t pool_bytes;
+    /* Holds a request's head, libmicrohttpd's index of it, and the reply's head. The library clears
+     * all of it for each request, so more of it slows small reads. */
+    size_t connection_bytes;
     uint64_t max_upload; /* for a body that goes to a sink */
     /* How long a client may take to send a request's head, to send each 64 KiB of its body, or to
      * accept any more of a reply. A handler's own time does not count. */

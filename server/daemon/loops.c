@@ -8,13 +8,7 @@
 #include <poll.h>
 #include <sys/socket.h>
 
-enum {
-    /* Holds a request's head, the library's index of it, and the reply's head. The library clears
-     * all of it for each request, so more of it slows small reads. */
-    CONNECTION_BYTES = 128 * 1024,
-    SPARE_CONNECTIONS = 32,
-    RETRY_MS = 10,
-};
+enum { SPARE_CONNECTIONS = 32, RETRY_MS = 10 };
 
 static bool start_daemon(struct server *server, struct event_loop *loop)
 {
@@ -35,7 +29,7 @@ static bool start_daemon(struct server *server, struct event_loop *loop)
         MHD_OPTION_URI_LOG_CALLBACK, http_exchange_on_url, loop,
         MHD_OPTION_UNESCAPE_CALLBACK, http_exchange_keep_escapes, loop,
         MHD_OPTION_NOTIFY_COMPLETED, http_exchange_on_end, loop,
-        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES,
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, config->connection_bytes,
         MHD_OPTION_THREAD_STACK_SIZE, (size_t)WORKER_STACK_BYTES,
         MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1,
         MHD_OPTION_ARRAY, tls,

@@ -210,8 +210,9 @@ static int open_with_timeout(void **state, unsigned client_timeout_ms)
     struct error err;
     if (!site)
         return -1;
-    const struct server_config config = {
-        &ROUTER, site, api_code_of, SITE_POOL_BYTES, SITE_MAX_UPLOAD, client_timeout_ms};
+    const struct server_config config = {&ROUTER,          site,       api_code_of,
+                                         SITE_POOL_BYTES,  128 * 1024, SITE_MAX_UPLOAD,
+                                         client_timeout_ms};
     return sem_init(&site->gate, 0, 0) ||
            listener_open(&(struct listen_address){"127.0.0.1", "0"}, &site->listener, &err) ||
            server_open(&config, site->listener.fd, &site->server, &err);

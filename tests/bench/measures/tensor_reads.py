@@ -32,3 +32,8 @@ def measure(settings):
             for label, rows, count, clients, target in cases:
                 with same_reads(server, rows, count) as loads:
                     yield from (compare(label, loads, n, target, settings) for n in clients)
+    with fresh_server(random_model(64, 6144, 256), "--connection-bytes", "16K") as server:
+        for label, rows, count in ("3 KiB", 3, 8192), ("64 KiB", 64, 4096):
+            with same_reads(server, rows, count) as loads:
+                for clients in 1, 64:
+                    yield compare(f"{label} at 16K", loads, clients, 0.9, settings)

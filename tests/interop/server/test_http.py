@@ -139,3 +139,12 @@ def test_a_write_that_has_no_tag_to_check_is_not_made(serve):
     if_match(server, "POST", "/v1/ingest?name=run", '"a"', con_text()).problem(412)
     assert server.json("/v1/trajectories")["total"] == 0
     assert if_match(server, "DELETE", "/v1/caches/c", "*").status == 204
+
+
+def test_a_small_connection_buffer_serves_short_urls_and_refuses_long_ones(serve, data):
+    write_model(data / "net", {"w": WEIGHT})
+    server, url = serve("--connection-bytes", "16K"), tensor_url("net", "w")
+    assert server.read(url, rows=",".join(["1"] * 1000)) == WEIGHT.data[1024:2048] * 1000
+    assert server.upload("run", con_text(100, 100))["state"] == "done"
+    assert server.read("/v1/trajectories/run/file") == con_text(100, 100)
+    assert ask(server, f"{url}?rows={'1,' * 10_000}1").status == 414
