@@ -1,14 +1,25 @@
 /* Asks the scheduler which cores this process has, and yields to other threads. */
 #include "base/cpu.h"
 
+#include "base/cgroup.h"
 #include "base/clock.h"
 
 #include <sched.h>
+#include <stdatomic.h>
 
-unsigned cpu_count(void)
+unsigned cpu_allowed_count(void)
 {
     cpu_set_t allowed;
     return sched_getaffinity(0, sizeof allowed, &allowed) ? 1 : (unsigned)CPU_COUNT(&allowed);
+}
+
+unsigned cpu_count(void)
+{
+    static _Atomic uint64_t quota;
+    if (!quota)
+        quota = cgroup_cores();
+    unsigned allowed = cpu_allowed_count();
+    return quota < allowed ? (unsigned)quota : allowed;
 }
 
 /* After a yield the thread does not yield again for a quarter of the time that it waited. Otherwise

@@ -101,6 +101,15 @@ bool file_is_on_local_disk(int fd)
     return false;
 }
 
+struct view file_read_start(const char *path, char *text, size_t room)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t size = fd < 0 ? 0 : read(fd, text, room - 1);
+    text[size < 0 ? 0 : size] = '\0';
+    file_close(&fd);
+    return view_of(text);
+}
+
 enum status file_write(int fd, struct view data, struct error *err)
 {
     while (data.size) {

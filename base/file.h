@@ -39,6 +39,9 @@ enum status file_read_within(struct read_budget *budget, int fd, uint64_t offset
 /* False on a network, FUSE or overlay file system, where even stat() may wait for long. */
 bool file_is_on_local_disk(int fd);
 
+/* The start of a file such as those in /proc, with a NUL after it. Empty if it cannot be read. */
+struct view file_read_start(const char *path, char *text, size_t room);
+
 enum status file_write(int fd, struct view data, struct error *err);
 
 /* Creates a folder and its parents, durably. One that exists is no error. */

@@ -6,10 +6,19 @@
 #include <signal.h>
 #include <time.h>
 
+void ticker_condition_init(pthread_cond_t *condition)
+{
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(condition, &attributes);
+    pthread_condattr_destroy(&attributes);
+}
+
 bool ticker_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline_us)
 {
     struct timespec until = {(time_t)(deadline_us / 1000000), (long)(deadline_us % 1000000) * 1000};
-    return !pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &until);
+    return !pthread_cond_timedwait(condition, lock, &until);
 }
 
 /* False once the ticker is stopped. */
@@ -36,12 +45,8 @@ enum status ticker_start(struct ticker *ticker, unsigned pause_ms, void (*tick)(
                          void *state, struct error *err)
 {
     sigset_t all, before;
-    *ticker = (struct ticker){tick,
-                              state,
-                              pause_ms,
-                              true,
-                              .lock = PTHREAD_MUTEX_INITIALIZER,
-                              .stopping = PTHREAD_COND_INITIALIZER};
+    *ticker = (struct ticker){tick, state, pause_ms, true, .lock = PTHREAD_MUTEX_INITIALIZER};
+    ticker_condition_init(&ticker->stopping);
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     int code = pthread_create(&ticker->thread, NULL, run, ticker);

@@ -6,6 +6,9 @@
 #include <pthread.h>
 #include <stdbool.h>
 
+/* Makes a condition for ticker_wait_until(), which takes no other. */
+void ticker_condition_init(pthread_cond_t *condition);
+
 /* As pthread_cond_wait(), but not past `deadline_us`, a time of clock_us(). False at that time.
  */
 bool ticker_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline_us);

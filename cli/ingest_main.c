@@ -5,6 +5,7 @@
 #include "store/ingest/job_spec_paths.h"
 #include "store/ingest/worker/ingest_run.h"
 
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,7 +16,7 @@ enum { MAX_FLAG_NAME = 32 };
 
 struct ingest_flags {
     const char *store, *job;
-    unsigned shards;
+    unsigned shards, job_ranks;
     struct string_list excludes;
     bool follow_symlinks, progress;
     struct inflation_limits inflation;
@@ -35,7 +36,9 @@ static const struct flag OWN_FLAGS[] = {
      "follow links that lead out of the folders"},
     {"progress", FLAG_SWITCH, AT(progress), NULL, "show progress even without a terminal"},
     INFLATION_FLAGS(AT(inflation)),
-    {"job", FLAG_TEXT, AT(job), "FILE"}, /* from the server */
+    /* From the server. */
+    {"job", FLAG_TEXT, AT(job), "FILE"},
+    {"job-ranks", FLAG_NUMBER, AT(job_ranks), "N", .least = 1, .most = INT_MAX},
 };
 
 struct ingest_program {
@@ -92,10 +95,24 @@ static enum status spec_from_arguments(struct ingest_program *program, struct er
                               err);
 }
 
+/* Under the mpirun of another MPI, each process takes itself for the only rank. */
+static enum status check_ranks(unsigned launched, struct error *err)
+{
+    int ranks;
+    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    if (!launched || launched == (unsigned)ranks)
+        return STATUS_OK;
+    return error_set(err, STATUS_INTERNAL,
+                     "mpirun started %u ranks, but each sees %d; put the mpirun of the MPI that "
+                     "slabd was built with first on the PATH, or name it with --mpirun",
+                     launched, ranks);
+}
+
 static enum status spec_from_file(struct ingest_program *program, struct error *err)
 {
     struct stamp stamp;
     int fd;
+    TRY(check_ranks(program->options.job_ranks, err));
     if (confinement_open(NULL, program->options.job, &fd, &stamp, err) != STATUS_OK)
         return error_context(err, "rank 0 must run on the store's host, but cannot read %s",
                              program->options.job);
@@ -175,8 +192,9 @@ const char *__lsan_default_options(void)
 
 static void start_mpi(void)
 {
+    int provided;
     IF_SANITIZED(__lsan_disable());
-    MPI_Init(NULL, NULL);
+    MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
     IF_SANITIZED(__lsan_enable());
 }
 

@@ -8,8 +8,8 @@ enum { IDLE_US = 5000000 };
 
 void workers_open(struct workers *workers)
 {
-    *workers = (struct workers){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
-                                PTHREAD_COND_INITIALIZER};
+    *workers = (struct workers){PTHREAD_MUTEX_INITIALIZER, .all_gone = PTHREAD_COND_INITIALIZER};
+    ticker_condition_init(&workers->wake);
 }
 
 /* With the lock held. NULL if this thread is no longer needed. */

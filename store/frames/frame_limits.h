@@ -7,6 +7,9 @@
 
 enum { FRAME_MAX_BYTES = 256 << 20, FRAME_MAX_ATOMS = 1 << 23 };
 
+/* A frame of this size is never blamed for a lack of memory. */
+enum { FRAME_SMALL_BYTES = 4 << 20 };
+
 /* A group is a run of consecutive frames that are stored together. A set of its frames is a mask
  * of 64 bits. */
 enum { GROUP_MAX_FRAMES = 64, GROUP_FULL_BYTES = 4 << 20 };

@@ -64,7 +64,7 @@ static enum status make_entry(struct queue *queue, struct job_spec spec, uint64_
                               struct queued_job *entry, struct job *job, struct error *err)
 {
     const struct queue_config *config = &queue->config;
-    uint64_t most = RANKS_PER_CORE * (uint64_t)cpu_count();
+    uint64_t most = RANKS_PER_CORE * (uint64_t)cpu_allowed_count();
     most = most > config->ranks ? most : config->ranks;
     if (ranks > most)
         return error_set(err, STATUS_BAD_REQUEST,
@@ -292,8 +292,8 @@ enum status queue_open(const struct queue_config *config, struct queue **queue, 
     *opened = (struct queue){.config = *config,
                              .ready = !config->scan,
                              .lock = PTHREAD_MUTEX_INITIALIZER,
-                             .changed = PTHREAD_COND_INITIALIZER,
                              .end = &opened->first};
+    ticker_condition_init(&opened->changed);
     enum status status = job_owner_open(config->store, &opened->owner, err);
     if (status == STATUS_OK)
         status = relocate_uploads(config->store, err);

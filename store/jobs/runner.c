@@ -47,7 +47,7 @@ static enum status launch(struct runner *runner, struct error *err)
     if (status == STATUS_DISK_FULL && (status = disk_reserve_lend(runner->store, err)) == STATUS_OK)
         status = write_job_file(runner->store, runner->spec, &file, err);
     struct launch how = {runner->mpirun, runner->worker, file.path, runner->ranks,
-                         should_stop,    is_over,        runner};
+                         should_stop,    is_over,        runner,    runner->store->path};
     if (status == STATUS_OK)
         status = launcher_run(&how, err);
     upload_close(runner->store, &file);

@@ -342,8 +342,8 @@ int main(void)
         cmocka_unit_test(a_fault_in_a_backup_leaves_a_whole_copy_or_none),
         cmocka_unit_test(a_fault_on_any_rank_fails_an_ingest_cleanly),
     };
-    int ranks;
-    MPI_Init(NULL, NULL);
+    int ranks, provided;
+    MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     if (ranks > 1)
         cmocka_set_test_filter("*_rank_*");

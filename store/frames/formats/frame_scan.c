@@ -44,6 +44,21 @@ struct frame_scanner {
     bool done;
 };
 
+enum status frame_exceeds_memory(uint64_t line, uint64_t bytes, struct error *err)
+{
+    error_format(err, STATUS_TOO_LARGE, line,
+                 "a frame with %" PRIu64 " MiB of text or more is too large for the worker's "
+                 "memory; ingest the file again with more memory or fewer ranks",
+                 bytes >> 20);
+    return error_status(err);
+}
+
+static size_t largest_window(const struct frame_scanner *scanner)
+{
+    uint64_t budget = scanner->request->frame_budget;
+    return budget && budget < FRAME_MAX_BYTES ? budget : FRAME_MAX_BYTES;
+}
+
 static bool sees_end(const struct frame_scanner *scanner)
 {
     return scanner->offset + scanner->rest.size == scanner->request->size;
@@ -52,12 +67,14 @@ static bool sees_end(const struct frame_scanner *scanner)
 static enum status read_more(struct frame_scanner *scanner, struct error *err)
 {
     struct bytes *window = &scanner->window;
-    size_t kept = scanner->rest.size;
+    size_t kept = scanner->rest.size, most = largest_window(scanner);
+    if (kept >= most)
+        return frame_exceeds_memory(scanner->line + 1, kept, err);
     if (kept)
         memmove(window->data, scanner->rest.data, kept);
     window->size = kept;
     if (kept > scanner->window_limit / 4)
-        scanner->window_limit = kept < FRAME_MAX_BYTES / 4 ? 4 * kept : FRAME_MAX_BYTES;
+        scanner->window_limit = kept < most / 4 ? 4 * kept : most;
     uint64_t left = scanner->request->size - scanner->offset - kept;
     size_t size = left < scanner->window_limit - kept ? left : scanner->window_limit - kept;
     char *room = bytes_reserve(window, size + ROWS_PADDING);
@@ -318,6 +335,8 @@ static enum status scan(struct frame_scanner *scanner, struct error *err)
     enum status status = STATUS_OK;
     while (status == STATUS_OK && !scanner->done && scanner->offset < scanner->stop)
         status = step(scanner, err);
+    if (status == STATUS_NO_MEMORY && scanner->rest.size >= FRAME_SMALL_BYTES)
+        status = frame_exceeds_memory(scanner->line + 1, scanner->rest.size, err);
     piece_cutter_end_piece(&scanner->cutter);
     if (status == STATUS_BAD_FILE && !scanner->outline->frames)
         TRY(text_faults_check_start(scanner->rest, err));

@@ -34,7 +34,11 @@ struct frame_scan_request {
     enum frame_format_id format;
     struct read_options options;
     bool allow_partial_tail;
+    uint64_t frame_budget; /* the bytes of the largest frame that there is memory for; 0 for any */
 };
+
+/* STATUS_TOO_LARGE, for a frame of at least `bytes` that starts on `line`. */
+enum status frame_exceeds_memory(uint64_t line, uint64_t bytes, struct error *err);
 
 /* Reads the text once, in bounded memory, and checks only what it must to find the frames.
  * On STATUS_BAD_FILE the outline holds the pieces before the frame to blame: parsing those may

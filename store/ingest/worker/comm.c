@@ -33,14 +33,15 @@ enum status comm_agree(const struct comm *comm, enum status status, struct error
     return error_status(err);
 }
 
-static bool shares_host_with_leader(const struct comm *comm)
+static void survey_host(struct comm *comm)
 {
     MPI_Comm host;
     int lowest;
     MPI_Comm_split_type(comm->handle, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
     MPI_Allreduce(&comm->rank, &lowest, 1, MPI_INT, MPI_MIN, host);
+    MPI_Comm_size(host, &comm->host_size);
     MPI_Comm_free(&host);
-    return lowest == 0;
+    comm->is_local = lowest == 0;
 }
 
 enum status comm_open(MPI_Comm parent, struct comm *comm, struct error *err)
@@ -51,7 +52,10 @@ enum status comm_open(MPI_Comm parent, struct comm *comm, struct error *err)
     MPI_Comm_set_errhandler(comm->handle, MPI_ERRORS_ARE_FATAL);
     MPI_Comm_rank(comm->handle, &comm->rank);
     MPI_Comm_size(comm->handle, &comm->size);
-    comm->is_local = shares_host_with_leader(comm);
+    int thread_level;
+    MPI_Query_thread(&thread_level);
+    comm->allows_threads = thread_level >= MPI_THREAD_FUNNELED;
+    survey_host(comm);
     comm->locals = calloc((size_t)comm->size, sizeof(int));
     comm->scratch = calloc((size_t)comm->size, SCRATCH_ARRAYS * sizeof(int));
     TRY(comm_agree(comm, comm->locals && comm->scratch ? STATUS_OK : error_no_memory(err), err));

@@ -11,7 +11,9 @@ struct comm {
     MPI_Comm handle; /* a duplicate of the caller's */
     int rank;
     int size;
-    int *locals; /* the ranks on the leader's host, in order */
+    int host_size;       /* the ranks on this rank's host */
+    bool allows_threads; /* MPI was started with MPI_THREAD_FUNNELED or more */
+    int *locals;         /* the ranks on the leader's host, in order */
     int local_count;
     bool is_local; /* this rank is one of them */
     int *scratch;  /* arrays of sizes and offsets, with an item for each rank */

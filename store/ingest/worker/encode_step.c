@@ -2,13 +2,16 @@
  */
 #include "store/ingest/worker/encode_step.h"
 
+#include "store/frames/frame_limits.h"
+
 enum {
     ROUND_BYTES = 32 << 20,
     /* All ranks' groups may go to one owner, so many ranks take shorter rounds. */
     ALL_RANKS_ROUND_BYTES = 512 << 20,
     /* The columns and the hash of a tiny frame outweigh its text, and all go to the leader. */
     TEXT_PER_DETAIL = 16,
-    COST_OF_A_PIECE = 8 * 1024, /* in bytes parsed */
+    LARGE_PIECE_BYTES = 3 * FRAME_SMALL_BYTES, /* small frames never make one */
+    COST_OF_A_PIECE = 8 * 1024,                /* in bytes parsed */
 };
 
 struct assigned_piece {
@@ -96,8 +99,7 @@ enum status encode_step_open(const struct worker *worker, const struct input_bat
 {
     *step = (struct encode_step){.worker = worker, .batch = batch, .fd = -1};
     partition(step);
-    TRY(bytes_status(&step->assigned, err));
-    return group_encoder_open(&step->encoder, err);
+    return bytes_status(&step->assigned, err);
 }
 
 void encode_step_close(struct encode_step *step)
@@ -161,6 +163,38 @@ static enum status encode_piece(struct encode_step *step, const struct assigned_
     return STATUS_OK;
 }
 
+static bool has_failed(const struct encoded_round *encoded)
+{
+    return encoded->offers.failed || encoded->groups.failed || encoded->details.failed;
+}
+
+static void cut_back(struct bytes *bytes, size_t size)
+{
+    bytes_clear(bytes);
+    bytes->size = size;
+}
+
+/* If memory runs out on a large frame, that is a fault of its file, and the round is as before. */
+static enum status try_piece(struct encode_step *step, const struct assigned_piece *assignment,
+                             struct encoded_round *encoded, struct error *err)
+{
+    const struct encoded_round before = *encoded;
+    const struct text_piece *piece = &assignment->piece;
+    if (!step->encoder)
+        TRY(group_encoder_open(&step->encoder, err));
+    enum status status = encode_piece(step, assignment, encoded, err);
+    bool ran_out = status == STATUS_NO_MEMORY || has_failed(encoded);
+    if (!ran_out || has_failed(&before) || piece->bytes < LARGE_PIECE_BYTES)
+        return status;
+    cut_back(&encoded->offers, before.offers.size);
+    cut_back(&encoded->groups, before.groups.size);
+    cut_back(&encoded->details, before.details.size);
+    bytes_close(&step->text);
+    group_encoder_close(step->encoder);
+    step->encoder = NULL;
+    return frame_exceeds_memory(piece->first_line, piece->bytes, err);
+}
+
 void encode_step_next_round(struct encode_step *step, struct encoded_round *encoded)
 {
     size_t budget = ALL_RANKS_ROUND_BYTES / (size_t)step->worker->comm.size,
@@ -182,12 +216,12 @@ void encode_step_next_round(struct encode_step *step, struct encoded_round *enco
             (used + next->piece.bytes > budget || encoded->details.size > budget / TEXT_PER_DETAIL))
             break;
         used += next->piece.bytes;
-        if (encode_piece(step, next, encoded, &fault) != STATUS_OK) {
+        if (try_piece(step, next, encoded, &fault) != STATUS_OK) {
             input_batch_note_fault(next->input, &fault, &encoded->faults);
             failed_input = next->input;
         }
     }
-    encoded->offers.failed |= encoded->groups.failed || encoded->details.failed;
+    encoded->offers.failed = has_failed(encoded);
 }
 
 void encoded_round_close(struct encoded_round *encoded)

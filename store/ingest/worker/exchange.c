@@ -160,7 +160,7 @@ enum status exchange_groups(const struct worker *worker, unsigned shards,
     TRY(send_groups(comm, shards, bytes_view(&encoded->groups), exchange, err));
     exchange->worker = worker;
     if (exchange->incoming.size) {
-        if (!last)
+        if (!last && comm->allows_threads)
             exchange->is_writing =
                 pthread_create(&exchange->writer, NULL, write_shards, exchange) == 0;
         /* Without a thread, the groups are written here. */

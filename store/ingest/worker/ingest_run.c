@@ -18,6 +18,7 @@
  * file is passed around as data, and ends only that file. */
 #include "store/ingest/worker/ingest_run.h"
 
+#include "store/ingest/worker/frame_budget.h"
 #include "store/ingest/worker/leader.h"
 #include "store/ingest/worker/placement.h"
 #include "store/ingest/worker/scan_step.h"
@@ -126,6 +127,7 @@ static enum status run_job(struct ingest_state *state, struct error *err)
     TRY(comm_agree(comm, is_leader(state) ? open_as_leader(state, err) : STATUS_OK, err));
     TRY(comm_send_to_all(comm, &state->message, &state->spec, err));
     TRY(comm_agree(comm, join(state, err), err));
+    state->worker.frame_budget = frame_budget(comm);
     for (bool more = true; more;) {
         struct input_batch batch = {0};
         struct encode_step step = {0};

@@ -59,10 +59,15 @@ bool input_batch_is_local_only(const struct worker *worker, const struct input_f
     return input->is_packed || *worker->spec.upload;
 }
 
-struct frame_scan_request input_batch_scan_request(const struct input_file *input)
+struct frame_scan_request input_batch_scan_request(const struct worker *worker,
+                                                   const struct input_file *input)
 {
-    return (struct frame_scan_request){-1, input->size, input->reading.format,
-                                       input->reading.options, input->allow_partial_tail};
+    return (struct frame_scan_request){-1,
+                                       input->size,
+                                       input->reading.format,
+                                       input->reading.options,
+                                       input->allow_partial_tail,
+                                       worker->frame_budget};
 }
 
 enum status input_batch_inflated_path(const struct worker *worker, size_t index,

@@ -11,6 +11,7 @@ struct worker {
     struct comm comm;
     struct job_spec spec;
     const struct store *store; /* NULL on a rank away from the store's host */
+    uint64_t frame_budget;     /* the most bytes of text in a frame */
 };
 
 struct input_file {
@@ -53,7 +54,8 @@ enum status input_batch_broadcast(const struct worker *worker, const struct byte
 bool input_batch_is_local_only(const struct worker *worker, const struct input_file *input);
 
 /* Without its descriptor. */
-struct frame_scan_request input_batch_scan_request(const struct input_file *input);
+struct frame_scan_request input_batch_scan_request(const struct worker *worker,
+                                                   const struct input_file *input);
 
 /* Where the inflated text of a compressed input lies. */
 enum status input_batch_inflated_path(const struct worker *worker, size_t index,

@@ -116,7 +116,7 @@ enum status joint_scan(const struct worker *worker, const struct input_batch *ba
     int place = comm->rank;
     if (local_only)
         place = comm->is_local ? comm_locals_before(comm) : -1;
-    struct joint_scan joint = {comm, input_batch_scan_request(input),
+    struct joint_scan joint = {comm, input_batch_scan_request(worker, input),
                                count_stretches(input->size, (uint64_t)ranks), .cutter = {outline}};
     *outline = (struct file_outline){.reading = input->reading};
     bool is_packed;

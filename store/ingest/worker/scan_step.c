@@ -112,7 +112,7 @@ struct scan_results {
 static enum status scan_input(const struct worker *worker, const struct input_batch *batch,
                               size_t index, struct scan_results *results, struct error *err)
 {
-    struct frame_scan_request request = input_batch_scan_request(&batch->inputs[index]);
+    struct frame_scan_request request = input_batch_scan_request(worker, &batch->inputs[index]);
     struct file_outline outline = {0};
     bool was_cut = false, is_packed = false;
     unsigned encoding = 0;

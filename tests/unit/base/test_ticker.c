@@ -38,7 +38,8 @@ static void a_stop_ends_the_pause_without_a_tick(void **state)
 static void a_wait_lasts_until_its_deadline(void **state)
 {
     pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    pthread_cond_t never = PTHREAD_COND_INITIALIZER;
+    pthread_cond_t never;
+    ticker_condition_init(&never);
     uint64_t deadline = clock_us() + 2000;
     pthread_mutex_lock(&lock);
     while (ticker_wait_until(&never, &lock, deadline))
