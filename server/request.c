@@ -5,6 +5,25 @@
 #include <assert.h>
 #include <stdio.h>
 
+struct request_release {
+    struct request_release *next;
+    void (*run)(void *);
+    void *object;
+};
+
+enum status request_on_return(struct request *req, void (*release)(void *), void *object,
+                              struct error *err)
+{
+    struct request_release *entry = arena_alloc(&req->arena, sizeof *entry);
+    if (!entry) {
+        release(object);
+        return error_no_memory(err);
+    }
+    *entry = (struct request_release){req->releases, release, object};
+    req->releases = entry;
+    return STATUS_OK;
+}
+
 enum status request_handle(struct request *req, struct error *err)
 {
     const struct route *route = req->match.route;
@@ -13,6 +32,8 @@ enum status request_handle(struct request *req, struct error *err)
         TRY(request_may_block(req, err));
     TRY(request_body_flush(req, err));
     enum status status = route->handler(req, err);
+    for (; req->releases; req->releases = req->releases->next)
+        req->releases->run(req->releases->object);
     if (status == STATUS_WOULD_BLOCK)
         reply_reset(req);
     TRY(status);

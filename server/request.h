@@ -8,6 +8,11 @@ struct request;
 
 struct arena *request_arena(struct request *req);
 
+/* Has `release(object)` called as soon as the handler returns, for what must not be held while the
+ * reply waits for its client. The latest goes first. On failure it is called at once. */
+enum status request_on_return(struct request *req, void (*release)(void *), void *object,
+                              struct error *err);
+
 /* The pointer that the server was configured with. */
 void *request_context(const struct request *req);
 

@@ -95,12 +95,13 @@ struct request {
     int client_fd;
     uint64_t started_us;
     struct route_match match;
-    bool query_is_known; /* the route takes all of its parameters */
-    bool tag_matched;    /* see request_offer_tag() */
-    bool on_worker;      /* it may block */
-    bool failed;         /* `error` says why */
-    unsigned refusal;    /* after a failure, its HTTP code if no status has that one */
-    bool answered;       /* the reply has begun to go */
+    bool query_is_known;              /* the route takes all of its parameters */
+    bool tag_matched;                 /* see request_offer_tag() */
+    bool on_worker;                   /* it may block */
+    bool failed;                      /* `error` says why */
+    unsigned refusal;                 /* after a failure, its HTTP code if no status has that one */
+    bool answered;                    /* the reply has begun to go */
+    struct request_release *releases; /* see request_on_return() */
     struct request_body body;
     struct request_budget budget;
     struct reply reply;

@@ -237,8 +237,11 @@ enum status reply_frame_json(struct request *req, const struct frame_address *ad
     bool streamed = encoder->values > MOST_VALUES_UNSTREAMED;
     encoder->json.out = streamed ? &encoder->start : reply_body(req);
     TRY(write_start(&encoder->json, address, frame, arena, err));
-    if (streamed)
-        return reply_pieces(req, "application/json", STREAM_SIZE_UNKNOWN, next_piece, encoder, err);
+    if (streamed) {
+        struct stream stream = {"application/json", STREAM_SIZE_UNKNOWN};
+        TRY(pieces_open(req, next_piece, encoder, &stream, err));
+        return reply_stream(req, &stream, err);
+    }
     while (!encoder->ended)
         write_step(encoder);
     return reply_send(req, 200, "application/json", err);

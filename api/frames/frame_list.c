@@ -7,7 +7,6 @@
 #include "api/request/page.h"
 #include "api/request/query.h"
 
-/* It lies in the request's arena, since a text reply goes on selecting as it is sent. */
 struct frame_listing {
     const struct pager *pager;
     struct frame_feed *feed;

@@ -1,11 +1,13 @@
 /* Reads a reply's format and fields, and sends frames as safetensors or as text. */
 #include "api/frames/frame_reply.h"
 
+#include "api/frames/frame_stream.h"
 #include "api/frames/pieces.h"
 #include "api/frames/trajectories.h"
 #include "api/request/context.h"
 #include "api/request/query.h"
 #include "server/reply.h"
+#include "store/frames/catalog/place_queue.h"
 #include "store/frames/formats/frame_format.h"
 #include "store/frames/select/frame_arrays.h"
 
@@ -80,6 +82,23 @@ static enum status next_rows(void *arrays, struct bytes *out, bool *ended, struc
     return frame_arrays_next(arrays, out, ended, err);
 }
 
+static void pin_places(const struct frame_feed *feed, struct pin *pin)
+{
+    for (size_t i = 0; i < frame_feed_count(feed); i++)
+        pin_add(pin, frame_feed_places(feed)[i].id);
+}
+
+static enum status stream_arrays(struct request *req, struct frame_feed *feed,
+                                 struct frame_arrays *arrays, struct error *err)
+{
+    struct frame_stream *frames;
+    struct stream stream = {BATCH_MEDIA_TYPE, frame_arrays_size(arrays)};
+    TRY(frame_stream_open(req, feed->reader, &frames, err));
+    pin_places(feed, &frames->pin);
+    TRY(pieces_open(req, next_rows, arrays, &stream, err));
+    return frame_stream_reply(req, frames, &stream, err);
+}
+
 static enum status reply_arrays(struct request *req, const struct frame_form *form,
                                 struct frame_feed *feed, struct error *err)
 {
@@ -90,19 +109,17 @@ static enum status reply_arrays(struct request *req, const struct frame_form *fo
     uint64_t size = frame_arrays_size(arrays);
     struct bytes *body = reply_body(req);
     if (size > MOST_BYTES_UNSTREAMED || !bytes_reserve(body, size))
-        return reply_pieces(req, BATCH_MEDIA_TYPE, size, next_rows, arrays, err);
+        return stream_arrays(req, feed, arrays, err);
     TRY(frame_arrays_write(arrays, body->data, err));
     body->size = size;
-    /* The client may be slow, and the snapshots are no longer needed. */
-    frame_reader_close(feed->reader);
-    txn_close(feed->reader->catalog);
+    frame_reader_close(feed->reader); /* the client may be slow, and its memory is not needed */
     return reply_send(req, 200, BATCH_MEDIA_TYPE, err);
 }
 
 struct text_reply {
-    struct frame_feed *feed;
+    struct frame_reader *reader;
     enum frame_format_id format;
-    size_t next;
+    struct place_queue unsent;
     bool lacks_newline;
     struct arena scratch;
     struct bytes whole; /* of one frame */
@@ -112,53 +129,73 @@ struct text_reply {
 static void close_text(void *state)
 {
     struct text_reply *text = state;
+    place_queue_close(&text->unsent);
     arena_close(&text->scratch);
     bytes_close(&text->whole);
 }
 
 static enum status open_text(struct request *req, const struct frame_form *form,
-                             struct frame_feed *feed, struct text_reply **text, struct error *err)
+                             struct frame_reader *reader, struct text_reply **text,
+                             struct error *err)
 {
     assert(form->format >= AS_TEXT);
     if (!(*text = arena_alloc(request_arena(req), sizeof **text)))
         return error_no_memory(err);
-    **text = (struct text_reply){feed, (enum frame_format_id)(form->format - AS_TEXT)};
+    **text = (struct text_reply){reader, (enum frame_format_id)(form->format - AS_TEXT),
+                                 .unsent.arena.spill = reader->store->path};
     return arena_defer(request_arena(req), close_text, *text, err);
 }
 
 static enum status next_text(void *state, struct bytes *out, bool *ended, struct error *err)
 {
     struct text_reply *text = state;
-    struct frame_feed *feed = text->feed;
-    if (text->next == frame_feed_count(feed)) {
-        text->next = feed->places.size = 0;
-        if (feed->refill)
-            TRY(feed->refill(feed, err));
-        if ((*ended = !frame_feed_count(feed)))
-            return STATUS_OK;
-    }
+    struct frame_place place;
+    if ((*ended = !place_queue_take(&text->unsent, &place)))
+        return STATUS_OK;
     if (text->lacks_newline)
         bytes_put_char(out, '\n');
     arena_reset(&text->scratch);
     size_t start = out->size;
-    TRY(frame_reader_write(feed->reader, frame_feed_places(feed)[text->next++], text->format,
-                           &text->scratch, out, err));
+    TRY(frame_reader_write(text->reader, place, text->format, &text->scratch, out, err));
     frame_format_trim(text->format, out, start);
     text->lacks_newline = out->size && out->data[out->size - 1] != '\n';
     return STATUS_OK;
 }
 
+static enum status drain_feed(struct frame_feed *feed, struct place_queue *queue, struct pin *pin,
+                              struct error *err)
+{
+    while (frame_feed_count(feed)) {
+        pin_places(feed, pin);
+        for (size_t i = 0; i < frame_feed_count(feed); i++)
+            TRY(place_queue_add(queue, frame_feed_places(feed)[i], err));
+        bytes_clear(&feed->places);
+        if (feed->refill)
+            TRY(feed->refill(feed, err));
+    }
+    return STATUS_OK;
+}
+
+static enum status stream_text(struct request *req, const struct frame_form *form,
+                               struct frame_feed *feed, struct error *err)
+{
+    struct text_reply *text;
+    struct frame_stream *frames;
+    TRY(open_text(req, form, feed->reader, &text, err));
+    TRY(frame_stream_open(req, feed->reader, &frames, err));
+    TRY(drain_feed(feed, &text->unsent, &frames->pin, err));
+    struct stream stream = {frame_format_of(text->format)->media_type, STREAM_SIZE_UNKNOWN};
+    TRY(pieces_open(req, next_text, text, &stream, err));
+    return frame_stream_reply(req, frames, &stream, err);
+}
+
 enum status reply_frames(struct request *req, const struct frame_form *form,
                          struct frame_feed *feed, struct error *err)
 {
-    struct text_reply *text;
     TRY(bytes_status(&feed->places, err));
     TRY(request_reserve(req, frame_feed_count(feed) * BYTES_PER_PLACE, err));
-    if (form->format == AS_SAFETENSORS)
-        return reply_arrays(req, form, feed, err);
-    TRY(open_text(req, form, feed, &text, err));
-    return reply_pieces(req, frame_format_of(text->format)->media_type, STREAM_SIZE_UNKNOWN,
-                        next_text, text, err);
+    return form->format == AS_SAFETENSORS ? reply_arrays(req, form, feed, err)
+                                          : stream_text(req, form, feed, err);
 }
 
 static enum status read_whole(void *state, uint64_t offset, char *out, size_t *size,
@@ -181,7 +218,7 @@ enum status reply_one_frame(struct request *req, const struct frame_form *form,
         bytes_put(&feed->places, &place, sizeof place);
         return reply_frames(req, form, feed, err);
     }
-    TRY(open_text(req, form, NULL, &text, err));
+    TRY(open_text(req, form, reader, &text, err));
     TRY(frame_reader_write(reader, place, text->format, &text->scratch, &text->whole, err));
     hash_to_hex(hash_of(bytes_view(&text->whole)), text->etag);
     /* A stream, so that a frame may be larger than the pool. */

@@ -29,8 +29,8 @@ enum status frame_form_parse(struct request *req, struct frame_form_text text,
 struct frame_feed {
     struct frame_reader *reader;
     struct bytes places; /* of struct frame_place */
-    /* If set, a text reply calls it when it has sent the places, to add more to the emptied list.
-     * It ends when none are added. */
+    /* If set, a text reply calls it to add more to the emptied list, until none are added. It does
+     * so before it sends any, so that all are chosen in one snapshot. */
     enum status (*refill)(struct frame_feed *feed, struct error *err);
     void *state;
 };

@@ -1,8 +1,6 @@
 /* Fills a stream's fixed windows from pieces of any size. */
 #include "api/frames/pieces.h"
 
-#include "server/reply.h"
-
 struct pieces {
     piece_fn *next;
     void *state;
@@ -39,13 +37,14 @@ static enum status read_pieces(void *state, uint64_t offset, char *out, size_t *
     return STATUS_OK;
 }
 
-enum status reply_pieces(struct request *req, const char *content_type, uint64_t size,
-                         piece_fn *next, void *state, struct error *err)
+enum status pieces_open(struct request *req, piece_fn *next, void *state, struct stream *stream,
+                        struct error *err)
 {
     struct pieces *pieces = arena_alloc(request_arena(req), sizeof *pieces);
     if (!pieces)
         return error_no_memory(err);
     *pieces = (struct pieces){next, state};
-    TRY(arena_defer(request_arena(req), close_pieces, pieces, err));
-    return reply_stream(req, &(struct stream){content_type, size, NULL, read_pieces, pieces}, err);
+    stream->read = read_pieces;
+    stream->state = pieces;
+    return arena_defer(request_arena(req), close_pieces, pieces, err);
 }

@@ -1,6 +1,7 @@
 /* The routes that list, describe, delete and download trajectories. */
 #include "api/frames/trajectories.h"
 
+#include "api/frames/frame_stream.h"
 #include "api/request/context.h"
 #include "api/request/page.h"
 #include "api/request/query.h"
@@ -23,6 +24,11 @@ static void close_frame_reader(void *reader)
     frame_reader_close(reader);
 }
 
+static void pause_frame_reader(void *reader)
+{
+    frame_reader_pause(reader);
+}
+
 static enum status reserve_for_frame(void *req, size_t bytes, struct error *err)
 {
     return request_reserve(req, bytes, err);
@@ -39,7 +45,8 @@ enum status api_frame_reader(struct request *req, struct frame_reader **reader, 
                                      .catalog = catalog,
                                      .reserve = reserve_for_frame,
                                      .owner = req};
-    return arena_defer(request_arena(req), close_frame_reader, *reader, err);
+    TRY(arena_defer(request_arena(req), close_frame_reader, *reader, err));
+    return request_on_return(req, pause_frame_reader, *reader, err);
 }
 
 static json_t *summarize(const struct trajectory *trajectory, struct arena *arena)
@@ -143,9 +150,13 @@ enum status get_trajectory_file(struct request *req, struct error *err)
     if (!download)
         return error_no_memory(err);
     struct text_reader *text = &download->text;
+    struct frame_stream *frames;
     TRY(arena_defer(request_arena(req), close_download, download, err));
     TRY(api_frame_reader(req, &text->frames, err));
     TRY(api_find_trajectory(req, text->frames->catalog, &text->trajectory, err));
+    TRY(text_reader_detach(text, request_arena(req), err));
+    TRY(frame_stream_open(req, text->frames, &frames, err));
+    pin_add(&frames->pin, text->trajectory.id);
     hash_to_hex(text->trajectory.version, download->etag);
     struct stream stream = {
         .content_type = frame_format_of(text->trajectory.reading.format)->media_type,
@@ -153,5 +164,5 @@ enum status get_trajectory_file(struct request *req, struct error *err)
         .etag = download->etag,
         .read = read_download,
         .state = download};
-    return reply_stream(req, &stream, err);
+    return frame_stream_reply(req, frames, &stream, err);
 }

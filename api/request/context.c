@@ -13,7 +13,7 @@ enum status api_snapshot(struct request *req, struct txn **txn, struct error *er
     *txn = arena_array(request_arena(req), 1, sizeof **txn);
     if (!*txn)
         return error_no_memory(err);
-    TRY(arena_defer(request_arena(req), close_snapshot, *txn, err));
+    TRY(request_on_return(req, close_snapshot, *txn, err));
     return txn_read(api_of(req)->store->catalog, *txn, err);
 }
 

@@ -24,7 +24,8 @@ static inline const struct api *api_of(const struct request *req)
     return request_context(req);
 }
 
-/* A snapshot of the catalog that ends with the request, or sooner by txn_close(). */
+/* A snapshot of the catalog that ends when the handler returns, or sooner by txn_close(). Only a
+ * handler may call this: neither a body's sink nor a stream's read. */
 enum status api_snapshot(struct request *req, struct txn **txn, struct error *err);
 
 /* Sends Slabd-Version, and fails with STATUS_CONFLICT if `version=` asks for another one. */

@@ -1,23 +1,25 @@
 /* Mark and sweep, under the store's lock, so that nothing comes into use meanwhile.
  *
  *   STARTED
- *      | in one catalog snapshot, S: mark the ids that names point to, and their groups
- *   MARKED
- *      | delete the catalog's rows of unmarked ids. A reader's own snapshot still has them
- *   CATALOG_SWEPT
- *      | wait a moment for catalog readers older than S, which may yet ask a shard for an
- *      | unmarked group. If one stays, stop here: the sweep is still due
+ *      | in one catalog snapshot, S: mark the ids that names point to, and list the retired ones
+ *   NAMES_MARKED
+ *      | wait a moment for catalog readers older than S, which may yet read or pin an unmarked
+ *      | id. If one stays, stop here: the sweep is still due
  *   READERS_GONE
- *      | delete the unmarked groups from each shard
- *   SHARDS_SWEPT
- *      | lower the garbage counter by what it was at S
+ *      | mark the retired ids that are pinned, and then the groups of all marked ids
+ *   GROUPS_MARKED
+ *      | delete the catalog's rows of unmarked ids, and the unmarked groups from each shard
+ *   SWEPT
+ *      | delete the unmarked retired records; lower the garbage counter by what it was at S
  *
- * Only the last step records anything, so a sweep that is killed is simply done again. */
+ * An id that is unmarked at S never comes into use again, so no later reader can pin it. Only the
+ * last step records anything, so a sweep that is killed is simply done again. */
 #include "store/upkeep/sweep.h"
 
 #include "base/file.h"
 #include "store/core/disk_reserve.h"
 #include "store/core/id_key.h"
+#include "store/core/pin.h"
 #include "store/frames/catalog/hash_index.h"
 #include "store/frames/catalog/trajectory.h"
 #include "store/frames/codec/columns.h"
@@ -32,7 +34,7 @@ enum {
     READER_WAIT_MS = 200,
 };
 
-enum sweep_phase { STARTED, MARKED, CATALOG_SWEPT, READERS_GONE, SHARDS_SWEPT };
+enum sweep_phase { STARTED, NAMES_MARKED, READERS_GONE, GROUPS_MARKED, SWEPT };
 
 /* What was in use at the mark. Nothing else can come into use while the store's lock is held. */
 struct sweep_marks {
@@ -42,6 +44,8 @@ struct sweep_marks {
     struct key_set trajectories;
     struct key_set models;
     struct key_set groups;
+    struct key_set dead_models;
+    struct key_set retired; /* unmarked */
     /* A damaged record may point to anything of its kind, so all of that kind stays. */
     bool trajectories_unknown;
     bool models_unknown;
@@ -89,7 +93,19 @@ static enum status mark_trajectories(struct txn *txn, struct sweep_marks *marks,
     return db_cursor_finish(&cursor, status, err);
 }
 
-static enum status mark(struct txn *txn, struct sweep_marks *marks, struct error *err)
+/* Adds the start of each key of a table that is not marked. */
+static enum status find_unmarked(struct txn *txn, unsigned table, const struct key_set *marked,
+                                 struct key_set *dead, struct error *err)
+{
+    struct db_cursor cursor = {.txn = txn, .table = table, .unchecked = true};
+    while (db_cursor_next(&cursor))
+        if (cursor.key.size >= dead->key_size && !key_set_has(marked, cursor.key.data))
+            key_set_add(dead, cursor.key.data);
+    TRY(db_cursor_finish(&cursor, STATUS_OK, err));
+    return bytes_status(&dead->keys, err);
+}
+
+static enum status mark_names(struct txn *txn, struct sweep_marks *marks, struct error *err)
 {
     marks->snapshot = txn_number(txn);
     TRY(store_garbage(txn, &marks->garbage, err));
@@ -97,6 +113,35 @@ static enum status mark(struct txn *txn, struct sweep_marks *marks, struct error
     TRY(mark_trajectories(txn, marks, err));
     TRY(key_set_sort(&marks->models, err));
     TRY(key_set_sort(&marks->trajectories, err));
+    if (!marks->models_unknown)
+        TRY(find_unmarked(txn, TABLE_MODEL_DETAILS, &marks->models, &marks->dead_models, err));
+    return find_unmarked(txn, TABLE_RETIRED, &marks->trajectories, &marks->retired, err);
+}
+
+/* Moves the ids that are pinned from the retired ones to the marked. */
+static enum status mark_pinned(const struct store *store, struct sweep_marks *marks,
+                               struct error *err)
+{
+    assert(marks->phase == READERS_GONE);
+    struct bytes *retired = &marks->retired.keys;
+    size_t left = 0;
+    int pins;
+    TRY(pins_open(store, &pins, err));
+    for (size_t at = 0; at < retired->size; at += KEY_ID_BYTES) {
+        if (pins_have(pins, id_in_key(retired->data + at))) {
+            key_set_add(&marks->trajectories, retired->data + at);
+        } else {
+            memmove(retired->data + left, retired->data + at, KEY_ID_BYTES);
+            left += KEY_ID_BYTES;
+        }
+    }
+    retired->size = left;
+    file_close(&pins);
+    return key_set_sort(&marks->trajectories, err);
+}
+
+static enum status mark_groups(struct txn *txn, struct sweep_marks *marks, struct error *err)
+{
     struct db_cursor refs = {.txn = txn, .table = TABLE_GROUP_REFS, .unchecked = true};
     marks->groups_unknown = marks->trajectories_unknown;
     while (db_cursor_next(&refs)) {
@@ -163,7 +208,7 @@ static enum status delete_rows(const struct store *store, struct dead_rows *dead
 static enum status sweep_rows(const struct store *store, const struct sweep_marks *marks,
                               struct error *err)
 {
-    assert(marks->phase == MARKED);
+    assert(marks->phase == GROUPS_MARKED);
     struct dead_rows dead = {.rows = {PART_KEY_BYTES}, .more = !marks->trajectories_unknown};
     enum status status = STATUS_OK;
     while (dead.more && status == STATUS_OK) {
@@ -176,17 +221,6 @@ static enum status sweep_rows(const struct store *store, const struct sweep_mark
     bytes_close(&dead.rows.keys);
     hash_index_writer_close(&dead.hashes);
     return status;
-}
-
-/* Adds the start of each key of a table that is not marked. */
-static enum status find_unmarked(struct txn *txn, unsigned table, const struct key_set *marked,
-                                 struct key_set *dead, struct error *err)
-{
-    struct db_cursor cursor = {.txn = txn, .table = table, .unchecked = true};
-    while (db_cursor_next(&cursor))
-        if (cursor.key.size >= dead->key_size && !key_set_has(marked, cursor.key.data))
-            key_set_add(dead, cursor.key.data);
-    return db_cursor_finish(&cursor, STATUS_OK, err);
 }
 
 static enum status discard_model(struct txn *txn, void *key, struct error *err)
@@ -205,7 +239,7 @@ static enum status commit_nothing(struct txn *txn, void *unused, struct error *e
 static enum status sweep_shard(const struct store *store, struct db *shard,
                                const struct sweep_marks *marks, struct error *err)
 {
-    assert(marks->phase == READERS_GONE && !marks->groups_unknown);
+    assert(marks->phase == GROUPS_MARKED && !marks->groups_unknown);
     struct key_set dead = {sizeof(struct hash)};
     struct txn txn;
     TRY(txn_read(shard, &txn, err));
@@ -233,36 +267,61 @@ static bool old_readers_have_left(struct db *catalog, uint64_t snapshot)
 static enum status lower_counter(struct txn *txn, void *context, struct error *err)
 {
     const struct sweep_marks *marks = context;
-    assert(marks->phase == SHARDS_SWEPT);
+    assert(marks->phase == SWEPT);
     return store_add_garbage(txn, -(int64_t)marks->garbage, err);
 }
 
-static enum status sweep(const struct store *store, struct sweep_marks *marks,
-                         struct key_set *dead_models, struct error *err)
+typedef enum status mark_fn(struct txn *txn, struct sweep_marks *marks, struct error *err);
+
+static enum status mark_in_snapshot(const struct store *store, mark_fn *mark,
+                                    struct sweep_marks *marks, struct error *err)
 {
     struct txn txn;
     TRY(txn_read(store->catalog, &txn, err));
     enum status status = mark(&txn, marks, err);
-    if (status == STATUS_OK && !marks->models_unknown)
-        status = find_unmarked(&txn, TABLE_MODEL_DETAILS, &marks->models, dead_models, err);
     txn_close(&txn);
-    TRY(status);
-    advance(marks, MARKED);
+    return status;
+}
 
-    for (size_t at = 0; at < dead_models->keys.size; at += KEY_ID_BYTES)
-        TRY(disk_reserve_write(store, store->catalog, discard_model, dead_models->keys.data + at,
-                               err));
-    TRY(sweep_rows(store, marks, err));
-    advance(marks, CATALOG_SWEPT);
+static enum status sweep(const struct store *store, struct sweep_marks *marks, struct error *err)
+{
+    const struct bytes *dead_models = &marks->dead_models.keys;
+    TRY(mark_in_snapshot(store, mark_names, marks, err));
+    advance(marks, NAMES_MARKED);
 
+    for (size_t at = 0; at < dead_models->size; at += KEY_ID_BYTES)
+        TRY(disk_reserve_write(store, store->catalog, discard_model, dead_models->data + at, err));
     if (!old_readers_have_left(store->catalog, marks->snapshot))
         return STATUS_OK;
     advance(marks, READERS_GONE);
 
+    TRY(mark_pinned(store, marks, err));
+    TRY(mark_in_snapshot(store, mark_groups, marks, err));
+    advance(marks, GROUPS_MARKED);
+
+    TRY(sweep_rows(store, marks, err));
     for (unsigned i = 0; i < store->shard_count && !marks->groups_unknown; i++)
         TRY(sweep_shard(store, store->shards[i], marks, err));
-    advance(marks, SHARDS_SWEPT);
+    advance(marks, SWEPT);
+
+    TRY(key_set_delete(&marks->retired, store, store->catalog, TABLE_RETIRED, err));
     return disk_reserve_write(store, store->catalog, lower_counter, marks, err);
+}
+
+/* A pin ends without a write, so the garbage counter cannot show that. */
+static bool has_unused_retired(const struct store *store, struct txn *txn)
+{
+    struct db_cursor cursor = {.txn = txn, .table = TABLE_RETIRED, .unchecked = true};
+    struct error ignored;
+    bool found = false;
+    int pins;
+    if (pins_open(store, &pins, &ignored) != STATUS_OK)
+        return false;
+    while (!found && db_cursor_next(&cursor))
+        found = cursor.key.size == KEY_ID_BYTES && !pins_have(pins, id_in_key(cursor.key.data));
+    db_cursor_finish(&cursor, STATUS_OK, &ignored);
+    file_close(&pins);
+    return found;
 }
 
 bool sweep_is_due(const struct store *store)
@@ -270,22 +329,27 @@ bool sweep_is_due(const struct store *store)
     struct error ignored;
     struct txn txn;
     uint64_t garbage = 0;
-    if (txn_read(store->catalog, &txn, &ignored) == STATUS_OK)
-        store_garbage(&txn, &garbage, &ignored);
+    if (txn_read(store->catalog, &txn, &ignored) != STATUS_OK)
+        return false;
+    store_garbage(&txn, &garbage, &ignored);
+    bool is_due = garbage > 0 || has_unused_retired(store, &txn);
     txn_close(&txn);
-    return garbage > 0;
+    return is_due;
 }
 
 enum status sweep_store(const struct store *store, struct error *err)
 {
-    struct sweep_marks marks = {
-        .trajectories = {KEY_ID_BYTES}, .models = {KEY_ID_BYTES}, .groups = {MARK_BYTES}};
-    struct key_set dead_models = {KEY_ID_BYTES};
-    enum status status = sweep_is_due(store) ? sweep(store, &marks, &dead_models, err) : STATUS_OK;
-    bytes_close(&dead_models.keys);
+    struct sweep_marks marks = {.trajectories = {KEY_ID_BYTES},
+                                .models = {KEY_ID_BYTES},
+                                .groups = {MARK_BYTES},
+                                .dead_models = {KEY_ID_BYTES},
+                                .retired = {KEY_ID_BYTES}};
+    enum status status = sweep_is_due(store) ? sweep(store, &marks, err) : STATUS_OK;
     bytes_close(&marks.trajectories.keys);
     bytes_close(&marks.models.keys);
     bytes_close(&marks.groups.keys);
+    bytes_close(&marks.dead_models.keys);
+    bytes_close(&marks.retired.keys);
     return status;
 }
 

@@ -7,9 +7,10 @@
 /* Whether there may be anything to free. */
 bool sweep_is_due(const struct store *store);
 
-/* The caller holds the store's lock. It costs nothing unless a sweep is due. Groups stay, and the
- * sweep stays due, while a reader in any process has a snapshot from before it began. It can be
- * killed at any point, and works on a full disk. */
+/* The caller holds the store's lock. It costs nothing unless a sweep is due. Frames stay, and the
+ * sweep stays due, while a reader in any process has a snapshot from before it began. A pinned
+ * trajectory stays too, and a sweep is due again once its pin has gone. It can be killed at any
+ * point, and works on a full disk. */
 enum status sweep_store(const struct store *store, struct error *err);
 
 /* Takes the lock and sweeps. If an ingest holds it this does nothing, as that sweeps when it ends.

@@ -7,6 +7,7 @@
 
 #include "store/frames/formats/frame_convert.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 /* The memory that a frame takes, as measured with both formats and with short and long lines. */
@@ -22,6 +23,21 @@ void frame_reader_close(struct frame_reader *reader)
         txn_close(&reader->shards[i]);
     reader->decoder = NULL;
     reader->id = 0;
+}
+
+void frame_reader_pause(struct frame_reader *reader)
+{
+    for (size_t i = 0; i < reader->store->shard_count; i++)
+        txn_close(&reader->shards[i]);
+    txn_close(reader->catalog);
+    reader->must_refetch = true;
+    reader->trajectory.id = reader->columns_id = 0;
+}
+
+enum status frame_reader_resume(struct frame_reader *reader, struct error *err)
+{
+    assert(!reader->catalog->handle);
+    return txn_read(reader->store->catalog, reader->catalog, err);
 }
 
 static enum status fetch_group(struct frame_reader *reader, struct hash key, struct view *stored,
@@ -68,13 +84,25 @@ static enum status load_group(struct frame_reader *reader, const struct trajecto
                               uint64_t index, struct error *err)
 {
     struct view stored;
-    if (reader->id == trajectory->id && index - reader->group.first_frame < reader->group.frames)
+    struct hash loaded_key = reader->group.key;
+    bool is_loaded = reader->id == trajectory->id;
+    if (is_loaded && !reader->must_refetch &&
+        index - reader->group.first_frame < reader->group.frames)
         return STATUS_OK;
     reader->id = 0;
+    reader->must_refetch = false;
     if (!reader->decoder)
         TRY(group_decoder_open(&reader->decoder, err));
     TRY(trajectory_group_of_frame(reader->catalog, trajectory, index, &reader->group, err));
     TRY(fetch_group(reader, reader->group.key, &stored, err));
+    /* A group that lies where it did needs no unpacking. A large one never moves, and would
+     * otherwise be unpacked for each window of a reply. */
+    if (is_loaded && hash_equals(loaded_key, reader->group.key) &&
+        stored.data == reader->stored.data && stored.size == reader->stored.size) {
+        reader->id = trajectory->id;
+        return STATUS_OK;
+    }
+    reader->stored = stored;
     /* Loading may unpack all of its text. */
     if (reader->reserve && reader->group.bytes > LARGE_GROUP_BYTES)
         TRY(reserve_frame(reader, trajectory, reader->group.frames - 1, reader->group.bytes, err));
@@ -127,7 +155,7 @@ enum status frame_reader_trajectory(struct frame_reader *reader, uint32_t id,
     *trajectory = &reader->trajectory;
     if (reader->trajectory.id == id)
         return STATUS_OK;
-    enum status status = trajectory_find_id(reader->catalog, id, &reader->trajectory, err);
+    enum status status = trajectory_find_kept(reader->catalog, id, &reader->trajectory, err);
     if (status != STATUS_OK)
         reader->trajectory.id = 0;
     return status;

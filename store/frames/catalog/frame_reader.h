@@ -22,12 +22,19 @@ struct frame_reader {
     struct group_decoder *decoder;
     uint32_t id; /* of the trajectory whose `group` is loaded, or 0 */
     struct group_ref group;
+    struct view stored;           /* where that group lay in its shard */
+    bool must_refetch;            /* the snapshot that it lay in has ended */
     struct trajectory trajectory; /* the last that was found by its id */
     uint32_t columns_id;          /* of the trajectory that `columns` belongs to, or 0 */
     struct column_group columns;
 };
 
 void frame_reader_close(struct frame_reader *reader);
+
+/* The first ends all its snapshots, the catalog's too, and with them the life of any trajectory or
+ * columns that it gave. The second goes on in a new one, so what it reads must have been pinned. */
+void frame_reader_pause(struct frame_reader *reader);
+enum status frame_reader_resume(struct frame_reader *reader, struct error *err);
 
 /* In these, `index` must be below the trajectory's count. The first appends the original text. */
 enum status frame_reader_text(struct frame_reader *reader, const struct trajectory *trajectory,
@@ -36,7 +43,8 @@ enum status frame_reader_arrays(struct frame_reader *reader, const struct trajec
                                 uint64_t index, struct arena *arena, struct frame *frame,
                                 struct error *err);
 
-/* These two take a place that exists. What they give lasts until the same one is called again. */
+/* These two take a place that exists, though its trajectory may be retired. What they give lasts
+ * until the same one is called again. */
 enum status frame_reader_trajectory(struct frame_reader *reader, uint32_t id,
                                     const struct trajectory **trajectory, struct error *err);
 enum status frame_reader_columns(struct frame_reader *reader, struct frame_place place,

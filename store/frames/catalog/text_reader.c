@@ -3,6 +3,18 @@
 
 #include <assert.h>
 
+enum status text_reader_detach(struct text_reader *reader, struct arena *arena, struct error *err)
+{
+    struct trajectory *trajectory = &reader->trajectory;
+    struct view *needed[] = {&trajectory->name, &trajectory->head, &trajectory->tail};
+    for (size_t i = 0; i < COUNT_OF(needed); i++)
+        if (!(needed[i]->data = arena_copy(arena, *needed[i])))
+            return error_no_memory(err);
+    trajectory->path = trajectory->source = "";
+    trajectory->warnings = (struct view){0};
+    return STATUS_OK;
+}
+
 void text_reader_close(struct text_reader *reader)
 {
     bytes_close(&reader->text);

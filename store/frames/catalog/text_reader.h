@@ -19,6 +19,9 @@ struct text_reader {
     size_t restored_at;
 };
 
+/* Copies what the trajectory views to `arena`, so that its frame reader may pause between reads. */
+enum status text_reader_detach(struct text_reader *reader, struct arena *arena, struct error *err);
+
 void text_reader_close(struct text_reader *reader);
 
 /* The range must lie within the text. */

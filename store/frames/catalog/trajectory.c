@@ -74,6 +74,32 @@ enum status trajectory_find_id(struct txn *txn, uint32_t id, struct trajectory *
                                 : error_set(err, STATUS_NOT_FOUND, "the id is not in use");
 }
 
+enum status trajectory_find_kept(struct txn *txn, uint32_t id, struct trajectory *trajectory,
+                                 struct error *err)
+{
+    struct id_key key;
+    struct reader in = {0};
+    enum status status = trajectory_find_id(txn, id, trajectory, err);
+    if (status != STATUS_NOT_FOUND)
+        return status;
+    status = table_get(txn, TABLE_RETIRED, key_of_id(&key, id), &in.rest, err);
+    if (status == STATUS_NOT_FOUND)
+        return error_set(err, STATUS_DAMAGED, "the catalog has lost trajectory %" PRIu32, id);
+    TRY(status);
+    struct view name = reader_string(&in);
+    TRY(reader_status(&in, "a retired trajectory's record", err));
+    return trajectory_decode(name, in.rest, trajectory, err);
+}
+
+static enum status retire(struct txn *txn, const struct trajectory *trajectory, struct error *err)
+{
+    struct id_key key;
+    struct bytes value = {0};
+    bytes_put_string(&value, trajectory->name);
+    encode(trajectory, &value);
+    return table_put_built(txn, TABLE_RETIRED, key_of_id(&key, trajectory->id), &value, err);
+}
+
 /* For a name whose own record is damaged. `*id` is 0 if no id has it. */
 static enum status search_ids(struct txn *txn, struct view name, uint32_t *id, struct error *err)
 {
@@ -93,6 +119,8 @@ static enum status release(struct txn *txn, struct view name, uint32_t kept, str
     TRY(status == STATUS_DAMAGED ? search_ids(txn, name, &trajectory.id, err) : status);
     if (kept && trajectory.id == kept)
         return STATUS_OK;
+    if (status == STATUS_OK)
+        TRY(retire(txn, &trajectory, err));
     TRY(table_delete(txn, TABLE_TRAJECTORY_IDS, key_of_id(&key, trajectory.id), err));
     return store_add_garbage(txn, 1, err);
 }

@@ -30,6 +30,11 @@ enum status trajectory_find_id(struct txn *txn, uint32_t id, struct trajectory *
                                struct error *err);
 enum status trajectory_name_of(struct txn *txn, uint32_t id, struct view *name, struct error *err);
 
+/* The same, or else the trajectory as it was when its name left the id. Use it for an id that is
+ * kept from sweeps, as by a pin. */
+enum status trajectory_find_kept(struct txn *txn, uint32_t id, struct trajectory *trajectory,
+                                 struct error *err);
+
 /* The highest id that a name points to, or 0. */
 enum status trajectory_newest_id(struct txn *txn, uint32_t *id, struct error *err);
 
@@ -41,8 +46,8 @@ enum status trajectory_decode(struct view key, struct view value, struct traject
 enum status trajectory_publish(struct txn *txn, const struct trajectory *trajectory,
                                struct error *err);
 
-/* Removes the name, which must not view `txn`, even if its record is damaged. Its groups stay
- * until a sweep. */
+/* Removes the name, which must not view `txn`, even if its record is damaged. The trajectory is
+ * then retired, as a replaced one is: its record and its groups stay until a sweep. */
 enum status trajectory_remove(struct txn *txn, struct view name, struct error *err);
 
 /* One group's place in a trajectory. Plain data. */

@@ -36,7 +36,7 @@ def test_the_room_of_replaced_deleted_and_failed_files_is_used_again(serve, data
     assert server.read("/v1/trajectories/kept/file") == TEXTS["b"]
 
 
-def test_a_sweep_keeps_shared_groups_and_waits_for_a_download(serve, data):
+def test_a_sweep_keeps_shared_groups_and_those_of_a_download(serve, data):
     large = con_text(frames=1500, atoms=150)
     fill(data, {"large.con": large, "start.con": con_text(frames=64, atoms=150)})
     server = serve()
