@@ -1,19 +1,48 @@
 /* Hashes from libxxhash, and their hex form. */
 #include "base/hash.h"
 
+#include "base/file.h"
+
+#include <stdlib.h>
+
 #ifdef HAVE_XXH_DISPATCH
 #include <xxh_x86dispatch.h>
 #else
 #include <xxhash.h>
 #endif
 
-struct hash hash_of(struct view data)
+enum { PART_BYTES = 256 << 10 };
+
+static struct hash canonical_form(XXH128_hash_t value)
 {
     XXH128_canonical_t canonical;
     struct hash hash;
-    XXH128_canonicalFromHash(&canonical, XXH3_128bits(data.data, data.size));
+    XXH128_canonicalFromHash(&canonical, value);
     memcpy(hash.bytes, canonical.digest, sizeof hash.bytes);
     return hash;
+}
+
+struct hash hash_of(struct view data)
+{
+    return canonical_form(XXH3_128bits(data.data, data.size));
+}
+
+enum status hash_of_file(int fd, uint64_t size, struct hash *hash, struct error *err)
+{
+    XXH3_state_t *state = XXH3_createState();
+    char *part = malloc(PART_BYTES);
+    enum status status =
+        state && part && XXH3_128bits_reset(state) == XXH_OK ? STATUS_OK : error_no_memory(err);
+    for (uint64_t at = 0; status == STATUS_OK && at < size; at += PART_BYTES) {
+        size_t count = size - at < PART_BYTES ? size - at : PART_BYTES;
+        if ((status = file_read(fd, at, part, count, err)) == STATUS_OK)
+            XXH3_128bits_update(state, part, count);
+    }
+    if (status == STATUS_OK)
+        *hash = canonical_form(XXH3_128bits_digest(state));
+    free(part);
+    XXH3_freeState(state);
+    return status;
 }
 
 uint64_t hash_64(struct view data, uint64_t seed)

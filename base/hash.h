@@ -1,6 +1,7 @@
 /* XXH3, with the widest vector instructions that the processor has. */
 #pragma once
 
+#include "base/error.h"
 #include "base/view.h"
 
 /* XXH3-128 in canonical (big-endian) order, so its hex form is what `xxhsum -H2` prints. */
@@ -12,6 +13,9 @@ enum { HASH_HEX_SIZE = 33 }; /* with the NUL */
 
 struct hash hash_of(struct view data);
 uint64_t hash_64(struct view data, uint64_t seed);
+
+/* What hash_of() gives for the first `size` bytes of a file, which is read a part at a time. */
+enum status hash_of_file(int fd, uint64_t size, struct hash *hash, struct error *err);
 
 /* The hash of two hashes, in this order. */
 struct hash hash_join(struct hash first, struct hash second);

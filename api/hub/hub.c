@@ -30,9 +30,13 @@ static enum status answer_with(answer_fn *answer, struct request *req, struct er
     struct txn *txn;
     const char *revision =
         request_has_capture(req, "revision") ? capture_text(req, "revision") : "main";
+    /* An upload that is lost or changed says so when its file is asked for. */
+    enum status status = api_refresh_upload(req, request_capture(req, "repo"), err);
+    if (status != STATUS_OK && status != STATUS_CONFLICT)
+        return status;
     TRY(api_snapshot(req, &txn, err));
-    enum status status = repository_find(txn, api_of(req)->folders, capture_text(req, "repo"),
-                                         request_arena(req), &repository, err);
+    status = repository_find(txn, api_of(req)->folders, capture_text(req, "repo"),
+                             request_arena(req), &repository, err);
     txn_close(txn);
     if (status == STATUS_NOT_FOUND) {
         struct error cause = *err;

@@ -19,6 +19,7 @@ enum status tensor_request_planner(struct request *req, struct read_planner *pla
 {
     struct read_budget budget;
     *planner = (struct read_planner){.arena = request_arena(req), .kernels = api_of(req)->kernels};
+    TRY(api_refresh_upload(req, request_capture(req, "model"), err));
     TRY(api_find_model(req, &planner->txn, &planner->model, err));
     return read_planner_check_index(planner, api_of(req)->files, budget_for(req, &budget), err);
 }

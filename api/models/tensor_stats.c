@@ -127,6 +127,8 @@ enum status list_differences(struct request *req, struct error *err)
 {
     struct read_planner planners[SIDES];
     const char *other = request_parameter(req, "with");
+    if (other)
+        TRY(api_refresh_upload(req, view_of(other), err));
     TRY(tensor_request_planner(req, &planners[HERE], err));
     if (!other)
         return error_set(err, STATUS_BAD_REQUEST, "name the model to compare with: add ?with=NAME");

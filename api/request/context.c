@@ -2,6 +2,7 @@
 #include "api/request/context.h"
 
 #include "server/reply.h"
+#include "store/records/uploaded_model.h"
 
 static void close_snapshot(void *txn)
 {
@@ -15,6 +16,11 @@ enum status api_snapshot(struct request *req, struct txn **txn, struct error *er
         return error_no_memory(err);
     TRY(request_on_return(req, close_snapshot, *txn, err));
     return txn_read(api_of(req)->store->catalog, *txn, err);
+}
+
+enum status api_refresh_upload(struct request *req, struct view model, struct error *err)
+{
+    return uploaded_model_refresh(api_of(req)->store, model, !request_is_in_loop(req), err);
 }
 
 enum status api_check_version(struct request *req, struct hash version, struct error *err)

@@ -28,6 +28,9 @@ static inline const struct api *api_of(const struct request *req)
  * handler may call this: neither a body's sink nor a stream's read. */
 enum status api_snapshot(struct request *req, struct txn **txn, struct error *err);
 
+/* Call it before the snapshot in which a model's files are read; see uploaded_model_refresh(). */
+enum status api_refresh_upload(struct request *req, struct view model, struct error *err);
+
 /* Sends Slabd-Version, and fails with STATUS_CONFLICT if `version=` asks for another one. */
 enum status api_check_version(struct request *req, struct hash version, struct error *err);
 

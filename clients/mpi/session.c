@@ -201,7 +201,7 @@ static enum status check_commit(struct session *session, const char *name, struc
     if (!*name)
         return error_set(err, STATUS_BAD_REQUEST, "give the trajectory a name");
     TRY(naming_check(name, err));
-    return spool_finish(&session->spool, name, err);
+    return spool_finish(&session->spool, err);
 }
 
 enum status session_commit(struct session *session, const char *name, struct error *err)

@@ -89,17 +89,11 @@ enum status spool_append(struct spool *spool, struct text_source source, struct 
     return status;
 }
 
-enum status spool_finish(struct spool *spool, const char *name, struct error *err)
+enum status spool_finish(struct spool *spool, struct error *err)
 {
-    struct store store;
     if (!spool->size)
         return error_set(err, STATUS_BAD_REQUEST, "no rank has appended a frame to commit");
-    TRY(rewind_to_size(spool, err));
-    TRY(store_open_existing(spool->store, &store, err));
-    /* A name that is in use is left to the job, which records the clash. */
-    enum status status = upload_finish(&store, &spool->upload, name, true, err);
-    store_close(&store);
-    return status;
+    return rewind_to_size(spool, err);
 }
 
 void spool_discard(struct spool *spool)

@@ -24,6 +24,6 @@ struct text_source {
 enum status spool_append(struct spool *spool, struct text_source source, struct error *err);
 
 /* On the leader, before a job is given the upload. */
-enum status spool_finish(struct spool *spool, const char *name, struct error *err);
+enum status spool_finish(struct spool *spool, struct error *err);
 
 void spool_discard(struct spool *spool);

@@ -27,7 +27,6 @@ const char *const CATALOG_NAMES[CATALOG_TABLES] = {
     [TABLE_SOURCES] = "sources",
     [TABLE_JOBS] = "jobs",
     [TABLE_JOB_FILES] = "job_files",
-    [TABLE_UPLOADS] = "uploads",
     [TABLE_PENDING_JOBS] = "pending_jobs",
     [TABLE_RETIRED] = "retired",
 };

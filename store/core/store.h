@@ -23,7 +23,6 @@ enum catalog_table {
     TABLE_SOURCES,        /* source.c */
     TABLE_JOBS,           /* job.c */
     TABLE_JOB_FILES,      /* job.c */
-    TABLE_UPLOADS,        /* upload_record.c */
     TABLE_PENDING_JOBS,   /* job.c */
     TABLE_RETIRED,        /* trajectory.c */
     CATALOG_TABLES,

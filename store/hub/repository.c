@@ -42,10 +42,9 @@ static enum status visit_models(struct repository_finder *finder, const char *pr
     return db_cursor_finish(&cursor, status, err);
 }
 
-static bool is_upload(const struct repository_finder *finder, const struct model_file *source)
+static bool is_upload(const struct model_file *source)
 {
-    return confinement_is_store(finder->folders, source->path) &&
-           file_type_of_path(source->path).kind == KIND_UNKNOWN;
+    return *source->path != '/';
 }
 
 /* A model's name ends as its path does, so the part of the name below the repository's tells how
@@ -56,7 +55,7 @@ static enum status note_root(struct repository_finder *finder, struct view name,
 {
     (void)model;
     struct view below = view_after(name, strlen(finder->name)), folder = path_parent(source->path);
-    if (finder->root || (below.size && below.data[0] != '/') || is_upload(finder, source))
+    if (finder->root || (below.size && below.data[0] != '/') || is_upload(source))
         return STATUS_OK;
     if (!file_type_is_named_by_folder(source->path) ||
         view_ends_with_any_case(below, strrchr(source->path, '/'))) {
@@ -109,7 +108,7 @@ static enum status add_if_below_root(struct repository_finder *finder, struct vi
                                      struct error *err)
 {
     (void)name;
-    if (!path_is_within(source->path, finder->root) || is_upload(finder, source) ||
+    if (!path_is_within(source->path, finder->root) || is_upload(source) ||
         data_folders_hide(finder->folders, source->path))
         return STATUS_OK;
     const char *home = arena_copy(finder->arena, path_parent(source->path));
@@ -142,7 +141,7 @@ static enum status add_if_named(struct repository_finder *finder, struct view na
 {
     if (!view_is(name, finder->name))
         return STATUS_OK;
-    if (is_upload(finder, source))
+    if (is_upload(source))
         return add_upload(finder, model, err);
     const char *folder = arena_copy(finder->arena, path_parent(source->path));
     return folder ? add_model(finder, folder, model, source, err) : error_no_memory(err);

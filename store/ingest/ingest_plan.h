@@ -32,7 +32,7 @@ struct ingest_task {
     /* What is in the catalog for it, under an id that no name points to yet. */
     struct staged_model model;
     struct trajectory *trajectory;
-    struct hash content; /* of the trajectory's text */
+    struct hash content; /* of the trajectory's text, or of an uploaded model's file */
 };
 
 /* A remembered file that is gone, or that no longer counts as a model. */

@@ -59,7 +59,7 @@ static enum status try_claim(struct namer *namer, struct ingest_task *task, cons
     TRY(source_path_of_name(namer->txn, task->type.kind, name, &holder, err));
     /* A model is nothing without its file, but a trajectory outlives it and keeps its name. */
     *claimed = !holder || !strcmp(holder, task->place.path) ||
-               (*holder && ingest_plan_has_lost(namer->plan, task->type.kind, holder) &&
+               (*holder == '/' && ingest_plan_has_lost(namer->plan, task->type.kind, holder) &&
                 (task->type.kind == KIND_MODEL || has_moved_from(namer->txn, task, holder)));
     if (!*claimed)
         return STATUS_OK;

@@ -11,6 +11,7 @@
 #include "store/records/content_match.h"
 #include "store/records/source.h"
 #include "store/records/upload.h"
+#include "store/records/uploaded_model.h"
 
 #include <assert.h>
 
@@ -131,15 +132,11 @@ static enum status decide_trajectory(struct txn *txn, const struct ingest_plan *
 static enum status decide_uploaded_model(struct txn *txn, const struct ingest_plan *plan,
                                          struct ingest_task *task, struct error *err)
 {
-    const char *held;
-    TRY(source_path_of_name(txn, KIND_MODEL, task->name, &held, err));
-    bool is_same = held && content_match_files(held, task->place.path);
-    if (held && !is_same && plan->spec->options.if_exists == IF_EXISTS_FAIL)
+    enum model_match match;
+    TRY(uploaded_model_match(txn, task->name, task->place.path, &task->content, &match, err));
+    if (match == MODEL_DIFFERS && plan->spec->options.if_exists == IF_EXISTS_FAIL)
         return upload_name_is_taken(task->name, err);
-    if (is_same)
-        TRY(source_entry_is_intact(NULL, txn, KIND_MODEL, task->name, CHECK_CATALOG, &is_same,
-                                   err));
-    if (is_same) {
+    if (match == MODEL_SAME) {
         task->status = FILE_UNCHANGED;
         task->is_read = false;
     }
@@ -220,10 +217,10 @@ static enum status apply(struct txn *txn, const struct ingest_task *task, struct
                   : registry_discard(txn, &task->model, err));
     if (task->trajectory && shows)
         TRY(trajectory_publish(txn, task->trajectory, err));
-    /* Of uploads, only a model's file is kept. */
-    bool file_lasts = *task->place.relative || (task->model.id && shows);
-    return task->is_read && file_lasts && !task->should_retry ? remember(txn, task, err)
-                                                              : STATUS_OK;
+    if (!*task->place.relative)
+        return task->model.id && shows ? uploaded_model_publish(txn, task->name, task->content, err)
+                                       : STATUS_OK;
+    return task->is_read && !task->should_retry ? remember(txn, task, err) : STATUS_OK;
 }
 
 /* A job lists its failures first, then its files with warnings. */

@@ -9,7 +9,6 @@
 #include "store/jobs/rescan.h"
 #include "store/jobs/runner.h"
 #include "store/records/job_report.h"
-#include "store/upkeep/relocate.h"
 #include "store/upkeep/sweep.h"
 
 #include <errno.h>
@@ -295,8 +294,6 @@ enum status queue_open(const struct queue_config *config, struct queue **queue, 
                              .end = &opened->first};
     ticker_condition_init(&opened->changed);
     enum status status = job_owner_open(config->store, &opened->owner, err);
-    if (status == STATUS_OK)
-        status = relocate_uploads(config->store, err);
     int code = status == STATUS_OK ? pthread_create(&opened->thread, NULL, work, opened) : 0;
     if (code)
         status = error_errno(err, code, "cannot start the job queue");

@@ -34,7 +34,8 @@ enum status source_remove(struct txn *txn, const char *path, const char *relativ
                           struct error *err);
 
 /* The absolute path behind the model or trajectory of this name, valid as long as `txn`: "" for an
- * uploaded trajectory, and NULL if the name is free or its record is damaged. */
+ * uploaded trajectory, relative to the store for an uploaded model, and NULL if the name is free or
+ * its record is damaged. */
 enum status source_path_of_name(struct txn *txn, enum file_kind kind, const char *name,
                                 const char **path, struct error *err);
 

@@ -1,4 +1,4 @@
-/* Copies the catalog, the shards, the uploaded models and the caches, and writes the format file
+/* Copies the catalog, the shards, the uploaded files and the caches, and writes the format file
  * last. */
 #include "store/upkeep/backup.h"
 
@@ -6,7 +6,7 @@
 #include "store/cache/cache_file.h"
 #include "store/core/confinement.h"
 #include "store/records/upload.h"
-#include "store/upkeep/relocate.h"
+#include "store/records/uploaded_model.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -25,8 +25,8 @@ static const char LOST_AND_FOUND[] = "lost+found";
 struct backup {
     const struct store *store;
     struct store copy; /* its shards are never open */
-    struct arena arena;
-    int folder; /* the destination, locked */
+    int folder;        /* the destination, locked */
+    int uploads_lock;
 };
 
 static enum status require_empty(const char *path, struct error *err)
@@ -65,27 +65,52 @@ static enum status copy_contents(int from, int to, struct stamp stamp, struct er
     return STATUS_OK;
 }
 
-static enum status copy_upload(const struct backup *backup, const struct source *upload,
-                               struct error *err)
+/* STATUS_NOT_FOUND if the file is missing. */
+static enum status copy_upload(const struct backup *backup, const char *file, struct error *err)
 {
-    const char *model = upload->name;
-    char from[PATH_MAX], to[PATH_MAX];
-    TRY(relocate_path(backup->store, upload->path, from, err));
-    TRY(relocate_path(&backup->copy, upload->path, to, err));
+    char name[PATH_MAX], from[PATH_MAX], to[PATH_MAX];
     struct stamp stamp;
-    int in, out = -1;
-    enum status status = confinement_open(NULL, from, &in, &stamp, err);
-    if (status == STATUS_NOT_FOUND)
-        return error_set(err, STATUS_BUSY,
-                         "the uploaded model \"%s\" was replaced or deleted meanwhile; try again",
-                         model);
-    if (status == STATUS_OK && (out = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) < 0)
-        status = error_errno(err, errno, "cannot create %s", to);
-    if (status == STATUS_OK)
-        status = copy_contents(in, out, stamp, err);
+    int in;
+    snprintf(name, sizeof name, UPLOADS "/%s", file);
+    TRY(store_path(backup->store, name, from, err));
+    TRY(store_path(&backup->copy, name, to, err));
+    TRY(confinement_open(NULL, from, &in, &stamp, err));
+    int out = open(to, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    enum status status = out < 0 ? error_errno(err, errno, "cannot create %s", to)
+                                 : copy_contents(in, out, stamp, err);
     file_close(&in);
     file_close(&out);
-    return status == STATUS_OK ? status : error_context(err, "the uploaded model \"%s\"", model);
+    return status;
+}
+
+/* `uploaded` is from the copy's catalog, so it is the copy of the file that is checked. */
+static enum status copy_model(void *backup, struct view name, const struct uploaded_model *uploaded,
+                              struct error *err)
+{
+    enum status status = copy_upload(backup, path_last(uploaded->file.path), err);
+    /* The slabd of format 1 removes files while a backup runs. */
+    if (status == STATUS_NOT_FOUND && uploaded->old_path)
+        status = error_set(err, STATUS_BUSY,
+                           "its uploaded file is lost, or was replaced meanwhile; try again");
+    else if (status == STATUS_OK || status == STATUS_NOT_FOUND)
+        status = uploaded_model_verify(uploaded, uploaded->file.path, err);
+    return status == STATUS_OK ? status : error_context(err, "the model \"%.*s\"", VIEW_ARGS(name));
+}
+
+/* A job whose record is damaged, or whose file is lost, fails in the copy as in the store. */
+static enum status copy_pending_uploads(const struct backup *backup, struct txn *txn,
+                                        struct error *err)
+{
+    struct db_cursor cursor = {.txn = txn, .table = TABLE_PENDING_JOBS, .unchecked = true};
+    enum status status = STATUS_OK;
+    while (status == STATUS_OK && db_cursor_next(&cursor)) {
+        struct view file = upload_of_pending_job(cursor.value);
+        if (file.size && db_cursor_check(&cursor))
+            status = copy_upload(backup, file.data, err);
+        if (status == STATUS_NOT_FOUND)
+            status = STATUS_OK;
+    }
+    return db_cursor_finish(&cursor, status, err);
 }
 
 /* The catalog goes first. Groups are only added while `held` lasts, since a sweep waits for it, so
@@ -103,19 +128,20 @@ static enum status copy_environments(const struct backup *backup, struct error *
 }
 
 /* Which files are needed is for the copy's catalog to say. */
-static enum status copy_uploads(struct backup *backup, struct arena *arena, struct error *err)
+static enum status copy_uploads(struct backup *backup, struct error *err)
 {
     char path[PATH_MAX];
-    struct source *uploads;
-    size_t count;
+    struct txn txn;
     TRY(store_path(&backup->copy, "catalog.mdb", path, err));
     TRY(db_open_as_is(path, CATALOG_NAMES, CATALOG_TABLES, &backup->copy.catalog, err));
-    TRY(relocate_list(&backup->copy, arena, &uploads, &count, err));
     TRY(store_path(&backup->copy, UPLOADS, path, err));
     TRY(folder_create(path, err));
-    for (size_t i = 0; i < count; i++)
-        TRY(copy_upload(backup, &uploads[i], err));
-    return folder_sync(path, err);
+    TRY(txn_read(backup->copy.catalog, &txn, err));
+    enum status status = uploaded_model_visit(&txn, copy_model, backup, err);
+    if (status == STATUS_OK)
+        status = copy_pending_uploads(backup, &txn, err);
+    txn_close(&txn);
+    return status == STATUS_OK ? folder_sync(path, err) : status;
 }
 
 /* The lock keeps out another backup, whose files a failure of this one would remove. */
@@ -131,8 +157,9 @@ static enum status claim(struct backup *backup, const char *destination, struct 
 
 static enum status copy_all(struct backup *backup, struct error *err)
 {
+    TRY(upload_keep_all(backup->store, &backup->uploads_lock, err));
     TRY(copy_environments(backup, err));
-    TRY(copy_uploads(backup, &backup->arena, err));
+    TRY(copy_uploads(backup, err));
     TRY(cache_file_copy_all(backup->store, &backup->copy, err));
     backup->copy.format = backup->store->format;
     backup->copy.migrating_from = backup->store->migrating_from;
@@ -153,13 +180,13 @@ static int remove_entry(const char *path, const struct stat *info, int kind, str
 
 enum status backup_store(const struct store *store, const char *destination, struct error *err)
 {
-    struct backup backup = {.store = store, .folder = -1};
+    struct backup backup = {.store = store, .folder = -1, .uploads_lock = -1};
     enum status status = claim(&backup, destination, err);
     /* The folder is left empty, so that the same command can be tried again. */
     if (status == STATUS_OK && (status = copy_all(&backup, err)) != STATUS_OK)
         nftw(backup.copy.path, remove_entry, FOLDER_LEVELS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
     db_close(backup.copy.catalog);
-    arena_close(&backup.arena);
+    file_close(&backup.uploads_lock);
     file_close(&backup.folder);
     return status;
 }

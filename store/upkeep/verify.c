@@ -3,9 +3,7 @@
 
 #include "store/cache/cache_file.h"
 #include "store/records/entry_check.h"
-#include "store/records/source.h"
-#include "store/tensors/registry/registry.h"
-#include "store/upkeep/relocate.h"
+#include "store/records/uploaded_model.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -128,37 +126,34 @@ static enum status check_trajectory(struct verifier *verifier, struct txn *txn, 
 }
 
 /* A file that has gone with its model since the snapshot was taken is no fault. */
-static enum status check_upload(const struct store *store, const struct source *upload,
-                                struct error *err)
+static enum status check_upload(const struct store *store, struct view name,
+                                const struct uploaded_model *uploaded, struct error *err)
 {
-    char path[PATH_MAX];
-    const char *current;
-    struct stat info;
+    struct model current;
+    struct error ignored;
     struct txn now;
-    TRY(relocate_path(store, upload->path, path, err));
-    if (!stat(path, &info) && (uint64_t)info.st_size == upload->size)
-        return STATUS_OK;
+    enum status status = uploaded_model_verify(uploaded, uploaded->file.path, err);
+    if (status == STATUS_OK)
+        return status;
     TRY(txn_read(store->catalog, &now, err));
-    bool is_needed = registry_source_path(&now, upload->name, &current, err) == STATUS_OK &&
-                     !strcmp(current, upload->path);
+    bool is_needed = registry_find_model(&now, name, &current, &ignored) == STATUS_OK &&
+                     current.id == uploaded->model.id;
     txn_close(&now);
-    return is_needed ? error_set(err, STATUS_DAMAGED, "its uploaded file is missing or cut short")
-                     : STATUS_OK;
+    return is_needed ? status : STATUS_OK;
 }
 
 static enum status check_model(struct verifier *verifier, struct txn *txn, struct view name,
                                struct error *err)
 {
-    char copy[DB_MAX_KEY + 1];
-    const char *path;
-    struct source upload;
+    struct arena arena = {0};
+    struct uploaded_model uploaded;
     verifier->results->models++;
-    snprintf(copy, sizeof copy, "%.*s", (int)name.size, name.data);
     TRY(entry_check_model(txn, name, err));
-    TRY(registry_source_path(txn, copy, &path, err));
-    return source_find(txn, path, "", &upload, err) == STATUS_OK
-               ? check_upload(&verifier->store, &upload, err)
-               : STATUS_OK;
+    enum status status = uploaded_model_find(txn, name, &arena, &uploaded, err);
+    if (status == STATUS_OK)
+        status = check_upload(&verifier->store, name, &uploaded, err);
+    arena_close(&arena);
+    return status == STATUS_NOT_FOUND ? STATUS_OK : status;
 }
 
 /* Passes over the names that an earlier child began. */

@@ -5,6 +5,7 @@
 #include "store/core/disk_reserve.h"
 #include "store/ingest/job_planner.h"
 #include "store/ingest/publish.h"
+#include "store/records/uploaded_model.h"
 #include "store/upkeep/sweep.h"
 
 #include <assert.h>
@@ -39,6 +40,8 @@ static enum status stage_model(struct leader *leader, struct ingest_task *task, 
         task->items = staged.tensors;
         status = keep(plan, bytes_view(&warnings), &task->warnings, err);
     }
+    if (status == STATUS_OK && *plan->spec->upload)
+        status = uploaded_model_seal(task->place.path, &task->content, err);
     bytes_close(&warnings);
     leader->job.bytes_done += task->stamp.size;
     return status == STATUS_OK ? status : ingest_plan_fail(plan, task, err, err);

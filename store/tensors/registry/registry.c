@@ -6,11 +6,14 @@
  *   TABLE_MODEL_DETAILS  id 's'          the path that the model was read from; an index's stamp
  *                        id 'd'          metadata, then (dtype, elements) for each dtype in use
  *                        id 'f' index    stamp (32 bytes), path, relative path
+ *                        id 'u'          of an upload: is known, checksum (16), refused stamp (32)
  *   TABLE_TENSORS        id position     dtype, flags, file, start, rank, dims; a long name in full
  *
  * A tensor's position is its name. A name too long for a key is cut, and followed by its number
  * among the names that were cut to the same bytes, which keeps the keys in the names' order. */
 #include "store/tensors/registry/registry.h"
+
+#include "base/path.h"
 
 #include <assert.h>
 
@@ -20,7 +23,7 @@ enum {
     SHORT_NAME = DB_MAX_KEY - ID_BYTES - NUMBER_BYTES,
     TRANSACTION_BYTES = 16 << 20,
 };
-enum detail { DETAIL_SOURCE = 's', DETAIL_SUMMARY = 'd', DETAIL_FILE = 'f' };
+enum detail { DETAIL_SOURCE = 's', DETAIL_SUMMARY = 'd', DETAIL_FILE = 'f', DETAIL_CHECKSUM = 'u' };
 enum { FLAG_FORTRAN_ORDER = 1, FLAG_BIG_ENDIAN = 2 };
 
 static struct view detail_key(char *key, uint32_t id, enum detail detail, uint32_t index)
@@ -296,7 +299,34 @@ enum status registry_file(struct txn *txn, const struct model *model, uint32_t i
     reader_copy(&reader, &file->stamp, sizeof file->stamp);
     file->path = reader_string(&reader).data;
     file->relative = reader_string(&reader).data;
+    if (reader.failed)
+        return undecodable(err);
+    if (*file->path != '/')
+        file->path = path_join(arena, path_parent(db_path(txn->db)), file->path);
+    return file->path ? STATUS_OK : error_no_memory(err);
+}
+
+enum status registry_checksum(struct txn *txn, const struct model *model,
+                              struct model_checksum *checksum, struct error *err)
+{
+    struct reader reader;
+    TRY(get_detail(txn, model->id, DETAIL_CHECKSUM, 0, &reader, err));
+    checksum->is_known = reader_varint(&reader);
+    reader_copy(&reader, &checksum->hash, sizeof checksum->hash);
+    reader_copy(&reader, &checksum->refused, sizeof checksum->refused);
     return reader.failed ? undecodable(err) : STATUS_OK;
+}
+
+enum status registry_put_checksum(struct txn *txn, const struct model *model,
+                                  const struct model_checksum *checksum, struct error *err)
+{
+    char key[DB_MAX_KEY];
+    struct bytes record = {0};
+    bytes_put_varint(&record, checksum->is_known);
+    bytes_put_view(&record, hash_view(&checksum->hash));
+    bytes_put(&record, &checksum->refused, sizeof checksum->refused);
+    return table_put_built(txn, TABLE_MODEL_DETAILS, detail_key(key, model->id, DETAIL_CHECKSUM, 0),
+                           &record, err);
 }
 
 /* Bisects the numbers of the names that were cut to the same bytes as `name`. */

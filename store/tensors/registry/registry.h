@@ -60,7 +60,7 @@ enum status registry_publish(struct txn *txn, const char *name, const struct sta
 /* Removes a staged model that will not be published. */
 enum status registry_discard(struct txn *txn, const struct staged_model *staged, struct error *err);
 
-/* The absolute path that the model was read from, valid as long as `txn`; "" for raw regions.
+/* The path that the model was read from, as registry_source() gives it.
  * STATUS_NOT_FOUND if no model has this name. */
 enum status registry_source_path(struct txn *txn, const char *name, const char **path,
                                  struct error *err);
@@ -78,18 +78,31 @@ enum status registry_decode_model(struct view record, struct model *model, struc
 enum status registry_details(struct txn *txn, const struct model *model,
                              struct model_details *details, struct error *err);
 
-/* What the model was read from. Its absolute path is valid as long as `txn`, and is "" for raw
- * regions. Only an index has a stamp here, since any other source is the model's one file. */
+/* What the model was read from. Its path is valid as long as `txn`. It is absolute, or for an
+ * upload relative to the store, or "" for raw regions. Only an index has a stamp here, since any
+ * other source is the model's one file. */
 enum status registry_source(struct txn *txn, const struct model *model, struct model_file *source,
                             struct error *err);
 
-/* The paths are copied into `arena`, so they outlast `txn`. */
+/* The paths are copied into `arena`, so they outlast `txn`. An upload's is made absolute. */
 enum status registry_file(struct txn *txn, const struct model *model, uint32_t index,
                           struct arena *arena, struct model_file *file, struct error *err);
 
 /* Gives a model of one file, which is also its source, another path and stamp. */
 enum status registry_move(struct txn *txn, const struct model *model, const struct model_file *file,
                           struct error *err);
+
+/* What is known of the content of an uploaded model's file. */
+struct model_checksum {
+    bool is_known; /* false if its file was already lost or changed when the store migrated */
+    struct hash hash;
+    struct stamp refused; /* the file's when it last failed the checksum, or zeros */
+};
+
+enum status registry_checksum(struct txn *txn, const struct model *model,
+                              struct model_checksum *checksum, struct error *err);
+enum status registry_put_checksum(struct txn *txn, const struct model *model,
+                                  const struct model_checksum *checksum, struct error *err);
 
 /* The tensor borrows `name`, and its shape lies in `arena`, so it outlasts `txn`. */
 enum status registry_find_tensor(struct txn *txn, const struct model *model, struct view name,
