@@ -25,9 +25,10 @@ static const struct {
 };
 
 static const char *const FOLDER_VARIABLES[] = {"TMPDIR", "OMPI_MCA_btl_vader_backing_directory",
-                                               "OMPI_MCA_btl_sm_backing_directory"};
+                                               "OMPI_MCA_btl_sm_backing_directory",
+                                               "UCX_POSIX_DIR"};
 
-enum { MAX_ADDED_VARIABLES = COUNT_OF(FOLDER_VARIABLES) + 4 };
+enum { MAX_ADDED_VARIABLES = COUNT_OF(FOLDER_VARIABLES) + 6 };
 
 static enum status set_arguments(const char *launcher, const char *const *ending,
                                  size_t ending_count, struct arena *arena,
@@ -106,7 +107,7 @@ enum status launch_command_version(const char *folder, struct arena *arena,
 }
 
 enum status launch_command_local(const struct launch *launch, const char *version,
-                                 const char *folder, struct arena *arena,
+                                 const struct launch_folder *folder, struct arena *arena,
                                  struct launch_command *command, struct error *err)
 {
     const char *ranks = arena_printf(arena, "%u", launch->ranks);
@@ -118,5 +119,12 @@ enum status launch_command_local(const struct launch *launch, const char *versio
     while (!view_matches_glob(view_of(version), view_of(LAUNCHERS[row].version)))
         row++;
     TRY(set_arguments(LAUNCHERS[row].command, ending, COUNT_OF(ending), arena, command, err));
-    return set_variables(folder, arena, command, err);
+    TRY(set_variables(folder->path, arena, command, err));
+    if (folder->is_in_dev_shm)
+        return STATUS_OK;
+    /* MPICH's queues are always in /dev/shm, so they must be short: 32 KiB for each rank. */
+    TRY(set_variable(command->variables, "MPIR_CVAR_CH4_SHM_POSIX_IQUEUE_NUM_CELLS", "4", arena,
+                     err));
+    return set_variable(command->variables, "MPIR_CVAR_CH4_SHM_POSIX_IQUEUE_CELL_SIZE", "8192",
+                        arena, err);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "store/jobs/launch_folder.h"
 #include "store/jobs/launcher.h"
 
 /* Both lists end in NULL, and live in the arena. */
@@ -21,5 +22,5 @@ enum status launch_command_version(const char *folder, struct arena *arena,
 
 /* For the mpirun that gave `version` as its answer, with all ranks on this host. */
 enum status launch_command_local(const struct launch *launch, const char *version,
-                                 const char *folder, struct arena *arena,
+                                 const struct launch_folder *folder, struct arena *arena,
                                  struct launch_command *command, struct error *err);

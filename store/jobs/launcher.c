@@ -193,8 +193,11 @@ static enum status run_in_folder(const struct launch *launch, const struct launc
     struct launcher_output output;
     TRY(launch_command_version(folder->path, arena, &command, err));
     TRY(run(launch, &command, &output, err));
-    TRY(launch_command_local(launch, output.start, folder->path, arena, &command, err));
-    return run(launch, &command, &output, err);
+    TRY(launch_command_local(launch, output.start, folder, arena, &command, err));
+    enum status status = run(launch, &command, &output, err);
+    if (status == STATUS_OK || output.has_worker_error || folder->is_in_dev_shm)
+        return status;
+    return error_context(err, "with /dev/shm too small or not writable, which some MPIs need");
 }
 
 static enum status run_local(const struct launch *launch, struct arena *arena, struct error *err)

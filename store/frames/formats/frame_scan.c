@@ -271,6 +271,21 @@ static bool is_all_blank(struct view text)
     return true;
 }
 
+/* A field takes as much memory when it is parsed as five bytes of text do, however short it is. */
+static enum status check_fields_fit(const struct frame_scanner *scanner, size_t size,
+                                    struct error *err)
+{
+    enum { BYTES_PER_FIELD = 5 };
+    const unsigned char *text = (const unsigned char *)scanner->rest.data;
+    uint64_t budget = scanner->request->frame_budget, fields = 0;
+    if (!budget || size <= FRAME_SMALL_BYTES)
+        return STATUS_OK;
+    for (size_t i = 1; i < size; i++)
+        fields += text[i] <= ' ' && text[i - 1] > ' ';
+    return fields * BYTES_PER_FIELD > budget ? frame_exceeds_memory(scanner->line + 1, size, err)
+                                             : STATUS_OK;
+}
+
 /* Takes a frame or the tail, or else reads more of the file. */
 static enum status step(struct frame_scanner *scanner, struct error *err)
 {
@@ -283,6 +298,8 @@ static enum status step(struct frame_scanner *scanner, struct error *err)
     if (status != STATUS_OK && status != STATUS_BAD_FILE)
         return status;
     bool needs_more = cursor.touched_end && !sees_end(scanner);
+    if (!needs_more)
+        TRY(check_fields_fit(scanner, scanner->rest.size - cursor.rest.size, err));
     if (status == STATUS_OK && !needs_more && cursor.rest.data[-1] == '\n') {
         accept_frame(scanner, &cursor);
         return STATUS_OK;

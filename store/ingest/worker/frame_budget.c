@@ -38,7 +38,7 @@ uint64_t frame_budget(const struct comm *comm)
     uint64_t host = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize();
     uint64_t share = least(host, cgroup_memory_bytes()) / (uint64_t)comm->host_size;
     uint64_t own = least(left_under(RLIMIT_AS, STATM_SIZE), left_under(RLIMIT_DATA, STATM_DATA));
-    uint64_t budget = least(least(share, own) / MEMORY_PER_TEXT, FRAME_MAX_BYTES);
+    uint64_t budget = least(share, own) / MEMORY_PER_TEXT;
     MPI_Allreduce(MPI_IN_PLACE, &budget, 1, MPI_UINT64_T, MPI_MIN, comm->handle);
     return budget > FRAME_SMALL_BYTES ? budget : FRAME_SMALL_BYTES;
 }
