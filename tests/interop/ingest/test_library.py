@@ -3,15 +3,16 @@
 import json
 import shutil
 import subprocess
+import tarfile
 
 import numpy as np
 import pytest
 import zstandard
 
 from tests.support.con import con_text
-from tests.support.ingest import MPIRUN, fill, names
+from tests.support.ingest import MPIRUN, fill, names, tiny_model
 from tests.support.server import BIN, ROOT, Server, clean_environment
-from tests.support.store import assert_verifies
+from tests.support.store import assert_verifies, slabd
 from tests.support.xyz import ase_frames
 
 SOURCES = ROOT / "tests/mpi_client"
@@ -52,14 +53,14 @@ def build_with_cmake(prefix, folder, language):
     run("cmake", "--build", folder)
 
 
-def build_with_pkg_config(prefix, folder, language):
+def build_with_pkg_config(prefix, folder, language, source="simulation.c"):
     def ask(*questions):
         [file] = prefix.rglob("slabd.pc")
         return run("pkg-config", *questions, "slabd", PKG_CONFIG_PATH=file.parent).stdout.split()
 
     link = [*ask("--cflags", "--libs"), "-lm", "-Wl,-rpath," + ask("--variable=libdir")[0]]
     if language == "C":
-        command = ["mpicc", *C_FLAGS, SOURCES / "simulation.c"]
+        command = ["mpicc", *C_FLAGS, SOURCES / source]
     else:
         module = ask("--variable=fortran_module")
         command = ["mpifort", *FORTRAN_FLAGS, *module, SOURCES / "simulation.f90"]
@@ -200,3 +201,19 @@ def test_the_installed_server_finds_its_worker(prefix, serve, data, monkeypatch)
     server = serve()
     assert server.process.args[0] == str(prefix / "bin/slabd")
     assert server.read("/v1/trajectories/a/file") == CON
+
+
+def test_opening_a_moved_copied_or_older_store_keeps_its_uploads(prefix, serve, tmp_path):
+    with serve() as server:
+        server.upload("uploaded", tiny_model())
+    assert slabd("backup", "--store", server.store, tmp_path / "backup").returncode == 0
+    server.store.rename(tmp_path / "moved")
+    with tarfile.open(ROOT / "tests/stores/format-1.tar.gz") as files:
+        files.extractall(tmp_path / "old")
+    stores = ["moved", "backup", "old/store"]
+    build_with_pkg_config(prefix, tmp_path, "C", "open_store.c")
+    run(*MPIRUN, "-n", 2, "./simulation", *stores, cwd=tmp_path)
+    for store in stores:
+        assert "format 2" in (tmp_path / store / "format").read_text()
+        server = serve("--no-scan", store=store)
+        assert server.read("/v1/models/uploaded/tensors/w") == tiny_model()[-24:]
