@@ -70,7 +70,7 @@ def assert_migrates_whole(store, model):
 
 
 def register_in_place(store):
-    """Makes the catalog know the upload by its present path and stamp, as 0.1.0 does on starting."""
+    """Gives the upload its present path and stamp, as 0.1.0 does on starting."""
 
     def string(text):
         length = [len(text)] if len(text) < 128 else [len(text) & 127 | 128, len(text) >> 7]
