@@ -29,6 +29,11 @@ bool stamp_equals(struct stamp a, struct stamp b)
     return !memcmp(&a, &b, sizeof a);
 }
 
+bool stamp_same_data(struct stamp a, struct stamp b)
+{
+    return a.size == b.size && a.modified_ns == b.modified_ns && a.changed_ns == b.changed_ns;
+}
+
 /* A time further ahead than a tick is another machine's. */
 void stamp_settle(struct stamp stamp)
 {

@@ -17,6 +17,9 @@ struct stamp {
 struct stamp stamp_of(const struct stat *info);
 bool stamp_equals(struct stamp a, struct stamp b);
 
+/* The same but for the inode number, which FUSE does not keep. */
+bool stamp_same_data(struct stamp a, struct stamp b);
+
 /* File times advance in ticks, so a write in the tick of the last one would leave the stamp as it
  * is. This waits until that tick is over, after which any write shows. */
 void stamp_settle(struct stamp stamp);

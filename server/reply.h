@@ -49,3 +49,6 @@ struct stream {
 
 /* Copies `stream`, but not what it points to. */
 enum status reply_stream(struct request *req, const struct stream *stream, struct error *err);
+
+/* After reply_stream(): whether the stream will be read again once the headers have gone. */
+bool reply_has_more(const struct request *req);

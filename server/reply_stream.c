@@ -114,3 +114,8 @@ enum status reply_stream(struct request *req, const struct stream *stream, struc
     TRY(reply_compress_stream(req, &chosen, err));
     return send_stream(req, &chosen, err);
 }
+
+bool reply_has_more(const struct request *req)
+{
+    return req->reply.has_more && !request_is_head(req);
+}

@@ -134,7 +134,10 @@ static enum status answer_file(struct request *req, const struct repository *rep
     repository_id(found, 1, download->etag);
     struct stream stream = {"application/octet-stream", found->file.stamp.size, download->etag,
                             read_window, download};
-    return reply_stream(req, &stream, err);
+    TRY(reply_stream(req, &stream, err));
+    if (!reply_has_more(req))
+        return STATUS_OK;
+    return file_cache_hold(download->cache, &download->file, NULL, request_arena(req), err);
 }
 
 enum status get_hub_file(struct request *req, struct error *err)

@@ -103,10 +103,12 @@ enum status tensor_request_reply(struct request *req, const struct bundle *bundl
     struct stream stream = {media_type,  bundle->size, download->etag,
                             read_window, download,     .is_quick = !download->wants_tile};
     TRY(reply_stream(req, &stream, err));
+    struct read_budget budget;
+    if (reply_has_more(req))
+        return bundle_hold(bundle, budget_for(req, &budget), request_arena(req), err);
     /* It is a read of data that shows whether a file has changed. A head, a 304 or a 416 has none.
      */
     if (download->has_read && !bundle->head.size)
         return STATUS_OK;
-    struct read_budget budget;
     return bundle_check(bundle, budget_for(req, &budget), err);
 }

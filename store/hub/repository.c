@@ -78,10 +78,12 @@ static enum status add_weights(struct repository_finder *finder, struct model_fi
         return STATUS_OK;
     struct repository_file added = {
         {arena_copy(finder->arena, view_of(file.path)),
-         arena_copy(finder->arena, view_of(relative)), file.stamp},
+         arena_copy(finder->arena, view_of(relative)), file.stamp, file.target_hash},
         stat(file.path, &info) ? (struct stamp){0} : stamp_of(&info),
         .is_weights = true,
     };
+    if (stamp_same_data(added.now, file.stamp))
+        added.now = file.stamp;
     bytes_put(&finder->files, &added, sizeof added);
     return added.file.path && added.file.relative ? STATUS_OK : error_no_memory(err);
 }

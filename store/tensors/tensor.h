@@ -30,6 +30,8 @@ struct model_file {
     const char *path;     /* absolute */
     const char *relative; /* as users see it */
     struct stamp stamp;
+    uint64_t target_hash;   /* of where the links in `path` led; 0 if it had none */
+    struct open_file *held; /* see file_cache_hold() */
 };
 
 /* The size of an array. Fails with `on_failure` if it ends inside a byte, or if its dims other than

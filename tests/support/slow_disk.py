@@ -28,6 +28,15 @@ class SlowDisk:
         finally:
             (self.signals / operation).unlink()
 
+    def renumber(self):
+        """Gives every file another inode number."""
+        with (self.signals / "numbering").open("a") as file:
+            file.write("x")
+
+    def stop_the_clock(self):
+        """Gives all files the same times, as if they were written in one tick."""
+        (self.signals / "stopped").touch()
+
     def held(self):
         """How many operations are waiting."""
         return len(list(self.signals.glob("held-*")))
@@ -38,6 +47,7 @@ def slow_disk(source, folder):
     path, signals = folder / "view", folder / "signals"
     path.mkdir(parents=True)
     signals.mkdir()
+    (signals / "numbering").touch()
     command = ["unshare", "--user", "--map-root-user", "--mount", sys.executable, "-m", __name__]
     with subprocess.Popen(
         [*command, source, path, signals], cwd=ROOT, stdout=subprocess.PIPE
@@ -72,9 +82,16 @@ def mount(source, path, signals):
             file = source / name.lstrip("/")
             if file.is_file():
                 wait("getattr")
-            info = file.stat()
+            info = file.lstat()
             times = {f"st_{kind}time": getattr(info, f"st_{kind}time_ns") for kind in "amc"}
-            return {"st_mode": info.st_mode, "st_size": info.st_size, "st_nlink": 1, **times}
+            if (signals / "stopped").exists():
+                times = dict.fromkeys(times, 0)
+            inode = info.st_ino + ((signals / "numbering").stat().st_size << 48)
+            fields = {"st_mode": info.st_mode, "st_size": info.st_size, "st_ino": inode}
+            return {"st_nlink": 1, **fields, **times}
+
+        def readlink(self, name):
+            return os.readlink(source / name.lstrip("/"))
 
         def readdir(self, name, _):
             return [".", "..", *os.listdir(source / name.lstrip("/"))]
@@ -84,7 +101,8 @@ def mount(source, path, signals):
             with open(source / name.lstrip("/"), "rb") as file:
                 return os.pread(file.fileno(), size, offset)
 
-    fuse.FUSE(View(), str(path), foreground=True, ro=True, direct_io=True, attr_timeout=0)
+    options = {"ro": True, "direct_io": True, "use_ino": True, "attr_timeout": 0}
+    fuse.FUSE(View(), str(path), foreground=True, **options)
 
 
 if __name__ == "__main__":

@@ -95,6 +95,15 @@ enum status bundle_check(const struct bundle *bundle, const struct read_budget *
     return STATUS_OK;
 }
 
+enum status bundle_hold(const struct bundle *bundle, const struct read_budget *budget,
+                        struct arena *arena, struct error *err)
+{
+    for (size_t i = 0; i < bundle->count; i++)
+        if (!i || bundle->plans[i].file != bundle->plans[i - 1].file)
+            TRY(file_cache_hold(bundle->files, bundle->plans[i].file, budget, arena, err));
+    return STATUS_OK;
+}
+
 struct hash bundle_hash(const struct bundle *bundle, struct hash version)
 {
     struct hash hash = bundle->head.size ? hash_join(version, hash_of(bundle->head)) : version;

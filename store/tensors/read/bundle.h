@@ -34,5 +34,9 @@ enum status bundle_read(const struct bundle *bundle, struct read_budget *budget,
 enum status bundle_check(const struct bundle *bundle, const struct read_budget *budget,
                          struct error *err);
 
+/* The same, and keeps its files readable until `arena` is reset: see file_cache_hold(). */
+enum status bundle_hold(const struct bundle *bundle, const struct read_budget *budget,
+                        struct arena *arena, struct error *err);
+
 /* Differs between bundles whose bytes differ, given the `version` of the model that they are of. */
 struct hash bundle_hash(const struct bundle *bundle, struct hash version);

@@ -45,7 +45,7 @@ static enum status select_elements(struct read_plan *plan, const struct tensor_s
     return layout_shape(layout, arena, &plan->result.shape, err);
 }
 
-enum status read_plan_build(const struct tensor *tensor, const struct model_file *file,
+enum status read_plan_build(const struct tensor *tensor, struct model_file *file,
                             const struct tensor_selection *selection, struct arena *arena,
                             struct read_plan *plan, struct error *err)
 {

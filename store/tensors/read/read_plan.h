@@ -24,7 +24,7 @@ struct tensor_selection {
 struct read_plan {
     struct tensor result; /* its name, dtype, shape and bytes */
     const struct tensor *source;
-    const struct model_file *file;
+    struct model_file *file;
     struct layout layout; /* flattened */
     struct cast cast;
     bool verbatim;   /* the result is one extent of the file */
@@ -32,7 +32,7 @@ struct read_plan {
 };
 
 /* Borrows `tensor` and `file`, and keeps the rest in `arena`. Reads nothing. */
-enum status read_plan_build(const struct tensor *tensor, const struct model_file *file,
+enum status read_plan_build(const struct tensor *tensor, struct model_file *file,
                             const struct tensor_selection *selection, struct arena *arena,
                             struct read_plan *plan, struct error *err);
 

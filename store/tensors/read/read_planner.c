@@ -40,8 +40,8 @@ enum status read_planner_keep(struct read_planner *planner, const struct tensor 
     return STATUS_OK;
 }
 
-static enum status find_file(struct read_planner *planner, uint32_t index,
-                             const struct model_file **file, struct error *err)
+static enum status find_file(struct read_planner *planner, uint32_t index, struct model_file **file,
+                             struct error *err)
 {
     if (index >= planner->model.files)
         return error_set(err, STATUS_DAMAGED, "a tensor lies in a file that its model lacks");
@@ -85,7 +85,7 @@ enum status read_planner_plan(struct read_planner *planner, const struct tensor 
                               const struct selector *selector, struct read_plan *plan,
                               struct error *err)
 {
-    const struct model_file *file;
+    struct model_file *file;
     struct tensor_selection selection;
     const struct dtype *dtype = tensor->dtype;
     if (selector->dtype && !selector->ignores_scale && dtype_is_real(dtype) &&

@@ -10,7 +10,7 @@ struct read_planner {
     struct model model;
     struct arena *arena;
     enum kernels kernels;
-    const struct model_file **files; /* those that it has needed so far; start it as NULL */
+    struct model_file **files; /* those that it has needed so far; start it as NULL */
 };
 
 /* The tensor borrows `name`. */

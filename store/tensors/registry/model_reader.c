@@ -5,6 +5,7 @@
 #include "store/core/warnings.h"
 #include "store/tensors/formats/metadata.h"
 #include "store/tensors/formats/shard_index.h"
+#include "store/tensors/registry/file_cache.h"
 
 /* A model as it is being read. */
 struct model_reader {
@@ -41,6 +42,7 @@ static enum status read_header(struct model_reader *reader, const struct contain
     int fd;
     TRY(confinement_open(reader->source->folders, file->path, &fd, &file->stamp, err));
     stamp_settle(file->stamp);
+    file->target_hash = model_file_target(file->path);
     enum status status =
         container->read_header(fd, file->stamp.size, arena, header, reader->warnings, err);
     TRY(finish_file(fd, file->stamp, status, err));
@@ -156,6 +158,7 @@ static enum status read_sharded(struct model_reader *reader, struct error *err)
     struct model_draft *draft = &reader->draft;
     struct shard_index index;
     TRY(read_index(reader->source, &reader->arena, &index, &draft->source.stamp, err));
+    draft->source.target_hash = model_file_target(reader->source->path);
     draft->version = hash_of(index.text);
     draft->file_count = index.shard_count;
     draft->tensor_count = index.entry_count;

@@ -1,6 +1,7 @@
 /* Checks raw regions against their files, and stores them in the registry as a model. */
 #include "store/tensors/registry/regions.h"
 
+#include "store/tensors/registry/file_cache.h"
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -32,6 +33,7 @@ static enum status find_file(const struct data_folders *folders, const char *giv
     }
     file_close(&fd);
     stamp_settle(file->stamp);
+    file->target_hash = model_file_target(file->path);
     return STATUS_OK;
 }
 

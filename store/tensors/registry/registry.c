@@ -4,8 +4,9 @@
  *
  *   TABLE_MODELS         name            id, version (16 bytes), files, tensors, bytes
  *   TABLE_MODEL_DETAILS  id 's'          the path that the model was read from; an index's stamp
+ *                                        and target hash
  *                        id 'd'          metadata, then (dtype, elements) for each dtype in use
- *                        id 'f' index    stamp (32 bytes), path, relative path
+ *                        id 'f' index    stamp (32 bytes), path, relative path, target hash
  *                        id 'u'          of an upload: is known, checksum (16), refused stamp (32)
  *   TABLE_TENSORS        id position     dtype, flags, file, start, rank, dims; a long name in full
  *
@@ -138,11 +139,14 @@ static enum status put_files(struct model_writer *writer, const struct model_dra
         bytes_put(record, &file->stamp, sizeof file->stamp);
         bytes_put_string(record, view_of(file->path));
         bytes_put_string(record, view_of(file->relative));
+        bytes_put_varint(record, file->target_hash);
         TRY(put_detail(writer, DETAIL_FILE, i, err));
     }
     bytes_put_string(record, view_of(draft->source.path));
-    if (draft->source.stamp.size)
+    if (draft->source.stamp.size) {
         bytes_put(record, &draft->source.stamp, sizeof draft->source.stamp);
+        bytes_put_varint(record, draft->source.target_hash);
+    }
     return put_detail(writer, DETAIL_SOURCE, 0, err);
 }
 
@@ -285,6 +289,8 @@ enum status registry_source(struct txn *txn, const struct model *model, struct m
     *source = (struct model_file){.path = reader_string(&reader).data};
     if (reader.rest.size)
         reader_copy(&reader, &source->stamp, sizeof source->stamp);
+    if (reader.rest.size)
+        source->target_hash = reader_varint(&reader);
     return reader.failed ? undecodable(err) : STATUS_OK;
 }
 
@@ -299,6 +305,8 @@ enum status registry_file(struct txn *txn, const struct model *model, uint32_t i
     reader_copy(&reader, &file->stamp, sizeof file->stamp);
     file->path = reader_string(&reader).data;
     file->relative = reader_string(&reader).data;
+    file->target_hash = reader.rest.size ? reader_varint(&reader) : 0;
+    file->held = NULL;
     if (reader.failed)
         return undecodable(err);
     if (*file->path != '/')

@@ -264,7 +264,7 @@ static size_t count_descriptors(void)
 /* Each spelling of the path is another file to the cache. Returns NULL if every read was right. */
 static void *read_many_files(void *state)
 {
-    enum { SPELLINGS = 3 * FILE_CACHE_SLOTS };
+    enum { SPELLINGS = 3 * FILE_CACHE_MAX_IDLE };
     const struct fixture *fixture = state;
     char path[SPELLINGS + sizeof fixture->path];
     memcpy((char *)memset(path, '/', SPELLINGS) + SPELLINGS, fixture->path, sizeof fixture->path);
@@ -294,12 +294,12 @@ static void threads_share_a_bounded_number_of_descriptors(void **state)
         pthread_join(threads[i], &failure);
         assert_null(failure);
     }
-    assert_in_range(count_descriptors() - before, 1, FILE_CACHE_SLOTS);
+    assert_in_range(count_descriptors() - before, 1, FILE_CACHE_MAX_IDLE);
 }
 
 static void leases_past_the_caches_size_get_descriptors_of_their_own(void **state)
 {
-    enum { LEASES = 2 * FILE_CACHE_SLOTS };
+    enum { LEASES = 2 * FILE_CACHE_MAX_IDLE };
     struct fixture *fixture = *state;
     struct model_file files[LEASES];
     struct file_lease leases[LEASES];
@@ -314,7 +314,7 @@ static void leases_past_the_caches_size_get_descriptors_of_their_own(void **stat
     assert_int_equal(count_descriptors() - before, LEASES);
     for (size_t i = 0; i < LEASES; i++)
         assert_int_equal(file_lease_end(fixture->cache, &files[i], &leases[i], STATUS_OK, &err), 0);
-    assert_in_range(count_descriptors() - before, 1, FILE_CACHE_SLOTS);
+    assert_in_range(count_descriptors() - before, 1, FILE_CACHE_MAX_IDLE);
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
