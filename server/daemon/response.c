@@ -13,14 +13,14 @@ static enum status fill_window(struct request *req, struct error *err)
     return reply_read_stream(req, req->reply.body.buffer->data, req->reply.window.bytes, err);
 }
 
-/* The library would end TLS in good order, so a client that knows no length is reset first. */
+/* The library would end TLS in good order, which a client that knows no length takes for the end.
+ * In turbo mode it would leave the socket open until some other event wakes its loop. */
 static ssize_t cut_short(const struct http_exchange *exchange)
 {
     const struct request *req = &exchange->request;
     log_line(stderr, "slabd: a reply of %s was cut short: %s", req->match.route->pattern,
              req->error.message);
-    if (exchange->connection->socket.is_resetting)
-        client_socket_cut(&exchange->connection->socket);
+    client_socket_cut(&exchange->connection->socket);
     return MHD_CONTENT_READER_END_WITH_ERROR;
 }
 
