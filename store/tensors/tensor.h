@@ -25,12 +25,15 @@ struct tensor {
     bool big_endian;
 };
 
+/* Any hash of a path is above these. Format 1 noted no target. */
+enum { TARGET_NO_LINKS, TARGET_MISSING, TARGET_NOT_NOTED };
+
 /* A file of tensors as it was when it was registered. Borrows its paths. */
 struct model_file {
     const char *path;     /* absolute */
     const char *relative; /* as users see it */
     struct stamp stamp;
-    uint64_t target_hash;   /* of where the links in `path` led; 0 if it had none */
+    uint64_t target_hash;   /* of where the links in `path` led */
     struct open_file *held; /* see file_cache_hold() */
 };
 

@@ -106,8 +106,8 @@ uint64_t model_file_target(const char *path)
 {
     char real[PATH_MAX];
     if (!realpath(path, real))
-        return 1;
-    return strcmp(real, path) != 0 ? hash_64(view_of(real), 0) | 2 : 0;
+        return TARGET_MISSING;
+    return strcmp(real, path) != 0 ? hash_64(view_of(real), 0) | 4 : TARGET_NO_LINKS;
 }
 
 /* FUSE may give a file a new inode number at any time. But so does a link that is pointed at
@@ -115,7 +115,8 @@ uint64_t model_file_target(const char *path)
 static bool is_registered(const struct model_file *file, struct stamp now)
 {
     return stamp_same_data(now, file->stamp) &&
-           (now.inode == file->stamp.inode || model_file_target(file->path) == file->target_hash);
+           (now.inode == file->stamp.inode || file->target_hash == TARGET_NOT_NOTED ||
+            model_file_target(file->path) == file->target_hash);
 }
 
 /* By path, and not by descriptor, which would miss a link that was pointed elsewhere and a folder

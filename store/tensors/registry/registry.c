@@ -289,8 +289,7 @@ enum status registry_source(struct txn *txn, const struct model *model, struct m
     *source = (struct model_file){.path = reader_string(&reader).data};
     if (reader.rest.size)
         reader_copy(&reader, &source->stamp, sizeof source->stamp);
-    if (reader.rest.size)
-        source->target_hash = reader_varint(&reader);
+    source->target_hash = reader.rest.size ? reader_varint(&reader) : TARGET_NOT_NOTED;
     return reader.failed ? undecodable(err) : STATUS_OK;
 }
 
@@ -305,7 +304,7 @@ enum status registry_file(struct txn *txn, const struct model *model, uint32_t i
     reader_copy(&reader, &file->stamp, sizeof file->stamp);
     file->path = reader_string(&reader).data;
     file->relative = reader_string(&reader).data;
-    file->target_hash = reader.rest.size ? reader_varint(&reader) : 0;
+    file->target_hash = reader.rest.size ? reader_varint(&reader) : TARGET_NOT_NOTED;
     file->held = NULL;
     if (reader.failed)
         return undecodable(err);

@@ -115,7 +115,12 @@ def test_batches_share_their_shards_and_outlast_the_model(data, serve):
         assert tensor_of(server.get(tensor_url("m", "w0"))) == NEW
         for reply in replies[:2]:
             assert parsed(reply.read()) == expected
-    wait_until(lambda: len(open_files(server, data)) < 200, "the files to be closed")
+
+    def are_closed():
+        server.read("/v1/models/m/stats")  # a worker's read closes what is idle and too much
+        return len(open_files(server, data)) < 200
+
+    wait_until(are_closed, "the files to be closed")
 
 
 def test_a_batch_of_more_shards_than_descriptors_is_served(data, serve):
