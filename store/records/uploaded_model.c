@@ -61,7 +61,7 @@ enum status uploaded_model_visit(struct txn *txn, uploaded_model_fn *visit, void
         struct arena arena = {0};
         struct uploaded_model found;
         status = uploaded_model_find(txn, cursor.key, &arena, &found, err);
-        if (status == STATUS_OK)
+        if (status == STATUS_OK || (status == STATUS_DAMAGED && found.file.path))
             status = visit(context, cursor.key, &found, err);
         else if (status == STATUS_NOT_FOUND || status == STATUS_DAMAGED)
             status = STATUS_OK;
@@ -200,15 +200,14 @@ static enum status passes(const struct uploaded_model *uploaded, int fd, uint64_
     return STATUS_OK;
 }
 
-enum status uploaded_model_verify(const struct uploaded_model *uploaded, const char *path,
-                                  struct error *err)
+enum status uploaded_model_verify(const struct uploaded_model *uploaded, struct error *err)
 {
     struct stamp stamp;
     bool is_ok;
     int fd;
     if (!uploaded->checksum.is_known && !uploaded->old_path)
         return unusable(uploaded, STATUS_DAMAGED, UNKNOWN, err);
-    if (confinement_open(NULL, path, &fd, &stamp, err) != STATUS_OK)
+    if (confinement_open(NULL, uploaded->file.path, &fd, &stamp, err) != STATUS_OK)
         return cannot_open(uploaded, STATUS_DAMAGED, err);
     enum status status = passes(uploaded, fd, stamp.size, &is_ok, err);
     file_close(&fd);

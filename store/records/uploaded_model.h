@@ -16,7 +16,8 @@ struct uploaded_model {
 enum status uploaded_model_find(struct txn *txn, struct view name, struct arena *arena,
                                 struct uploaded_model *found, struct error *err);
 
-/* Finds them all, but for those whose records are damaged. `name` views the transaction. */
+/* Finds them all, but for those whose file cannot be told for damage. A damaged checksum counts as
+ * not known. `name` views the transaction. */
 typedef enum status uploaded_model_fn(void *context, struct view name,
                                       const struct uploaded_model *found, struct error *err);
 enum status uploaded_model_visit(struct txn *txn, uploaded_model_fn *visit, void *context,
@@ -52,6 +53,5 @@ enum status uploaded_model_match(struct txn *txn, const char *name, const char *
 enum status uploaded_model_refresh(const struct store *store, struct view name, bool may_block,
                                    struct error *err);
 
-/* Reads the file at `path` whole. STATUS_DAMAGED unless it is the one that was uploaded. */
-enum status uploaded_model_verify(const struct uploaded_model *uploaded, const char *path,
-                                  struct error *err);
+/* Reads its file whole. STATUS_DAMAGED unless it is the one that was uploaded. */
+enum status uploaded_model_verify(const struct uploaded_model *uploaded, struct error *err);

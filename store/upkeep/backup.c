@@ -93,7 +93,7 @@ static enum status copy_model(void *backup, struct view name, const struct uploa
         status = error_set(err, STATUS_BUSY,
                            "its uploaded file is lost, or was replaced meanwhile; try again");
     else if (status == STATUS_OK || status == STATUS_NOT_FOUND)
-        status = uploaded_model_verify(uploaded, uploaded->file.path, err);
+        status = uploaded->checksum.is_known ? uploaded_model_verify(uploaded, err) : STATUS_OK;
     return status == STATUS_OK ? status : error_context(err, "the model \"%.*s\"", VIEW_ARGS(name));
 }
 

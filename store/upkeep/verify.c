@@ -132,7 +132,7 @@ static enum status check_upload(const struct store *store, struct view name,
     struct model current;
     struct error ignored;
     struct txn now;
-    enum status status = uploaded_model_verify(uploaded, uploaded->file.path, err);
+    enum status status = uploaded_model_verify(uploaded, err);
     if (status == STATUS_OK)
         return status;
     TRY(txn_read(store->catalog, &now, err));

@@ -158,6 +158,16 @@ def test_no_model_s_file_is_removed_while_a_record_is_damaged(store, serve, part
     assert MODEL in kept and con_text() not in kept
 
 
+def test_an_upload_whose_checksum_is_damaged_is_backed_up_and_mended(store, serve, tmp_path):
+    with catalog_table(store, "model_details") as txn:
+        txn.put(b"\0\0\0\1u", b"\x7f" + txn.get(b"\0\0\0\1u")[1:])
+    assert 'model "m"' in slabd("verify", "--store", store).stdout
+    assert slabd("backup", "--store", store, tmp_path / "backup").returncode == 0
+    assert file_of_m(tmp_path / "backup").read_bytes() == MODEL
+    assert serve().upload("m", MODEL)["files"][0]["status"] == "ingested"
+    assert_verifies(store)
+
+
 def test_the_file_of_a_pending_job_is_kept_and_backed_up(store, serve, tmp_path):
     server, key = serve(), (1000).to_bytes(4, "big")
     fill(store, {"uploads/queued": con_text(), "uploads/stray": con_text()})
