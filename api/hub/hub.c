@@ -30,13 +30,11 @@ static enum status answer_with(answer_fn *answer, struct request *req, struct er
     struct txn *txn;
     const char *revision =
         request_has_capture(req, "revision") ? capture_text(req, "revision") : "main";
-    /* An upload that is lost or changed says so when its file is asked for. */
-    enum status status = api_refresh_upload(req, request_capture(req, "repo"), err);
-    if (status != STATUS_OK && status != STATUS_CONFLICT)
-        return status;
+    struct error upload_fault;
+    enum status refreshed = api_refresh_upload(req, request_capture(req, "repo"), &upload_fault);
     TRY(api_snapshot(req, &txn, err));
-    status = repository_find(txn, api_of(req)->folders, capture_text(req, "repo"),
-                             request_arena(req), &repository, err);
+    enum status status = repository_find(txn, api_of(req)->folders, capture_text(req, "repo"),
+                                         request_arena(req), &repository, err);
     txn_close(txn);
     if (status == STATUS_NOT_FOUND) {
         struct error cause = *err;
@@ -44,6 +42,11 @@ static enum status answer_with(answer_fn *answer, struct request *req, struct er
         return reply_missing(req, "RepoNotFound", err);
     }
     TRY(status);
+    /* A folder of the same name hides an upload. */
+    if (refreshed != STATUS_OK && !repository.root) {
+        *err = upload_fault;
+        return refreshed;
+    }
     if (!repository_choose_revision(&repository, revision)) {
         error_format(err, STATUS_NOT_FOUND, 0,
                      "the repository is at %s, and does not keep \"%.100s\"; ask for main",

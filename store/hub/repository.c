@@ -78,7 +78,8 @@ static enum status add_weights(struct repository_finder *finder, struct model_fi
         return STATUS_OK;
     struct repository_file added = {
         {arena_copy(finder->arena, view_of(file.path)),
-         arena_copy(finder->arena, view_of(relative)), file.stamp, file.target_hash},
+         arena_copy(finder->arena, view_of(relative)), file.stamp, file.target_hash,
+         .is_upload = file.is_upload},
         stat(file.path, &info) ? (struct stamp){0} : stamp_of(&info),
         .is_weights = true,
     };

@@ -61,7 +61,7 @@ enum status uploaded_model_visit(struct txn *txn, uploaded_model_fn *visit, void
         struct arena arena = {0};
         struct uploaded_model found;
         status = uploaded_model_find(txn, cursor.key, &arena, &found, err);
-        if (status == STATUS_OK || (status == STATUS_DAMAGED && found.file.path))
+        if (status == STATUS_OK || (status == STATUS_DAMAGED && found.file.is_upload))
             status = visit(context, cursor.key, &found, err);
         else if (status == STATUS_NOT_FOUND || status == STATUS_DAMAGED)
             status = STATUS_OK;
@@ -233,15 +233,20 @@ static enum status look(struct refresh *refresh, bool *is_stale, struct error *e
     TRY(txn_read(refresh->store->catalog, &txn, err));
     enum status status = find(&txn, refresh->name, false, &refresh->arena, &refresh->uploaded, err);
     txn_close(&txn);
-    /* A damaged checksum does not keep a file with the registered stamp from being read. */
-    if (status != STATUS_OK)
+    if (!uploaded->file.is_upload)
         return status == STATUS_NOT_FOUND || status == STATUS_DAMAGED ? STATUS_OK : status;
-    if (!uploaded->checksum.is_known)
+    if (status == STATUS_OK && !uploaded->checksum.is_known)
         return unusable(uploaded, STATUS_CONFLICT, UNKNOWN, err);
+    if (status != STATUS_OK && status != STATUS_DAMAGED)
+        return status;
     bool is_there = !stat(uploaded->file.path, &info);
+    /* This needs no checksum, so damage to that does not matter yet. */
+    if (is_there && stamp_equals(stamp_of(&info), uploaded->file.stamp))
+        return STATUS_OK;
+    TRY(status);
     if (is_there && stamp_equals(stamp_of(&info), uploaded->checksum.refused))
         return unusable(uploaded, STATUS_CONFLICT, CHANGED, err);
-    *is_stale = !is_there || !stamp_equals(stamp_of(&info), uploaded->file.stamp);
+    *is_stale = true;
     return STATUS_OK;
 }
 

@@ -35,6 +35,7 @@ struct model_file {
     struct stamp stamp;
     uint64_t target_hash;   /* of where the links in `path` led */
     struct open_file *held; /* see file_cache_hold() */
+    bool is_upload;         /* its change time is left to uploaded_model_refresh() */
 };
 
 /* The size of an array. Fails with `on_failure` if it ends inside a byte, or if its dims other than

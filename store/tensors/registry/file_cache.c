@@ -114,6 +114,9 @@ uint64_t model_file_target(const char *path)
  * another file, whose size and times agree if both were written in one tick. */
 static bool is_registered(const struct model_file *file, struct stamp now)
 {
+    /* A chmod of the store must not fail a request that has just had the upload checked. */
+    if (file->is_upload)
+        now.changed_ns = file->stamp.changed_ns;
     return stamp_same_data(now, file->stamp) &&
            (now.inode == file->stamp.inode || file->target_hash == TARGET_NOT_NOTED ||
             model_file_target(file->path) == file->target_hash);
@@ -146,7 +149,7 @@ static enum status check_held(const struct model_file *file, struct error *err)
         return STATUS_OK;
     if (now.size != file->stamp.size || now.modified_ns != file->stamp.modified_ns)
         return changed(file, err);
-    if (!held.st_nlink)
+    if (!held.st_nlink || file->is_upload)
         return STATUS_OK;
     bool has_left = stat(file->path, &named)
                         ? errno == ENOENT

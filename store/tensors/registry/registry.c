@@ -308,7 +308,8 @@ enum status registry_file(struct txn *txn, const struct model *model, uint32_t i
     file->held = NULL;
     if (reader.failed)
         return undecodable(err);
-    if (*file->path != '/')
+    file->is_upload = *file->path != '/';
+    if (file->is_upload)
         file->path = path_join(arena, path_parent(db_path(txn->db)), file->path);
     return file->path ? STATUS_OK : error_no_memory(err);
 }

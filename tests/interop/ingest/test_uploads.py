@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from urllib.request import urlopen
@@ -16,7 +17,7 @@ from tests.support.con import con_text
 from tests.support.gate import Gate
 from tests.support.ingest import fill, names, tiny_model
 from tests.support.namespaces import confined
-from tests.support.server import Server
+from tests.support.server import Server, read_reply
 from tests.support.store import assert_verifies, slabd
 
 WEIGHTS = np.arange(200_000, dtype=np.float32)
@@ -97,6 +98,18 @@ def test_every_way_to_read_survives_a_chmod_of_a_live_store(store, serve):
     assert before == MODEL
 
 
+@pytest.mark.parametrize(
+    "path", ["/v1/models/large/tensors/w", "/hub/large/resolve/main/model.safetensors"]
+)
+def test_a_chmod_does_not_cut_a_download_short(serve, path):
+    server, weights = serve(), np.arange(4 << 20, dtype=np.float32)
+    server.upload("large", save({"w": weights}))
+    with server.send(f"GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n") as wire:
+        wire.recv(1, socket.MSG_PEEK)
+        subprocess.run(["chmod", "-R", "g+r", server.store], check=True)
+        assert read_reply(wire).body.endswith(weights.tobytes())
+
+
 def test_many_readers_of_a_restored_upload_have_it_read_through_once(store, serve):
     server = serve()
     file_of_m(store).chmod(0o640)
@@ -164,7 +177,11 @@ def test_an_upload_whose_checksum_is_damaged_is_backed_up_and_mended(store, serv
     assert 'model "m"' in slabd("verify", "--store", store).stdout
     assert slabd("backup", "--store", store, tmp_path / "backup").returncode == 0
     assert file_of_m(tmp_path / "backup").read_bytes() == MODEL
-    assert serve().upload("m", MODEL)["files"][0]["status"] == "ingested"
+    server = serve()
+    assert server.read(TENSOR) == WEIGHTS.tobytes()
+    flip_last_bit(file_of_m(store))
+    server.get(TENSOR).problem(500)
+    assert server.upload("m", MODEL)["files"][0]["status"] == "ingested"
     assert_verifies(store)
 
 
