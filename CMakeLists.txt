@@ -39,10 +39,11 @@ include_directories(${PROJECT_SOURCE_DIR})
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(MPI REQUIRED COMPONENTS C)
-foreach(library jansson libmicrohttpd libxxhash libzstd lmdb yaml-0.1 zlib)
+foreach(library expat jansson liblzma libmicrohttpd libxxhash libzstd lmdb sqlite3 yaml-0.1 zlib)
   pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
 endforeach()
 find_library(UNISTRING unistring REQUIRED) # it has no pkg-config file
+find_package(BZip2 REQUIRED)
 
 include(packaging/Folders.cmake)
 
@@ -57,7 +58,7 @@ add_folder(server USES server/access server/compress server/metrics)
 add_folder(server/daemon USES server LINKS PkgConfig::libmicrohttpd)
 
 add_folder(store/core USES base LINKS PkgConfig::lmdb)
-add_folder(store/files USES base LINKS PkgConfig::libzstd PkgConfig::zlib)
+add_folder(store/files USES base LINKS PkgConfig::libzstd PkgConfig::zlib PkgConfig::liblzma BZip2::BZip2)
 add_folder(store/json USES base)
 add_folder(store/cache USES store/core LINKS PkgConfig::libzstd)
 

@@ -1073,6 +1073,9 @@ paths:
       - {name: stress_key, in: query, schema: {$ref: "#/components/schemas/IngestRequest/properties/stress_key"}}
       - {name: energy_unit, in: query, schema: {$ref: "#/components/schemas/IngestRequest/properties/energy_unit"}}
       - {name: length_unit, in: query, schema: {$ref: "#/components/schemas/IngestRequest/properties/length_unit"}}
+      - {name: type_map, in: query, schema: {$ref: "#/components/schemas/IngestRequest/properties/type_map"}}
+      - {name: lammps_units, in: query, schema: {$ref: "#/components/schemas/IngestRequest/properties/lammps_units"}}
+      - {name: dialect, in: query, schema: {$ref: "#/components/schemas/IngestRequest/properties/dialect"}}
     post:
       tags: [ingest]
       operationId: ingest
@@ -1599,6 +1602,9 @@ components:
         stress_key: {type: string, maxLength: 63, description: The stress's name in XYZ files.}
         energy_unit: {type: string, maxLength: 63, description: The energy unit of XYZ files.}
         length_unit: {type: string, maxLength: 63, description: The length unit of XYZ files.}
+        type_map: {type: string, maxLength: 767, description: "The element of each LAMMPS type or atom label, such as `1:O,2:H` or `CA:C`."}
+        lammps_units: {enum: [metal, real, ""], description: The units of LAMMPS files that do not state them.}
+        dialect: {enum: [auto, none], description: Whether to read what known programs put on line 2 of an XYZ frame.}
     Job:
       type: object
       required: [id, url, state, error, ranks, created, ended, progress, counts, frames, groups,

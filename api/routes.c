@@ -28,7 +28,7 @@ enum { JSON_BODY = 16 * 1024 * 1024 };
 #define FRAME_LIST PAGED " offset where only unique split split_by part sort shuffle " FRAME_FORM
 #define INGEST                                                                                     \
     "name wait ranks if_exists prune atomic allow_partial_tail angle_order energy_key forces_key " \
-    "stress_key energy_unit length_unit"
+    "stress_key energy_unit length_unit type_map lammps_units dialect"
 
 static handler_fn get_index;
 

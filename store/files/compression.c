@@ -1,7 +1,8 @@
 /* The list of compressions, and the ways to find one. */
 #include "store/files/compression.h"
 
-static const struct compression *const COMPRESSIONS[] = {&COMPRESSION_GZIP, &COMPRESSION_ZSTD};
+static const struct compression *const COMPRESSIONS[] = {&COMPRESSION_GZIP, &COMPRESSION_ZSTD,
+                                                         &COMPRESSION_XZ, &COMPRESSION_BZIP2};
 
 const struct compression *compression_find_by_magic(struct view start)
 {
@@ -11,15 +12,15 @@ const struct compression *compression_find_by_magic(struct view start)
     return NULL;
 }
 
-bool compression_take_suffix(struct view *name)
+const struct compression *compression_take_suffix(struct view *name)
 {
     for (size_t row = 0; row < COUNT_OF(COMPRESSIONS); row++)
         for (size_t i = 0; i < COUNT_OF(COMPRESSIONS[row]->suffixes); i++) {
             const char *suffix = COMPRESSIONS[row]->suffixes[i];
             if (suffix && view_ends_with_any_case(*name, suffix)) {
                 name->size -= strlen(suffix);
-                return true;
+                return COMPRESSIONS[row];
             }
         }
-    return false;
+    return NULL;
 }

@@ -18,6 +18,15 @@ static inline uint64_t compressed_input_offset(const struct compressed_input *in
     return input->end - input->rest.size;
 }
 
+/* Skips the zeros with which tapes and archives pad a file after a member. False if that leaves
+ * nothing to decode. */
+static inline bool compressed_input_skip_padding(struct compressed_input *input)
+{
+    while (!input->in_member && input->rest.size && !input->rest.data[0])
+        input->rest = view_after(input->rest, 1);
+    return input->in_member || input->rest.size;
+}
+
 struct compression {
     const char *name;
     const char *suffixes[2]; /* in lower case; an unused one is NULL */
@@ -32,10 +41,11 @@ struct compression {
                           struct error *err);
 };
 
-extern const struct compression COMPRESSION_GZIP, COMPRESSION_ZSTD;
+extern const struct compression COMPRESSION_GZIP, COMPRESSION_ZSTD, COMPRESSION_XZ,
+    COMPRESSION_BZIP2;
 
 /* By a file's first bytes. NULL if it is not compressed in a way that the table has. */
 const struct compression *compression_find_by_magic(struct view start);
 
-/* Whether `name` ends in a compression's suffix, in any letter case. If so, that is taken off. */
-bool compression_take_suffix(struct view *name);
+/* The compression whose suffix `name` ends in, in any letter case, or NULL. That is taken off. */
+const struct compression *compression_take_suffix(struct view *name);

@@ -32,11 +32,7 @@ static enum status decode(void *decoder, struct compressed_input *input, char *o
                           struct error *err)
 {
     z_stream *gzip = decoder;
-    /* Tapes and archives pad a gzip file with zeros. */
-    while (!input->in_member && input->rest.size && !input->rest.data[0])
-        input->rest = view_after(input->rest, 1);
-    if (input->rest.size)
-        input->in_member = true;
+    input->in_member = compressed_input_skip_padding(input);
     gzip->next_in = (Bytef *)input->rest.data;
     gzip->avail_in = (uInt)input->rest.size;
     gzip->next_out = (Bytef *)out;

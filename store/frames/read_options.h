@@ -7,7 +7,25 @@
 enum frame_format_id { FORMAT_CON, FORMAT_XYZ, FORMAT_COUNT };
 
 enum angle_order { ANGLES_ALPHA_BETA_GAMMA, ANGLES_GAMMA_BETA_ALPHA };
-enum { READ_OPTION_BYTES = 64 };
+
+/* A user chooses one of the first two. A scan settles DIALECT_AUTO as what it found. The values are
+ * stored. */
+enum dialect_id { DIALECT_AUTO, DIALECT_NONE };
+
+/* The kind of file that a trajectory's text was made from. The values are stored, so add a new one
+ * at the end. importer.c has a row for each. */
+enum importer_id {
+    IMPORT_NONE,
+    IMPORT_ASE_TRAJ,
+    IMPORT_ASE_DB,
+    IMPORT_ASE_LMDB,
+    IMPORT_LAMMPS_DUMP,
+    IMPORT_VASP_OUTCAR,
+    IMPORT_VASP_XML,
+    IMPORT_COUNT,
+};
+
+enum { READ_OPTION_BYTES = 64, TYPE_MAP_BYTES = 768, LAMMPS_UNITS_BYTES = 16 };
 
 /* What a user can ask for. A zeroed one is the default, and "" means not given. */
 struct read_options {
@@ -17,6 +35,10 @@ struct read_options {
     char stress_key[READ_OPTION_BYTES];
     char energy_unit[READ_OPTION_BYTES];
     char length_unit[READ_OPTION_BYTES];
+    char type_map[TYPE_MAP_BYTES];         /* see type_map.h */
+    char lammps_units[LAMMPS_UNITS_BYTES]; /* see lammps_units.h */
+    enum dialect_id dialect;
+    enum importer_id imported_from; /* set by the ingest, never by a user */
 };
 
 /* What a scan settles once for a whole file: the options, with the labels and units that it found

@@ -1,9 +1,28 @@
 /* The table of ingest options, and their parsing and stored form. */
 #include "store/records/ingest_options.h"
 
+#include "store/frames/lammps_units.h"
+#include "store/frames/type_map.h"
 #include "store/frames/units.h"
 
 #define AT(field) offsetof(struct ingest_options, field)
+
+static enum status check_energy_unit(const char *text, struct error *err)
+{
+    return unit_factor(view_of(text), QUANTITY_ENERGY, STATUS_BAD_REQUEST, &(double){0}, err);
+}
+
+static enum status check_length_unit(const char *text, struct error *err)
+{
+    return unit_factor(view_of(text), QUANTITY_LENGTH, STATUS_BAD_REQUEST, &(double){0}, err);
+}
+
+static enum status check_lammps_units(const char *text, struct error *err)
+{
+    if (lammps_units_find(view_of(text)))
+        return STATUS_OK;
+    return error_set(err, STATUS_BAD_REQUEST, "it must be metal or real, not \"%.100s\"", text);
+}
 
 /* The order is part of the stored form: add rows at the end. */
 const struct ingest_option INGEST_OPTIONS[INGEST_OPTION_COUNT] = {
@@ -40,13 +59,37 @@ const struct ingest_option INGEST_OPTIONS[INGEST_OPTION_COUNT] = {
      AT(read.energy_unit),
      true,
      {0},
-     "the energy unit of XYZ files, such as kcal/mol"},
+     "the energy unit of XYZ files, such as kcal/mol",
+     .check = check_energy_unit},
     {"length_unit",
      OPTION_TEXT,
      AT(read.length_unit),
      true,
      {0},
-     "the length unit of XYZ files, such as bohr"},
+     "the length unit of XYZ files, such as bohr",
+     .check = check_length_unit},
+    {"type_map",
+     OPTION_TEXT,
+     AT(read.type_map),
+     true,
+     {0},
+     "the element of each LAMMPS type or atom label, such as 1:O,2:H",
+     TYPE_MAP_BYTES,
+     type_map_check},
+    {"lammps_units",
+     OPTION_TEXT,
+     AT(read.lammps_units),
+     true,
+     {0},
+     "the units of LAMMPS files that do not say: metal or real",
+     LAMMPS_UNITS_BYTES,
+     check_lammps_units},
+    {"dialect",
+     OPTION_CHOICE,
+     AT(read.dialect),
+     true,
+     {"auto", "none"},
+     "whether to read what known programs put on line 2 of XYZ: auto or none"},
 };
 
 static const size_t FIELD_BYTES[] = {
@@ -54,6 +97,11 @@ static const size_t FIELD_BYTES[] = {
     [OPTION_CHOICE] = sizeof(enum if_exists),
     [OPTION_TEXT] = READ_OPTION_BYTES,
 };
+
+static size_t field_bytes(const struct ingest_option *option)
+{
+    return option->text_bytes ? option->text_bytes : FIELD_BYTES[option->kind];
+}
 
 const struct ingest_option *ingest_option_find(const char *name)
 {
@@ -63,34 +111,23 @@ const struct ingest_option *ingest_option_find(const char *name)
     return NULL;
 }
 
-static enum status check_unit(const struct ingest_option *option, const char *value,
-                              struct error *err)
-{
-    bool is_energy = option->offset == AT(read.energy_unit);
-    double factor;
-    if (!*value || (!is_energy && option->offset != AT(read.length_unit)) ||
-        unit_factor(view_of(value), is_energy ? QUANTITY_ENERGY : QUANTITY_LENGTH,
-                    STATUS_BAD_REQUEST, &factor, err) == STATUS_OK)
-        return STATUS_OK;
-    return error_context(err, "%s", option->name);
-}
-
 enum status ingest_option_set(struct ingest_options *options, const struct ingest_option *option,
                               const char *value, struct error *err)
 {
     char *field = (char *)options + option->offset;
     if (option->kind == OPTION_TEXT) {
-        if (strlen(value) >= READ_OPTION_BYTES)
-            return error_set(err, STATUS_BAD_REQUEST, "%s must have fewer than %d bytes",
-                             option->name, READ_OPTION_BYTES);
-        TRY(check_unit(option, value, err));
-        strncpy(field, value, READ_OPTION_BYTES - 1);
+        if (strlen(value) >= field_bytes(option))
+            return error_set(err, STATUS_BAD_REQUEST, "%s must have fewer than %zu bytes",
+                             option->name, field_bytes(option));
+        if (*value && option->check && option->check(value, err) != STATUS_OK)
+            return error_context(err, "%s", option->name);
+        strncpy(field, value, field_bytes(option) - 1);
     } else {
         uint32_t choice = !strcmp(value, option->choices[1]);
         if (!choice && strcmp(value, option->choices[0]) != 0)
             return error_set(err, STATUS_BAD_REQUEST, "%s must be %s or %s, not \"%.100s\"",
                              option->name, option->choices[0], option->choices[1], value);
-        memcpy(field, &choice, FIELD_BYTES[option->kind]);
+        memcpy(field, &choice, field_bytes(option));
     }
     options->given |= 1U << (option - INGEST_OPTIONS);
     return STATUS_OK;
@@ -110,8 +147,8 @@ bool ingest_options_update(struct ingest_options *remembered, const struct inges
         const char *from = (const char *)given + option->offset;
         if (!option->remembered || !was_given(given, option))
             continue;
-        changed |= memcmp(to, from, FIELD_BYTES[option->kind]) != 0;
-        memcpy(to, from, FIELD_BYTES[option->kind]);
+        changed |= memcmp(to, from, field_bytes(option)) != 0;
+        memcpy(to, from, field_bytes(option));
     }
     return changed;
 }

@@ -24,9 +24,11 @@ struct ingest_option {
     bool remembered;        /* for each file, since it affects reading */
     const char *choices[2]; /* in the order of the enum or bool that it sets */
     const char *help;
+    size_t text_bytes; /* of a text's field, if not READ_OPTION_BYTES */
+    enum status (*check)(const char *text, struct error *err); /* may be NULL; not shown "" */
 };
 
-enum { INGEST_OPTION_COUNT = 10 };
+enum { INGEST_OPTION_COUNT = 13 };
 extern const struct ingest_option INGEST_OPTIONS[INGEST_OPTION_COUNT];
 
 /* NULL if there is none. */

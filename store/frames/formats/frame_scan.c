@@ -359,6 +359,8 @@ static enum status scan(struct frame_scanner *scanner, struct error *err)
         TRY(text_faults_check_start(scanner->rest, err));
     if (status == STATUS_OK && scanner->format->settle)
         status = scanner->format->settle(&scanner->findings, err);
+    if (scanner->outline->reading.options.dialect == DIALECT_AUTO)
+        scanner->outline->reading.options.dialect = DIALECT_NONE;
     TRY(bytes_status(&scanner->outline->pieces, err));
     TRY(bytes_status(&scanner->outline->head, err));
     TRY(bytes_status(&scanner->outline->tail, err));
