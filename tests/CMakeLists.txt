@@ -37,7 +37,7 @@ add_subdirectory(faults)
 
 # pytest preloads this into the server. It reaches mpirun too, which has no sanitizer's runtime.
 add_library(thread_log MODULE support/thread_log.c)
-target_include_directories(thread_log PRIVATE ${lmdb_INCLUDE_DIRS})
+target_include_directories(thread_log PRIVATE ${LMDB_HEADERS})
 target_compile_options(thread_log PRIVATE -fno-sanitize=all)
 target_link_options(thread_log PRIVATE -fno-sanitize=all)
 set_target_properties(thread_log PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})

@@ -5,6 +5,7 @@
 #include <lmdb.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static __typeof__(mdb_get) *real_get;
@@ -20,6 +21,6 @@ __attribute__((constructor)) static void open_log(void)
 
 int mdb_get(MDB_txn *txn, MDB_dbi dbi, MDB_val *key, MDB_val *data)
 {
-    dprintf(log_fd, "%d\n", gettid());
+    dprintf(log_fd, "%d\n", (int)syscall(SYS_gettid));
     return real_get(txn, dbi, key, data);
 }
