@@ -99,7 +99,9 @@ paths:
       operationId: getReadiness
       security: []
       summary: Check that the start-up scan has ended
-      description: Bad files do not keep the server from being ready.
+      description: >-
+        Bad files do not keep the server from being ready. If the scan failed as a whole and the
+        store is empty, it is 503 with the cause until a scan succeeds.
       responses:
         "200": {$ref: "#/components/responses/Probe"}
         "503": {$ref: "#/components/responses/Busy"}
@@ -1095,7 +1097,9 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/Job"}
         "202":
-          description: The job is queued.
+          description: >-
+            The job is on disk, and runs even if the server restarts. With `wait`, the server
+            stopped before the job ended.
           headers:
             Location: {description: The job's URL., schema: {type: string}}
           content: *job

@@ -7,6 +7,7 @@
 #include "api/request/query.h"
 #include "api/request/urls.h"
 #include "server/reply.h"
+#include "store/core/disk_reserve.h"
 #include "store/ingest/naming.h"
 
 #include <inttypes.h>
@@ -44,7 +45,7 @@ static enum status read_query(struct request *req, struct submission *submission
     return query_bool(req, "wait", &submission->wait, err);
 }
 
-/* It may run in the event loop. By then the queue has taken the upload, if it got a job. */
+/* It may run in the event loop. By then the queue has closed the upload, if it got a job. */
 static void close_upload(void *state)
 {
     upload_discard(&((struct submission *)state)->upload);
@@ -52,7 +53,10 @@ static void close_upload(void *state)
 
 static enum status write_upload(void *state, struct view data, struct error *err)
 {
-    return upload_write(&((struct submission *)state)->upload, data, err);
+    struct submission *submission = state;
+    return disk_reserve_append(submission->store, submission->upload.fd, data, err) == STATUS_OK
+               ? STATUS_OK
+               : error_context(err, "the upload failed");
 }
 
 enum status open_upload(struct request *req, struct body_sink *sink, struct error *err)
@@ -66,6 +70,7 @@ enum status open_upload(struct request *req, struct body_sink *sink, struct erro
     *submission = (struct submission){api_of(req)->store, {.upload_name = name}, .upload.fd = -1};
     TRY(naming_check(name, err));
     TRY(read_query(req, submission, err));
+    TRY(queue_check_room(api_of(req)->queue, err));
     TRY(arena_defer(request_arena(req), close_upload, submission, err));
     *sink = (struct body_sink){write_upload, submission};
     return upload_open(submission->store, &submission->upload, err);
@@ -136,9 +141,10 @@ static enum status submit(struct request *req, struct submission *submission, st
     TRY(queue_submit(queue, &submission->spec, submission->ranks, upload, &job, err));
     snprintf(url, sizeof url, JOBS_URL "/%" PRIu32, job.id);
     reply_header(req, "Location", url);
-    if (!submission->wait)
+    if (submission->wait)
+        TRY(queue_wait(queue, &job, err));
+    if (!job_has_ended(&job))
         return reply_job(req, 202, &job, err);
-    TRY(queue_wait(queue, &job, err));
     return reply_job(req, job.state == JOB_DONE ? 200 : 422, &job, err);
 }
 

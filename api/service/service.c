@@ -43,7 +43,6 @@ enum status get_health(struct request *req, struct error *err)
 
 enum status get_readiness(struct request *req, struct error *err)
 {
-    if (!queue_is_ready(api_of(req)->queue))
-        return error_set(err, STATUS_BUSY, "the start-up scan has not ended; /v1/jobs shows it");
+    TRY(queue_check_ready(api_of(req)->queue, err));
     return reply_constant(req, "application/json", view_of("{\"status\":\"ready\"}\n"), err);
 }

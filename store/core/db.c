@@ -15,6 +15,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -22,6 +23,7 @@ enum {
     CHECKSUM_BYTES = 8,
     MAX_READERS = 4096,
     SPARES = 16,
+    ASSUMED_FILES = 16,
     BAD_CHECKSUM = MDB_KEYEXIST - 1, /* below LMDB's own codes */
     NEARLY_FULL_BYTES = 1 << 20,
 };
@@ -32,7 +34,7 @@ static const size_t LARGEST_MAP = (size_t)1 << 32;
 #else
 static const size_t LARGEST_MAP = (size_t)1 << 40;
 #endif
-static const size_t SMALLEST_MAP = (size_t)1 << 26;
+static const size_t SMALLEST_MAP = (size_t)1 << 24;
 
 struct db {
     MDB_env *env;
@@ -54,6 +56,20 @@ static bool disk_is_full(const struct db *db)
     return !statvfs(db->path, &disk) && disk.f_bavail * disk.f_frsize < NEARLY_FULL_BYTES;
 }
 
+static rlim_t address_limit(void)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_AS, &limit) ? RLIM_INFINITY : limit.rlim_cur;
+}
+
+static enum status outgrew_map(const char *file, struct error *err)
+{
+    return error_set(err, STATUS_NO_MEMORY,
+                     "the store's %s has outgrown the address space that this process could give "
+                     "it; raise `ulimit -v` and restart",
+                     file);
+}
+
 static enum status explain(const struct db *db, int code, struct error *err)
 {
     const char *slash = strrchr(db->path, '/');
@@ -63,7 +79,11 @@ static enum status explain(const struct db *db, int code, struct error *err)
         return error_set(err, STATUS_NOT_FOUND, "the store has no such record");
     case MDB_READERS_FULL:
         return error_set(err, STATUS_BUSY, "the store has too many readers; try again");
+    case MDB_MAP_RESIZED:
+        return outgrew_map(file, err);
     case MDB_MAP_FULL:
+        if (address_limit() != RLIM_INFINITY)
+            return outgrew_map(file, err);
         return error_set(err, STATUS_DISK_FULL, "the store's %s has reached its size limit", file);
     case MDB_PANIC:
         return error_set(
@@ -104,12 +124,30 @@ static int open_with_map(struct db *db, size_t map_bytes)
     return code;
 }
 
-static enum status open_environment(struct db *db, struct error *err)
+/* Under `ulimit -v`, the files of a store share half of the address space equally. A file that is
+ * large already gets room to double, if that can be had. */
+static size_t wanted_map(const struct db *db, unsigned files)
+{
+    struct stat info;
+    rlim_t limit = address_limit();
+    if (limit == RLIM_INFINITY)
+        return LARGEST_MAP;
+    size_t map = limit / 2 / files;
+    if (!stat(db->path, &info) && map < 2 * (size_t)info.st_size)
+        map = 2 * (size_t)info.st_size;
+    return map < LARGEST_MAP ? (map / SMALLEST_MAP + 1) * SMALLEST_MAP : LARGEST_MAP;
+}
+
+/* LMDB widens a map that is smaller than its file. */
+static enum status open_environment(struct db *db, unsigned files, struct error *err)
 {
     int code = ENOMEM;
-    for (size_t map = LARGEST_MAP; map >= SMALLEST_MAP && (code == ENOMEM || code == EINVAL);
-         map /= 4)
+    for (size_t map = wanted_map(db, files);
+         map >= SMALLEST_MAP && (code == ENOMEM || code == EINVAL);
+         map = map / SMALLEST_MAP / 2 * SMALLEST_MAP)
         code = open_with_map(db, map);
+    if (code == ENOMEM && address_limit() != RLIM_INFINITY)
+        return outgrew_map(db->path, err);
     return check(db, code, err);
 }
 
@@ -134,24 +172,24 @@ enum status txn_create_tables(struct txn *txn, struct error *err)
     return STATUS_OK;
 }
 
-static enum status set_up(struct db *db, bool may_create, struct error *err)
+static enum status set_up(struct db *db, struct db_opening opening, struct error *err)
 {
     struct txn txn;
     bool has_all;
     TRY(db_file_prepare(db->path, MAX_READERS, err));
-    TRY(open_environment(db, err));
+    TRY(open_environment(db, opening.files, err));
     TRY(db_file_check(db->env, db->path, err));
     db_forget_dead_readers(db);
     /* Reading first, so that opening does not wait for another process's write. */
     TRY(find_tables(db, &has_all, err));
-    if (has_all || !may_create)
+    if (has_all || opening.as_is)
         return STATUS_OK;
     TRY(txn_write(db, &txn, err));
     return txn_finish(&txn, txn_create_tables(&txn, err), err);
 }
 
-static enum status open_db(const char *path, const char *const *tables, size_t count,
-                           bool may_create, struct db **db, struct error *err)
+enum status db_open_with(const char *path, const char *const *tables, size_t count,
+                         struct db_opening opening, struct db **db, struct error *err)
 {
     static atomic_uint_fast64_t opened;
     assert(count <= DB_MAX_TABLES);
@@ -162,7 +200,7 @@ static enum status open_db(const char *path, const char *const *tables, size_t c
     (*db)->names = tables;
     (*db)->table_count = count;
     (*db)->path = strdup(path);
-    enum status status = (*db)->path ? set_up(*db, may_create, err) : error_no_memory(err);
+    enum status status = (*db)->path ? set_up(*db, opening, err) : error_no_memory(err);
     if (status != STATUS_OK) {
         db_close(*db);
         *db = NULL;
@@ -173,13 +211,13 @@ static enum status open_db(const char *path, const char *const *tables, size_t c
 enum status db_open(const char *path, const char *const *tables, size_t count, struct db **db,
                     struct error *err)
 {
-    return open_db(path, tables, count, true, db, err);
+    return db_open_with(path, tables, count, (struct db_opening){.files = ASSUMED_FILES}, db, err);
 }
 
 enum status db_open_as_is(const char *path, const char *const *tables, size_t count, struct db **db,
                           struct error *err)
 {
-    return open_db(path, tables, count, false, db, err);
+    return db_open_with(path, tables, count, (struct db_opening){ASSUMED_FILES, true}, db, err);
 }
 
 enum status db_move(struct db *db, const char *path, struct error *err)
@@ -251,6 +289,23 @@ bool db_has_reader_before(struct db *db, uint64_t number)
     return oldest < number;
 }
 
+/* It holds the write lock, so no page comes into use meanwhile, and any reader that it does not see
+ * has the last commit. Its own snapshot of that commit is among the readers. */
+void db_release_free_pages(struct db *db)
+{
+    struct txn writer, reader = {0};
+    struct error ignored;
+    if (txn_write(db, &writer, &ignored) == STATUS_OK &&
+        txn_read(db, &reader, &ignored) == STATUS_OK &&
+        txn_number(&reader) + 1 == txn_number(&writer)) {
+        uint64_t oldest = txn_number(&reader);
+        if (mdb_reader_list(db->env, note_reader, &oldest) >= 0)
+            db_file_punch_free_pages(reader.handle, oldest);
+    }
+    txn_close(&reader);
+    txn_close(&writer);
+}
+
 const char *db_path(const struct db *db)
 {
     return db->path;
@@ -285,7 +340,10 @@ enum status txn_read(struct db *db, struct txn *txn, struct error *err)
 enum status txn_write(struct db *db, struct txn *txn, struct error *err)
 {
     *txn = (struct txn){.db = db};
-    return check(db, mdb_txn_begin(db->env, NULL, 0, &txn->handle), err);
+    TRY(check(db, mdb_txn_begin(db->env, NULL, 0, &txn->handle), err));
+    /* A dead reader's snapshot would keep every page that was freed since from being used. */
+    db_forget_dead_readers(db);
+    return STATUS_OK;
 }
 
 enum status txn_commit(struct txn *txn, struct error *err)

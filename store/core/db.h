@@ -16,6 +16,14 @@ enum status db_open(const char *path, const char *const *tables, size_t count, s
 /* The same, but it creates no table. One that the file lacks reads as empty. */
 enum status db_open_as_is(const char *path, const char *const *tables, size_t count, struct db **db,
                           struct error *err);
+
+struct db_opening {
+    unsigned files; /* how many are to share the address space, if that is limited */
+    bool as_is;
+};
+
+enum status db_open_with(const char *path, const char *const *tables, size_t count,
+                         struct db_opening opening, struct db **db, struct error *err);
 void db_close(struct db *db);
 
 /* These two act on the file and on its lock file, so nobody may be opening either path. Whoever has
@@ -23,7 +31,7 @@ void db_close(struct db *db);
 enum status db_move(struct db *db, const char *path, struct error *err);
 enum status db_remove(const char *path, struct error *err);
 
-/* Frees the reader slots of processes that died. */
+/* Frees the reader slots of processes that died. Each write transaction starts with it. */
 void db_forget_dead_readers(struct db *db);
 
 /* A process that is killed inside a commit can leave it on disk, but missing from new snapshots
@@ -33,6 +41,10 @@ enum status db_catch_up(struct db *db, struct error *err);
 
 /* Whether any process has a snapshot whose txn_number() is below `number`. */
 bool db_has_reader_before(struct db *db, uint64_t number);
+
+/* Gives the disk back the pages that the next writer would be free to overwrite, if the file system
+ * can. The file keeps its length. It waits for any writer. */
+void db_release_free_pages(struct db *db);
 
 const char *db_path(const struct db *db);
 

@@ -1,5 +1,5 @@
 /* Guards against the two ways in which LMDB's mapped files end in a SIGBUS: a sparse lock file on a
- * full disk, and a data file that was cut short. */
+ * full disk, and a data file that was cut short. Also gives free pages back to the disk. */
 #include "store/core/db_file.h"
 
 #include "base/file.h"
@@ -12,7 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { READER_SLOT_BYTES = 64, LOCK_HEADER_BYTES = 4096, FREE_LIST = 0 };
+enum { READER_SLOT_BYTES = 64, LOCK_HEADER_BYTES = 4096, FREE_LIST = 0, HEADER_PAGES = 2 };
 
 enum status db_file_prepare(const char *path, unsigned readers, struct error *err)
 {
@@ -30,19 +30,58 @@ enum status db_file_prepare(const char *path, unsigned readers, struct error *er
     return status;
 }
 
-/* Each record of the free list is a count, and then that many page numbers. */
+/* A record of the free list has the number of the transaction that freed its pages as its key. Its
+ * value is a count, and then that many page numbers, from the highest down. */
+static size_t number_at(MDB_val numbers, size_t index)
+{
+    size_t number;
+    memcpy(&number, (char *)numbers.mv_data + index * sizeof number, sizeof number);
+    return number;
+}
+
+static size_t listed_pages(MDB_val list)
+{
+    size_t room = list.mv_size / sizeof(size_t);
+    return room && number_at(list, 0) < room ? number_at(list, 0) : 0;
+}
+
 static size_t count_free_pages(MDB_cursor *cursor, size_t from, size_t to)
 {
     size_t count = 0;
-    for (MDB_val key, list; !mdb_cursor_get(cursor, &key, &list, MDB_NEXT);) {
-        size_t page, listed;
-        memcpy(&listed, list.mv_data, sizeof listed);
-        for (size_t i = 1; i <= listed && i < list.mv_size / sizeof page; i++) {
-            memcpy(&page, (char *)list.mv_data + i * sizeof page, sizeof page);
-            count += page >= from && page < to;
-        }
-    }
+    for (MDB_val key, list; !mdb_cursor_get(cursor, &key, &list, MDB_NEXT);)
+        for (size_t i = 1; i <= listed_pages(list); i++)
+            count += number_at(list, i) >= from && number_at(list, i) < to;
     return count;
+}
+
+static void punch_listed(int fd, size_t page_bytes, size_t last_page, MDB_val list)
+{
+    for (size_t i = 1, run; i <= listed_pages(list); i += run) {
+        size_t highest = number_at(list, i);
+        run = 1;
+        while (i + run <= listed_pages(list) && number_at(list, i + run) + run == highest)
+            run++;
+        if (highest <= last_page && highest + 1 >= HEADER_PAGES + run)
+            fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                      (off_t)((highest + 1 - run) * page_bytes), (off_t)(run * page_bytes));
+    }
+}
+
+void db_file_punch_free_pages(MDB_txn *snapshot, size_t oldest)
+{
+    MDB_env *env = mdb_txn_env(snapshot);
+    MDB_envinfo info;
+    MDB_stat pages;
+    MDB_cursor *cursor;
+    MDB_val key, list;
+    int fd;
+    if (mdb_env_get_fd(env, &fd) || mdb_env_info(env, &info) || mdb_env_stat(env, &pages) ||
+        mdb_cursor_open(snapshot, FREE_LIST, &cursor))
+        return;
+    while (!mdb_cursor_get(cursor, &key, &list, MDB_NEXT) && key.mv_size == sizeof(size_t) &&
+           number_at(key, 0) < oldest)
+        punch_listed(fd, pages.ms_psize, info.me_last_pgno, list);
+    mdb_cursor_close(cursor);
 }
 
 /* LMDB never writes a page that was taken and freed in one transaction, so a sound file can be

@@ -119,7 +119,8 @@ static enum status open_db(const struct store *store, const char *name, enum ope
     if (opening != OPEN_NEW && !info.st_size)
         return error_set(err, STATUS_DAMAGED, "%s is missing or empty; restore it from a backup",
                          path);
-    return (opening == OPEN_AS_IS ? db_open_as_is : db_open)(path, tables, count, db, err);
+    struct db_opening how = {.files = store->shard_count + 1, .as_is = opening == OPEN_AS_IS};
+    return db_open_with(path, tables, count, how, db, err);
 }
 
 static enum status open_files(struct store *store, enum opening opening, struct error *err)

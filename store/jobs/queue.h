@@ -1,4 +1,4 @@
-/* The server's jobs: queued in order, and run one at a time under mpirun. */
+/* The server's jobs: stored, queued in order, and run one at a time under mpirun. */
 #pragma once
 
 #include "store/ingest/job_spec.h"
@@ -24,11 +24,16 @@ struct queue_config {
 /* Any thread may use it. */
 struct queue;
 
-/* Starts the queue's thread, which does the start-up scan. Block signals first. */
+/* Starts the queue's thread, which adopts the jobs that an earlier server left and does the
+ * start-up scan. Block signals first. */
 enum status queue_open(const struct queue_config *config, struct queue **queue, struct error *err);
 
 /* False until the start-up scan, and the job that it made, have ended. */
 bool queue_is_ready(struct queue *queue);
+
+/* STATUS_BUSY until then, and also while the store is empty and every scan has failed as a whole.
+ */
+enum status queue_check_ready(struct queue *queue, struct error *err);
 
 struct queue_stats {
     uint64_t waiting;
@@ -38,13 +43,16 @@ struct queue_stats {
 
 struct queue_stats queue_stats(struct queue *queue);
 
-/* Queues a job. It copies `spec`, and fills in the store, the folders and the upload's path.
- * `ranks` of 0 takes the default. On success it takes over `upload`, if that is not NULL, and sets
- * its descriptor to -1. STATUS_BUSY if too many jobs wait. */
+/* STATUS_BUSY if too many jobs wait, or the queue is stopping. */
+enum status queue_check_room(struct queue *queue, struct error *err);
+
+/* Checks for room, and queues a job with the places, the options and the upload's name of `spec`.
+ * On success the job is on disk, and will be run by this server or a later one. `upload`, which is
+ * NULL or finished, is then closed. `ranks` of 0 takes the default. */
 enum status queue_submit(struct queue *queue, const struct job_spec *spec, uint64_t ranks,
                          struct upload *upload, struct job *job, struct error *err);
 
-/* Blocks until a job of this queue has ended, and updates `job`. */
+/* Blocks until a job of this queue has ended, or is left for later, and updates `job`. */
 enum status queue_wait(struct queue *queue, struct job *job, struct error *err);
 
 /* Cancels any job of the store. Nothing of it is published after this returns.
@@ -54,7 +62,7 @@ enum status queue_cancel(struct queue *queue, uint32_t id, struct job *job, stru
 /* Has the room of deleted frames freed once no job waits. */
 void queue_sweep_soon(struct queue *queue);
 
-/* Ends the running job, fails the queued ones, and wakes whoever waits for one. Call it before
+/* Ends the worker, leaves the jobs queued, and wakes whoever waits for one. Call it before
  * stopping the server, whose replies may be waiting. */
 void queue_stop(struct queue *queue);
 

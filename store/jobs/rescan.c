@@ -37,28 +37,35 @@ static time_t now_seconds(void)
     return (time_t)(clock_us() / 1000000);
 }
 
-void rescan_timer_restart(struct rescan_timer *timer)
-{
-    timer->due = now_seconds() + timer->period;
-}
-
-bool rescan_timer_is_due(const struct rescan_timer *timer)
-{
-    return timer->period && now_seconds() >= timer->due;
-}
-
-time_t rescan_timer_wait(const struct rescan_timer *timer, time_t longest)
-{
-    time_t left = timer->due - now_seconds();
-    return timer->period && left < longest ? left : longest;
-}
-
-void rescan_timer_note_job(struct rescan_timer *timer, bool is_scan, bool failed)
+void rescan_timer_restart(struct rescan_timer *timer, bool failed)
 {
     if (!failed)
         timer->backoff = 0;
     else if (timer->backoff < BACKOFF_LIMIT_SECONDS)
         timer->backoff = 2 * timer->backoff + 1;
-    if (is_scan)
-        timer->due += timer->backoff;
+    timer->due = timer->period ? now_seconds() + timer->period + timer->backoff : 0;
+}
+
+void rescan_timer_add_scan(struct rescan_timer *timer, time_t seconds)
+{
+    if (!timer->due)
+        timer->due = now_seconds() + seconds + timer->backoff;
+}
+
+void rescan_timer_end_backoff(struct rescan_timer *timer)
+{
+    if (timer->due)
+        timer->due -= timer->backoff;
+    timer->backoff = 0;
+}
+
+bool rescan_timer_is_due(const struct rescan_timer *timer)
+{
+    return timer->due && now_seconds() >= timer->due;
+}
+
+time_t rescan_timer_wait(const struct rescan_timer *timer, time_t longest)
+{
+    time_t left = timer->due - now_seconds();
+    return timer->due && left < longest ? left : longest;
 }

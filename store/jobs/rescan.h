@@ -16,16 +16,21 @@ enum status rescan_look(const struct store *store, const struct data_folders *fo
 /* In seconds. Set `period`, which is 0 for no rescans, and restart it. */
 struct rescan_timer {
     time_t period;
-    time_t due;     /* on the monotonic clock */
-    time_t backoff; /* grows while jobs fail as a whole */
+    time_t due;     /* on the monotonic clock; 0 if no scan is to come */
+    time_t backoff; /* grows while scans fail as a whole */
 };
 
-void rescan_timer_restart(struct rescan_timer *timer);
+/* Call it after each scan. One that failed as a whole puts off the next. Otherwise a broken
+ * launcher would fill the list of jobs with scans. */
+void rescan_timer_restart(struct rescan_timer *timer, bool failed);
+
+/* Asks for one more scan, if none is to come. */
+void rescan_timer_add_scan(struct rescan_timer *timer, time_t seconds);
+
+/* For when another job has shown that jobs can run. */
+void rescan_timer_end_backoff(struct rescan_timer *timer);
+
 bool rescan_timer_is_due(const struct rescan_timer *timer);
 
 /* The time until a scan is due, but at most `longest`. Negative if it is overdue. */
 time_t rescan_timer_wait(const struct rescan_timer *timer, time_t longest);
-
-/* Puts off the scan after one whose job failed as a whole. Otherwise a broken launcher would fill
- * the list of jobs with scans. */
-void rescan_timer_note_job(struct rescan_timer *timer, bool is_scan, bool failed);

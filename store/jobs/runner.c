@@ -6,6 +6,9 @@
 #include "store/jobs/launcher.h"
 #include "store/records/upload.h"
 
+/* A worker that is killed records nothing, and the next launch may well succeed. */
+enum { MAX_LAUNCHES = 3 };
+
 static bool should_stop(void *context)
 {
     const struct runner *runner = context;
@@ -57,16 +60,19 @@ static enum status launch(struct runner *runner, struct error *err)
 enum status runner_run(struct runner *runner, struct job *job, struct error *err)
 {
     const struct store *store = runner->store;
-    struct error failure;
-    const char *reason = "the worker exited without recording a result";
-    if (!should_stop(runner) && launch(runner, &failure) != STATUS_OK)
-        reason = failure.message;
-    if (*runner->stopping)
-        reason = "the server stopped before the job ended; ingest its files again";
-    /* A rank that was killed leaves its snapshots behind. */
-    db_forget_dead_readers(store->catalog);
-    for (unsigned i = 0; i < store->shard_count; i++)
-        db_forget_dead_readers(store->shards[i]);
-    /* This changes nothing if the worker recorded a result. */
-    return job_abort(store, runner->job, JOB_FAILED, reason, job, err);
+    for (unsigned launches = 1;; launches++) {
+        struct error failure;
+        const char *reason = "the worker exited without recording a result";
+        if (!should_stop(runner) && launch(runner, &failure) != STATUS_OK)
+            reason = failure.message;
+        bool stopping = *runner->stopping;
+        if (stopping)
+            reason = "the server stopped before the scan's job ended";
+        /* Neither of these changes anything if the worker recorded a result. */
+        if (!runner->is_pending || (launches == MAX_LAUNCHES && !stopping))
+            return job_abort(store, runner->job, JOB_FAILED, reason, job, err);
+        TRY(job_requeue(store, runner->job, job, err));
+        if (stopping || job_has_ended(job))
+            return STATUS_OK;
+    }
 }

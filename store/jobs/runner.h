@@ -14,8 +14,10 @@ struct runner {
     uint32_t job;
     unsigned ranks;
     struct view spec; /* encoded */
+    bool is_pending;  /* see job.h */
 };
 
 /* Returns once the worker has exited, with `job` as it ended. A job that the worker left unfinished
- * is failed with the reason. The status says only whether that end could be recorded. */
+ * is failed with the reason. A pending one is first launched again a few times, and stays queued if
+ * the server is stopping. The status says only whether that could be recorded. */
 enum status runner_run(struct runner *runner, struct job *job, struct error *err);

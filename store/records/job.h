@@ -22,7 +22,8 @@ struct job {
     uint64_t bytes_exchanged;
     uint64_t created_ms; /* since 1970 */
     uint64_t ended_ms;
-    char error[1024]; /* why the job as a whole failed, or "" */
+    uint64_t server_deaths; /* while it ran */
+    char error[1024];       /* why the job as a whole failed, or "" */
 };
 
 static inline bool job_has_ended(const struct job *job)
@@ -31,22 +32,44 @@ static inline bool job_has_ended(const struct job *job)
 }
 
 /* A job that has not ended has an owner: a process that holds a lock on one byte of a file in the
- * store. If the owner dies the lock goes, and whoever next looks at the job fails it. */
+ * store. If the owner dies the lock goes. A pending job, which is one whose request is stored, then
+ * waits for a server to adopt it. Any other is failed by whoever next looks at it. */
 enum status job_owner_open(const struct store *store, int *owner, struct error *err);
 
-/* Records a queued job, owned through `owner`. */
-enum status job_create(const struct store *store, int owner, uint64_t ranks, struct job *job,
-                       struct error *err);
+/* Records a queued job, owned through `owner`. It is pending unless `request` is empty. A request
+ * starts with a string: the name of the job's file in uploads/, or "". */
+enum status job_create(const struct store *store, int owner, uint64_t ranks, struct view request,
+                       struct job *job, struct error *err);
 void job_disown(int owner, uint32_t id);
+
+/* STATUS_NOT_FOUND unless the job is pending. */
+enum status job_request(struct txn *txn, uint32_t id, struct view *request, struct error *err);
+
+struct pending_job {
+    uint32_t id;
+    size_t request_bytes;
+};
+
+/* Takes over and queues the pending jobs that have no owner. It adds a struct pending_job to
+ * `adopted` for each, even if it then fails. `*pending_count` includes those that have one. */
+enum status job_adopt_all(const struct store *store, int owner, struct bytes *adopted,
+                          size_t *pending_count, struct error *err);
+
+/* Makes a pending job queued again, unless it has ended. `job` is how it then stands. */
+enum status job_requeue(const struct store *store, uint32_t id, struct job *job, struct error *err);
 
 /* STATUS_CANCELLED if the job's owner has died, as when a worker outlives its server. */
 enum status job_check_owner(const struct store *store, uint32_t id, struct error *err);
 
-/* The job as it is now, failed first if its owner has died. STATUS_NOT_FOUND if there is none. A
+/* The job as it is now, given that its owner may have died. STATUS_NOT_FOUND if there is none. A
  * damaged one is given as failed, with that as its error. */
 enum status job_load(const struct store *store, uint32_t id, struct job *job, struct error *err);
 
-/* Stores a job's progress or result. STATUS_CANCELLED if it has ended meanwhile. */
+/* Marks a job as running, from nothing but the `ranks` and `bytes_total` of `job`. The caller holds
+ * the store's lock for as long as it runs. STATUS_CANCELLED if it has ended. */
+enum status job_start(struct txn *txn, struct job *job, struct error *err);
+
+/* Stores a job's progress or result. STATUS_CANCELLED if it was ended or queued again meanwhile. */
 enum status job_save(struct txn *txn, struct job *job, struct error *err);
 
 /* Ends a job as failed or cancelled, unless it has ended already. `job` is how it then stands. */

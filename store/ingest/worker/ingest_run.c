@@ -141,15 +141,23 @@ static enum status run_job(struct ingest_state *state, struct error *err)
                       err);
 }
 
-/* Records a failure of the job as a whole, if there is a job to record it in. */
+/* Records a failure of the job as a whole, if there is a job to record it in. A worker that has
+ * lost its job, or its server, leaves the record alone: the job may be run again. */
 static enum status conclude(struct ingest_state *state, enum status status, struct bytes *report,
                             struct error *err)
 {
     struct job *job = &state->leader.job;
     struct error ignored;
-    if (status != STATUS_OK && (!job->id || job_abort(&state->store, job->id, JOB_FAILED,
-                                                      err->message, job, &ignored) != STATUS_OK))
-        return status;
+    if (status != STATUS_OK) {
+        if (!job->id || job_check_owner(&state->store, job->id, &ignored) != STATUS_OK)
+            return status;
+        enum status recorded =
+            status == STATUS_CANCELLED
+                ? job_load(&state->store, job->id, job, &ignored)
+                : job_abort(&state->store, job->id, JOB_FAILED, err->message, job, &ignored);
+        if (recorded != STATUS_OK || !job_has_ended(job))
+            return status;
+    }
     if (!report)
         return STATUS_OK;
     TRY(job_report_write(&state->store, job, state->request->jobs_url, report, err));

@@ -72,19 +72,18 @@ static enum status start(struct leader *leader, struct txn *txn, struct error *e
         };
     }
     TRY(store_add_garbage(txn, 1, err));
-    leader->job.state = JOB_RUNNING;
-    return job_save(txn, &leader->job, err);
+    return job_start(txn, &leader->job, err);
 }
 
 static enum status take_job(struct leader *leader, uint32_t id, uint64_t ranks, struct error *err)
 {
     if (id) {
         TRY(job_load(leader->store, id, &leader->job, err));
-        leader->job.ranks = ranks;
+        leader->job = (struct job){.id = id, .ranks = ranks};
         return STATUS_OK;
     }
     TRY(job_owner_open(leader->store, &leader->owner, err));
-    return job_create(leader->store, leader->owner, ranks, &leader->job, err);
+    return job_create(leader->store, leader->owner, ranks, (struct view){0}, &leader->job, err);
 }
 
 enum status leader_open(const struct store *store, const struct job_spec *spec, uint64_t ranks,
@@ -99,7 +98,7 @@ enum status leader_open(const struct store *store, const struct job_spec *spec, 
     /* A job is not failed for garbage that cannot be freed. */
     sweep_store(store, err);
     if (!spec->options.prune)
-        TRY(disk_reserve_restore(store, err));
+        TRY(disk_reserve_prepare(store, err));
     TRY(job_planner_build(store, spec, &leader->plan, err));
     TRY(txn_write(store->catalog, &txn, err));
     TRY(txn_finish(&txn, start(leader, &txn, err), err));

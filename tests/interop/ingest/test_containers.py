@@ -91,11 +91,10 @@ def test_a_killed_mpirun_leaves_no_files_for_good(serve, tmp_path, with_server):
         kill(mpirun)
         if with_server:
             server.kill()
-        else:
-            assert "killed by signal 9" in wait_for_job(server, url)["error"]
-        wait_until(lambda: not workers_of(server.store), "the ranks to exit")
+            wait_until(lambda: not workers_of(server.store), "the ranks to exit")
     if with_server:
         server = serve(ranks=2, **options)
+    assert wait_for_job(server, url)["state"] == "done"
     assert_ingests(server, 2)
     server.stop()
     assert list(shm.iterdir()) + list(temporary.iterdir()) == []

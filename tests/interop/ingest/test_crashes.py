@@ -5,7 +5,6 @@ import os
 import random
 import shutil
 import threading
-from collections import Counter
 from contextlib import suppress
 from itertools import count
 
@@ -13,7 +12,15 @@ import pytest
 
 from tests.support.con import con_text
 from tests.support.gate import Gate
-from tests.support.ingest import MPIRUN, fill, names, start_worker, tiny_model, wait_for_job
+from tests.support.ingest import (
+    MPIRUN,
+    fill,
+    names,
+    start_worker,
+    store_locked,
+    tiny_model,
+    wait_for_job,
+)
 from tests.support.processes import children_of, kill, workers_of
 from tests.support.server import BIN, Server, wait_until
 from tests.support.store import assert_verifies, count_groups, slabd
@@ -64,8 +71,9 @@ def kill_one(victim, server, choose):
 
 
 def assert_all_has_ended(server):
+    for job in server.json("/v1/jobs", limit=10)["items"]:
+        assert wait_for_job(server, job["url"])["state"] in ("done", "failed")
     wait_until(lambda: not workers_of(server.store), "the workers to exit", 60)
-    assert {job["state"] for job in server.items("/v1/jobs")} <= {"done", "failed"}
     assert_verifies(server.store)
 
 
@@ -97,24 +105,23 @@ def kill_at_step(number, victim, kinds, data, store):
     ids=str,
 )
 def test_a_kill_at_each_commit_step_leaves_all_of_a_job_or_none(old_store, data, victim, kinds):
-    outcomes = set()
     for number in count():
         store = shutil.copytree(old_store, old_store.with_name(f"store{number}"))
         job, killed = kill_at_step(number, victim, kinds, data, store)
         with Server(data, store, *FLAGS) as server:
+            with store_locked(store):
+                state = server.json("/v1/jobs/2")["state"]
+                assert state == job["state"] if job else victim == "server"
+                assert shown(server) == (NEW if state == "done" else OLD), number
             assert_all_has_ended(server)
-            state = server.json("/v1/jobs/2")["state"]
-            assert state == job["state"] if job else victim == "server"
-            assert shown(server) == (NEW if state == "done" else OLD), number
+            assert server.json("/v1/jobs/2")["counts"]["ingested"] == 3 and shown(server) == NEW
             # A deletion brings on the sweep, which must free all that the kill left, and no more.
             assert server.request("DELETE", "/v1/models/m").status == 204
             assert server.request("DELETE", "/v1/trajectories/a").status == 204
-            left = 4 if state == "done" else 2
-            wait_until(lambda: count_groups(store) == left, "the sweep")  # noqa: B023
+            wait_until(lambda: count_groups(store) == 4, "the sweep")  # noqa: B023
         if not killed:
             break
-        outcomes.add(state)
-    assert number >= 10 and outcomes == {"failed", "done"}
+    assert number >= 10
 
 
 def test_a_kill_at_each_step_of_an_upload_never_leaves_a_model_without_its_file(tmp_path):
@@ -131,6 +138,7 @@ def test_a_kill_at_each_step_of_an_upload_never_leaves_a_model_without_its_file(
             assert_all_has_ended(server)
             done = [job for job in server.items("/v1/jobs") if job["state"] == "done"]
             assert done or not job
+            assert [job["counts"]["ingested"] for job in server.items("/v1/jobs")] in ([], [1])
             assert names(server, "models") == ["m"] * len(done)
             assert not done or server.read("/v1/models/m/tensors/w") == tiny_model()[-24:]
         assert len(list(store.glob("uploads/*"))) == len(done)
@@ -181,21 +189,28 @@ def test_a_job_behind_one_that_died_inside_its_last_commit_sweeps_none_of_it(
     assert shown(server) == NEW | {"next": KEPT}
 
 
-def test_a_worker_that_outlives_its_server_publishes_nothing(serve, tmp_path):
-    """The next server collects the upload, so the model would have no file."""
+@pytest.mark.parametrize("overlap", [False, True], ids=["alone", "beside the next server"])
+def test_a_worker_that_outlives_its_server_leaves_the_job_to_the_next(serve, tmp_path, overlap):
     launcher = tmp_path / "launcher"
     launcher.write_text(f'#!/bin/sh\n{" ".join(MPIRUN)} "$@" >/dev/null 2>&1 &\nwait\n')
     launcher.chmod(0o755)
     with Gate(tmp_path) as gate:
         server, commits = serve("--mpirun", launcher, env=gate.env), count()
+        go_on = threading.Event()
         gate.once(
             lambda step: step.kind == "commit" and step.pid != server.process.pid and next(commits),
-            lambda _: server.kill(),
+            lambda _: server.kill() or go_on.wait(90),
         )
         assert not attempt(lambda: server.upload("m", tiny_model()))
+        later = serve("--no-scan") if overlap else None
+        go_on.set()
         wait_until(lambda: not workers_of(server.store), "the worker to exit")
-    server = serve()
-    assert server.json("/v1/jobs/1")["state"] == "failed" and names(server, "models") == []
+    if not overlap:
+        assert "0 models" in assert_verifies(server.store)
+    later = later or serve()
+    job = wait_for_job(later, "/v1/jobs/1")
+    assert job["state"] == "done" and job["counts"]["ingested"] == 1
+    assert later.read("/v1/models/m/tensors/w") == tiny_model()[-24:]
 
 
 @pytest.mark.parametrize(
@@ -206,12 +221,14 @@ def test_a_worker_that_outlives_its_server_publishes_nothing(serve, tmp_path):
     ],
     ids=["over a dead rank", "after the job"],
 )
-def test_a_launcher_that_hangs_is_ended(serve, tmp_path, first, state):
+def test_a_launcher_that_hangs_is_ended(serve, data, tmp_path, first, state):
     launcher = tmp_path / "launcher"
     launcher.write_text(f"#!/bin/sh\n{first}\nexec tail -f /dev/null\n")
     launcher.chmod(0o755)
-    server = serve("--mpirun", launcher)
-    assert server.upload("a", KEPT)["state"] == state
+    fill(data, {"a.con": KEPT})
+    server = serve("--mpirun", launcher, ready=False)
+    wait_until(lambda: server.json("/v1/jobs")["total"], "the scan's job")
+    assert wait_for_job(server, "/v1/jobs/1")["state"] == state
     wait_until(lambda: not children_of(server.process.pid), "the launcher to end")
 
 
@@ -230,26 +247,76 @@ def test_the_ranks_of_a_users_own_mpirun_end_with_it(serve, old_store, data, tmp
     assert shown(server) == OLD
 
 
-def change_something(server, rng, texts):
-    """A request to make, and what its name will hold if it takes effect."""
-    name = rng.choice("abc")
-    if rng.random() < 0.2:
-        return name, None, lambda: server.request("DELETE", f"/v1/trajectories/{name}").status < 500
-    text = rng.choice(texts)
-    return name, text, lambda: server.upload(name, text, if_exists="replace")["state"] == "done"
+class Ledger:
+    """Changes a store at random, and keeps what it must hold once its jobs have ended."""
+
+    def __init__(self, rng):
+        self.rng, self.held, self.last_job, self.unchecked = rng, {}, 0, []
+        self.starts = [con_text(frames, 20, frames) for frames in (1, 70, 200)]
+        self.serial, self.unanswered = count(1000), None
+
+    def accept(self, name, content):
+        self.last_job += 1
+        self.unchecked.append(f"/v1/jobs/{self.last_job}")
+        self.held[name] = content
+
+    def upload(self, server):
+        """No two have the same content, so a job that took effect twice would say `unchanged`."""
+        name, serial = self.rng.choice("abcm"), next(self.serial)
+        content = self.rng.choice(self.starts) + con_text(1, 20, serial)
+        content = tiny_model(f"w{serial}") if name == "m" else content
+        self.unanswered = name, content
+        ranks = self.rng.choice([1, 1, 2])
+        reply = server.request(
+            "POST", "/v1/ingest", content, name=name, if_exists="replace", ranks=ranks
+        )
+        assert reply.status == 202 and reply.json()["id"] == str(self.last_job + 1), reply.body
+        self.unanswered = None
+        self.accept(name, content)
+
+    def delete(self, server):
+        name = self.rng.choice("abcm")
+        self.unanswered = name, None
+        reply = server.request(
+            "DELETE", f"/v1/{'models' if name == 'm' else 'trajectories'}/{name}"
+        )
+        assert reply.status == (204 if self.held.pop(name, None) else 404)
+        self.unanswered = None
+
+    def await_jobs(self, server):
+        while self.unchecked:
+            job = wait_for_job(server, self.unchecked[0])
+            assert job["state"] == "done" and job["counts"]["ingested"] == 1, job
+            del self.unchecked[0]
+
+    def change_until(self, server, struck):
+        if self.rng.random() < 0.3:
+            self.delete(server)
+        while True:
+            for _ in range(self.rng.choice([1, 1, 2])):
+                self.upload(server)
+            self.await_jobs(server)
+            if struck.is_set():
+                return True
+
+    def check(self, server):
+        """A request that got no answer may have taken effect or not."""
+        name, content = self.unanswered or (None, None)
+        if content and server.get(f"/v1/jobs/{self.last_job + 1}").status == 200:
+            self.accept(name, content)
+        self.await_jobs(server)
+        now, self.unanswered = shown(server), None
+        if name and not content and name not in now:
+            self.held.pop(name, None)
+        assert now == self.held
+        assert_verifies(server.store)
 
 
-def kill_while_changing(victim, server, gate, rng, texts, held):
-    """Updates `held` with what is acknowledged. Returns the last name and text, if unanswered.
-
-    The moment is a delay after some step, so that moments fall all over a job's life however slow
-    the machine is."""
-    step_number, delay, choose = (
-        rng.randrange(40),
-        10 ** rng.uniform(-4, -0.5),
-        rng.choice([min, max]),
-    )
-    changes, passed, struck = random.Random(rng.random()), count(), threading.Event()
+def kill_while_changing(victim, server, gate, rng, ledger):
+    """The moment is a delay after some step, so that moments fall all over a job's life however
+    slow the machine is. The delays reach into the next launch."""
+    step_number, delay = rng.randrange(16), 10 ** rng.uniform(-4, -0.7)
+    choose, passed, struck = rng.choice([min, max]), count(), threading.Event()
 
     def strike():
         wait_until(lambda: kill_one(victim, server, choose), f"a {victim} to kill")
@@ -259,36 +326,33 @@ def kill_while_changing(victim, server, gate, rng, texts, held):
     gate.once(
         lambda step: step.kind != "reply" and next(passed) == step_number, lambda _: timer.start()
     )
-    while True:
-        name, text, request = change_something(server, changes, texts)
-        acknowledged = attempt(request)
-        if acknowledged:
-            held[name] = text
-        if struck.is_set() or not acknowledged:
-            assert struck.wait(60), "a request failed before the kill"
-            return (name, text) if acknowledged is None else None
+    survived = attempt(lambda: ledger.change_until(server, struck))
+    assert survived or victim == "server", server.log()
+    assert struck.wait(60), "a request failed before the kill"
 
 
-def test_kills_at_random_moments_lose_nothing_that_was_acknowledged(serve, tmp_path):
+def test_kills_at_random_moments_lose_nothing_that_was_acknowledged(data, tmp_path):
+    """SLABD_KILLS and SLABD_KILL_SEED make it longer, and different."""
     rng = random.Random(int(os.environ.get("SLABD_KILL_SEED", 1)))
-    texts = [con_text(frames, 60, seed) for seed in (1, 2) for frames in (100, 330, 600)]
-    held = {}
+    ledger, store = Ledger(random.Random(rng.random())), tmp_path / "store"
+    kills = int(os.environ.get("SLABD_KILLS", 6))
     with Gate(tmp_path) as gate:
-        server = serve(ranks=2, env=gate.env)
-        for number in range(int(os.environ.get("SLABD_KILLS", 6))):
-            victim = ("rank", "mpirun", "server")[number % 3]
-            unanswered = kill_while_changing(victim, server, gate, rng, texts, held)
-            if victim == "server":
-                server.kill()
-                server = serve(ranks=2, env=gate.env)
-            assert_all_has_ended(server)
-            now = shown(server)
-            if unanswered and now.get(unanswered[0]) == unanswered[1]:
-                held.update([unanswered])
-            assert now == {name: text for name, text in held.items() if text}, number
-    states = Counter(job["state"] for job in server.items("/v1/jobs"))
-    print("jobs:", dict(states))
-    assert states["done"]
+        server = Server(data, store, *FLAGS, env=gate.env)
+        try:
+            for number in range(kills):
+                victim = ("rank", "mpirun", "server")[number % 3]
+                kill_while_changing(victim, server, gate, rng, ledger)
+                if victim == "server":
+                    server.kill()
+                    server.stop()
+                    server = Server(data, store, *FLAGS, env=gate.env)
+                ledger.check(server)
+                gate.steps.clear()
+            assert [job["state"] for job in server.items("/v1/jobs")] == ["done"] * ledger.last_job
+        finally:
+            server.stop()
+    wait_until(lambda: not workers_of(store), "the workers to exit", 60)
+    print(f"{kills} kills; all {ledger.last_job} accepted jobs took effect once")
 
 
 def position(steps, kind, name, start=0):

@@ -1,14 +1,18 @@
 """A store on a disk that fills up."""
 
+import os
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Event
+from urllib.request import urlopen
 
 import pytest
 
 from tests.support.con import con_text
-from tests.support.ingest import fill, names, tiny_model
+from tests.support.ingest import fill, names, store_locked, tiny_model, wait_for_job
 from tests.support.server import wait_until
 from tests.support.store import assert_verifies, count_groups, slabd
 
@@ -68,7 +72,8 @@ def test_a_full_disk_refuses_additions_and_deleting_makes_room(disk, serve, data
         disk.fill()
     server.kill()
     server = start()
-    assert {job["state"] for job in server.items("/v1/jobs")} <= {"done", "failed"}
+    for job in server.items("/v1/jobs"):
+        assert wait_for_job(server, job["url"])["state"] in ("done", "failed")
     assert names(server) == ["old", "small"]
     assert server.read("/v1/trajectories/old/file") == LARGE[0]
     assert server.read("/v1/models/up/tensors/w") == tiny_model()[-24:]
@@ -83,6 +88,56 @@ def test_a_full_disk_refuses_additions_and_deleting_makes_room(disk, serve, data
     assert server.read("/v1/trajectories/half/file") == (data / "half.con").read_bytes()
     assert server.read("/v1/trajectories/small/file") == SMALL
     server.stop()
+    assert_verifies(server.store, prefix=disk.enter)
+
+
+@pytest.mark.parametrize("way", ["upload", "path"])
+def test_deleting_leads_back_to_a_store_that_takes_ingests_even_without_its_reserve(
+    disk, serve, data, way
+):
+    fill(data, {"a.con": LARGE[0], "b.con": LARGE[1], "small.con": SMALL})
+    server = serve("--no-scan", "--shards", "2", store="disk/store", prefix=disk.enter)
+    server.ingest("a.con", "b.con")
+    for name in "ab":
+        assert server.request("DELETE", f"/v1/trajectories/{name}").status == 204
+    wait_until(lambda: count_groups(server.store, prefix=disk.enter) == 0, "the sweep")
+    with store_locked(disk.outside / "store"):
+        pass  # the sweep has ended
+    (disk.outside / "store/reserve").write_bytes(b"")
+    disk.fill()
+    job = (
+        server.upload("c", con_text(70, seed=5)) if way == "upload" else server.ingest("small.con")
+    )
+    assert job["state"] == "done", job
+    assert (disk.outside / "store/reserve").stat().st_size >= 512 << 10
+    assert_verifies(server.store, prefix=disk.enter)
+
+
+def test_giving_pages_back_to_the_disk_takes_none_from_a_reader(disk, serve):
+    """On so small a disk, every job starts by giving them back."""
+    texts = [con_text(200, 60, seed) for seed in range(3)]
+    server, done = serve("--shards", "2", store="disk/store", prefix=disk.enter), Event()
+    server.upload("a", texts[0])
+
+    def read():
+        while not done.wait(0.01):
+            with urlopen(f"{server.url}/v1/trajectories/a/file") as reply:
+                assert reply.read() in texts
+            assert_verifies(server.store, prefix=disk.enter)
+
+    with ThreadPoolExecutor() as pool:
+        readers = [pool.submit(read) for _ in range(2)]
+        try:
+            for turn in range(1, int(os.environ.get("SLABD_REPLACEMENTS", 5)) + 1):
+                assert server.upload("a", texts[turn % 3], if_exists="replace")["state"] == "done"
+                assert server.read("/v1/trajectories/a/file") == texts[turn % 3]
+        finally:
+            done.set()
+        for reader in readers:
+            reader.result()
+    server.upload("b", con_text())
+    shards = [path.stat() for path in disk.outside.glob("store/shard-*.mdb")]
+    assert sum(shard.st_size - shard.st_blocks * 512 for shard in shards) > 100_000
     assert_verifies(server.store, prefix=disk.enter)
 
 

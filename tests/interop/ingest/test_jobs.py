@@ -79,7 +79,7 @@ def test_jobs_and_their_files_page_and_survive_a_restart(serve, data):
 
 
 @pytest.mark.parametrize("ending", ["stop", "kill"])
-def test_a_job_that_its_server_left_behind_has_failed(serve, data, tmp_path, ending):
+def test_a_scans_job_that_its_server_left_behind_has_failed(serve, data, tmp_path, ending):
     serve().stop()
     fill(data, {"a.con": TEXT})
     with store_locked(tmp_path / "store"):
@@ -96,7 +96,6 @@ def test_a_job_that_its_server_left_behind_has_failed(serve, data, tmp_path, end
     "launcher, cause",
     [("no-such-launcher", "cannot run"), ("true", "without recording"), ("false", "status 1")],
 )
-def test_a_launcher_that_does_not_run_the_job_fails_it(serve, data, launcher, cause):
-    fill(data, {"a.con": TEXT})
-    job = serve("--mpirun", launcher).json("/v1/jobs/1")
+def test_a_launcher_that_does_not_run_the_job_fails_it(serve, launcher, cause):
+    job = serve("--mpirun", launcher).upload("a", TEXT)
     assert job["state"] == "failed" and cause in job["error"]

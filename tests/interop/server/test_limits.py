@@ -174,7 +174,7 @@ def stuck(serve, tmp_path):
 def test_the_queue_holds_only_so_many_bytes_of_paths(stuck, data):
     path = "/".join(["x" * 250] * 12)
     (data / path).mkdir(parents=True)
-    replies = (stuck.request("POST", "/v1/ingest", {"paths": [path] * 2000}) for _ in range(8))
+    replies = (stuck.request("POST", "/v1/ingest", {"paths": [path] * 2000}) for _ in range(14))
     assert "64 MiB" in next(reply for reply in replies if reply.status != 202).problem(503)
     assert stuck.metrics()["slabd_jobs_queued"] >= 3
 
