@@ -8,6 +8,9 @@
 #include <curl/curl.h>
 #include <poll.h>
 
+/* Follows the URL of a request. libmicrohttpd 1.0 refuses one that names no host. */
+#define HTTP_1_1 " HTTP/1.1\r\nHost: localhost\r\n"
+
 struct call {
     const char *path;
     const char *method; /* GET, or POST with a body, when NULL */

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define BLOCK "GET /block HTTP/1.1\r\n\r\n"
-#define ECHO "GET /echo?text=hello HTTP/1.1\r\n\r\n"
+#define BLOCK "GET /block" HTTP_1_1 "\r\n"
+#define ECHO "GET /echo?text=hello" HTTP_1_1 "\r\n"
 
 static void expect_reply(int fd, const char *part)
 {
@@ -24,9 +24,9 @@ static void blocked_handlers_and_reads_hold_up_nobody(void **state)
 {
     struct site *site = *state;
     static const char *const REQUESTS[] = {
-        "GET /stream?size=600000&block_at=599999 HTTP/1.1\r\n\r\n", BLOCK,
-        "GET /quick?size=600000&block_at=599999 HTTP/1.1\r\n\r\n",  BLOCK,
-        "GET /quick?size=100&block_at=0 HTTP/1.1\r\n\r\n",          BLOCK,
+        "GET /stream?size=600000&block_at=599999" HTTP_1_1 "\r\n", BLOCK,
+        "GET /quick?size=600000&block_at=599999" HTTP_1_1 "\r\n",  BLOCK,
+        "GET /quick?size=100&block_at=0" HTTP_1_1 "\r\n",          BLOCK,
     };
     int fds[60];
     for (size_t i = 0; i < COUNT_OF(fds); i++)
@@ -48,7 +48,7 @@ static void blocked_sinks_and_their_clean_ups_hold_up_nobody(void **state)
     struct view body = make_pattern(270000); /* enough to be worth a write */
     int fds[16];
     for (size_t i = 0; i < COUNT_OF(fds); i++) {
-        fds[i] = raw_start(site, "POST /upload?block_at=5&block_end=1 HTTP/1.1\r\n"
+        fds[i] = raw_start(site, "POST /upload?block_at=5&block_end=1" HTTP_1_1
                                  "Content-Length: 999999\r\n\r\n");
         assert_true(raw_send(fds[i], body));
     }
@@ -106,7 +106,7 @@ static void many_connections_are_served_at_once(void **state)
 
 static void a_close_that_arrives_with_the_last_bytes_is_noticed(void **state)
 {
-    static const char PART[] = "POST /echo HTTP/1.1\r\nContent-Length: 9\r\n\r\nabc";
+    static const char PART[] = "POST /echo" HTTP_1_1 "Content-Length: 9\r\n\r\nabc";
     int fd = raw_start(*state, ECHO);
     expect_reply(fd, "\r\n\r\nhello");
     assert_int_equal(send(fd, PART, sizeof PART - 1, MSG_MORE), sizeof PART - 1);
@@ -116,8 +116,8 @@ static void a_close_that_arrives_with_the_last_bytes_is_noticed(void **state)
 
 static void a_client_that_drips_is_dropped(void **state)
 {
-    static const char *const STARTS[] = {"GET /echo HTTP/1.1\r\nX-Slow: ",
-                                         "POST /echo HTTP/1.1\r\nContent-Length: 99999\r\n\r\n"};
+    static const char *const STARTS[] = {"GET /echo" HTTP_1_1 "X-Slow: ",
+                                         "POST /echo" HTTP_1_1 "Content-Length: 99999\r\n\r\n"};
     for (size_t i = 0; i < COUNT_OF(STARTS); i++) {
         int fd = raw_start(*state, STARTS[i]);
         WAIT_UNTIL(!raw_send(fd, view_of("x")));
@@ -128,7 +128,7 @@ static void a_client_that_drips_is_dropped(void **state)
 static void a_client_that_stops_reading_is_dropped(void **state)
 {
     struct site *site = *state;
-    int fd = raw_start(site, "GET /stream?size=1000000000000 HTTP/1.1\r\n\r\n");
+    int fd = raw_start(site, "GET /stream?size=1000000000000" HTTP_1_1 "\r\n");
     expect_reply(fd, "200 OK");
     WAIT_UNTIL(site->unclosed == 0);
     close(fd);
@@ -200,7 +200,7 @@ static void draining_refuses_new_clients_and_finishes_open_replies(void **state)
 static void draining_cuts_off_what_outlasts_the_grace(void **state)
 {
     struct site *site = *state;
-    int stalled = raw_start(site, "GET /stream?size=1000000000000 HTTP/1.1\r\n\r\n");
+    int stalled = raw_start(site, "GET /stream?size=1000000000000" HTTP_1_1 "\r\n");
     int stuck = raw_start(site, BLOCK);
     WAIT_UNTIL(site->blocked == 1 && site->unclosed == 1);
     assert_false(server_drain(site->server, 10));

@@ -91,7 +91,7 @@ static void head_sends_the_headers_and_nothing_more(void **state)
     struct answer answer = {0};
     for (size_t i = 0; i < COUNT_OF(CASES); i++) {
         char text[128];
-        snprintf(text, sizeof text, "HEAD %s HTTP/1.1\r\nConnection: close\r\n\r\n", CASES[i][0]);
+        snprintf(text, sizeof text, "HEAD %s" HTTP_1_1 "Connection: close\r\n\r\n", CASES[i][0]);
         int fd = raw_start(*state, text);
         assert_contains(raw_read(fd, NULL, &answer), CASES[i][1]);
         assert_string_equal(strstr(answer.body.data, "\r\n\r\n"), "\r\n\r\n");
@@ -153,7 +153,7 @@ static void a_header_cannot_be_split_by_its_value(void **state)
 static void a_full_pool_is_503_until_a_client_leaves(void **state)
 {
     struct answer answer = {0};
-    int stalled = raw_start(*state, "GET /buffer?size=30000000 HTTP/1.1\r\n\r\n");
+    int stalled = raw_start(*state, "GET /buffer?size=30000000" HTTP_1_1 "\r\n");
     raw_read(stalled, "200 OK", &answer);
     fetch(*state, (struct call){"/buffer?size=30000000"}, &answer);
     assert_problem(&answer, 503, "--pool-bytes");
@@ -169,7 +169,7 @@ static void a_huge_stream_holds_only_a_window(void **state)
 {
     struct site *site = *state;
     struct answer answer = {0};
-    int fd = raw_start(site, "GET /stream?size=1000000000000 HTTP/1.1\r\n\r\n");
+    int fd = raw_start(site, "GET /stream?size=1000000000000" HTTP_1_1 "\r\n");
     raw_read(fd, "200 OK", &answer);
     assert_in_range(metric(site, "slabd_pool_used_bytes"), 1, 1 << 20);
     close(fd);

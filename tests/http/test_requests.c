@@ -9,6 +9,13 @@
 #define CHUNKED "Transfer-Encoding: chunked"
 #define NO_EXPECT "Expect:"
 
+/* What the library says by itself depends on its version. */
+#if MHD_VERSION < 0x01000000
+#define BY_VERSION(before_1_0, since_1_0) before_1_0
+#else
+#define BY_VERSION(before_1_0, since_1_0) since_1_0
+#endif
+
 static void a_wrong_request_is_told_what_to_change(void **state)
 {
     static const struct {
@@ -120,7 +127,7 @@ static void a_client_that_sends_all_before_it_reads_sees_the_refusal(void **stat
 {
     struct view body = make_pattern(40000000);
     struct answer answer = {0};
-    int fd = raw_start(*state, "POST /upload HTTP/1.1\r\nContent-Length: 40000000\r\n\r\n");
+    int fd = raw_start(*state, "POST /upload" HTTP_1_1 "Content-Length: 40000000\r\n\r\n");
     bool sent = raw_send(fd, body);
     free((void *)body.data);
     assert_true(sent);
@@ -137,13 +144,13 @@ static void these_are_refused_before_any_body_and_close_the_connection(void **st
         {"Content-Length: 0\r\ncontent-length: 5", "HTTP/1.1 400"},
         {"Content-Length: 5\r\n" CHUNKED, "HTTP/1.1 400"},
         {CHUNKED "\r\n" CHUNKED, "HTTP/1.1 400"},
-        {"Transfer-Encoding: gzip", "HTTP/1.1 400"},
+        {"Transfer-Encoding: gzip", BY_VERSION("HTTP/1.1 400", "HTTP/1.1 501")},
         {"Content-Length: five", "HTTP/1.1 400"},
     };
     struct answer answer = {0};
     for (size_t i = 0; i < COUNT_OF(CASES); i++) {
         char text[200];
-        snprintf(text, sizeof text, "POST /upload HTTP/1.1\r\n%s\r\n\r\n", CASES[i][0]);
+        snprintf(text, sizeof text, "POST /upload" HTTP_1_1 "%s\r\n\r\n", CASES[i][0]);
         int fd = raw_start(*state, text);
         assert_memory_equal(raw_read(fd, NULL, &answer), CASES[i][1], strlen(CASES[i][1]));
         close(fd);
@@ -154,7 +161,7 @@ static void these_are_refused_before_any_body_and_close_the_connection(void **st
 static void an_abandoned_upload_is_cleaned_up(void **state)
 {
     struct site *site = *state;
-    int fd = raw_start(site, "POST /upload HTTP/1.1\r\nContent-Length: 100000\r\n\r\n");
+    int fd = raw_start(site, "POST /upload" HTTP_1_1 "Content-Length: 100000\r\n\r\n");
     WAIT_UNTIL(site->unclosed == 1);
     close(fd);
     WAIT_UNTIL(site->unclosed == 0);
@@ -163,13 +170,13 @@ static void an_abandoned_upload_is_cleaned_up(void **state)
 static void one_connection_outlives_errors_and_pipelining(void **state)
 {
     static const char *const STEPS[][2] = {
-        {"GET /nothing HTTP/1.1\r\n\r\n", "404 Not Found"},
-        {"POST /nothing HTTP/1.1\r\nContent-Length: 3\r\n\r\nabc", "404 Not Found"},
-        {"PUT /echo HTTP/1.1\r\n\r\n", "405 Method"},
-        {"HEAD /stream?size=999999 HTTP/1.1\r\n\r\n", "999999\r\n\r\nHTTP/1.1 304"},
-        {"GET /stream?size=9 HTTP/1.1\r\nIf-None-Match: *\r\n\r\n", " 9\r\n\r\nHTTP/1.1 200"},
-        {"GET /echo?text=first HTTP/1.1\r\nContent-Length: 2\r\n\r\nxy", "\r\n\r\nfirst"},
-        {"GET http://localhost/echo?text=last HTTP/1.1\r\nConnection: close\r\n\r\n", "\r\nlast"},
+        {"GET /nothing" HTTP_1_1 "\r\n", "404 Not Found"},
+        {"POST /nothing" HTTP_1_1 "Content-Length: 3\r\n\r\nabc", "404 Not Found"},
+        {"PUT /echo" HTTP_1_1 "\r\n", "405 Method"},
+        {"HEAD /stream?size=999999" HTTP_1_1 "\r\n", "999999\r\n\r\nHTTP/1.1 304"},
+        {"GET /stream?size=9" HTTP_1_1 "If-None-Match: *\r\n\r\n", " 9\r\n\r\nHTTP/1.1 200"},
+        {"GET /echo?text=first" HTTP_1_1 "Content-Length: 2\r\n\r\nxy", "\r\n\r\nfirst"},
+        {"GET http://localhost/echo?text=last" HTTP_1_1 "Connection: close\r\n\r\n", "\r\nlast"},
     };
     struct answer answer = {0};
     int fd = raw_open(*state);
@@ -188,16 +195,16 @@ static void one_connection_outlives_errors_and_pipelining(void **state)
 static void an_ambiguous_request_is_told_its_fault(void **state)
 {
     static const char *const CASES[][3] = {
-        {"OPTIONS * HTTP/1.1\r\nConnection: close\r\n\r\n", "404", "no route"},
-        {"GET /stream HTTP/1.1\r\nHost: localhost\r\nHost: b\r\n\r\n", "400", "one Host"},
-        {"POST /echo HTTP/1.0\r\n" CHUNKED "\r\n\r\n0\r\n\r\n", "400", "with HTTP/1.1"},
+        {"OPTIONS *" HTTP_1_1 "Connection: close\r\n\r\n", "404", "no route"},
 #if MHD_VERSION < 0x01000000 /* later ones refuse or mend these themselves */
-        {"GET /echo?text=a b HTTP/1.1\r\n\r\n", "400", "%20"},
-        {"GET /stream HTTP/1.1\r\nA: b\r\nContent-Length : 1\r\n\r\n", "400", "header's name"},
-        {"GET /stream HTTP/1.1\r\nA: b\r\n folded: c\r\n\r\n", "400", "folded"},
-        {"POST /echo HTTP/1.1\r\nContent-Lengt: 1\r\n h\r\n\r\na", "400", "folded"},
-        {"GET /stream HTTP/1.1\r\nA: b\rC: d\r\n\r\n", "400", "stray CR"},
-        {"POST /echo HTTP/1.1\r\n" CHUNKED " \r\n\r\n0\r\n\r\n", "400", "is chunked"},
+        {"GET /stream" HTTP_1_1 "Host: b\r\n\r\n", "400", "one Host"},
+        {"POST /echo HTTP/1.0\r\n" CHUNKED "\r\n\r\n0\r\n\r\n", "400", "with HTTP/1.1"},
+        {"GET /echo?text=a b" HTTP_1_1 "\r\n", "400", "%20"},
+        {"GET /stream" HTTP_1_1 "A: b\r\nContent-Length : 1\r\n\r\n", "400", "header's name"},
+        {"GET /stream" HTTP_1_1 "A: b\r\n folded: c\r\n\r\n", "400", "folded"},
+        {"POST /echo" HTTP_1_1 "Content-Lengt: 1\r\n h\r\n\r\na", "400", "folded"},
+        {"GET /stream" HTTP_1_1 "A: b\rC: d\r\n\r\n", "400", "stray CR"},
+        {"POST /echo" HTTP_1_1 CHUNKED " \r\n\r\n0\r\n\r\n", "400", "is chunked"},
 #endif
     };
     struct answer answer = {0};
@@ -218,19 +225,21 @@ static void a_mangled_request_is_refused(void **state)
     static const char *const CASES[][2] = {
         {"GET /echo\r\n\r\n", "400"},
         {"GET /stream HTTP/9.9\r\n\r\n", "505"},
-        {"GET /stream HTTP/1.1\r\nno colon\r\n\r\n", "400"},
-        {"GET /stream HTTP/1.1\r\nRange:\r\nContent-Length:\r\n\r\n", "400"},
-        {"POST /echo HTTP/1.1\r\nContent-Length: +1\r\n\r\na", "400"},
-        {"POST /echo HTTP/1.1\r\nContent-Length: 18446744073709551617\r\n\r\na", "413"},
-        {"POST /upload HTTP/1.1\r\n" CHUNKED "\r\n\r\nzz\r\n", "400"},
-        {"POST /echo HTTP/1.1\r\n" CHUNKED "\r\n\r\n1\r\nab\r\n0\r\n\r\n", "400"},
-        {"POST /echo HTTP/1.1\r\n" CHUNKED "\r\n\r\n0x1\r\na\r\n0\r\n\r\n", "400"},
-        {"POST /echo HTTP/1.1\r\n" CHUNKED "\r\n\r\n10000000000000000\r\n\r\n", "413"},
+        {"GET /stream" HTTP_1_1 "no colon\r\n\r\n", "400"},
+        {"GET /stream" HTTP_1_1 "Range:\r\nContent-Length:\r\n\r\n", "400"},
+        {"POST /echo" HTTP_1_1 "Content-Length: +1\r\n\r\na", "400"},
+        {"POST /echo" HTTP_1_1 "Content-Length: 18446744073709551617\r\n\r\na",
+         BY_VERSION("413", "4")},
+        {"POST /upload" HTTP_1_1 CHUNKED "\r\n\r\nzz\r\n", "400"},
+        {"POST /echo" HTTP_1_1 CHUNKED "\r\n\r\n1\r\nab\r\n0\r\n\r\n", "400"},
+        {"POST /echo" HTTP_1_1 CHUNKED "\r\n\r\n0x1\r\na\r\n0\r\n\r\n", "400"},
+        {"POST /echo" HTTP_1_1 CHUNKED "\r\n\r\n10000000000000000\r\n\r\n", BY_VERSION("413", "4")},
     };
     struct answer answer = {0};
     for (size_t i = 0; i < COUNT_OF(CASES); i++) {
         int fd = raw_start(*state, CASES[i][0]);
-        assert_memory_equal(raw_read(fd, NULL, &answer) + strlen("HTTP/1.1 "), CASES[i][1], 3);
+        assert_memory_equal(raw_read(fd, NULL, &answer) + strlen("HTTP/1.1 "), CASES[i][1],
+                            strlen(CASES[i][1]));
         close(fd);
     }
     answer_close(&answer);
@@ -239,7 +248,7 @@ static void a_mangled_request_is_refused(void **state)
 static void a_head_that_never_ends_is_refused_at_its_limit(void **state)
 {
     static const char *const CASES[][2] = {{"GET /", "HTTP/1.1 414"},
-                                           {"GET /echo HTTP/1.1\r\nX: ", "HTTP/1.1 431"}};
+                                           {"GET /echo" HTTP_1_1 "X: ", "HTTP/1.1 431"}};
     struct answer answer = {0};
     struct bytes text = {0};
     for (size_t i = 0; i < COUNT_OF(CASES); i++) {
@@ -256,11 +265,11 @@ static void a_head_that_never_ends_is_refused_at_its_limit(void **state)
 static void requests_may_be_cut_anywhere(void **state)
 {
     static const char TEXT[] =
-        "\r\nPOST /echo HTTP/1.1\r\n" CHUNKED "\r\n\r\n"
+        "\r\nPOST /echo" HTTP_1_1 CHUNKED "\r\n\r\n"
         "3;a=b\r\none\r\n00A\r\n\r\n0\r\n\r\ntwo\r\n0\r\nX: y\r\n\r\n"
-        "POST /echo HTTP/1.1\ncontent-length:\t5\n\nthree\r\n"
-        "POST /upload HTTP/1.1\r\nExpect: 100-continue\r\n" CHUNKED "\r\n\r\n0\r\n\r\n"
-        "GET /echo?text=four HTTP/1.1\r\nConnection: TE, Close\r\n\r\n";
+        "POST /echo HTTP/1.1\nhost: localhost\ncontent-length:\t5\n\nthree\r\n"
+        "POST /upload" HTTP_1_1 "Expect: 100-continue\r\n" CHUNKED "\r\n\r\n0\r\n\r\n"
+        "GET /echo?text=four" HTTP_1_1 "Connection: TE, Close\r\n\r\n";
     struct answer answer = {0};
     for (size_t cut = 0; cut < strlen(TEXT); cut++) {
         int fd = raw_open(*state);
@@ -269,7 +278,9 @@ static void requests_may_be_cut_anywhere(void **state)
         assert_true(raw_send(fd, view_of(TEXT + cut)));
         const char *text = raw_read(fd, NULL, &answer);
         assert_contains(text, " 13\r\n\r\none\r\n0\r\n\r\ntwoHTTP/1.1 200");
-        assert_contains(text, " 5\r\n\r\nthreeHTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200");
+        /* Version 1.0 does not invite a body that has already come. */
+        assert_contains(
+            text, " 5\r\n\r\nthreeHTTP/1.1 " BY_VERSION("100 Continue\r\n\r\nHTTP/1.1 200", ""));
         assert_contains(text, " 1\r\n\r\n0HTTP/1.1 200");
         assert_string_equal(strrchr(text, '\n'), "\nfour");
         close(fd);
@@ -280,8 +291,8 @@ static void requests_may_be_cut_anywhere(void **state)
 static void a_client_that_has_closed_its_side_is_answered(void **state)
 {
     struct answer answer = {0};
-    int fd = raw_start(*state, "GET /quick?size=1 HTTP/1.1\r\n\r\n"
-                               "GET /echo?text=last HTTP/1.1\r\n\r\n");
+    int fd = raw_start(*state, "GET /quick?size=1" HTTP_1_1 "\r\n"
+                               "GET /echo?text=last" HTTP_1_1 "\r\n");
     assert_int_equal(shutdown(fd, SHUT_WR), 0);
     raw_read(fd, NULL, &answer);
     assert_true(view_ends_with_any_case(bytes_view(&answer.body), "\r\n\r\nlast"));
@@ -290,7 +301,7 @@ static void a_client_that_has_closed_its_side_is_answered(void **state)
     struct view pattern = make_pattern(1000000);
     for (size_t size = 10; size < pattern.size; size += 33333) {
         char head[80], count[32];
-        snprintf(head, sizeof head, "POST /upload HTTP/1.1\r\nContent-Length: %zu\r\n\r\n", size);
+        snprintf(head, sizeof head, "POST /upload" HTTP_1_1 "Content-Length: %zu\r\n\r\n", size);
         snprintf(count, sizeof count, "\r\n\r\n%zu", size);
         fd = raw_start(*state, head);
         assert_true(raw_send(fd, (struct view){pattern.data, size}));
