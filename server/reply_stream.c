@@ -22,8 +22,8 @@ enum status reply_read_stream(struct request *req, char *out, size_t room, struc
     return STATUS_OK;
 }
 
-/* libmicrohttpd sends a longer reply from a buffer of its own, which is as large as the window. It
- * is counted first, since the idle buffer that the pool then gives may be of any size. */
+/* Reads the first window. A longer reply also needs libmicrohttpd's buffer, of the same size. That
+ * is charged first: pool_take() may return a far larger idle buffer, and leave no room for it. */
 static enum status open_window(struct request *req, uint64_t size, struct error *err)
 {
     struct reply *reply = &req->reply;

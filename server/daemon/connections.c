@@ -22,7 +22,7 @@ static uint64_t deadline_of(const struct client_socket *client)
     return atomic_load_explicit(&client->deadline_ms, memory_order_relaxed);
 }
 
-/* Each call raises a new event on the socket, and loses none of its bytes. */
+/* Makes epoll report the socket again, without reading from it. Either call does that. */
 static void wake_loop(struct pollfd client)
 {
     const int one_byte = 1;
