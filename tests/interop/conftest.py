@@ -7,6 +7,7 @@ import pytest
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.server import Server  # noqa: E402
+from tests.support.torch_python import TorchPython  # noqa: E402
 
 
 @pytest.fixture
@@ -34,3 +35,11 @@ def samples():
     if not os.environ.get("SLABD_SAMPLES"):
         pytest.skip("SLABD_SAMPLES does not name a folder of sample files")
     return Path(os.environ["SLABD_SAMPLES"])
+
+
+@pytest.fixture(scope="session")
+def torch_python():
+    """A Python with torch and transformers, to run as a subprocess."""
+    return TorchPython.find() or pytest.skip(
+        "there is no torch: put micromamba on the PATH of ./run test, or set SLABD_TORCH_PYTHON"
+    )
