@@ -8,9 +8,10 @@ info:
     - Every GET has a HEAD. An unknown or repeated query parameter is 400, but `match`, `where` and
       `expand` may repeat.
     - Errors are `application/problem+json`, and their `detail` names the cause and the way out.
-    - A model's or a trajectory's name may hold `/`, plain or as `%2F`. Past its first segment the
-      name stops at a plain route word: `tensors`, `batch`, `stats` or `diff` for a model, `frames`
-      or `file` for a trajectory. A tensor's name is one segment. Each item's `url` is escaped to suit.
+    - The name of a model, a trajectory or a dataset may hold `/`, plain or as `%2F`. Past its first
+      segment it stops at a plain route word: `tensors`, `batch`, `stats` or `diff` for a model, `frames`
+      or `file` for a trajectory, `frames` for a dataset. A tensor's name is one segment. Each
+      item's `url` is escaped to suit.
     - JSON has no NaN or infinities, so they are the strings `"NaN"`, `"Infinity"` and `"-Infinity"`.
     - Most examples are for the data that `slabd demo` writes.
     - A URL may be 56 KiB long, the headers 32 KiB, and a JSON body 16 MiB.
@@ -25,6 +26,7 @@ tags:
   - {name: models, description: Models and their tensors}
   - {name: hub, description: The download routes of the Hugging Face Hub}
   - {name: frames, description: Trajectories and their frames}
+  - {name: datasets, description: "Named, frozen lists of frames"}
   - {name: caches, description: "Samples that are costly to compute again"}
   - {name: ingest, description: "Adding files, and the jobs that do it"}
 
@@ -819,7 +821,8 @@ paths:
       summary: Select frames from one trajectory
       parameters:
         - *trajectory
-        - name: slice
+        - &frameSlice
+          name: slice
           in: query
           description: Python's `start:stop:step`, or one index. It applies first.
           schema: {type: string, examples: ["0:100:5"]}
@@ -844,7 +847,11 @@ paths:
       tags: [frames]
       operationId: postFrameBatch
       summary: Get a list of frames, in its order and with its repeats
-      parameters: [*frameFormat, *fields, *frameDtype]
+      parameters:
+        - *frameFormat
+        - *fields
+        - *frameDtype
+        - $ref: "#/components/parameters/version"
       requestBody:
         required: true
         content:
@@ -854,11 +861,14 @@ paths:
               required: [frames]
               additionalProperties: false
               properties:
-                frames:
+                dataset: {type: string, description: The dataset that `frames` are indexes into.}
+                version: {type: string, description: The reply is 409 unless the dataset has this digest.}
+                frames: &frameList
                   type: array
                   maxItems: 100000
                   items:
                     oneOf:
+                      - {type: integer, description: "An index into `dataset`, from the end if negative."}
                       - {type: string, description: A frame's hash.}
                       - type: object
                         required: [trajectory, frame]
@@ -878,7 +888,8 @@ paths:
       summary: Get one frame by its place
       parameters:
         - *trajectory
-        - name: frame
+        - &frameIndex
+          name: frame
           in: path
           required: true
           description: From 0, or from the end if negative. An index out of range is 404.
@@ -920,6 +931,142 @@ paths:
           required: true
           description: What `xxhsum -H2` prints for the frame's text.
           schema: {type: string, pattern: "^[0-9a-fA-F]{32}$", examples: [d8157c840793d73c5636d7595b772afc]}
+        - *frameFormat
+        - *fields
+        - *frameDtype
+        - $ref: "#/components/parameters/version"
+        - $ref: "#/components/parameters/Range"
+        - $ref: "#/components/parameters/If-Range"
+        - $ref: "#/components/parameters/If-None-Match"
+      responses: *oneFrame
+
+  # Datasets
+  /v1/datasets:
+    get:
+      tags: [datasets]
+      operationId: listDatasets
+      summary: List the datasets, in byte order of their names
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/match"
+      responses:
+        "200":
+          description: A page of datasets.
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/Page"
+                  - properties:
+                      items: {type: array, items: {$ref: "#/components/schemas/Dataset"}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/datasets/{dataset}:
+    parameters:
+      - &dataset {name: dataset, in: path, required: true, schema: {type: string, examples: [paper-v1]}}
+    put:
+      tags: [datasets]
+      operationId: putDataset
+      summary: Freeze a selection, or a list of frames
+      description: |
+        The body has either the parameters of a selection or `frames`. The reply is 200 if the name
+        has the same digest already, and 409 if it has another. No frames is 400, and more than
+        200,000,000 is 413.
+      parameters:
+        - $ref: "#/components/parameters/If-Match"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                dataset: {type: string, description: Another dataset to take the frames from.}
+                where: &textOrTexts {type: [string, array], items: {type: string}}
+                only: *textOrTexts
+                unique: {enum: [true, false, "true", "false", structure]}
+                unique_by: *textOrTexts
+                keep: {enum: [earliest, latest]}
+                split: {type: string}
+                split_by: {type: string}
+                sort: {type: string}
+                shuffle: {type: integer}
+                limit: {type: integer, minimum: 1, description: "Without it, every match."}
+                frames: *frameList
+                description: {type: string, description: At most 16 KiB.}
+            example: {where: forces, unique: structure, description: All labelled frames}
+      responses:
+        "200": &datasetReply
+          description: The dataset.
+          headers:
+            Slabd-Version: {$ref: "#/components/headers/Slabd-Version"}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Dataset"}
+        "201": *datasetReply
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      tags: [datasets]
+      operationId: getDataset
+      summary: Describe a dataset
+      parameters:
+        - $ref: "#/components/parameters/version"
+      responses:
+        "200": *datasetReply
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      tags: [datasets]
+      operationId: deleteDataset
+      summary: Delete a dataset
+      description: Frames that only it held are freed.
+      parameters:
+        - $ref: "#/components/parameters/version"
+        - $ref: "#/components/parameters/If-Match"
+      responses:
+        "204": {description: It is gone.}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/datasets/{dataset}/frames:
+    get:
+      tags: [datasets]
+      operationId: listDatasetFrames
+      summary: Select frames from a dataset
+      description: |
+        `slice`, `part`, `shuffle`, ties and the default order go by the indexes in the dataset. An
+        item's `url` is below the dataset, and its `trajectory` and `frame` name its origin.
+      parameters:
+        - *dataset
+        - *frameSlice
+        - *where
+        - *only
+        - *unique
+        - *split
+        - *splitBy
+        - *framePart
+        - *sort
+        - *shuffle
+        - *offset
+        - *frameFormat
+        - *fields
+        - *frameDtype
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/version"
+      responses: *manyFrames
+  /v1/datasets/{dataset}/frames/{frame}:
+    get:
+      tags: [datasets]
+      operationId: getDatasetFrame
+      summary: Get one frame by its index in a dataset
+      parameters:
+        - *dataset
+        - *frameIndex
         - *frameFormat
         - *fields
         - *frameDtype
@@ -1482,6 +1629,20 @@ components:
         - {prefix: encoder.layer.0., tensors: 16, bytes: 7097856}
 
     # Frames
+    Dataset:
+      type: object
+      required: [name, digest, frames, atoms, selection, description, created, url]
+      properties:
+        name: {type: string}
+        digest:
+          type: string
+          description: Depends on the frames' text, how they were read, and their order. It is the dataset's `version`.
+        frames: {type: integer}
+        atoms: {type: integer}
+        selection: {type: [object, "null"], description: The keys of the body that chose the frames. Null for a list.}
+        description: {type: [string, "null"]}
+        created: {type: string, format: date-time}
+        url: {type: string}
     Trajectory:
       type: object
       required: [name, version, format, frames, bytes, missing, url]

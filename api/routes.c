@@ -2,6 +2,7 @@
 #include "api/routes.h"
 
 #include "api/caches/caches.h"
+#include "api/frames/datasets.h"
 #include "api/frames/frame_batch.h"
 #include "api/frames/frame_list.h"
 #include "api/frames/frames.h"
@@ -75,8 +76,17 @@ static const struct route ROUTES[] = {
      FRAME_LIST " slice version"},
     {"GET", "/v1/trajectories/{trajectory}/frames/{frame}", get_frame, FRAME_FORM " version"},
     {"GET", "/v1/frames", list_frames, FRAME_LIST},
-    {"POST", "/v1/frames/batch", post_frame_batch, FRAME_FORM, JSON_BODY, .audience = FOR_READERS},
+    {"POST", "/v1/frames/batch", post_frame_batch, FRAME_FORM " version", JSON_BODY,
+     .audience = FOR_READERS},
     {"GET", "/v1/frames/{hash}", get_frame_by_hash, FRAME_FORM " version"},
+
+    /* Datasets */
+    {"GET", "/v1/datasets", list_datasets, PAGED " match"},
+    {"GET", "/v1/datasets/{dataset}", get_dataset, "version"},
+    {"PUT", "/v1/datasets/{dataset}", put_dataset, NULL, JSON_BODY, .checks_tag = true},
+    {"DELETE", "/v1/datasets/{dataset}", delete_dataset, "version", .checks_tag = true},
+    {"GET", "/v1/datasets/{dataset}/frames", list_dataset_frames, FRAME_LIST " slice version"},
+    {"GET", "/v1/datasets/{dataset}/frames/{frame}", get_dataset_frame, FRAME_FORM " version"},
 
     /* Sample caches */
     {"GET", "/v1/caches", list_caches, PAGED " match"},

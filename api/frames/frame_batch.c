@@ -1,15 +1,18 @@
-/* POST /v1/frames/batch: finds the frames that a body lists, by hash or by place. */
+/* POST /v1/frames/batch: finds the frames that a body lists, by hash, by place or by index in a
+ * dataset. */
 #include "api/frames/frame_batch.h"
 
+#include "api/frames/datasets.h"
 #include "api/frames/frame_items.h"
 #include "api/frames/frames.h"
 #include "api/frames/trajectories.h"
 #include "api/request/body.h"
+#include "api/request/context.h"
 #include "api/request/page.h"
 
 #define EXAMPLE "{\"frames\": [{\"trajectory\": \"md\", \"frame\": 0}]}"
 
-enum { FRAMES, FORMAT, FIELDS, DTYPE, BODY_KEYS };
+enum { FRAMES, FORMAT, FIELDS, DTYPE, DATASET, VERSION, BODY_KEYS };
 
 static enum status find_by_place(struct txn *catalog, json_t *item, struct frame_address *address,
                                  struct error *err)
@@ -36,27 +39,68 @@ static enum status find_frame(struct txn *catalog, json_t *item, struct frame_ad
         return find_by_place(catalog, item, address, err);
     if (!body_is_string(item))
         return error_set(err, STATUS_BAD_REQUEST,
-                         "give a frame's hash, or an object with \"trajectory\" and \"frame\"");
+                         "give a frame's hash, or an object with \"trajectory\" and \"frame\"; an "
+                         "index needs a \"dataset\"");
     struct view hex = {json_string_value(item), json_string_length(item)};
     TRY(api_parse_frame_hash(hex, &hash, err));
     return frame_find_hash(catalog, hash, address, err);
 }
 
-static enum status find_frames(json_t *list, struct frame_feed *feed, struct error *err)
+static enum status find_in_store(struct txn *catalog, json_t *item, struct frame_place *place,
+                                 struct error *err)
+{
+    struct frame_address address;
+    TRY(find_frame(catalog, item, &address, err));
+    *place = (struct frame_place){address.trajectory.id, address.index};
+    return STATUS_OK;
+}
+
+static enum status find_in_dataset(struct dataset_reader *dataset, json_t *item,
+                                   struct frame_place *place, struct error *err)
+{
+    int64_t index;
+    if (!body_to_index(item, &index))
+        return error_set(err, STATUS_BAD_REQUEST,
+                         "beside \"dataset\", give an index in it, as a whole number");
+    return dataset_find_index(dataset, index, place, err);
+}
+
+enum status frame_batch_find(struct txn *catalog, const struct dataset *dataset, json_t *list,
+                             struct bytes *places, struct error *err)
 {
     size_t count;
-    struct frame_address address;
+    struct dataset_reader reader =
+        dataset ? dataset_reader_of(catalog, dataset) : (struct dataset_reader){0};
     TRY(body_array(list, "frames", &count, err));
     if (count > PAGE_MAX_LIMIT)
         return error_set(err, STATUS_TOO_LARGE, "a batch holds at most %d frames, not %zu",
                          PAGE_MAX_LIMIT, count);
     for (size_t i = 0; i < count; i++) {
-        if (find_frame(feed->reader->catalog, json_array_get(list, i), &address, err) != STATUS_OK)
+        struct frame_place place;
+        json_t *item = json_array_get(list, i);
+        if (dataset ? find_in_dataset(&reader, item, &place, err)
+                    : find_in_store(catalog, item, &place, err))
             return error_context(err, "frames[%zu]", i);
-        struct frame_place place = {address.trajectory.id, address.index};
-        bytes_put(&feed->places, &place, sizeof place);
+        bytes_put(places, &place, sizeof place);
     }
-    return STATUS_OK;
+    return bytes_status(places, err);
+}
+
+/* `*dataset` stays NULL unless the body names one. */
+static enum status find_dataset(struct request *req, struct txn *catalog, json_t *const *members,
+                                const struct dataset **dataset, struct error *err)
+{
+    struct view name = {0};
+    const char *version = NULL;
+    TRY(body_view(members[DATASET], "dataset", &name, err));
+    TRY(body_string(members[VERSION], "version", &version, err));
+    if (!name.data && (version || request_parameter(req, "version")))
+        return error_set(err, STATUS_BAD_REQUEST,
+                         "a batch's version is the digest of a dataset; name that in \"dataset\"");
+    if (!name.data)
+        return STATUS_OK;
+    TRY(api_find_dataset(req, catalog, name, dataset, err));
+    return api_match_version(version, (*dataset)->digest, err);
 }
 
 /* Spells a list of names as a query would. */
@@ -91,7 +135,7 @@ static enum status read_fields(json_t *value, struct arena *arena, const char **
 
 enum status post_frame_batch(struct request *req, struct error *err)
 {
-    static const char *const KEYS[] = {"frames", "format", "fields", "dtype"};
+    static const char *const KEYS[] = {"frames", "format", "fields", "dtype", "dataset", "version"};
     struct arena *arena = request_arena(req);
     json_t *members[BODY_KEYS];
     struct frame_form_text text = {0};
@@ -105,7 +149,8 @@ enum status post_frame_batch(struct request *req, struct error *err)
     TRY(frame_form_parse(req, text, &form, err));
     TRY(api_frame_reader(req, &reader, err));
     TRY(frame_feed_open(req, reader, &feed, err));
-    TRY(find_frames(members[FRAMES], feed, err));
+    TRY(find_dataset(req, reader->catalog, members, &form.dataset, err));
+    TRY(frame_batch_find(reader->catalog, form.dataset, members[FRAMES], &feed->places, err));
     if (form.format == AS_JSON)
         return reply_frame_items(req, &form, feed, frame_feed_count(feed), (struct view){0}, err);
     TRY(page_add_headers(req, frame_feed_count(feed), (struct view){0}, err));

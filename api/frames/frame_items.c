@@ -3,11 +3,9 @@
 
 #include "api/request/context.h"
 #include "api/request/page.h"
-#include "api/request/urls.h"
 #include "server/reply.h"
 #include "store/json/bulk_json.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 static const enum frame_key_kind ALWAYS[] = {KEY_TRAJECTORY, KEY_FRAME,  KEY_HASH, KEY_NATOMS,
@@ -46,14 +44,15 @@ static bool is_always_there(const struct frame_key *key)
 }
 
 static enum status write_item(struct bulk_json *json, struct frame_reader *reader,
-                              struct frame_place place, const struct array_field_choice *fields,
+                              struct frame_place place, const struct frame_form *form,
                               struct arena *scratch, struct error *err)
 {
+    const struct array_field_choice *fields = &form->fields;
     const struct column_group *group;
     TRY(frame_reader_columns(reader, place, &group, err));
     size_t at = place.frame - group->first_frame;
-    const char *url = url_of_trajectory(scratch, group->trajectory);
-    if (!url || !(url = arena_printf(scratch, "%s/frames/%" PRIu64, url, place.frame)))
+    const char *url = frame_form_url(form, group->trajectory, place, scratch);
+    if (!url)
         return error_no_memory(err);
     bulk_json_object(json, NULL);
     for (size_t i = 0; i < COUNT_OF(ALWAYS); i++)
@@ -74,17 +73,17 @@ enum status reply_frame_items(struct request *req, const struct frame_form *form
 {
     struct page page;
     struct arena scratch = {0};
+    struct key_catalog keys = key_catalog_within(api_of(req)->pager.key_catalog, form->dataset);
     TRY(bytes_status(&feed->places, err));
     for (size_t i = 0; i < form->fields.count; i++)
         if (!is_always_there(&form->fields.names[i]) &&
-            key_catalog_check(api_of(req)->pager.key_catalog, feed->reader->catalog,
-                              &form->fields.names[i], KINDS_SCALAR, err))
+            key_catalog_check(&keys, feed->reader->catalog, &form->fields.names[i], KINDS_SCALAR,
+                              err))
             return error_context(err, "fields of a JSON list (arrays need format=safetensors)");
     enum status status = page_begin(req, &page, err);
     struct bulk_json json = {.out = reply_body(req)};
     for (size_t i = 0; status == STATUS_OK && i < frame_feed_count(feed); i++)
-        status = write_item(&json, feed->reader, frame_feed_places(feed)[i], &form->fields,
-                            &scratch, err);
+        status = write_item(&json, feed->reader, frame_feed_places(feed)[i], form, &scratch, err);
     arena_close(&scratch);
     return status == STATUS_OK ? page_send(&page, total, next, err) : status;
 }

@@ -2,12 +2,9 @@
 #include "api/frames/frame_json.h"
 
 #include "api/frames/pieces.h"
-#include "api/request/urls.h"
 #include "server/reply.h"
 #include "store/frames/frame_properties.h"
 #include "store/json/bulk_json.h"
-
-#include <inttypes.h>
 
 enum { VALUES_PER_STEP = 1 << 10, MOST_VALUES_UNSTREAMED = 1 << 14 };
 
@@ -90,12 +87,9 @@ static void write_optional(struct bulk_json *json, const char *key, bool present
 }
 
 /* Opens the object, and writes all that is not given atom by atom. */
-static enum status write_start(struct bulk_json *json, const struct frame_address *address,
-                               const struct frame *frame, struct arena *arena, struct error *err)
+static void write_start(struct bulk_json *json, const struct frame_address *address,
+                        const char *url, const struct frame *frame)
 {
-    const char *url = url_of_trajectory(arena, address->trajectory.name);
-    if (!url || !(url = arena_printf(arena, "%s/frames/%" PRIu64, url, address->index)))
-        return error_no_memory(err);
     char hash[HASH_HEX_SIZE], formula[FORMULA_SIZE];
     struct composition composition = {0};
     double fmax;
@@ -117,7 +111,6 @@ static enum status write_start(struct bulk_json *json, const struct frame_addres
     if (frame->has_stress)
         write_three_rows(json, "stress",
                          (struct frame_member){.width = 3, frame->stress, write_real});
-    return STATUS_OK;
 }
 
 /* Writes the per-atom arrays a step at a time, so that the whole text is never held. */
@@ -225,7 +218,7 @@ static void close_encoder(void *encoder)
 }
 
 enum status reply_frame_json(struct request *req, const struct frame_address *address,
-                             const struct frame *frame, struct error *err)
+                             const char *url, const struct frame *frame, struct error *err)
 {
     struct arena *arena = request_arena(req);
     struct frame_json_encoder *encoder = arena_array(arena, 1, sizeof *encoder);
@@ -236,7 +229,7 @@ enum status reply_frame_json(struct request *req, const struct frame_address *ad
     TRY(list_tables(encoder, frame, arena, err));
     bool streamed = encoder->values > MOST_VALUES_UNSTREAMED;
     encoder->json.out = streamed ? &encoder->start : reply_body(req);
-    TRY(write_start(&encoder->json, address, frame, arena, err));
+    write_start(&encoder->json, address, url, frame);
     if (streamed) {
         struct stream stream = {"application/json", STREAM_SIZE_UNKNOWN};
         TRY(pieces_open(req, next_piece, encoder, &stream, err));

@@ -6,4 +6,4 @@
 
 /* What `frame` views must last as long as the request, since a large one is streamed. */
 enum status reply_frame_json(struct request *req, const struct frame_address *address,
-                             const struct frame *frame, struct error *err);
+                             const char *url, const struct frame *frame, struct error *err);

@@ -1,6 +1,7 @@
-/* The two lists of frames: reads the selection and the cursor, and takes a page. */
+/* The lists of frames: reads the selection and the cursor, and takes a page. */
 #include "api/frames/frame_list.h"
 
+#include "api/frames/datasets.h"
 #include "api/frames/frame_items.h"
 #include "api/frames/trajectories.h"
 #include "api/request/context.h"
@@ -26,11 +27,6 @@ static enum status open_listing(struct request *req, struct frame_listing **list
     return frame_feed_open(req, reader, &(*listing)->feed, err);
 }
 
-static enum status check_client(void *req, struct error *err)
-{
-    return request_check_client(req, err);
-}
-
 static enum status read_parameter(struct request *req, const struct parameter *parameter,
                                   struct frame_query *query, struct error *err)
 {
@@ -50,7 +46,7 @@ static enum status read_query(struct request *req, struct frame_listing *listing
     size_t count;
     const struct parameter *parameters = request_parameters(req, &count);
     struct txn *catalog = listing->feed->reader->catalog;
-    listing->query.cancel = (struct cancel_check){check_client, req};
+    listing->query.cancel = api_cancel_check(req);
     for (size_t i = 0; i < count; i++)
         TRY(read_parameter(req, &parameters[i], &listing->query, err));
     /* The first page was checked, and a key may since have left with its trajectory. */
@@ -91,7 +87,7 @@ static enum status make_cursor(const struct frame_listing *listing, struct arena
 static enum status reply_listing(struct request *req, struct frame_listing *listing,
                                  struct error *err)
 {
-    struct frame_form form = {.format = AS_JSON};
+    struct frame_form form = {.format = AS_JSON, .dataset = listing->query.dataset};
     struct page page;
     struct view next = {0};
     uint64_t offset = 0;
@@ -126,5 +122,16 @@ enum status list_trajectory_frames(struct request *req, struct error *err)
     TRY(open_listing(req, &listing, err));
     TRY(api_find_trajectory(req, listing->feed->reader->catalog, &listing->trajectory, err));
     frame_query_begin(&listing->query, &listing->trajectory);
+    return reply_listing(req, listing, err);
+}
+
+enum status list_dataset_frames(struct request *req, struct error *err)
+{
+    struct frame_listing *listing;
+    const struct dataset *dataset;
+    TRY(open_listing(req, &listing, err));
+    TRY(api_find_dataset(req, listing->feed->reader->catalog, request_capture(req, "dataset"),
+                         &dataset, err));
+    frame_query_begin_dataset(&listing->query, dataset);
     return reply_listing(req, listing, err);
 }

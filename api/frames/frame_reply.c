@@ -6,12 +6,14 @@
 #include "api/frames/trajectories.h"
 #include "api/request/context.h"
 #include "api/request/query.h"
+#include "api/request/urls.h"
 #include "server/reply.h"
 #include "store/frames/catalog/place_queue.h"
 #include "store/frames/formats/frame_format.h"
 #include "store/frames/select/frame_arrays.h"
 
 #include <assert.h>
+#include <inttypes.h>
 
 /* A larger batch is streamed, which is slower but leaves the pool to others. */
 enum { MOST_BYTES_UNSTREAMED = 64 << 20 };
@@ -63,6 +65,15 @@ enum status frame_form_read(struct request *req, struct frame_form *form, struct
     return frame_form_parse(req, (struct frame_form_text){0}, form, err);
 }
 
+const char *frame_form_url(const struct frame_form *form, struct view trajectory,
+                           struct frame_place place, struct arena *arena)
+{
+    const char *parent = form->dataset ? url_of_dataset(arena, form->dataset->name)
+                                       : url_of_trajectory(arena, trajectory);
+    uint64_t index = form->dataset ? place.index : place.frame;
+    return parent ? arena_printf(arena, "%s/frames/%" PRIu64, parent, index) : NULL;
+}
+
 static void close_feed(void *feed)
 {
     bytes_close(&((struct frame_feed *)feed)->places);
@@ -103,9 +114,9 @@ static enum status reply_arrays(struct request *req, const struct frame_form *fo
                                 struct frame_feed *feed, struct error *err)
 {
     struct frame_arrays *arrays;
+    struct key_catalog keys = key_catalog_within(api_of(req)->pager.key_catalog, form->dataset);
     TRY(frame_arrays_plan(feed->reader, frame_feed_places(feed), frame_feed_count(feed),
-                          &form->fields, api_of(req)->pager.key_catalog, request_arena(req),
-                          &arrays, err));
+                          &form->fields, &keys, request_arena(req), &arrays, err));
     uint64_t size = frame_arrays_size(arrays);
     struct bytes *body = reply_body(req);
     if (size > MOST_BYTES_UNSTREAMED || !bytes_reserve(body, size))
@@ -207,10 +218,9 @@ static enum status read_whole(void *state, uint64_t offset, char *out, size_t *s
 }
 
 enum status reply_one_frame(struct request *req, const struct frame_form *form,
-                            struct frame_reader *reader, const struct frame_address *address,
+                            struct frame_reader *reader, struct frame_place place,
                             struct error *err)
 {
-    struct frame_place place = {address->trajectory.id, address->index};
     struct frame_feed *feed;
     struct text_reply *text;
     if (form->format == AS_SAFETENSORS) {

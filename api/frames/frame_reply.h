@@ -10,6 +10,7 @@ enum frame_reply_format { AS_JSON, AS_SAFETENSORS, AS_TEXT };
 struct frame_form {
     size_t format;
     struct array_field_choice fields;
+    const struct dataset *dataset; /* that the frames were asked for through, or NULL */
 };
 
 /* `format`, `fields` and `dtype` as they were written, or NULL. */
@@ -24,6 +25,10 @@ struct frame_form_text {
 enum status frame_form_read(struct request *req, struct frame_form *form, struct error *err);
 enum status frame_form_parse(struct request *req, struct frame_form_text text,
                              struct frame_form *form, struct error *err);
+
+/* A frame's URL, below the form's dataset or else its trajectory. NULL if memory runs out. */
+const char *frame_form_url(const struct frame_form *form, struct view trajectory,
+                           struct frame_place place, struct arena *arena);
 
 /* The frames of a reply. It lies in the request's arena. */
 struct frame_feed {
@@ -54,5 +59,5 @@ enum status reply_frames(struct request *req, const struct frame_form *form,
 
 /* The same, but its text has an ETag and takes Range. */
 enum status reply_one_frame(struct request *req, const struct frame_form *form,
-                            struct frame_reader *reader, const struct frame_address *address,
+                            struct frame_reader *reader, struct frame_place place,
                             struct error *err);

@@ -23,15 +23,34 @@ enum status api_refresh_upload(struct request *req, struct view model, struct er
     return uploaded_model_refresh(api_of(req)->store, model, !request_is_in_loop(req), err);
 }
 
-enum status api_check_version(struct request *req, struct hash version, struct error *err)
+static enum status check_client(void *req, struct error *err)
 {
-    const char *wanted = request_parameter(req, "version");
+    return request_check_client(req, err);
+}
+
+struct cancel_check api_cancel_check(struct request *req)
+{
+    return (struct cancel_check){check_client, req};
+}
+
+enum status api_match_version(const char *wanted, struct hash version, struct error *err)
+{
     char current[HASH_HEX_SIZE];
+    if (!wanted)
+        return STATUS_OK;
     hash_to_hex(version, current);
-    if (wanted && strcmp(wanted, current))
+    if (strcmp(wanted, current))
         return error_set(err, STATUS_CONFLICT,
                          "the version is now %s, not \"%.100s\"; start again from the current one",
                          current, wanted);
+    return STATUS_OK;
+}
+
+enum status api_check_version(struct request *req, struct hash version, struct error *err)
+{
+    char current[HASH_HEX_SIZE];
+    TRY(api_match_version(request_parameter(req, "version"), version, err));
+    hash_to_hex(version, current);
     reply_header(req, "Slabd-Version", current);
     request_offer_tag(req, current);
     return STATUS_OK;

@@ -31,6 +31,12 @@ enum status api_snapshot(struct request *req, struct txn **txn, struct error *er
 /* Call it before the snapshot in which a model's files are read; see uploaded_model_refresh(). */
 enum status api_refresh_upload(struct request *req, struct view model, struct error *err);
 
+/* For long work: it fails once the client has hung up. */
+struct cancel_check api_cancel_check(struct request *req);
+
+/* STATUS_CONFLICT unless `wanted` is NULL, or is this version in hex. */
+enum status api_match_version(const char *wanted, struct hash version, struct error *err);
+
 /* Sends Slabd-Version, and fails with STATUS_CONFLICT if `version=` asks for another one. */
 enum status api_check_version(struct request *req, struct hash version, struct error *err);
 
@@ -40,6 +46,6 @@ enum status api_reply(struct request *req, unsigned code, json_t *document, stru
 /* The same for a 200 of a few bytes, which must go out even when the pool is full. */
 enum status api_reply_small(struct request *req, json_t *document, struct error *err);
 
-/* Before a model or a trajectory is changed. Its tag is its version, which is NULL if it has none.
- */
+/* Before a model, a trajectory or a dataset is changed. Its tag is its version, which is NULL if it
+ * has none. */
 enum status api_check_if_match(void *req, const struct hash *version, struct error *err);

@@ -13,6 +13,7 @@ static bool starts_no_revision(struct view rest)
 const struct placeholder_rule URL_PLACEHOLDERS[URL_PLACEHOLDER_COUNT] = {
     {"model", .ends_before = "tensors batch stats diff"},
     {"trajectory", .ends_before = "frames file"},
+    {"dataset", .ends_before = "frames"},
     {"repo", .ends_before = "resolve revision tree", .takes_word_before = starts_no_revision},
     {"path", .ends_before = ""},
     {"tensor", .may_be_empty = true},
@@ -53,6 +54,13 @@ const char *url_of_trajectory(struct arena *arena, struct view trajectory)
 {
     struct bytes url = {0};
     put_part(&url, "/v1/trajectories/", "trajectory", trajectory);
+    return finish(&url, arena);
+}
+
+const char *url_of_dataset(struct arena *arena, struct view dataset)
+{
+    struct bytes url = {0};
+    put_part(&url, "/v1/datasets/", "dataset", dataset);
     return finish(&url, arena);
 }
 

@@ -60,6 +60,14 @@ enum status store_take_ids(struct txn *txn, const char *counter, uint32_t count,
     return put(txn, counter, last + count, err);
 }
 
+enum status store_last_id(struct txn *txn, const char *counter, uint32_t *id, struct error *err)
+{
+    uint64_t last;
+    TRY(get(txn, counter, &last, err));
+    *id = (uint32_t)last;
+    return STATUS_OK;
+}
+
 enum status store_garbage(struct txn *txn, uint64_t *count, struct error *err)
 {
     return get(txn, GARBAGE, count, err);

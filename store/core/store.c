@@ -29,6 +29,9 @@ const char *const CATALOG_NAMES[CATALOG_TABLES] = {
     [TABLE_JOB_FILES] = "job_files",
     [TABLE_PENDING_JOBS] = "pending_jobs",
     [TABLE_RETIRED] = "retired",
+    [TABLE_DATASETS] = "datasets",
+    [TABLE_DATASET_FRAMES] = "dataset_frames",
+    [TABLE_DATASET_HOLDS] = "dataset_holds",
 };
 static const char *const SHARD_NAMES[] = {[TABLE_GROUPS] = "groups"};
 

@@ -25,6 +25,9 @@ enum catalog_table {
     TABLE_JOB_FILES,      /* job.c */
     TABLE_PENDING_JOBS,   /* job.c */
     TABLE_RETIRED,        /* trajectory.c */
+    TABLE_DATASETS,       /* dataset.c */
+    TABLE_DATASET_FRAMES, /* dataset.c */
+    TABLE_DATASET_HOLDS,  /* dataset.c */
     CATALOG_TABLES,
 };
 
@@ -98,6 +101,9 @@ enum status store_clear_scratch(const struct store *store, struct error *err);
  * in 32 bits, and are never given twice. */
 enum status store_take_ids(struct txn *txn, const char *counter, uint32_t count, uint32_t *first,
                            struct error *err);
+
+/* The last number that the counter gave, or 0. */
+enum status store_last_id(struct txn *txn, const char *counter, uint32_t *id, struct error *err);
 
 /* Counts the events that may have left garbage since the last sweep. A job adds one when it starts,
  * and takes it back if it publishes all that it wrote. */

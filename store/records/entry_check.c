@@ -1,6 +1,8 @@
 /* Follows one entry's records from its name down to its groups or tensors. */
 #include "store/records/entry_check.h"
 
+#include "store/core/id_key.h"
+#include "store/frames/catalog/dataset.h"
 #include "store/frames/catalog/frame_reader.h"
 #include "store/frames/catalog/hash_index.h"
 #include "store/frames/codec/columns.h"
@@ -8,6 +10,7 @@
 
 #include <assert.h>
 #include <inttypes.h>
+#include <stdlib.h>
 
 struct trajectory_check {
     const struct trajectory *trajectory;
@@ -81,8 +84,7 @@ static enum status check_groups(struct trajectory_check *inspection, struct erro
     struct trajectory by_id;
     struct group_ref ref;
     uint64_t offset = trajectory->head.size;
-    TRY(required(trajectory_find_id(inspection->reader.catalog, trajectory->id, &by_id, err),
-                 "its id does not lead back to it", err));
+    TRY(trajectory_find_kept(inspection->reader.catalog, trajectory->id, &by_id, err));
     for (uint64_t frame = 0; frame < trajectory->frames; frame += ref.frames, offset += ref.bytes)
         if (check_group(inspection, frame, offset, &ref, err) != STATUS_OK)
             return error_context(err, "the group at frame %" PRIu64, frame);
@@ -100,6 +102,69 @@ enum status entry_check_trajectory(const struct store *store, struct txn *catalo
     enum status status = check_groups(&inspection, err);
     frame_reader_close(&inspection.reader);
     bytes_close(&inspection.text);
+    return status;
+}
+
+/* A trajectory that a dataset holds. */
+struct held_trajectory {
+    uint32_t id;
+    uint64_t frames;
+};
+
+static int compare_held(const void *left, const void *right)
+{
+    const struct held_trajectory *a = left, *b = right;
+    return (a->id > b->id) - (a->id < b->id);
+}
+
+/* The text of one that still has its name is decoded when that name is checked. */
+static enum status check_held(const struct store *store, struct txn *catalog, uint32_t id,
+                              struct bytes *held, struct error *err)
+{
+    struct trajectory trajectory;
+    struct view name;
+    bool has_name = trajectory_name_of(catalog, id, &name, err) == STATUS_OK;
+    TRY(trajectory_find_kept(catalog, id, &trajectory, err));
+    if (entry_check_trajectory(store, catalog, &trajectory, has_name ? CHECK_CHECKSUMS : CHECK_TEXT,
+                               err))
+        return error_context(err, "its trajectory \"%.*s\"", VIEW_ARGS(trajectory.name));
+    bytes_put(held, &(struct held_trajectory){id, trajectory.frames},
+              sizeof(struct held_trajectory));
+    return bytes_status(held, err);
+}
+
+static enum status check_list(struct txn *catalog, const struct dataset *dataset, struct view held,
+                              struct error *err)
+{
+    struct dataset_reader list = dataset_reader_of(catalog, dataset);
+    if (!held.size)
+        return damaged("it holds no trajectory", err);
+    for (uint64_t index = 0; index < dataset->frames; index++) {
+        struct frame_place place;
+        TRY(dataset_place(&list, index, &place, err));
+        const struct held_trajectory wanted = {place.id},
+                                     *found = bsearch(&wanted, held.data, held.size / sizeof wanted,
+                                                      sizeof wanted, compare_held);
+        if (!found || place.frame >= found->frames)
+            return error_set(err, STATUS_DAMAGED,
+                             "its frame %" PRIu64 " is in no trajectory that it holds", index);
+    }
+    return STATUS_OK;
+}
+
+enum status entry_check_dataset(const struct store *store, struct txn *catalog, struct view name,
+                                struct error *err)
+{
+    struct dataset dataset;
+    struct bytes ids = {0}, held = {0};
+    TRY(dataset_find(catalog, name, &dataset, err));
+    enum status status = dataset_holds(catalog, &dataset, &ids, err);
+    for (size_t at = 0; status == STATUS_OK && at < ids.size; at += KEY_ID_BYTES)
+        status = check_held(store, catalog, id_in_key(ids.data + at), &held, err);
+    if (status == STATUS_OK)
+        status = check_list(catalog, &dataset, bytes_view(&held), err);
+    bytes_close(&ids);
+    bytes_close(&held);
     return status;
 }
 

@@ -1,4 +1,4 @@
-/* Whether all that one trajectory or model needs is in the store, undamaged. */
+/* Whether all that one trajectory, dataset or model needs is in the store, undamaged. */
 #pragma once
 
 #include "store/frames/catalog/trajectory.h"
@@ -9,8 +9,10 @@ enum check_depth {
     CHECK_TEXT,      /* and that each frame decodes to text with its hash */
 };
 
-/* Both give STATUS_DAMAGED for the first fault. `store` may be NULL with CHECK_CATALOG. */
+/* These give STATUS_DAMAGED for the first fault. `store` may be NULL with CHECK_CATALOG. */
 enum status entry_check_trajectory(const struct store *store, struct txn *catalog,
                                    const struct trajectory *trajectory, enum check_depth depth,
                                    struct error *err);
+enum status entry_check_dataset(const struct store *store, struct txn *catalog, struct view name,
+                                struct error *err);
 enum status entry_check_model(struct txn *catalog, struct view name, struct error *err);

@@ -1,10 +1,12 @@
 /* Mark and sweep, under the store's lock, so that nothing comes into use meanwhile.
  *
  *   STARTED
- *      | in one catalog snapshot, S: mark the ids that names point to, and list the retired ones
+ *      | in one catalog snapshot, S: mark the ids that names point to or datasets hold, and list
+ *      | the other retired ones
  *   NAMES_MARKED
- *      | wait a moment for catalog readers older than S, which may yet read or pin an unmarked
- *      | id. If one stays, stop here: the sweep is still due
+ *      | wait a moment for catalog readers older than S, which may yet read, pin or freeze an
+ *      | unmarked id. If one stays, or a dataset has been made since S, stop here: the sweep is
+ *      | still due
  *   READERS_GONE
  *      | mark the retired ids that are pinned, and then the groups of all marked ids
  *   GROUPS_MARKED
@@ -12,7 +14,7 @@
  *   SWEPT
  *      | delete the unmarked retired records; lower the garbage counter by what it was at S
  *
- * An id that is unmarked at S never comes into use again, so no later reader can pin it. Only the
+ * No later reader can find an id that was unmarked at S, so none can pin it or freeze it. Only the
  * last step records anything, so a sweep that is killed is simply done again. */
 #include "store/upkeep/sweep.h"
 
@@ -20,6 +22,7 @@
 #include "store/core/disk_reserve.h"
 #include "store/core/id_key.h"
 #include "store/core/pin.h"
+#include "store/frames/catalog/dataset.h"
 #include "store/frames/catalog/hash_index.h"
 #include "store/frames/catalog/trajectory.h"
 #include "store/frames/codec/columns.h"
@@ -41,6 +44,8 @@ struct sweep_marks {
     enum sweep_phase phase;
     uint64_t snapshot;
     uint64_t garbage; /* the counter */
+    uint32_t newest_dataset;
+    bool has_later_dataset;
     struct key_set trajectories;
     struct key_set models;
     struct key_set groups;
@@ -111,11 +116,27 @@ static enum status mark_names(struct txn *txn, struct sweep_marks *marks, struct
     TRY(store_garbage(txn, &marks->garbage, err));
     TRY(mark_models(txn, marks, err));
     TRY(mark_trajectories(txn, marks, err));
+    TRY(dataset_newest_id(txn, &marks->newest_dataset, err));
+    enum status holds = dataset_holds(txn, NULL, &marks->trajectories.keys, err);
+    if (holds != STATUS_DAMAGED)
+        TRY(holds);
+    marks->trajectories_unknown |= holds == STATUS_DAMAGED;
     TRY(key_set_sort(&marks->models, err));
     TRY(key_set_sort(&marks->trajectories, err));
     if (!marks->models_unknown)
         TRY(find_unmarked(txn, TABLE_MODEL_DETAILS, &marks->models, &marks->dead_models, err));
+    if (holds == STATUS_DAMAGED)
+        return STATUS_OK;
     return find_unmarked(txn, TABLE_RETIRED, &marks->trajectories, &marks->retired, err);
+}
+
+static enum status look_for_later_dataset(struct txn *txn, struct sweep_marks *marks,
+                                          struct error *err)
+{
+    uint32_t newest;
+    TRY(dataset_newest_id(txn, &newest, err));
+    marks->has_later_dataset = newest != marks->newest_dataset;
+    return STATUS_OK;
 }
 
 /* Moves the ids that are pinned from the retired ones to the marked. */
@@ -293,6 +314,9 @@ static enum status sweep(const struct store *store, struct sweep_marks *marks, s
         TRY(disk_reserve_write(store, store->catalog, discard_model, dead_models->data + at, err));
     if (!old_readers_have_left(store->catalog, marks->snapshot))
         return STATUS_OK;
+    TRY(mark_in_snapshot(store, look_for_later_dataset, marks, err));
+    if (marks->has_later_dataset)
+        return STATUS_OK;
     advance(marks, READERS_GONE);
 
     TRY(mark_pinned(store, marks, err));
@@ -311,16 +335,21 @@ static enum status sweep(const struct store *store, struct sweep_marks *marks, s
 /* A pin ends without a write, so the garbage counter cannot show that. */
 static bool has_unused_retired(const struct store *store, struct txn *txn)
 {
-    struct db_cursor cursor = {.txn = txn, .table = TABLE_RETIRED, .unchecked = true};
+    struct key_set held = {KEY_ID_BYTES}, unheld = {KEY_ID_BYTES};
     struct error ignored;
+    uint64_t retired = 0;
     bool found = false;
-    int pins;
-    if (pins_open(store, &pins, &ignored) != STATUS_OK)
-        return false;
-    while (!found && db_cursor_next(&cursor))
-        found = cursor.key.size == KEY_ID_BYTES && !pins_have(pins, id_in_key(cursor.key.data));
-    db_cursor_finish(&cursor, STATUS_OK, &ignored);
+    int pins = -1;
+    if (table_count(txn, TABLE_RETIRED, &retired, &ignored) == STATUS_OK && retired &&
+        dataset_holds(txn, NULL, &held.keys, &ignored) == STATUS_OK &&
+        key_set_sort(&held, &ignored) == STATUS_OK &&
+        find_unmarked(txn, TABLE_RETIRED, &held, &unheld, &ignored) == STATUS_OK &&
+        pins_open(store, &pins, &ignored) == STATUS_OK)
+        for (size_t at = 0; !found && at < unheld.keys.size; at += KEY_ID_BYTES)
+            found = !pins_have(pins, id_in_key(unheld.keys.data + at));
     file_close(&pins);
+    bytes_close(&held.keys);
+    bytes_close(&unheld.keys);
     return found;
 }
 

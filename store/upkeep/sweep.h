@@ -1,5 +1,6 @@
-/* Frees what no name points to: the records and groups of deleted and replaced trajectories, and
- * of jobs that failed. The store's files do not shrink, but later ingests use the room. */
+/* Frees what no name points to and no dataset holds: the records and groups of deleted and replaced
+ * trajectories, and of jobs that failed. The store's files do not shrink, but later ingests use the
+ * room. */
 #pragma once
 
 #include "store/core/store.h"

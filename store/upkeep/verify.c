@@ -20,6 +20,7 @@ struct verify_results {
     uint64_t records;
     uint64_t groups;
     uint64_t trajectories;
+    uint64_t datasets;
     uint64_t models;
     uint64_t caches;
     uint64_t names_begun; /* of the list being checked */
@@ -156,11 +157,27 @@ static enum status check_model(struct verifier *verifier, struct txn *txn, struc
     return status == STATUS_NOT_FOUND ? STATUS_OK : status;
 }
 
+static enum status check_dataset(struct verifier *verifier, struct txn *txn, struct view name,
+                                 struct error *err)
+{
+    verifier->results->datasets++;
+    return entry_check_dataset(&verifier->store, txn, name, err);
+}
+
+/* The tables whose keys are names. */
+static const struct {
+    const char *kind;
+    enum status (*check)(struct verifier *, struct txn *, struct view name, struct error *);
+} NAMED[] = {
+    [TABLE_MODELS] = {"model", check_model},
+    [TABLE_TRAJECTORIES] = {"trajectory", check_trajectory},
+    [TABLE_DATASETS] = {"dataset", check_dataset},
+};
+
 /* Passes over the names that an earlier child began. */
 static enum status check_names(struct verifier *verifier, unsigned table, struct error *err)
 {
     struct verify_results *results = verifier->results;
-    bool of_models = table == TABLE_MODELS;
     struct txn txn;
     TRY(txn_read(verifier->store.catalog, &txn, err));
     struct db_cursor cursor = {.txn = &txn, .table = table, .unchecked = true};
@@ -168,11 +185,9 @@ static enum status check_names(struct verifier *verifier, unsigned table, struct
         if (index < results->names_begun)
             continue;
         results->names_begun++;
-        NOW_READING(verifier, "%s \"%.*s\"", of_models ? "model" : "trajectory",
-                    (int)cursor.key.size, cursor.key.data);
-        enum status checked = of_models ? check_model(verifier, &txn, cursor.key, err)
-                                        : check_trajectory(verifier, &txn, cursor.key, err);
-        if (checked != STATUS_OK)
+        NOW_READING(verifier, "%s \"%.*s\"", NAMED[table].kind, (int)cursor.key.size,
+                    cursor.key.data);
+        if (NAMED[table].check(verifier, &txn, cursor.key, err) != STATUS_OK)
             report(verifier, err->message);
     }
     NOW_READING(verifier, "catalog.mdb, table %s", CATALOG_NAMES[table]);
@@ -276,16 +291,17 @@ static enum status run_all(struct verifier *verifier, struct error *err)
         TRY(run_apart(verifier, check_shard, shard, &crashed, err));
     TRY(run_list(verifier, check_names, TABLE_MODELS, err));
     TRY(run_list(verifier, check_names, TABLE_TRAJECTORIES, err));
+    TRY(run_list(verifier, check_names, TABLE_DATASETS, err));
     TRY(run_list(verifier, check_caches, 0, err));
     fprintf(verifier->out,
-            "checked %" PRIu64 " models, %" PRIu64 " trajectories, %" PRIu64 " caches, %" PRIu64
-            " groups and %" PRIu64 " records: %" PRIu64 " faults\n",
-            results->models, results->trajectories, results->caches, results->groups,
-            results->records, results->faults);
+            "checked %" PRIu64 " models, %" PRIu64 " trajectories, %" PRIu64 " datasets, %" PRIu64
+            " caches, %" PRIu64 " groups and %" PRIu64 " records: %" PRIu64 " faults\n",
+            results->models, results->trajectories, results->datasets, results->caches,
+            results->groups, results->records, results->faults);
     if (results->faults)
         return error_set(err, STATUS_DAMAGED,
                          "the store is damaged; ingest the files named above again and delete "
-                         "any such cache or job, or restore a backup");
+                         "any such dataset, cache or job, or restore a backup");
     return STATUS_OK;
 }
 

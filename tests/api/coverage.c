@@ -8,9 +8,9 @@ static const struct {
     const char *prefix;
     enum area area;
 } AREAS[] = {
-    {"/v1/models", AREA_MODELS}, {"/hub/", AREA_HUB},         {"/v1/trajectories", AREA_FRAMES},
-    {"/v1/frames", AREA_FRAMES}, {"/v1/caches", AREA_CACHES}, {"/v1/ingest", AREA_INGEST},
-    {"/v1/jobs", AREA_INGEST},
+    {"/v1/models", AREA_MODELS}, {"/hub/", AREA_HUB},           {"/v1/trajectories", AREA_FRAMES},
+    {"/v1/frames", AREA_FRAMES}, {"/v1/caches", AREA_CACHES},   {"/v1/ingest", AREA_INGEST},
+    {"/v1/jobs", AREA_INGEST},   {"/v1/datasets", AREA_FRAMES},
 };
 
 static enum area area_of(const char *path)

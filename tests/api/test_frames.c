@@ -192,6 +192,24 @@ static void a_bad_request_says_what_to_change(void **state)
     assert_refused(refusals);
 }
 
+static void a_dataset_is_made_read_and_deleted(void **state)
+{
+    const char *url = "/v1/datasets/paper/v1";
+    const char *body = "{'where': ['trajectory=runs/*', 'frame<3'], 'sort': '-frame'}";
+    struct reply made = request("PUT", url, .json = body);
+    assert_reply(made, 201, "{'name': 'paper/v1', 'frames': 3, 'atoms': 9, 'selection': %s}", body);
+    assert_string_equal(header(made, "Location"), url);
+    assert_reply(get("%s", url), 200, "{'digest': '%s'}", string_at(made.json, "digest"));
+    assert_json(list_all("/v1/datasets", "url"), "['%s']", url);
+    assert_json(list_all(text_of("%s/frames?limit=2", url), "frame"), "[2, 1, 0]");
+    assert_is_frame(get("%s/frames/0", url), LONG_FIRST + 2);
+    assert_is_batch(request("POST", "/v1/frames/batch",
+                            .json = "{'dataset': 'paper/v1', 'frames': [-1, 0, 0]}"),
+                    (int[]){LONG_FIRST, LONG_FIRST + 2, LONG_FIRST + 2});
+    assert_code(request("DELETE", url), 204);
+    assert_problem(get("%s", url), 404, "no dataset is named");
+}
+
 static void delete_leaves_the_file_and_other_copies(void **state)
 {
     struct view text = con_file(TWIN_FIRST, 200);
@@ -238,6 +256,7 @@ int main(void)
         cmocka_unit_test(a_batch_keeps_its_order_and_its_repeats),
         cmocka_unit_test(a_read_has_a_head_and_a_version),
         cmocka_unit_test(a_bad_request_says_what_to_change),
+        cmocka_unit_test(a_dataset_is_made_read_and_deleted),
         cmocka_unit_test(delete_leaves_the_file_and_other_copies),
         cmocka_unit_test(deleting_the_last_trajectory_empties_the_list),
         cmocka_unit_test(every_route_was_reached),

@@ -3,6 +3,8 @@
 import re
 import subprocess
 
+import lmdb
+
 from tests.support.server import BIN, clean_environment
 
 
@@ -30,3 +32,14 @@ def count_groups(store, **options):
 
 def shard_bytes(store):
     return sum(path.stat().st_size for path in store.glob("shard-*.mdb"))
+
+
+def flip(store, file, table, index):
+    """Flips a bit in the middle of one value, by LMDB's own Python binding."""
+    with lmdb.open(str(store / file), subdir=False, max_dbs=32, map_size=1 << 30) as env:
+        handle = env.open_db(table.encode(), create=False)
+        with env.begin(handle, write=True) as txn:
+            key, value = list(txn.cursor())[index]
+            damaged = bytearray(value)
+            damaged[len(value) // 2] ^= 4
+            txn.put(key, bytes(damaged))

@@ -204,18 +204,25 @@ enum status frame_reader_write(struct frame_reader *reader, struct frame_place p
     return frame_blame(trajectory, place.frame, status, err);
 }
 
+enum status frame_index_resolve(int64_t index, struct view name, uint64_t frames,
+                                uint64_t *from_start, struct error *err)
+{
+    *from_start = (uint64_t)index + (index < 0 ? frames : 0);
+    if (*from_start < frames)
+        return STATUS_OK;
+    return error_set(err, STATUS_NOT_FOUND,
+                     "\"%.*s\" has no such frame; give an index from 0 to %" PRIu64
+                     ", or from -%" PRIu64 " to -1",
+                     VIEW_ARGS(name), frames - 1, frames);
+}
+
 enum status frame_find_index(struct txn *catalog, int64_t index, struct frame_address *address,
                              struct error *err)
 {
     const struct trajectory *trajectory = &address->trajectory;
     struct group_ref ref;
     struct column_group group;
-    address->index = (uint64_t)index + (index < 0 ? trajectory->frames : 0);
-    if (address->index >= trajectory->frames)
-        return error_set(err, STATUS_NOT_FOUND,
-                         "\"%.*s\" has no such frame; give an index from 0 to %" PRIu64
-                         ", or from -%" PRIu64 " to -1",
-                         VIEW_ARGS(trajectory->name), trajectory->frames - 1, trajectory->frames);
+    TRY(frame_index_resolve(index, trajectory->name, trajectory->frames, &address->index, err));
     TRY(trajectory_group_of_frame(catalog, trajectory, address->index, &ref, err));
     TRY(column_group_read(catalog, trajectory->id, trajectory->name, ref.first_frame, &group, err));
     address->hash = columns_hash(&group.columns, address->index - group.first_frame);

@@ -63,6 +63,11 @@ enum status column_group_read(struct txn *catalog, uint32_t id, struct view name
 enum status frame_blame(const struct trajectory *trajectory, uint64_t index, enum status status,
                         struct error *err);
 
+/* Counts an index from the start, in the trajectory or dataset `name` that has `frames`. A negative
+ * one counts from the end, and one out of range is STATUS_NOT_FOUND. */
+enum status frame_index_resolve(int64_t index, struct view name, uint64_t frames,
+                                uint64_t *from_start, struct error *err);
+
 /* A frame's place and its hash, which the catalog alone can give. */
 struct frame_address {
     struct trajectory trajectory;
@@ -70,8 +75,7 @@ struct frame_address {
     struct hash hash;
 };
 
-/* Fills in the rest, given the trajectory. A negative index counts from the end, and one out of
- * range is STATUS_NOT_FOUND. */
+/* Fills in the rest, given the trajectory. The index is as for frame_index_resolve(). */
 enum status frame_find_index(struct txn *catalog, int64_t index, struct frame_address *address,
                              struct error *err);
 

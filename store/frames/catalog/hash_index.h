@@ -25,6 +25,7 @@ void hash_index_writer_close(struct hash_index_writer *writer);
 struct frame_place {
     uint32_t id; /* of the trajectory */
     uint64_t frame;
+    uint64_t index; /* in the dataset that it was found through, if any */
 };
 
 /* Finds the first entry for `hash` after `place`, in order of ingest; start from a zeroed place.

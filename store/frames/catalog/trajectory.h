@@ -31,7 +31,7 @@ enum status trajectory_find_id(struct txn *txn, uint32_t id, struct trajectory *
 enum status trajectory_name_of(struct txn *txn, uint32_t id, struct view *name, struct error *err);
 
 /* The same, or else the trajectory as it was when its name left the id. Use it for an id that is
- * kept from sweeps, as by a pin. */
+ * kept from sweeps, by a pin or a dataset. */
 enum status trajectory_find_kept(struct txn *txn, uint32_t id, struct trajectory *trajectory,
                                  struct error *err);
 

@@ -66,6 +66,7 @@ struct column_group {
     struct view trajectory;
     uint64_t first_frame;
     struct columns columns;
+    const uint32_t *indexes; /* in a walk over a dataset, each frame's index there; or else NULL */
 };
 
 struct hash columns_hash(const struct columns *columns, size_t frame);

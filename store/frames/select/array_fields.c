@@ -79,7 +79,7 @@ static enum status refuse_unknown(struct key_catalog *key_catalog, struct txn *c
         return status == STATUS_OK ? refuse_text(name, err) : status;
     for (size_t i = 0; i < COUNT_OF(STANDARD); i++)
         names[i] = STANDARD[i].name;
-    return key_catalog_refuse(catalog, name, kinds, names, COUNT_OF(names), err);
+    return key_catalog_refuse(key_catalog, catalog, name, kinds, names, COUNT_OF(names), err);
 }
 
 /* A per-atom array or a metadata key. It has the shape of some stored frame's, so that it is the

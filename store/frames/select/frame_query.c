@@ -19,6 +19,8 @@ static enum status parse_slice(struct frame_query *query, struct view text, stru
     if (!slice_parse_index(text, &index))
         return slice_parse(text, &query->slice, err);
     int64_t frames = query->trajectory ? (int64_t)query->trajectory->frames : 0;
+    if (query->dataset)
+        frames = (int64_t)query->dataset->frames;
     if (index < 0)
         index += frames;
     if (index < 0 || index >= frames)
@@ -160,6 +162,19 @@ void frame_query_begin(struct frame_query *query, const struct trajectory *traje
         query->identity = hash_of(trajectory->name);
 }
 
+void frame_query_begin_dataset(struct frame_query *query, const struct dataset *dataset)
+{
+    frame_query_begin(query, NULL);
+    query->dataset = dataset;
+    query->identity = hash_join(hash_of(view_of("dataset")), hash_of(dataset->name));
+}
+
+bool frame_query_reads_columns(const struct frame_query *query)
+{
+    return query->where.first || query->has_only || query->unique != UNIQUE_NONE ||
+           query->has_split || query->ordering == ORDER_BY_KEY;
+}
+
 /* A sum, since a client may send the parameters in another order. */
 static void add_to_identity(struct hash *identity, const char *name, struct view value)
 {
@@ -194,6 +209,8 @@ static unsigned kinds_for(const struct where_term *term)
 enum status frame_query_check(const struct frame_query *query, struct key_catalog *key_catalog,
                               struct txn *catalog, struct error *err)
 {
+    struct key_catalog within = key_catalog_within(key_catalog, query->dataset);
+    key_catalog = &within;
     if (query->split_key.spelling.data && !query->has_split)
         return error_set(err, STATUS_BAD_REQUEST, "split_by needs a split, such as split=0:0.9");
     for (const struct where_term *term = query->where.first; term; term = term->next)

@@ -26,16 +26,24 @@ struct frame_query {
     struct frame_key sort_key;
     bool descending;
     uint64_t seed;
-    struct cancel_check cancel; /* if it is set, scans ask it */
+    const struct dataset *dataset; /* the only one to look in, or NULL */
+    struct cancel_check cancel;    /* if it is set, scans ask it */
 };
 
 /* Selects every frame of the store or, if it is given, of one trajectory, which it borrows. */
 void frame_query_begin(struct frame_query *query, const struct trajectory *trajectory);
 
+/* Selects every frame of a dataset, which it borrows. The dataset then stands where one trajectory
+ * would: `slice`, `part`, `shuffle` and the default order go by the indexes in it. */
+void frame_query_begin_dataset(struct frame_query *query, const struct dataset *dataset);
+
 /* Applies one parameter, and passes over a name that is no step of a selection. Only `where` may
  * be given twice. */
 enum status frame_query_set(struct frame_query *query, const char *name, struct view value,
                             struct arena *arena, struct error *err);
+
+/* Whether it has a step that goes by the frames' columns, and not by their places alone. */
+bool frame_query_reads_columns(const struct frame_query *query);
 
 /* After the last parameter: checks that they fit together, and that their keys exist. */
 enum status frame_query_check(const struct frame_query *query, struct key_catalog *key_catalog,

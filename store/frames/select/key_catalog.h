@@ -1,15 +1,27 @@
 /* Which metadata keys and per-atom arrays the stored frames have. */
 #pragma once
 
+#include "store/frames/catalog/dataset.h"
 #include "store/frames/catalog/trajectory.h"
 #include "store/frames/select/frame_key.h"
 
 /* Remembers, for a few names, a trajectory that has them, so that each page need not search for
  * one again. Any thread may use it. */
-struct key_catalog;
+struct key_catalog {
+    struct key_memory *memory;
+    const struct dataset *dataset;
+};
 
 enum status key_catalog_open(struct key_catalog **key_catalog, struct error *err);
 void key_catalog_close(struct key_catalog *key_catalog);
+
+/* A view of it whose stored frames are those of the trajectories that a dataset holds, so that its
+ * answers do not depend on the rest of the store. With NULL, they are the store's. */
+static inline struct key_catalog key_catalog_within(const struct key_catalog *key_catalog,
+                                                    const struct dataset *dataset)
+{
+    return (struct key_catalog){key_catalog->memory, dataset};
+}
 
 /* Sets of column kinds. */
 enum {
@@ -31,8 +43,9 @@ enum status key_catalog_find(struct key_catalog *key_catalog, struct txn *catalo
 
 /* Fails with STATUS_BAD_REQUEST, and lists the names near an unknown one: those of keys, of stored
  * columns of these kinds, and `others`. */
-enum status key_catalog_refuse(struct txn *catalog, struct view name, unsigned kinds,
-                               const char *const *others, size_t other_count, struct error *err);
+enum status key_catalog_refuse(const struct key_catalog *key_catalog, struct txn *catalog,
+                               struct view name, unsigned kinds, const char *const *others,
+                               size_t other_count, struct error *err);
 
 /* STATUS_BAD_REQUEST for a metadata key that no stored frame has with one of these kinds. */
 enum status key_catalog_check(struct key_catalog *key_catalog, struct txn *catalog,

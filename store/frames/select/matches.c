@@ -6,6 +6,7 @@
 
 #include "store/frames/catalog/frame_reader.h"
 #include "store/frames/select/distinct.h"
+#include "store/frames/select/place_walk.h"
 
 #include <stdlib.h>
 
@@ -36,6 +37,14 @@ static int compare_ids(const void *left, const void *right)
 enum status trajectory_set_read(struct txn *catalog, const struct frame_query *query,
                                 uint32_t highest_id, struct trajectory_set *set, struct error *err)
 {
+    if (query->dataset) {
+        const struct dataset *dataset = query->dataset;
+        struct trajectory_set_member member = {
+            .id = dataset->id, .frames = dataset->frames, .name = dataset->name};
+        set->count = set->published = 1;
+        bytes_put(&set->members, &member, sizeof member);
+        return bytes_status(&set->members, err);
+    }
     if (query->trajectory) {
         add_member(set, query, highest_id, query->trajectory);
         return bytes_status(&set->members, err);
@@ -178,11 +187,94 @@ static enum status scan_member(struct match_state *state, struct txn *catalog,
     return STATUS_OK;
 }
 
+struct dataset_scan {
+    struct match_state *state;
+    const struct trajectory_set_member *member;
+};
+
+static enum status scan_visited(void *context, const struct trajectory *trajectory,
+                                const struct column_group *group, uint64_t mask, struct error *err)
+{
+    (void)trajectory;
+    const struct dataset_scan *scan = context;
+    return scan_group(scan->state, scan->member, group, mask, err);
+}
+
+/* `chosen` has a bit for each index of the dataset, or is NULL for all. */
+static enum status scan_dataset(struct match_state *state, struct txn *catalog,
+                                const struct trajectory_set_member *member, const uint8_t *chosen,
+                                struct error *err)
+{
+    const struct frame_query *query = state->scan->query;
+    struct frame_span span = span_of(query->slice, query->dataset->frames);
+    struct dataset_reader list = dataset_reader_of(catalog, query->dataset);
+    struct frame_place place;
+    struct place_walk walk;
+    enum status status =
+        place_walk_open(&walk, catalog, (span.end - span.low) / span.step + 1, err);
+    for (uint64_t index = span.low; status == STATUS_OK && index < span.end; index += span.step) {
+        if (chosen && !(chosen[index / 8] >> index % 8 & 1))
+            continue;
+        if ((status = dataset_place(&list, index, &place, err)) == STATUS_OK)
+            place_walk_add(&walk, place);
+    }
+    if (status == STATUS_OK)
+        status = place_walk_run(&walk, query->cancel, scan_visited,
+                                &(struct dataset_scan){state, member}, err);
+    place_walk_close(&walk);
+    return status;
+}
+
+static enum status choose_matches(void *state, const struct trajectory_set_member *member,
+                                  const struct column_group *group, uint64_t mask,
+                                  struct error *err)
+{
+    (void)member, (void)err;
+    uint8_t *chosen = state;
+    for (; mask; mask &= mask - 1) {
+        uint32_t index = group->indexes[__builtin_ctzll(mask)];
+        chosen[index / 8] |= (uint8_t)(1U << index % 8);
+    }
+    return STATUS_OK;
+}
+
+/* A dataset's parts are counted in its own order, which is not the order of a scan. So one scan
+ * finds the matches of all parts, and a second gives those of this one. */
+static enum status scan_part_of_dataset(struct match_scan *scan, struct txn *catalog,
+                                        const struct trajectory_set *set, struct error *err)
+{
+    const struct frame_query *query = scan->query;
+    size_t bytes = query->dataset->frames / 8 + 1;
+    uint8_t *chosen = calloc(bytes, 1);
+    if (!chosen)
+        return error_no_memory(err);
+    struct frame_query whole = *query, plain;
+    whole.parts = 1;
+    struct match_scan first = {&whole, scan->unique_bytes, choose_matches, chosen};
+    enum status status = match_scan_run(&first, catalog, set, err);
+    uint64_t turn = 0;
+    for (size_t i = 0; i < bytes; i++)
+        chosen[i] = (uint8_t)keep_part(query, &turn, chosen[i]);
+
+    frame_query_begin_dataset(&plain, query->dataset);
+    plain.cancel = query->cancel;
+    struct match_scan second = {&plain, 0, scan->take, scan->state};
+    if (status == STATUS_OK)
+        status = scan_dataset(&(struct match_state){&second}, catalog, trajectory_set_at(set, 0),
+                              chosen, err);
+    scan->total = second.total;
+    scan->fingerprint = second.fingerprint;
+    free(chosen);
+    return status;
+}
+
 enum status match_scan_run(struct match_scan *scan, struct txn *catalog,
                            const struct trajectory_set *set, struct error *err)
 {
     struct match_state state = {scan};
     enum status status = STATUS_OK;
+    if (scan->query->dataset && scan->query->parts > 1)
+        return scan_part_of_dataset(scan, catalog, set, err);
     if (scan->query->unique != UNIQUE_NONE) {
         uint64_t frames = 0;
         for (size_t i = 0; i < set->count; i++)
@@ -191,7 +283,9 @@ enum status match_scan_run(struct match_scan *scan, struct txn *catalog,
                                scan->unique_bytes, err);
     }
     for (size_t i = 0; status == STATUS_OK && i < set->count; i++)
-        status = scan_member(&state, catalog, trajectory_set_at(set, i), err);
+        status = scan->query->dataset
+                     ? scan_dataset(&state, catalog, trajectory_set_at(set, i), NULL, err)
+                     : scan_member(&state, catalog, trajectory_set_at(set, i), err);
     distinct_close(&state.seen);
     return status;
 }

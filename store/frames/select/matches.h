@@ -10,7 +10,9 @@ struct trajectory_set_member {
     struct view name;
 };
 
-/* The trajectories to look in, in order of ingest. It views the catalog. A zeroed one is empty. */
+/* The trajectories to look in, in order of ingest. It views the catalog. A zeroed one is empty.
+ * For a dataset it has one member, which is the dataset; each group then names its own trajectory.
+ */
 struct trajectory_set {
     struct bytes members;
     uint32_t count;

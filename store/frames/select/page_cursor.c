@@ -7,6 +7,10 @@ enum status selection_scope_of(struct txn *catalog, const struct frame_query *qu
                                struct selection_scope *scope, struct error *err)
 {
     uint64_t count;
+    if (query->dataset) {
+        *scope = (struct selection_scope){query->dataset->id, 1};
+        return STATUS_OK;
+    }
     if (query->trajectory) {
         *scope = (struct selection_scope){query->trajectory->id, 1};
         return STATUS_OK;
@@ -54,6 +58,11 @@ enum status page_cursor_decode(struct view encoded, const struct frame_query *qu
     cursor->name_size = name.size;
     memcpy(cursor->text, text.data, text.size);
     memcpy(cursor->name, name.data, name.size);
+    if (query->dataset && query->dataset->id != cursor->scope.highest_id)
+        return error_set(err, STATUS_CONFLICT,
+                         "\"%.*s\" has been deleted and made again since the first page; start "
+                         "again without the cursor",
+                         VIEW_ARGS(query->dataset->name));
     if (query->trajectory && query->trajectory->id != cursor->scope.highest_id)
         return error_set(err, STATUS_CONFLICT,
                          "\"%.*s\" has been replaced since the first page; start again without "

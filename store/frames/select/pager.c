@@ -44,6 +44,31 @@ static struct window_limits limits_of(const struct pager *pager, const struct fr
     };
 }
 
+/* Such a selection needs no window: its frames are a range of the dataset's own list. */
+static bool is_range_of_dataset(const struct frame_query *query)
+{
+    return query->dataset && !frame_query_reads_columns(query) &&
+           query->ordering == ORDER_BY_NAME && query->slice.step > 0;
+}
+
+/* Gives indexes in the dataset, as a window would. */
+static void take_range(const struct frame_query *query, struct page_cursor *cursor,
+                       struct wanted_frames wanted)
+{
+    struct sliced range = slice_apply(query->slice, query->dataset->frames);
+    uint64_t total =
+        query->part < range.count ? (range.count - query->part - 1) / query->parts + 1 : 0;
+    uint64_t left = cursor->position < total ? total - cursor->position : 0;
+    cursor->is_counted = true;
+    cursor->total = total;
+    cursor->position += wanted.skip < left ? wanted.skip : left;
+    for (; wanted.count && cursor->position < total; wanted.count--) {
+        uint64_t in_range = query->part + cursor->position++ * query->parts;
+        struct frame_place place = {.frame = range.first + in_range * (uint64_t)range.step};
+        bytes_put(wanted.places, &place, sizeof place);
+    }
+}
+
 enum status pager_count(const struct pager *pager, struct txn *catalog,
                         const struct frame_query *query, struct page_cursor *cursor,
                         struct error *err)
@@ -51,6 +76,8 @@ enum status pager_count(const struct pager *pager, struct txn *catalog,
     struct sorted_window window;
     struct window_limits limits = limits_of(pager, query);
     struct window_claim claim = {query->identity, limits.unique_bytes};
+    if (is_range_of_dataset(query))
+        take_range(query, cursor, (struct wanted_frames){0});
     if (cursor->is_counted ||
         window_cache_take(pager->windows, query->identity, cursor, &(struct wanted_frames){0}))
         return STATUS_OK;
@@ -136,9 +163,9 @@ static enum status drop_departed(struct txn *catalog, struct wanted_frames *want
     return STATUS_OK;
 }
 
-enum status pager_take(const struct pager *pager, struct txn *catalog,
-                       const struct frame_query *query, struct page_cursor *cursor,
-                       struct wanted_frames wanted, struct error *err)
+static enum status take_from_windows(const struct pager *pager, struct txn *catalog,
+                                     const struct frame_query *query, struct page_cursor *cursor,
+                                     struct wanted_frames wanted, struct error *err)
 {
     struct selection_scope now;
     TRY(selection_scope_of(catalog, query, &now, err));
@@ -154,4 +181,30 @@ enum status pager_take(const struct pager *pager, struct txn *catalog,
             TRY(drop_departed(catalog, &wanted, start, err));
     }
     return STATUS_OK;
+}
+
+static enum status take_from_dataset(const struct pager *pager, struct txn *catalog,
+                                     const struct frame_query *query, struct page_cursor *cursor,
+                                     struct wanted_frames wanted, struct error *err)
+{
+    struct bytes *places = wanted.places;
+    struct dataset_reader list = dataset_reader_of(catalog, query->dataset);
+    size_t start = places->size;
+    if (is_range_of_dataset(query))
+        take_range(query, cursor, wanted);
+    else
+        TRY(take_from_windows(pager, catalog, query, cursor, wanted, err));
+    for (size_t at = start; at < places->size; at += sizeof(struct frame_place)) {
+        struct frame_place *place = (struct frame_place *)(places->data + at);
+        TRY(dataset_place(&list, place->frame, place, err));
+    }
+    return bytes_status(places, err);
+}
+
+enum status pager_take(const struct pager *pager, struct txn *catalog,
+                       const struct frame_query *query, struct page_cursor *cursor,
+                       struct wanted_frames wanted, struct error *err)
+{
+    return query->dataset ? take_from_dataset(pager, catalog, query, cursor, wanted, err)
+                          : take_from_windows(pager, catalog, query, cursor, wanted, err);
 }

@@ -81,7 +81,7 @@ static enum status gather(void *state, const struct trajectory_set_member *membe
         frame_key_load(&query->sort_key, group, &values);
     for (; mask; mask &= mask - 1) {
         size_t at = __builtin_ctzll(mask);
-        uint64_t frame = group->first_frame + at;
+        uint64_t frame = group->indexes ? group->indexes[at] : group->first_frame + at;
         struct sort_position match = {.rank = member->rank, .frame = (int64_t)frame};
         if (query->ordering == ORDER_BY_KEY)
             match.value = sort_value(query, group, &values, at, buffer);

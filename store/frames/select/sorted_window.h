@@ -4,7 +4,8 @@
 #include "store/frames/catalog/hash_index.h"
 #include "store/frames/select/page_cursor.h"
 
-/* It owns its memory and views nothing, so it outlasts the snapshot that it was made from. */
+/* It owns its memory and views nothing, so it outlasts the snapshot that it was made from. For a
+ * dataset, a place's `frame` is an index in that. */
 struct sorted_window {
     struct hash identity; /* of its query */
     struct selection_scope scope;

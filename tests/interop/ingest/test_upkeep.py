@@ -11,7 +11,7 @@ import pytest
 from tests.support.con import con_text
 from tests.support.ingest import fill, names, tiny_model
 from tests.support.server import BIN, wait_until
-from tests.support.store import assert_verifies, count_groups, shard_bytes, slabd
+from tests.support.store import assert_verifies, count_groups, flip, shard_bytes, slabd
 
 TEXTS = {"a": con_text(frames=150, atoms=30, seed=1), "b": con_text(frames=70, seed=2)}
 FILES = {f"{name}.con": text for name, text in TEXTS.items()} | {"m.safetensors": tiny_model()}
@@ -53,17 +53,6 @@ def test_a_sweep_keeps_shared_groups_and_those_of_a_download(serve, data):
     server.upload("other", TEXTS["b"])
     wait_until(lambda: count_groups(server.store) == 3, "the sweep")
     assert server.read("/v1/trajectories/start/file") == con_text(frames=64, atoms=150)
-
-
-def flip(store, file, table, index):
-    """Flips a bit in the middle of one value, by LMDB's own Python binding."""
-    with lmdb.open(str(store / file), subdir=False, max_dbs=32, map_size=1 << 30) as env:
-        handle = env.open_db(table.encode(), create=False)
-        with env.begin(handle, write=True) as txn:
-            key, value = list(txn.cursor())[index]
-            damaged = bytearray(value)
-            damaged[len(value) // 2] ^= 4
-            txn.put(key, bytes(damaged))
 
 
 @pytest.fixture

@@ -39,6 +39,9 @@ def demo(tmp_path_factory):
     with Server(folder / "data", folder / "store") as server:
         assert server.request("PUT", "/v1/caches/features", {"config": "a"}).status == 201
         assert server.request("PUT", "/v1/caches/features/7", b"sample").json()["stored"]
+        freezing = SPEC["paths"]["/v1/datasets/{dataset}"]["put"]["requestBody"]["content"]
+        body = freezing["application/json"]["example"]
+        assert server.request("PUT", "/v1/datasets/paper-v1", body).status == 201
     return folder
 
 
