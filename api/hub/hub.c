@@ -127,6 +127,8 @@ static enum status answer_file(struct request *req, const struct repository *rep
         return no_entry(req, "file", err);
     if (should_pin(req, repository))
         return redirect_to_commit(req, repository, err);
+    if (found->waits_for)
+        return error_set(err, STATUS_CONFLICT, "%s", found->waits_for);
     if (!found->is_weights)
         TRY(check_companion(api_of(req)->folders, &found->file, err));
     TRY(model_file_check(&found->file, err));

@@ -8,6 +8,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum status data_folder_set_alias(struct data_folder *folder, const char *given,
+                                  struct arena *arena, struct error *err)
+{
+    char here[PATH_MAX] = "/";
+    if (given[0] != '/' && !getcwd(here, sizeof here))
+        return error_errno(err, errno, "cannot find the current folder");
+    folder->alias = path_join(arena, view_of(here), given);
+    return folder->alias ? STATUS_OK : error_no_memory(err);
+}
+
 enum status data_folder_parse(const char *argument, struct arena *arena, struct data_folder *folder,
                               struct error *err)
 {
@@ -25,13 +35,15 @@ enum status data_folder_parse(const char *argument, struct arena *arena, struct 
     folder->name = named ? arena_copy(arena, name) : "";
     folder->given = path;
     folder->path = arena_copy(arena, view_of(real));
-    return folder->name && folder->path ? STATUS_OK : error_no_memory(err);
+    return folder->name && folder->path ? data_folder_set_alias(folder, path, arena, err)
+                                        : error_no_memory(err);
 }
 
 enum status data_folders_parse(struct data_folders *folders, const char *const *arguments,
                                size_t count, struct arena *arena, struct error *err)
 {
     folders->count = count;
+    folders->are_served = true;
     folders->items = arena_array(arena, count, sizeof *folders->items);
     if (!folders->items)
         return error_no_memory(err);
@@ -81,6 +93,15 @@ bool data_folders_hide(const struct data_folders *folders, const char *path)
         if (data_folders_pass_over(folders, relative))
             return true;
     return false;
+}
+
+const char *data_folder_below(const struct data_folder *folder, const char *relative)
+{
+    size_t size = strlen(folder->name);
+    if (!size)
+        return relative;
+    return !strncmp(relative, folder->name, size) && relative[size] == '/' ? relative + size + 1
+                                                                           : NULL;
 }
 
 enum status data_folder_place(const struct data_folder *folder, const char *path,

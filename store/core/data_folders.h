@@ -7,6 +7,7 @@ struct data_folder {
     const char *name;  /* prefixes its names and relative paths; "" for none */
     const char *path;  /* absolute, without links */
     const char *given; /* the path as its user wrote it; may be NULL */
+    const char *alias; /* `given` made absolute, with its links left in; may be NULL */
 };
 
 /* Borrows everything, and does not change once set up, so any thread may use it. */
@@ -17,6 +18,7 @@ struct data_folders {
     size_t exclude_count;
     const char *store; /* never read as data, even inside a data folder; may be NULL */
     bool follow_symlinks;
+    bool are_served; /* they are a server's, and not the paths of one ingest */
 };
 
 /* A file or folder in a data folder. */
@@ -29,6 +31,13 @@ struct data_place {
 /* Reads one "[NAME=]PATH" argument, which it borrows. The path must exist. */
 enum status data_folder_parse(const char *argument, struct arena *arena, struct data_folder *folder,
                               struct error *err);
+
+/* Sets the folder's alias from the path that its user wrote. */
+enum status data_folder_set_alias(struct data_folder *folder, const char *given,
+                                  struct arena *arena, struct error *err);
+
+/* The part of a relative path that follows the folder's name, or NULL if it has another start. */
+const char *data_folder_below(const struct data_folder *folder, const char *relative);
 
 /* The place of `path`, which is absolute, lies in `folder`, and is borrowed. */
 enum status data_folder_place(const struct data_folder *folder, const char *path,

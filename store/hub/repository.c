@@ -94,6 +94,8 @@ static enum status add_model(struct repository_finder *finder, const char *root,
                              const struct model *model, const struct model_file *source,
                              struct error *err)
 {
+    const char *waits_for;
+    size_t first = finder->files.size;
     if (source->stamp.size)
         TRY(add_weights(finder, *source, source->path + strlen(root) + 1, err));
     for (uint32_t i = 0; i < model->files; i++) {
@@ -102,6 +104,12 @@ static enum status add_model(struct repository_finder *finder, const char *root,
         if (path_is_within(file.path, root))
             TRY(add_weights(finder, file, file.path + strlen(root) + 1, err));
     }
+    TRY(registry_waiting(finder->txn, model, &waits_for, err));
+    if (*waits_for && !(waits_for = arena_copy(finder->arena, view_of(waits_for))))
+        return error_no_memory(err);
+    for (size_t at = first; *waits_for && at < finder->files.size;
+         at += sizeof(struct repository_file))
+        ((struct repository_file *)(finder->files.data + at))->waits_for = waits_for;
     return STATUS_OK;
 }
 

@@ -7,4 +7,5 @@ struct repository_file {
     struct model_file file; /* `relative` is its path in the repository */
     struct stamp now;       /* differs from the file's for weights that need ingesting again */
     bool is_weights;
+    const char *waits_for; /* NULL unless its checkpoint is being written */
 };

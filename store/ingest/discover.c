@@ -17,6 +17,7 @@ struct ancestor {
     const struct ancestor *parent;
     dev_t device;
     ino_t inode;
+    const char *real; /* its path without links */
 };
 
 /* NULL if memory runs out. The task moves when the next is added. */
@@ -41,9 +42,32 @@ static enum status add_failure(struct ingest_plan *plan, const struct data_place
     return task ? ingest_plan_fail(plan, task, err, err) : error_no_memory(err);
 }
 
-/* `is_inside` says that the file is no link and lies in a folder that has been checked. */
+static uint64_t hash_place(struct view real_folder, const char *name)
+{
+    return hash_64(view_of(name), hash_64(real_folder, 0));
+}
+
+static uint64_t hash_target(const char *path)
+{
+    char real[PATH_MAX];
+    return realpath(path, real) ? hash_place(path_parent(real), path_last(real)) : 0;
+}
+
+/* A FUSE file system may give a file a new inode number at any time, so `target`, a hash of its
+ * path without links, stands in for that. */
+static void add_to_fingerprints(struct ingest_task *task, struct stamp stamp, uint64_t target)
+{
+    uint64_t parts[] = {stamp.size, stamp.modified_ns, stamp.changed_ns, target};
+    task->fingerprint = hash_64((struct view){(char *)parts, sizeof parts}, task->fingerprint);
+    task->data_fingerprint =
+        hash_64((struct view){(char *)parts, 2 * sizeof *parts}, task->data_fingerprint);
+    task->format1_fingerprint =
+        hash_64((struct view){(char *)&stamp, sizeof stamp}, task->format1_fingerprint);
+}
+
+/* `home` is the file's folder if that has been checked and the file is no link, or else NULL. */
 static enum status add_file(struct ingest_plan *plan, const struct data_place *place,
-                            bool is_inside, struct error *err)
+                            const struct ancestor *home, struct error *err)
 {
     struct ingest_task *task = add_task(plan, place, file_type_of_path(place->path));
     struct stat info;
@@ -52,12 +76,14 @@ static enum status add_file(struct ingest_plan *plan, const struct data_place *p
         return error_no_memory(err);
     enum status status = STATUS_OK;
     /* Whoever reads a trajectory opens it within bounds, so here a cheaper look is enough. */
-    if (is_inside && task->type.kind == KIND_TRAJECTORY && !lstat(place->path, &info))
+    if (home && task->type.kind == KIND_TRAJECTORY && !lstat(place->path, &info))
         task->stamp = stamp_of(&info);
     else
         status = confinement_open(ingest_plan_folders(plan), place->path, &fd, &task->stamp, err);
     if (status == STATUS_OK)
-        task->fingerprint = hash_64((struct view){(char *)&task->stamp, sizeof task->stamp}, 0);
+        add_to_fingerprints(task, task->stamp,
+                            home ? hash_place(view_of(home->real), path_last(place->path))
+                                 : hash_target(place->path));
     if (status == STATUS_OK && task->type.kind == KIND_UNKNOWN)
         status = file_type_of_content(fd, task->stamp.size, &task->type, err);
     file_close(&fd);
@@ -78,8 +104,9 @@ static enum status visit(struct ingest_plan *plan, const struct data_place *plac
     if ((type == DT_LNK || type == DT_UNKNOWN) && !stat(place->path, &info))
         is_folder = S_ISDIR(info.st_mode);
     if (!is_folder)
-        return file_type_of_path(place->path).kind ? add_file(plan, place, type == DT_REG, err)
-                                                   : STATUS_OK;
+        return file_type_of_path(place->path).kind
+                   ? add_file(plan, place, type == DT_REG ? above : NULL, err)
+                   : STATUS_OK;
     bool is_old_snapshot = view_ends_with_any_case(path_parent(place->path), "/snapshots") &&
                            hub_cache_is_stale(place->path);
     if (is_old_snapshot || !strcmp(path_last(place->path), "lost+found"))
@@ -144,7 +171,8 @@ static enum status walk(struct ingest_plan *plan, const struct data_place *folde
                      "--exclude passes it over");
         return add_failure(plan, folder, err);
     }
-    return list(plan, folder, &(struct ancestor){above, info.st_dev, info.st_ino}, visit, err);
+    return list(plan, folder, &(struct ancestor){above, info.st_dev, info.st_ino, real}, visit,
+                err);
 }
 
 static enum status list_shards(struct ingest_plan *plan, const struct data_place *index,
@@ -177,7 +205,7 @@ static enum status visit_sibling(struct ingest_plan *plan, const struct data_pla
     TRY(list_shards(plan, place, &plan->arena, &shards, &shard_count, err));
     for (size_t i = 0; i < shard_count; i++)
         if (!strcmp(shards[i], task->place.path))
-            return add_file(plan, place, false, err);
+            return add_file(plan, place, NULL, err);
     return STATUS_OK;
 }
 
@@ -188,7 +216,7 @@ static enum status add_place(struct ingest_plan *plan, const struct data_place *
     struct data_place parent;
     if (!stat(place->path, &info) && S_ISDIR(info.st_mode))
         return walk(plan, place, NULL, err);
-    TRY(add_file(plan, place, false, err));
+    TRY(add_file(plan, place, NULL, err));
     struct file_type type = file_type_of_path(place->path);
     if (type.kind != KIND_MODEL || !container_can_be_shard(type.model))
         return STATUS_OK;
@@ -231,6 +259,10 @@ static enum status note_shards(struct ingest_plan *plan, struct ingest_task *ind
     TRY(list_shards(plan, &index->place, &plan->arena, &paths, &count, err));
     if (!count)
         return guess_shards(plan, index, err);
+    index->shards = arena_array(&plan->arena, count, sizeof *index->shards);
+    if (!index->shards)
+        return error_no_memory(err);
+    index->shard_count = count;
     for (size_t i = 0; i < count; i++) {
         struct stamp stamp = {0};
         int fd;
@@ -238,8 +270,8 @@ static enum status note_shards(struct ingest_plan *plan, struct ingest_task *ind
             STATUS_OK)
             index->was_reached = false;
         file_close(&fd);
-        index->fingerprint =
-            hash_64((struct view){(char *)&stamp, sizeof stamp}, index->fingerprint);
+        index->shards[i] = (struct task_shard){paths[i], stamp};
+        add_to_fingerprints(index, stamp, stamp.inode ? hash_target(paths[i]) : 0);
         bytes_put(&plan->shard_array, &paths[i], sizeof paths[i]);
     }
     return bytes_status(&plan->shard_array, err);
@@ -303,7 +335,7 @@ enum status discover_files(struct ingest_plan *plan, struct error *err)
 {
     const struct job_spec *spec = plan->spec;
     if (*spec->upload)
-        return add_file(plan, &(struct data_place){NULL, spec->upload, ""}, false, err);
+        return add_file(plan, &(struct data_place){NULL, spec->upload, ""}, NULL, err);
     TRY(add_places(plan, err));
     return sort_and_fold_shards(plan, err);
 }

@@ -62,6 +62,39 @@ bool ingest_plan_has_shard(const struct ingest_plan *plan, const char *path)
     return count && bsearch(&path, plan->shard_array.data, count, sizeof(char *), compare_paths);
 }
 
+static int compare_lost(const void *a, const void *b)
+{
+    return strcmp(((const struct lost_file *)a)->path, ((const struct lost_file *)b)->path);
+}
+
+void ingest_plan_sort_lost(struct ingest_plan *plan)
+{
+    size_t count;
+    struct lost_file *lost = ingest_plan_lost_files(plan, &count);
+    if (count)
+        qsort(lost, count, sizeof *lost, compare_lost);
+}
+
+bool ingest_plan_lists_as_lost(const struct ingest_plan *plan, const char *path)
+{
+    size_t count;
+    const struct lost_file *lost = ingest_plan_lost_files(plan, &count);
+    return count && bsearch(&(struct lost_file){path}, lost, count, sizeof *lost, compare_lost);
+}
+
+enum status ingest_plan_note(struct ingest_plan *plan, const struct ingest_task *task,
+                             const struct source *source, const char *waits_for, struct error *err)
+{
+    struct ingest_task *copy = arena_alloc(&plan->arena, sizeof *copy);
+    struct source_note note = {copy, arena_copy(&plan->arena, view_of(source->path)),
+                               source->fingerprint, waits_for};
+    if (!copy || !note.path)
+        return error_no_memory(err);
+    *copy = *task;
+    bytes_put(&plan->note_array, &note, sizeof note);
+    return bytes_status(&plan->note_array, err);
+}
+
 bool ingest_file_is_gone(const char *path)
 {
     struct stat info;
@@ -99,6 +132,8 @@ void ingest_plan_init(struct ingest_plan *plan, const struct store *store,
 void ingest_plan_close(struct ingest_plan *plan)
 {
     bytes_close(&plan->lost_array);
+    bytes_close(&plan->note_array);
+    bytes_close(&plan->regions_array);
     bytes_close(&plan->shard_array);
     arena_close(&plan->arena);
 }

@@ -4,15 +4,30 @@
 #include "store/detect/file_type.h"
 #include "store/frames/catalog/trajectory.h"
 #include "store/ingest/job_spec.h"
-#include "store/records/job.h"
+#include "store/records/source.h"
 #include "store/tensors/registry/model_reader.h"
+
+struct task_shard {
+    const char *path;
+    struct stamp stamp; /* zeros if it cannot be opened */
+};
 
 /* One file, or an index with its shards. All that it points to is in the plan's arena. */
 struct ingest_task {
     struct data_place place; /* an upload has no folder, and "" as its relative path */
     struct file_type type;
     struct stamp stamp;
-    uint64_t fingerprint; /* a hash of its stamp, and of its shards' */
+    struct task_shard *shards; /* of an index, in byte order of their paths */
+    size_t shard_count;
+
+    /* Hashes over the file and its shards. */
+    uint64_t fingerprint;         /* of sizes, both times, and where their links lead */
+    uint64_t data_fingerprint;    /* of sizes and modification times, which a copy can keep */
+    uint64_t format1_fingerprint; /* of whole stamps, as a record of format 1 has it */
+
+    const struct source *moved_from; /* its record from before its data folder moved, or NULL */
+    const struct source *deleted;    /* it is not to show if its text is this record's; or NULL */
+    bool stays_deleted;              /* its text turned out to be that */
     const char *name;
     bool allow_partial_tail;              /* by its options, or since the job is a scan */
     const struct ingest_options *options; /* the remembered ones, updated by the spec's */
@@ -21,6 +36,7 @@ struct ingest_task {
     bool is_read;            /* false if the catalog shows it to be unchanged */
     bool was_reached;        /* its fingerprint is that of its files, and of no failure */
     bool should_retry;       /* it failed through no fault of its own, so a scan tries it again */
+    bool is_held_back;       /* it failed only since another file of an atomic job did */
     uint64_t line;
     const char *error;
     struct view warnings; /* about its content */
@@ -41,13 +57,31 @@ struct lost_file {
     const char *relative;
 };
 
+/* A change to the record of a file that need not be read. */
+struct source_note {
+    const struct ingest_task *task;
+    const char *path;      /* of the record, which is the task's unless its folder has moved */
+    uint64_t fingerprint;  /* that the record had; if it has another, an ingest came between */
+    const char *waits_for; /* NULL unless it is a checkpoint that is being written */
+};
+
+/* Raw regions whose data folder has moved, or has come back. */
+struct regions_note {
+    const char *name;
+    uint32_t id;
+    const char *waits_for; /* "" for nothing */
+};
+
 struct ingest_plan {
     struct arena arena;
     const struct store *store;
     const struct job_spec *spec;
-    struct bytes task_array;  /* struct ingest_task */
-    struct bytes lost_array;  /* struct lost_file */
-    struct bytes shard_array; /* the paths that the indexes name, sorted */
+    struct bytes task_array;    /* struct ingest_task */
+    struct bytes lost_array;    /* struct lost_file, sorted by path */
+    struct bytes note_array;    /* struct source_note */
+    struct bytes regions_array; /* struct regions_note */
+    bool wants_rescan;          /* a checkpoint will be taken if a further scan finds it the same */
+    struct bytes shard_array;   /* the paths that the indexes name, sorted */
 };
 
 static inline struct ingest_task *ingest_plan_tasks(const struct ingest_plan *plan, size_t *count)
@@ -61,6 +95,15 @@ static inline struct lost_file *ingest_plan_lost_files(const struct ingest_plan 
 {
     *count = plan->lost_array.size / sizeof(struct lost_file);
     return (struct lost_file *)plan->lost_array.data;
+}
+
+/* Whether the task's files are as they were when they were last tried. */
+static inline bool ingest_task_is_as_recorded(const struct ingest_task *task,
+                                              const struct source *source)
+{
+    return source->fingerprint && !source->waiting_fingerprint &&
+           (source->fingerprint == task->fingerprint ||
+            source->fingerprint == task->format1_fingerprint);
 }
 
 /* Starts an empty plan, which borrows `store` and `spec` and must not move. */
@@ -80,6 +123,14 @@ enum status ingest_plan_fail(struct ingest_plan *plan, struct ingest_task *task,
  * absolute path. */
 void ingest_plan_sort_shards(struct ingest_plan *plan);
 bool ingest_plan_has_shard(const struct ingest_plan *plan, const char *path);
+
+/* Call the first once all lost files are listed. The second then tells whether this is one. */
+void ingest_plan_sort_lost(struct ingest_plan *plan);
+bool ingest_plan_lists_as_lost(const struct ingest_plan *plan, const char *path);
+
+/* Adds a note about `source`, with a copy of the task that found its file. */
+enum status ingest_plan_note(struct ingest_plan *plan, const struct ingest_task *task,
+                             const struct source *source, const char *waits_for, struct error *err);
 
 /* Whether a file is known not to exist. One in a folder that cannot be read is not gone. */
 bool ingest_file_is_gone(const char *path);

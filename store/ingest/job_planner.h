@@ -4,6 +4,11 @@
 
 #include "store/ingest/ingest_plan.h"
 
-/* Changes nothing in the store, and borrows `spec`. Close the plan either way. */
+/* Writes only the plan's notes (see notes.h), and borrows `spec`. Close the plan either way. */
 enum status job_planner_build(const struct store *store, const struct job_spec *spec,
                               struct ingest_plan *plan, struct error *err);
+
+/* Whether a scan has any file to read. If it has none, this records all else that it found.
+ * `*wants_rescan` says that a checkpoint will be taken if a further scan finds it the same. */
+enum status job_planner_look(const struct store *store, const struct job_spec *spec,
+                             bool *needs_job, bool *wants_rescan, struct error *err);

@@ -16,10 +16,12 @@ void job_spec_encode(const struct job_spec *spec, struct bytes *out)
     bytes_put_varint(out, spec->job);
     put_text(out, spec->store);
     bytes_put_varint(out, folders->follow_symlinks);
+    bytes_put_varint(out, folders->are_served);
     bytes_put_varint(out, folders->count);
     for (size_t i = 0; i < folders->count; i++) {
         put_text(out, folders->items[i].name);
         put_text(out, folders->items[i].path);
+        put_text(out, folders->items[i].alias);
     }
     bytes_put_varint(out, folders->exclude_count);
     for (size_t i = 0; i < folders->exclude_count; i++)
@@ -53,10 +55,12 @@ static enum status decode_folders(struct reader *in, struct arena *arena,
                                   struct data_folders *folders, struct error *err)
 {
     folders->follow_symlinks = reader_varint(in);
+    folders->are_served = reader_varint(in);
     folders->items = take_array(in, arena, sizeof *folders->items, &folders->count);
     for (size_t i = 0; folders->items && i < folders->count; i++) {
         folders->items[i].name = reader_string(in).data;
         folders->items[i].path = reader_string(in).data;
+        folders->items[i].alias = reader_string(in).data;
     }
     const char **excludes = take_array(in, arena, sizeof *excludes, &folders->exclude_count);
     for (size_t i = 0; excludes && i < folders->exclude_count; i++)

@@ -22,6 +22,7 @@ static enum status add_path(const char *argument, struct arena *arena, struct jo
     if (!written || !realpath(written, parent))
         return error_errno(err, errno, "cannot find the folder of \"%s\"", folder->given);
     spec->folders.items[spec->folders.count++] = *folder;
+    TRY(data_folder_set_alias(folder, written, arena, err));
     folder->path = arena_copy(arena, view_of(parent));
     const char *path = path_join(arena, view_of(parent), path_last(folder->given));
     return folder->path && path ? data_folder_place(folder, path, arena, place, err)

@@ -39,13 +39,18 @@ enum status naming_check(const char *name, struct error *err)
     return STATUS_OK;
 }
 
-/* Whether the task's file is the one that was at `old_path`, in a data folder that has moved. */
-static bool has_moved_from(struct txn *txn, const struct ingest_task *task, const char *old_path)
+/* Whether the task may have a name whose entry was read from `holder`. */
+static bool may_take(const struct ingest_plan *plan, const struct ingest_task *task,
+                     const char *holder)
 {
-    struct source old;
-    struct error ignored;
-    return source_find(txn, old_path, task->place.relative, &old, &ignored) == STATUS_OK &&
-           old.size == task->stamp.size && old.modified_ns == task->stamp.modified_ns;
+    if (!strcmp(holder, task->place.path) ||
+        (task->moved_from && !strcmp(holder, task->moved_from->path)))
+        return true;
+    /* A model is nothing without its file, but a trajectory outlives it and keeps its name. Uploads
+     * and raw regions have no absolute path. */
+    return task->type.kind == KIND_MODEL && holder[0] == '/' &&
+           (ingest_plan_lists_as_lost(plan, holder) ||
+            ingest_plan_has_lost(plan, KIND_MODEL, holder));
 }
 
 static enum status try_claim(struct namer *namer, struct ingest_task *task, const char *name,
@@ -57,10 +62,7 @@ static enum status try_claim(struct namer *namer, struct ingest_task *task, cons
     if (!*name || *claim)
         return STATUS_OK;
     TRY(source_path_of_name(namer->txn, task->type.kind, name, &holder, err));
-    /* A model is nothing without its file, but a trajectory outlives it and keeps its name. */
-    *claimed = !holder || !strcmp(holder, task->place.path) ||
-               (*holder == '/' && ingest_plan_has_lost(namer->plan, task->type.kind, holder) &&
-                (task->type.kind == KIND_MODEL || has_moved_from(namer->txn, task, holder)));
+    *claimed = !holder || may_take(namer->plan, task, holder);
     if (!*claimed)
         return STATUS_OK;
     task->name = name;

@@ -8,6 +8,8 @@
 #include "store/ingest/publish.h"
 
 #include "store/core/warnings.h"
+#include "store/ingest/checkpoint.h"
+#include "store/ingest/notes.h"
 #include "store/records/content_match.h"
 #include "store/records/source.h"
 #include "store/records/upload.h"
@@ -44,49 +46,6 @@ static enum status check_unchanged(const struct store *store, const struct inges
                      "allow_partial_tail if it is still being written");
 }
 
-static enum status drop_lost_file(struct txn *txn, const struct lost_file *lost, bool prune,
-                                  struct error *err)
-{
-    struct source source;
-    struct trajectory trajectory;
-    char name[DB_MAX_KEY + 1];
-    bool has_entry;
-    enum status status = source_find(txn, lost->path, lost->relative, &source, err);
-    if (status != STATUS_OK)
-        return status == STATUS_NOT_FOUND ? STATUS_OK : status;
-    TRY(source_has_entry(txn, &source, &has_entry, err));
-    *stpncpy(name, source.name, DB_MAX_KEY) = '\0';
-    if (has_entry && source.kind == KIND_TRAJECTORY && !prune) {
-        source.fingerprint = 0;
-        TRY(source_put(txn, &source, err));
-        TRY(trajectory_find(txn, view_of(name), &trajectory, err));
-        trajectory.missing = true;
-        return trajectory_publish(txn, &trajectory, err);
-    }
-    if (has_entry)
-        TRY(source.kind == KIND_MODEL ? registry_remove(txn, name, err)
-                                      : trajectory_remove(txn, view_of(name), err));
-    return source_remove(txn, lost->path, lost->relative, err);
-}
-
-static enum status drop_lost_files(struct txn *txn, const struct ingest_plan *plan,
-                                   struct error *err)
-{
-    size_t count;
-    const struct lost_file *lost = ingest_plan_lost_files(plan, &count);
-    for (size_t i = 0; i < count; i++)
-        TRY(drop_lost_file(txn, &lost[i], plan->spec->options.prune, err));
-    return STATUS_OK;
-}
-
-enum status publish_lost_files(const struct store *store, const struct ingest_plan *plan,
-                               struct error *err)
-{
-    struct txn txn;
-    TRY(txn_write(store->catalog, &txn, err));
-    return txn_finish(&txn, drop_lost_files(&txn, plan, err), err);
-}
-
 static enum status version_of(struct hash content, const struct read_settings *reading,
                               struct hash *version, struct error *err)
 {
@@ -106,6 +65,12 @@ static enum status decide_trajectory(struct txn *txn, const struct ingest_plan *
 {
     struct trajectory held, *read = task->trajectory;
     struct hash as_held;
+    if (task->deleted && hash_equals(task->deleted->content, task->content)) {
+        task->status = FILE_UNCHANGED;
+        task->stays_deleted = true;
+        task->notice = "its entry was deleted, and stays so; ingest it to bring it back";
+        return STATUS_OK;
+    }
     TRY(version_of(task->content, &read->reading, &read->version, err));
     enum status status = trajectory_find(txn, view_of(task->name), &held, err);
     if (status != STATUS_OK)
@@ -182,9 +147,10 @@ static enum status decide_all(struct txn *txn, struct ingest_plan *plan, struct 
                          "not ingested, since the job is atomic and %s failed",
                          culprit->place.relative);
             TRY(ingest_plan_fail(plan, &tasks[i], err, err));
-            tasks[i].should_retry = true;
+            tasks[i].should_retry = tasks[i].is_held_back = true;
         }
-    return culprit && plan->spec->options.atomic ? STATUS_OK : drop_lost_files(txn, plan, err);
+    return culprit && plan->spec->options.atomic ? STATUS_OK
+                                                 : notes_drop_lost_files(txn, plan, err);
 }
 
 static enum status remember(struct txn *txn, const struct ingest_task *task, struct error *err)
@@ -201,22 +167,45 @@ static enum status remember(struct txn *txn, const struct ingest_task *task, str
         source.items = task->items;
         source.size = task->stamp.size;
         source.modified_ns = task->stamp.modified_ns;
+        source.data_fingerprint = task->data_fingerprint;
+        source.content = task->content;
         source.options = *task->options;
         source.warnings = task->warnings;
     }
     source.failed = task->status == FILE_FAILED;
-    source.fingerprint = task->fingerprint;
+    notes_describe_file(task, &source);
     return source_put(txn, &source, err);
+}
+
+/* If the new file failed, a trajectory keeps its frames and the record that it may yet continue.
+ * A model goes, since it would serve the weights of the folder that was left. */
+static enum status leave_old_folder(struct txn *txn, const struct ingest_task *task,
+                                    struct error *err)
+{
+    const struct source *old = task->moved_from;
+    bool has_entry;
+    if (task->status == FILE_FAILED) {
+        TRY(source_has_entry(txn, old, &has_entry, err));
+        if (*old->name && (!has_entry || old->kind == KIND_TRAJECTORY))
+            return STATUS_OK;
+        if (has_entry)
+            TRY(registry_remove(txn, old->name, err));
+    }
+    return source_remove(txn, old->path, old->relative, err);
 }
 
 static enum status apply(struct txn *txn, const struct ingest_task *task, struct error *err)
 {
+    if (task->stays_deleted)
+        return notes_update_source(txn, task, task->deleted->path, err);
     bool shows = task->is_read && task->status != FILE_FAILED;
     if (task->model.id)
         TRY(shows ? registry_publish(txn, task->name, &task->model, err)
                   : registry_discard(txn, &task->model, err));
     if (task->trajectory && shows)
         TRY(trajectory_publish(txn, task->trajectory, err));
+    if (task->moved_from && !task->is_held_back)
+        TRY(leave_old_folder(txn, task, err));
     if (!*task->place.relative)
         return task->model.id && shows ? uploaded_model_publish(txn, task->name, task->content, err)
                                        : STATUS_OK;
@@ -320,10 +309,16 @@ enum status publish_plan(const struct store *store, struct ingest_plan *plan, st
     struct txn txn;
     size_t count;
     struct ingest_task *tasks = ingest_plan_tasks(plan, &count);
-    for (struct ingest_task *task = tasks; task < tasks + count; task++)
-        if (task->status == FILE_INGESTED && task->trajectory &&
-            check_unchanged(store, plan, task, err) != STATUS_OK)
+    for (struct ingest_task *task = tasks; task < tasks + count; task++) {
+        if (task->status != FILE_INGESTED)
+            continue;
+        if (task->trajectory && check_unchanged(store, plan, task, err) != STATUS_OK)
             TRY(ingest_plan_fail(plan, task, err, err));
+        if (plan->spec->is_scan && checkpoint_check_unchanged(task, err) != STATUS_OK) {
+            task->should_retry = true;
+            TRY(ingest_plan_fail(plan, task, err, err));
+        }
+    }
     for (size_t step = 0; !job_has_ended(job);) {
         TRY(txn_write(store->catalog, &txn, err));
         TRY(txn_finish(&txn, commit(&txn, plan, job, &step, err), err));

@@ -9,7 +9,3 @@
  * if the job has been ended from outside. */
 enum status publish_plan(const struct store *store, struct ingest_plan *plan, struct job *job,
                          struct error *err);
-
-/* Only drops the models, and marks the trajectories, whose files are gone. This needs no job. */
-enum status publish_lost_files(const struct store *store, const struct ingest_plan *plan,
-                               struct error *err);

@@ -20,7 +20,7 @@
 #include <stdlib.h>
 
 enum { MAX_WAITING = 1024, MAX_WAITING_BYTES = 64 << 20 };
-enum { RANKS_PER_CORE = 4, IDLE_SECONDS = 30, RETRY_SECONDS = 1 };
+enum { RANKS_PER_CORE = 4, IDLE_SECONDS = 30, FURTHER_SCAN_SECONDS = 2, RETRY_SECONDS = 1 };
 
 struct queued_job {
     struct queued_job *next;
@@ -280,15 +280,17 @@ static void scan(struct queue *queue)
     struct arena arena = {0};
     struct job_spec spec;
     struct error err;
-    bool needs_job;
-    enum status status =
-        rescan_look(queue->config.store, queue->config.folders, &arena, &spec, &needs_job, &err);
+    bool needs_job, wants_rescan;
+    enum status status = rescan_look(queue->config.store, queue->config.folders, &arena, &spec,
+                                     &needs_job, &wants_rescan, &err);
     if (status != STATUS_OK)
         log_failure(queue, "cannot scan the data folders", &err);
     else if (needs_job)
         status = run_scan(queue, &spec, &err);
     arena_close(&arena);
     rescan_timer_restart(&queue->timer, status != STATUS_OK);
+    if (wants_rescan)
+        rescan_timer_add_scan(&queue->timer, FURTHER_SCAN_SECONDS);
 
     queue->has_scanned |= status == STATUS_OK;
     pthread_mutex_lock(&queue->lock);

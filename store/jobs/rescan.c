@@ -3,15 +3,14 @@
 
 #include "base/clock.h"
 #include "store/ingest/job_planner.h"
-#include "store/ingest/publish.h"
 
 enum { BACKOFF_LIMIT_SECONDS = 500 }; /* it stops doubling once it is past this */
 
 enum status rescan_look(const struct store *store, const struct data_folders *folders,
                         struct arena *arena, struct job_spec *spec, bool *needs_job,
-                        struct error *err)
+                        bool *wants_rescan, struct error *err)
 {
-    *needs_job = false;
+    *needs_job = *wants_rescan = false;
     *spec = (struct job_spec){.folders = *folders, .is_scan = true, .upload = ""};
     spec->place_count = folders->count;
     spec->places = arena_array(arena, spec->place_count, sizeof *spec->places);
@@ -21,15 +20,7 @@ enum status rescan_look(const struct store *store, const struct data_folders *fo
         const struct data_folder *folder = &folders->items[i];
         spec->places[i] = (struct data_place){folder, folder->path, folder->name};
     }
-
-    struct ingest_plan plan;
-    enum status status = job_planner_build(store, spec, &plan, err);
-    if (status == STATUS_OK && plan.task_array.size)
-        *needs_job = true;
-    else if (status == STATUS_OK && plan.lost_array.size)
-        status = publish_lost_files(store, &plan, err);
-    ingest_plan_close(&plan);
-    return status;
+    return job_planner_look(store, spec, needs_job, wants_rescan, err);
 }
 
 static time_t now_seconds(void)

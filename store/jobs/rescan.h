@@ -8,10 +8,10 @@
 
 /* Compares the data folders with the catalog. If files are new or changed it sets `*needs_job`, and
  * `spec`, which views `arena`, is the job to queue. Files that are merely gone need no job, and
- * are recorded here. */
+ * are recorded here. `*wants_rescan` says that a checkpoint waits only for a further scan. */
 enum status rescan_look(const struct store *store, const struct data_folders *folders,
                         struct arena *arena, struct job_spec *spec, bool *needs_job,
-                        struct error *err);
+                        bool *wants_rescan, struct error *err);
 
 /* In seconds. Set `period`, which is 0 for no rescans, and restart it. */
 struct rescan_timer {

@@ -19,6 +19,7 @@ static struct view key_of(struct source_key *key, const char *path, const char *
 enum status source_decode(struct view value, struct source *source, struct error *err)
 {
     struct reader in = {.rest = value};
+    *source = (struct source){.folder_name = "", .folder_alias = ""};
     source->path = reader_string(&in).data;
     source->relative = reader_string(&in).data;
     source->name = reader_string(&in).data;
@@ -30,6 +31,13 @@ enum status source_decode(struct view value, struct source *source, struct error
     source->modified_ns = reader_u64(&in);
     ingest_options_decode(&in, &source->options);
     source->warnings = reader_string(&in);
+    if (in.rest.size) {
+        source->folder_name = reader_string(&in).data;
+        source->folder_alias = reader_string(&in).data;
+        source->data_fingerprint = reader_u64(&in);
+        reader_copy(&in, &source->content, sizeof source->content);
+        source->waiting_fingerprint = reader_varint(&in);
+    }
     return reader_status(&in, "the record of an ingested file", err);
 }
 
@@ -42,21 +50,44 @@ enum status source_find(struct txn *txn, const char *path, const char *relative,
     return source_decode(value, source, err);
 }
 
+static void encode(const struct source *source, struct bytes *value)
+{
+    bytes_put_string(value, view_of(source->path));
+    bytes_put_string(value, view_of(source->relative));
+    bytes_put_string(value, view_of(source->name));
+    bytes_put_varint(value, source->kind);
+    bytes_put_u64(value, source->fingerprint);
+    bytes_put_varint(value, source->failed);
+    bytes_put_varint(value, source->items);
+    bytes_put_varint(value, source->size);
+    bytes_put_u64(value, source->modified_ns);
+    ingest_options_encode(&source->options, value);
+    bytes_put_string(value, source->warnings);
+    bytes_put_string(value, view_of(source->folder_name ? source->folder_name : ""));
+    bytes_put_string(value, view_of(source->folder_alias ? source->folder_alias : ""));
+    bytes_put_u64(value, source->data_fingerprint);
+    bytes_put_view(value, hash_view(&source->content));
+    bytes_put_varint(value, source->waiting_fingerprint);
+}
+
+struct source *source_copy(const struct source *source, struct arena *arena)
+{
+    struct bytes value = {0};
+    struct error ignored; /* what was just encoded decodes */
+    encode(source, &value);
+    struct view kept = {value.failed ? NULL : arena_copy(arena, bytes_view(&value)), value.size};
+    struct source *copy = kept.data ? arena_alloc(arena, sizeof *copy) : NULL;
+    bytes_close(&value);
+    if (copy)
+        source_decode(kept, copy, &ignored);
+    return copy;
+}
+
 enum status source_put(struct txn *txn, const struct source *source, struct error *err)
 {
     struct source_key key;
     struct bytes value = {0};
-    bytes_put_string(&value, view_of(source->path));
-    bytes_put_string(&value, view_of(source->relative));
-    bytes_put_string(&value, view_of(source->name));
-    bytes_put_varint(&value, source->kind);
-    bytes_put_u64(&value, source->fingerprint);
-    bytes_put_varint(&value, source->failed);
-    bytes_put_varint(&value, source->items);
-    bytes_put_varint(&value, source->size);
-    bytes_put_u64(&value, source->modified_ns);
-    ingest_options_encode(&source->options, &value);
-    bytes_put_string(&value, source->warnings);
+    encode(source, &value);
     return table_put_built(txn, TABLE_SOURCES, key_of(&key, source->path, source->relative), &value,
                            err);
 }

@@ -1,6 +1,7 @@
 /* What the catalog remembers of each file that an ingest has tried. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/file.h"
 #include "store/records/entry_check.h"
 #include "store/records/ingest_options.h"
@@ -19,6 +20,13 @@ struct source {
     uint64_t modified_ns;
     struct ingest_options options;
     struct view warnings;
+
+    /* A record of format 1 lacks the rest, which then is empty or 0. */
+    const char *folder_name;
+    const char *folder_alias;     /* see struct data_folder */
+    uint64_t data_fingerprint;    /* of the sizes and modification times that made its entry */
+    struct hash content;          /* of a trajectory's text */
+    uint64_t waiting_fingerprint; /* of a checkpoint that the last scan found half written */
 };
 
 /* STATUS_NOT_FOUND if the file was never tried. */
@@ -27,6 +35,9 @@ enum status source_find(struct txn *txn, const char *path, const char *relative,
 
 /* Reads a value of TABLE_SOURCES. */
 enum status source_decode(struct view value, struct source *source, struct error *err);
+
+/* A copy that outlasts the transaction, or NULL if memory runs out. */
+struct source *source_copy(const struct source *source, struct arena *arena);
 
 /* `source` may view `txn`, but is then no longer valid. */
 enum status source_put(struct txn *txn, const struct source *source, struct error *err);

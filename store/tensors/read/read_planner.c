@@ -8,6 +8,11 @@ enum status read_planner_check_index(struct read_planner *planner, struct file_c
 {
     struct model_file index;
     TRY(registry_source(planner->txn, &planner->model, &index, err));
+    const char *waits_for = "";
+    if (index.stamp.size || !*index.path)
+        TRY(registry_waiting(planner->txn, &planner->model, &waits_for, err));
+    if (*waits_for)
+        return error_set(err, STATUS_CONFLICT, "%s", waits_for);
     if (!index.stamp.size)
         return STATUS_OK;
     const char *slash = strrchr(index.path, '/');

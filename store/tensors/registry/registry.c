@@ -8,6 +8,7 @@
  *                        id 'd'          metadata, then (dtype, elements) for each dtype in use
  *                        id 'f' index    stamp (32 bytes), path, relative path, target hash
  *                        id 'u'          of an upload: is known, checksum (16), refused stamp (32)
+ *                        id 'w'          what it waits for, if it is not to be read
  *   TABLE_TENSORS        id position     dtype, flags, file, start, rank, dims; a long name in full
  *
  * A tensor's position is its name. A name too long for a key is cut, and followed by its number
@@ -24,7 +25,13 @@ enum {
     SHORT_NAME = DB_MAX_KEY - ID_BYTES - NUMBER_BYTES,
     TRANSACTION_BYTES = 16 << 20,
 };
-enum detail { DETAIL_SOURCE = 's', DETAIL_SUMMARY = 'd', DETAIL_FILE = 'f', DETAIL_CHECKSUM = 'u' };
+enum detail {
+    DETAIL_SOURCE = 's',
+    DETAIL_SUMMARY = 'd',
+    DETAIL_FILE = 'f',
+    DETAIL_CHECKSUM = 'u',
+    DETAIL_WAITING = 'w'
+};
 enum { FLAG_FORTRAN_ORDER = 1, FLAG_BIG_ENDIAN = 2 };
 
 static struct view detail_key(char *key, uint32_t id, enum detail detail, uint32_t index)
@@ -335,6 +342,29 @@ enum status registry_put_checksum(struct txn *txn, const struct model *model,
     bytes_put(&record, &checksum->refused, sizeof checksum->refused);
     return table_put_built(txn, TABLE_MODEL_DETAILS, detail_key(key, model->id, DETAIL_CHECKSUM, 0),
                            &record, err);
+}
+
+enum status registry_set_waiting(struct txn *txn, const struct model *model, const char *waits_for,
+                                 struct error *err)
+{
+    char buffer[DB_MAX_KEY];
+    struct view key = detail_key(buffer, model->id, DETAIL_WAITING, 0);
+    struct bytes value = {0};
+    if (!*waits_for)
+        return table_delete(txn, TABLE_MODEL_DETAILS, key, err);
+    bytes_put_string(&value, view_of(waits_for));
+    return table_put_built(txn, TABLE_MODEL_DETAILS, key, &value, err);
+}
+
+enum status registry_waiting(struct txn *txn, const struct model *model, const char **waits_for,
+                             struct error *err)
+{
+    char key[DB_MAX_KEY];
+    struct reader reader = {0};
+    enum status status = table_get(
+        txn, TABLE_MODEL_DETAILS, detail_key(key, model->id, DETAIL_WAITING, 0), &reader.rest, err);
+    *waits_for = status == STATUS_OK ? reader_string(&reader).data : "";
+    return status == STATUS_NOT_FOUND ? STATUS_OK : status;
 }
 
 /* Bisects the numbers of the names that were cut to the same bytes as `name`. */

@@ -104,6 +104,15 @@ enum status registry_checksum(struct txn *txn, const struct model *model,
 enum status registry_put_checksum(struct txn *txn, const struct model *model,
                                   const struct model_checksum *checksum, struct error *err);
 
+/* A sharded model or raw regions may wait for something, and are not to be read until then. The
+ * text says what, and is "" if they do not. Registering the model again ends the wait. */
+enum status registry_set_waiting(struct txn *txn, const struct model *model, const char *waits_for,
+                                 struct error *err);
+
+/* The text is valid as long as `txn`. */
+enum status registry_waiting(struct txn *txn, const struct model *model, const char **waits_for,
+                             struct error *err);
+
 /* The tensor borrows `name`, and its shape lies in `arena`, so it outlasts `txn`. */
 enum status registry_find_tensor(struct txn *txn, const struct model *model, struct view name,
                                  struct arena *arena, struct tensor *tensor, struct error *err);
