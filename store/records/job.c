@@ -23,6 +23,7 @@
 #include "store/records/job.h"
 
 #include "base/file.h"
+#include "base/timestamp.h"
 #include "store/core/disk_reserve.h"
 #include "store/core/id_key.h"
 
@@ -31,7 +32,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <time.h>
 
 enum { JOBS_KEPT = 100000 };
 
@@ -59,19 +59,12 @@ static const size_t NUMBERS[] = {
     AT(ended_ms),
 };
 
-static uint64_t now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
-}
-
 static enum status put(struct txn *txn, struct job *job, struct error *err)
 {
     struct id_key key;
     struct bytes value = {0};
     if (job_has_ended(job)) {
-        job->ended_ms = now_ms();
+        job->ended_ms = timestamp_now();
         TRY(table_delete(txn, TABLE_PENDING_JOBS, key_of_id(&key, job->id), err));
     }
     bytes_put_varint(&value, job->state);
@@ -189,7 +182,7 @@ static enum status try_create(const struct store *store, int owner, uint64_t ran
                               struct view request, struct job *job, struct error *err)
 {
     struct txn txn;
-    *job = (struct job){.state = JOB_QUEUED, .ranks = ranks, .created_ms = now_ms()};
+    *job = (struct job){.state = JOB_QUEUED, .ranks = ranks, .created_ms = timestamp_now()};
     TRY(txn_write(store->catalog, &txn, err));
     enum status status = txn_finish(&txn, put_new(&txn, owner, request, job, err), err);
     if (status != STATUS_OK)

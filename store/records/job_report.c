@@ -1,11 +1,11 @@
 /* Describes a job and its files: as JSON for programs, and as lines for an operator. */
 #include "store/records/job_report.h"
 
+#include "base/timestamp.h"
 #include "store/core/warnings.h"
 
 #include <assert.h>
 #include <inttypes.h>
-#include <time.h>
 
 enum { FILES_IN_REPORT = 1000, PROBLEMS_IN_LINES = 20 };
 
@@ -30,17 +30,6 @@ json_t *job_report_file(const struct job_file *file)
                               {"warnings", warnings_to_json(file->warnings)}));
 }
 
-static json_t *time_or_null(uint64_t ms)
-{
-    char seconds[32];
-    struct tm parts;
-    time_t whole = (time_t)(ms / 1000);
-    if (!ms)
-        return json_null();
-    strftime(seconds, sizeof seconds, "%Y-%m-%dT%H:%M:%S", gmtime_r(&whole, &parts));
-    return json_sprintf("%s.%03uZ", seconds, (unsigned)(ms % 1000));
-}
-
 json_t *job_report_summary(const struct job *job, const char *jobs_url)
 {
     assert(jobs_url);
@@ -54,8 +43,8 @@ json_t *job_report_summary(const struct job *job, const char *jobs_url)
         {"url", json_sprintf("%s/%" PRIu32, jobs_url, job->id)},
         {"state", json_string(STATE_NAMES[job->state])},
         {"error", document_text(*job->error ? job->error : NULL)},
-        {"ranks", document_u64(job->ranks)}, {"created", time_or_null(job->created_ms)},
-        {"ended", time_or_null(job->ended_ms)}, {"progress", progress}, {"counts", counts},
+        {"ranks", document_u64(job->ranks)}, {"created", timestamp_to_json(job->created_ms)},
+        {"ended", timestamp_to_json(job->ended_ms)}, {"progress", progress}, {"counts", counts},
         {"frames", document_u64(job->frames)}, {"groups", document_u64(job->groups)},
         {"groups_new", document_u64(job->groups_new)},
         {"bytes_exchanged", document_u64(job->bytes_exchanged)});

@@ -43,3 +43,14 @@ def flip(store, file, table, index):
             damaged = bytearray(value)
             damaged[len(value) // 2] ^= 4
             txn.put(key, bytes(damaged))
+
+
+def dataset_bytes(store):
+    """The catalog's pages that datasets take. The file may grow by less, if it has free pages."""
+    with lmdb.open(str(store / "catalog.mdb"), subdir=False, max_dbs=32, readonly=True) as env:
+        names = b"datasets", b"dataset_frames", b"dataset_holds"
+        tables = [env.open_db(name, create=False) for name in names]
+        with env.begin() as txn:
+            stats = [txn.stat(table) for table in tables]
+    kinds = "branch_pages", "leaf_pages", "overflow_pages"
+    return sum(each["psize"] * each[kind] for each in stats for kind in kinds)

@@ -5,6 +5,7 @@ from tests.bench.measures import (
     array_server,
     busy_server,
     cold_reads,
+    datasets,
     frame_batches,
     ingest,
     memory,
@@ -32,5 +33,6 @@ MEASURES = {
     "store-size": store_size,
     "frame-batches": frame_batches,
     "million-frames": million_frames,
+    "datasets": datasets,
     "memory": memory,
 }

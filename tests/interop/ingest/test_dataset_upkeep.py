@@ -5,14 +5,20 @@ import shutil
 import signal
 from contextlib import suppress
 
-import lmdb
 import numpy as np
 import pytest
 from safetensors.numpy import load
 
 from tests.support.gate import Gate
 from tests.support.server import Server, wait_until
-from tests.support.store import assert_verifies, count_groups, flip, shard_bytes, slabd
+from tests.support.store import (
+    assert_verifies,
+    count_groups,
+    dataset_bytes,
+    flip,
+    shard_bytes,
+    slabd,
+)
 from tests.support.xyz import ase_frames, molecules_text, xyz_frame
 
 URL = "/v1/datasets/paper"
@@ -83,25 +89,10 @@ def test_a_dataset_takes_at_most_24_bytes_a_frame(serve, data, files):
         text = (xyz_frame([["H", file, i, 0]]) for i in range(frames // files))
         (data / f"{file}.xyz").write_bytes(b"".join(text))
     server = serve()
-
-    def used_bytes():
-        with lmdb.open(
-            str(server.store / "catalog.mdb"), subdir=False, max_dbs=32, readonly=True
-        ) as env:
-            tables = [
-                env.open_db(name, create=False)
-                for name in (b"datasets", b"dataset_frames", b"dataset_holds")
-            ]
-            with env.begin() as txn:
-                stats = [txn.stat(table) for table in tables]
-        return sum(
-            s["psize"] * (s["branch_pages"] + s["leaf_pages"] + s["overflow_pages"]) for s in stats
-        )
-
     assert server.request("PUT", URL, {"shuffle": 1}).json()["frames"] == frames
-    assert 0 < used_bytes() <= 24 * frames
+    assert 0 < dataset_bytes(server.store) <= 24 * frames
     assert server.request("DELETE", URL).status == 204
-    assert used_bytes() == 0
+    assert dataset_bytes(server.store) == 0
 
 
 @pytest.mark.parametrize("kind", ["sync", "commit", "reply"])
