@@ -141,6 +141,8 @@ enum status array_field_write(const struct array_field *field,
         *(int64_t *)out = (int64_t)source->index;
     else if (field->kind == FIELD_TRAJECTORY)
         *(int32_t *)out = source->trajectory;
+    else if (field->kind == FIELD_NATOMS)
+        *(int64_t *)out = (int64_t)source->natoms;
     else if (field->kind == FIELD_KEY)
         put_key(field, source, out);
     else

@@ -16,6 +16,7 @@ static const struct standard_field {
     {"ptr", "I64", false, {0}, FIELD_PTR, ALWAYS},
     {"frame", "I64", false, {0}, FIELD_FRAME, ALWAYS},
     {"trajectory", "I32", false, {0}, FIELD_TRAJECTORY, ALWAYS},
+    {"natoms", "I64", false, {0}, FIELD_NATOMS, WHEN_NAMED},
     {"energy", "F64", false, {0}, FIELD_ENERGY, COLUMN_ENERGY},
     {"cell", NULL, false, {3, 3}, FIELD_CELL, ALWAYS},
     {"stress", NULL, false, {3, 3}, FIELD_STRESS, COLUMN_STRESS},

@@ -20,6 +20,7 @@ enum array_field_kind {
     FIELD_PTR,
     FIELD_FRAME,
     FIELD_TRAJECTORY,
+    FIELD_NATOMS,
     FIELD_KEY,    /* needs the frame's columns */
     FIELD_ENERGY, /* this and the rest need the frame decoded */
     FIELD_CELL,
