@@ -137,7 +137,7 @@ static enum status check_list(struct txn *catalog, const struct dataset *dataset
                               struct error *err)
 {
     struct dataset_reader list = dataset_reader_of(catalog, dataset);
-    if (!held.size)
+    if (!held.data)
         return damaged("it holds no trajectory", err);
     for (uint64_t index = 0; index < dataset->frames; index++) {
         struct frame_place place;
