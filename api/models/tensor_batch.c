@@ -9,9 +9,10 @@
 
 static const struct reply_format FORMAT = {"safetensors", SAFETENSORS_MEDIA_TYPE};
 
-enum { KEY_NAME = SELECTOR_KEY_COUNT, KEY_MATCH, KEY_AS, KEY_COUNT };
+enum { KEY_NAME = SELECTOR_KEY_COUNT, KEY_MATCH, KEY_AS, KEY_REST, KEY_OPTIONAL, KEY_COUNT };
 
-static const char *const KEYS[KEY_COUNT] = {SELECTOR_KEY_NAMES, "name", "match", "as"};
+static const char *const KEYS[KEY_COUNT] = {SELECTOR_KEY_NAMES, "name", "match", "as", "rest",
+                                            "optional"};
 
 typedef enum status fill_fn(struct request *req, struct tensor_batch *batch, struct error *err);
 
@@ -33,7 +34,7 @@ static enum status reply_batch(struct request *req, fill_fn *fill, struct error 
 static enum status fill_from_query(struct request *req, struct tensor_batch *batch,
                                    struct error *err)
 {
-    struct selector selector;
+    struct tensor_batch_order order = {0};
     size_t parameter_count, count = 0;
     const struct parameter *parameters = request_parameters(req, &parameter_count);
     struct view *globs = arena_array(request_arena(req), parameter_count + 1, sizeof *globs);
@@ -44,8 +45,8 @@ static enum status fill_from_query(struct request *req, struct tensor_batch *bat
             globs[count++] = view_of(parameters[i].value);
     if (!count && batch->planner->model.tensors)
         globs[count++] = view_of("*");
-    TRY(tensor_request_selector(req, &selector, err));
-    return tensor_batch_add_matches(batch, globs, count, (struct view){0}, &selector, err);
+    TRY(tensor_request_selector(req, &order.selector, err));
+    return tensor_batch_add_matches(batch, globs, count, &order, err);
 }
 
 enum status get_batch(struct request *req, struct error *err)
@@ -77,20 +78,25 @@ static enum status add_entry(struct tensor_batch *batch, json_t *entry, struct e
     struct arena *arena = batch->planner->arena;
     json_t *values[KEY_COUNT];
     const char *texts[SELECTOR_KEY_COUNT] = {0};
-    struct selector selector;
-    struct view wanted = {0}, as = {0};
+    struct tensor_batch_order order = {0};
+    struct view wanted = {0};
     TRY(body_members(entry, KEYS, KEY_COUNT, values, err));
     bool by_name = body_is_given(values[KEY_NAME]);
     if (by_name == body_is_given(values[KEY_MATCH]))
         return error_set(err, STATUS_BAD_REQUEST, "give either \"name\" or \"match\"");
     size_t key = by_name ? KEY_NAME : KEY_MATCH;
     TRY(body_view(values[key], KEYS[key], &wanted, err));
-    TRY(body_view(values[KEY_AS], KEYS[KEY_AS], &as, err));
+    TRY(body_view(values[KEY_AS], KEYS[KEY_AS], &order.as, err));
+    TRY(body_bool(values[KEY_REST], KEYS[KEY_REST], &order.takes_rest, err));
+    TRY(body_bool(values[KEY_OPTIONAL], KEYS[KEY_OPTIONAL], &order.is_optional, err));
+    if (by_name && order.takes_rest)
+        return error_set(err, STATUS_BAD_REQUEST,
+                         "\"rest\" goes with \"match\", not with \"name\"");
     for (size_t i = 0; i < SELECTOR_KEY_COUNT; i++)
         TRY(query_text(values[i], i, arena, &texts[i], err));
-    TRY(selector_parse(texts, arena, &selector, err));
-    return by_name ? tensor_batch_add_name(batch, wanted, as, &selector, err)
-                   : tensor_batch_add_matches(batch, &wanted, 1, as, &selector, err);
+    TRY(selector_parse(texts, arena, &order.selector, err));
+    return by_name ? tensor_batch_add_name(batch, wanted, &order, err)
+                   : tensor_batch_add_matches(batch, &wanted, 1, &order, err);
 }
 
 static enum status fill_from_body(struct request *req, struct tensor_batch *batch,

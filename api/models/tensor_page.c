@@ -21,6 +21,7 @@ struct pair_listing {
     struct page page;
     struct read_planner *planners;
     size_t sides;
+    enum scale_choice scale;
     struct pair_cursor head;
     struct tensor_walk walks[SIDES];
     bool more[SIDES];
@@ -38,7 +39,8 @@ static struct pair_cursor cursor_head_of(const struct pair_listing *listing)
     const struct parameter *parameters = request_parameters(req, &count);
     struct pair_cursor head = {hash_64(request_capture(req, "model"), listing->sides)};
     for (size_t i = 0; i < count; i++)
-        if (!strcmp(parameters[i].name, "match") || !strcmp(parameters[i].name, "with"))
+        if (!strcmp(parameters[i].name, "match") || !strcmp(parameters[i].name, "with") ||
+            !strcmp(parameters[i].name, "scale"))
             head.question = hash_64(view_of(parameters[i].value), head.question);
     for (size_t side = 0; side < listing->sides; side++)
         head.versions = hash_64(hash_view(&listing->planners[side].model.version), head.versions);
@@ -87,9 +89,11 @@ static enum status plan_pair(struct pair_listing *listing, const bool at[SIDES],
     if (!link)
         return error_no_memory(err);
     /* The order of the elements is free, as long as both sides have the same. */
-    struct selector whole = {.in_file_order = !at[HERE] || !at[THERE] ||
-                                              listing->walks[HERE].tensor.fortran_order ==
-                                                  listing->walks[THERE].tensor.fortran_order};
+    const struct tensor_walk *walks = listing->walks;
+    struct selector whole = {.scale = listing->scale, .in_file_order = true};
+    if (at[HERE] && at[THERE])
+        whole.in_file_order = listing->scale != SCALE_APPLY &&
+                              walks[HERE].tensor.fortran_order == walks[THERE].tensor.fortran_order;
     for (size_t side = 0; side < SIDES; side++) {
         const struct tensor *tensor;
         if (!at[side])
@@ -99,7 +103,8 @@ static enum status plan_pair(struct pair_listing *listing, const bool at[SIDES],
         if (!plan)
             return error_no_memory(err);
         TRY(read_planner_keep(planner, &listing->walks[side].tensor, &tensor, err));
-        TRY(read_planner_plan_values(planner, tensor, &whole, plan, err));
+        if (read_planner_plan_values(planner, tensor, &whole, plan, err) != STATUS_OK)
+            return error_context(err, "\"%.*s\"", VIEW_ARGS(tensor->name));
         link->pair.name = tensor->name;
     }
     **end = link;
@@ -169,6 +174,9 @@ static enum status write_item(struct page *page, const struct tensor_pair *pair,
     json_t *members;
     TRY(item(page->req, pair, &members, err));
     json_t *whole = document_join(json_pack("{s:o}", "name", document_string(pair->name)), members);
+    for (size_t side = 0; side < SIDES; side++)
+        if (pair->plans[side] && pair->plans[side]->is_unscaled)
+            whole = document_set(whole, "unscaled", json_true());
     page_add(page, document_set(whole, "url", json_string(url)));
     return STATUS_OK;
 }
@@ -180,6 +188,7 @@ enum status tensor_page_send(struct request *req, struct read_planner *planners,
     struct arena scratch = {0};
     for (size_t side = 0; side < count; side++)
         TRY(query_check_globs(req, planners[side].model.tensors, err));
+    TRY(selector_parse_scale(request_parameter(req, "scale"), &listing.scale, err));
     TRY(page_begin(req, &listing.page, err));
     enum status status = plan_page(&listing, err);
     for (struct pair_link *link = listing.first; link && status == STATUS_OK; link = link->next)

@@ -18,7 +18,10 @@ enum status tensor_request_planner(struct request *req, struct read_planner *pla
                                    struct error *err)
 {
     struct read_budget budget;
-    *planner = (struct read_planner){.arena = request_arena(req), .kernels = api_of(req)->kernels};
+    *planner = (struct read_planner){.arena = request_arena(req),
+                                     .kernels = api_of(req)->kernels,
+                                     .folders = api_of(req)->folders,
+                                     .may_wait = !request_is_in_loop(req)};
     TRY(api_refresh_upload(req, request_capture(req, "model"), err));
     TRY(api_find_model(req, &planner->txn, &planner->model, err));
     return read_planner_check_index(planner, api_of(req)->files, budget_for(req, &budget), err);

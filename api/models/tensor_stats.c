@@ -38,12 +38,11 @@ static json_t *describe_histogram(const struct histogram *histogram)
 }
 
 /* Repeated rows can select many times the tensor, which no download pays for here. */
-static enum status check_size(const struct tensor *tensor, const struct read_plan *plan,
-                              struct error *err)
+static enum status check_size(const struct read_plan *plan, struct error *err)
 {
     enum { FREE_ELEMENTS = 1 << 28 };
     uint64_t selected = shape_elements(plan->result.shape);
-    if (selected <= FREE_ELEMENTS || selected <= shape_elements(tensor->shape))
+    if (selected <= FREE_ELEMENTS || selected <= shape_elements(plan->source->shape))
         return STATUS_OK;
     return error_set(err, STATUS_TOO_LARGE,
                      "statistics cover at most %d elements, or as many as the tensor has; repeat "
@@ -66,13 +65,15 @@ enum status get_tensor_stats(struct request *req, struct error *err)
     TRY(tensor_request_selector(req, &selector, err));
     selector.in_file_order = true;
     TRY(read_planner_plan_values(&planner, tensor, &selector, &plan, err));
-    TRY(check_size(tensor, &plan, err));
+    TRY(check_size(&plan, err));
     txn_close(planner.txn);
     TRY(stats_compute(&plan, &context, &stats, err));
     TRY(stats_histogram(&plan, &context, &stats, &histogram, err));
 
     json_t *reply =
         document_set(describe_stats(true, &stats), "histogram", describe_histogram(&histogram));
+    if (plan.is_unscaled)
+        reply = document_set(reply, "unscaled", json_true());
     return api_reply(req, 200, reply, err);
 }
 

@@ -67,12 +67,15 @@ enum status get_tensor(struct request *req, struct error *err)
     TRY(read_planner_find(&planner, request_capture(req, "tensor"), &tensor, err));
     TRY(tensor_request_selector(req, &selector, err));
     TRY(query_format(req, FORMATS, COUNT_OF(FORMATS), &format, err));
+    if (tensor->dtype->block_elements && !selector.dtype && format != FORMAT_RAW)
+        return dtype_refuse_blocks(tensor->dtype, FORMATS[format].name, err);
     if (format == FORMAT_JSON)
         TRY(request_may_block(req, err));
     TRY((format == FORMAT_JSON ? read_planner_plan_values
                                : read_planner_plan)(&planner, tensor, &selector, plan, err));
     txn_close(planner.txn);
-    const struct dtype *dtype = selector.dtype ? selector.dtype : tensor->dtype;
+    const struct dtype *dtype =
+        selector.dtype || plan->decoder ? plan->result.dtype : tensor->dtype;
     TRY(encode(req, format, plan, dtype, &bundle, err));
     TRY(describe_array(req, dtype, plan->result.shape, err));
     return tensor_request_reply(req, &bundle, planner.model.version, FORMATS[format].media_type,

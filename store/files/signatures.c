@@ -34,7 +34,7 @@ static const struct signature {
     {MAGIC("\x80\3"), .for_model = "a Python pickle" CONVERT},
     {MAGIC("\x80\4"), .for_model = "a Python pickle" CONVERT},
     {MAGIC("\x80\5"), .for_model = "a Python pickle" CONVERT},
-    {MAGIC("GGUF"), .for_model = "a GGUF model" CONVERT},
+    {MAGIC("GGUF"), .for_model = "a GGUF model: give it the suffix .gguf"},
     {MAGIC("\x89HDF"), .for_model = "an HDF5 file" CONVERT},
     {MAGIC(NPY_MAGIC), .for_model = "a NumPy array: give it the suffix .npy"},
     {MAGIC("\xFF\xFE"),

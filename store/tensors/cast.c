@@ -12,6 +12,10 @@ enum status cast_between(const struct dtype *from, const struct dtype *to, enum 
     *cast = (struct cast){.in_bytes = (from->bits + 7) / 8, .out_bytes = to->bits / 8};
     if (from == to)
         return STATUS_OK;
+    if (from->block_elements)
+        return error_set(err, STATUS_BAD_REQUEST,
+                         "slabd cannot dequantise %s; leave dtype out to get its blocks",
+                         from->name);
     if (!dtype_is_real(from))
         return error_set(err, STATUS_BAD_REQUEST,
                          "%s cannot be cast to %s; leave dtype out to get it as it is stored",

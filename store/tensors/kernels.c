@@ -24,6 +24,15 @@ cast_fn *kernels_cast(enum kernels kernels __attribute__((unused)), enum convers
     return PORTABLE_CASTS[conversion];
 }
 
+const struct scalers *kernels_scalers(enum kernels kernels __attribute__((unused)))
+{
+#ifdef __x86_64__
+    if (kernels == KERNELS_AVX2)
+        return &AVX2_SCALERS;
+#endif
+    return &PORTABLE_SCALERS;
+}
+
 const struct reducers *kernels_reducers(enum kernels kernels __attribute__((unused)))
 {
 #ifdef __x86_64__

@@ -1,5 +1,5 @@
 /* The loops that touch every element. Each has a portable form, and the common ones an AVX2 form as
- * well. Both give the same bits for a cast; sums may differ in their last digits. */
+ * well. Both give the same bits for a cast or a scaling; sums may differ in their last digits. */
 #pragma once
 
 #include "base/view.h"
@@ -51,6 +51,24 @@ static const struct minifloat E2M1 = {1, 1, 0x08, 0x08, 0x08, -1};
 
 enum { F32_INFINITY = 0x7F800000, F32_NAN = 0x7FC00000 };
 
+enum { QUANT_GROUP = 16 };
+
+/* See quants.h. */
+struct quant_group {
+    float scale, offset;
+};
+
+/* Each step is rounded to F32. Any NaN comes out as F32_NAN, since processors differ in those. */
+struct scalers {
+    /* scale × code + offset, for whole groups. */
+    void (*expand)(const int8_t *restrict codes, const struct quant_group *restrict groups,
+                   float *restrict values, size_t count);
+    /* (value - zero_point) × factor / divisor. */
+    void (*scale)(float *values, size_t count, float zero_point, float factor, float divisor);
+};
+
+const struct scalers *kernels_scalers(enum kernels kernels);
+
 /* Unless every number is finite, `sum` is not, and the rest means nothing. */
 struct block_summary {
     double min, max, sum;
@@ -79,4 +97,5 @@ const struct reducers *kernels_reducers(enum kernels kernels);
 
 /* For kernels.c alone. The AVX2 casts have gaps, and exist only on x86-64. */
 extern cast_fn *const PORTABLE_CASTS[CONVERSION_COUNT], *const AVX2_CASTS[CONVERSION_COUNT];
+extern const struct scalers PORTABLE_SCALERS, AVX2_SCALERS;
 extern const struct reducers PORTABLE_REDUCERS, AVX2_REDUCERS;

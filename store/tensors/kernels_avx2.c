@@ -1,4 +1,4 @@
-/* The common casts and the sums with AVX2.
+/* The common casts, the scaling and the sums with AVX2.
  *
  * Each loop takes eight elements at a time, and leaves the last few to its portable form. */
 #include "store/tensors/kernels.h"
@@ -123,6 +123,42 @@ STEP void narrow_f64(const char *in, char *out)
 CASTS(DEFINE_CAST)
 
 cast_fn *const AVX2_CASTS[CONVERSION_COUNT] = {CASTS(LIST_CAST)};
+
+STEP __m256 plain_nan(__m256 values)
+{
+    __m256 is_nan = _mm256_cmp_ps(values, values, _CMP_UNORD_Q);
+    return _mm256_blendv_ps(values, _mm256_castsi256_ps(all(F32_NAN)), is_nan);
+}
+
+STEP __m256 expand_8(const int8_t *codes, const struct quant_group *group)
+{
+    __m256 wide = _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(load_8_bytes((const char *)codes)));
+    return plain_nan(wide * group->scale + group->offset);
+}
+
+AVX2 static void expand(const int8_t *restrict codes, const struct quant_group *restrict groups,
+                        float *restrict values, size_t count)
+{
+    for (; count; count -= QUANT_GROUP, codes += QUANT_GROUP, values += QUANT_GROUP, groups++) {
+        _mm256_storeu_ps(values, expand_8(codes, groups));
+        _mm256_storeu_ps(values + 8, expand_8(codes + 8, groups));
+    }
+}
+
+AVX2 static void scale(float *values, size_t count, float zero_point, float factor, float divisor)
+{
+    for (; count >= 8; count -= 8, values += 8) {
+        __m256 scaled = (_mm256_loadu_ps(values) - zero_point) * factor;
+        if (divisor != 1)
+            scaled /= divisor;
+        _mm256_storeu_ps(values, plain_nan(scaled));
+    }
+    _mm256_zeroupper();
+    if (count)
+        PORTABLE_SCALERS.scale(values, count, zero_point, factor, divisor);
+}
+
+const struct scalers AVX2_SCALERS = {expand, scale};
 
 STEP double lanes_sum(__m256d lanes)
 {

@@ -1,14 +1,8 @@
 /* Every cast and sum in plain C. These define the results that the AVX2 kernels must give. */
+#include "store/tensors/float_bits.h"
 #include "store/tensors/kernels.h"
 
 #include <math.h>
-
-static inline uint32_t bits_of(float value)
-{
-    uint32_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
-}
 
 static inline uint32_t widen_minifloat(uint8_t code, struct minifloat format)
 {
@@ -30,22 +24,12 @@ static inline uint32_t widen_e8m0(uint8_t code)
     return code == 0xFF ? F32_NAN : code ? (uint32_t)code << 23 : 1 << 22;
 }
 
-/* Here and below a NaN keeps its payload and turns quiet, as the F16C instructions have it. */
-static inline uint32_t widen_f16(uint16_t code)
-{
-    uint32_t sign = (uint32_t)(code & 0x8000) << 16, magnitude = code & 0x7FFF;
-    if (magnitude >= 0x7C00)
-        return sign | magnitude << 13 | (magnitude == 0x7C00 ? F32_INFINITY : F32_NAN);
-    if (magnitude < 0x400)
-        return sign | bits_of((float)magnitude * 0x1p-24F);
-    return sign | ((magnitude << 13) + ((127 - 15) << 23));
-}
-
 static inline uint32_t shift_to_nearest_even(uint32_t bits, unsigned shift)
 {
     return (bits + (1U << (shift - 1)) - 1 + (bits >> shift & 1)) >> shift;
 }
 
+/* Here and below a NaN keeps its payload and turns quiet, as in widen_f16(). */
 static inline uint32_t narrow_to_f16(uint32_t bits)
 {
     uint32_t sign = bits >> 16 & 0x8000, magnitude = bits & 0x7FFFFFFF, exponent = magnitude >> 23;
@@ -131,6 +115,27 @@ static inline double sticky_i64(int64_t value)
 CASTS(DEFINE_CAST)
 
 cast_fn *const PORTABLE_CASTS[CONVERSION_COUNT] = {CASTS(LIST_CAST)};
+
+static inline float plain_nan(float value)
+{
+    return isnan(value) ? float_of(F32_NAN) : value;
+}
+
+static void expand(const int8_t *restrict codes, const struct quant_group *restrict groups,
+                   float *restrict values, size_t count)
+{
+    for (; count; count -= QUANT_GROUP, codes += QUANT_GROUP, values += QUANT_GROUP, groups++)
+        for (size_t i = 0; i < QUANT_GROUP; i++)
+            values[i] = plain_nan(groups->scale * (float)codes[i] + groups->offset);
+}
+
+static void scale(float *values, size_t count, float zero_point, float factor, float divisor)
+{
+    for (size_t i = 0; i < count; i++)
+        values[i] = plain_nan((values[i] - zero_point) * factor / divisor);
+}
+
+const struct scalers PORTABLE_SCALERS = {expand, scale};
 
 static inline double larger(double a, double b)
 {

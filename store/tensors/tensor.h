@@ -38,10 +38,23 @@ struct model_file {
     bool is_upload;         /* its change time is left to uploaded_model_refresh() */
 };
 
-/* The size of an array. Fails with `on_failure` if it ends inside a byte, or if its dims other than
- * 0 multiply to 2^63 bits or more. After this, no product of dims can overflow. */
+/* The size of an array. Fails with `on_failure` if it ends inside a byte, if its rows end inside a
+ * block, or if its dims other than 0 multiply to 2^63 bits or more. After this, no product of dims
+ * can overflow. */
 enum status shape_bytes(struct shape shape, const struct dtype *dtype, enum status on_failure,
                         uint64_t *bytes, struct error *err);
+
+/* The same for a shape that has passed. */
+uint64_t shape_size(struct shape shape, const struct dtype *dtype);
+
+/* Whether its elements lie one after another, the last axis running fastest. */
+static inline bool tensor_is_in_c_order(const struct tensor *tensor)
+{
+    return !tensor->fortran_order;
+}
+
+/* Into byte order of their names. STATUS_BAD_FILE if two have the same. */
+enum status tensors_sort(struct tensor *tensors, size_t count, struct error *err);
 
 uint64_t shape_elements(struct shape shape);
 void shape_write(struct bulk_json *json, const char *key, struct shape shape);

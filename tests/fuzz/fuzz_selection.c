@@ -9,7 +9,7 @@ static bool parse_tensor(const char *line, uint64_t dims[MAX_RANK], struct tenso
     struct error err;
     struct view rest = view_of(line ? line : ""), word;
     view_split(&rest, ' ', &word);
-    *tensor = (struct tensor){.dtype = dtype_named(word), .shape.dims = dims};
+    *tensor = (struct tensor){.dtype = dtype_or_blocks_named(word), .shape.dims = dims};
     while (tensor->shape.rank < MAX_RANK && view_split(&rest, ' ', &word)) {
         if (view_to_u64(word, &dims[tensor->shape.rank]))
             tensor->shape.rank++;
@@ -67,8 +67,10 @@ bool fuzz_one(struct view input, struct arena *arena)
         !fuzz_accepted(plan_selection(&tensor, input, arena, &plan, &err), STATUS_BAD_REQUEST,
                        &err))
         return false;
-    unsigned units = layout_units_per_element(tensor.dtype);
-    if (plan.result.bytes)
+    unsigned units = layout_units_per_element(plan.source->dtype);
+    if (plan.result.bytes && plan.result.dtype->block_elements)
+        check_bounds(&plan.layout, plan.result.bytes, tensor.bytes);
+    else if (plan.result.bytes)
         check_bounds(&plan.layout, shape_elements(plan.result.shape) * units,
                      shape_elements(tensor.shape) * units);
     return true;

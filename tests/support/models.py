@@ -146,3 +146,42 @@ def random_index(rng, shape):
     elif rng.random() < 0.3:
         del terms[cut:]
     return tuple(terms), ",".join(map(text, terms))
+
+
+def random_selection(rng, array):
+    """The query of a selection of any kind, from a random.Random, and what it gives of `array`."""
+    query, axis = {}, rng.randrange(array.ndim)
+    size, kind = array.shape[axis], rng.random()
+    if kind < 0.25:
+        rows = [rng.randrange(-size, size) for _ in range(rng.randint(1, 6))]
+        query, array = {"rows": ",".join(map(str, rows)), "axis": axis}, array.take(rows, axis)
+    elif kind < 0.5:
+        part = rng.randrange(parts := rng.randint(1, 5))
+        query = {"part": f"{part}/{parts}", "axis": axis, "uneven": "true"}
+        array = np.array_split(array, parts, axis)[part]
+    if rng.random() < 0.7:
+        index, query["slice"] = random_index(rng, array.shape)
+        array = np.asarray(array[index])
+        query["slice"] = query["slice"] or "..."
+    return query, array
+
+
+def assert_serves_values(servers, url, values, rng, rounds=25, **fixed):
+    """Random selections, casts and ranges of them have the bits of the float32 `values`, but for
+    those of a NaN. All the servers send the same bytes."""
+    for number in range(rounds):
+        query, selected = random_selection(rng, values) if number else ({}, values)
+        dtype = rng.choice(["F32", "F32", "BF16", "F16", "F64"]) if number else "F32"
+        query |= {"dtype": dtype, **fixed}
+        with np.errstate(all="ignore"):
+            expected = selected.astype(NUMPY_DTYPES[dtype])
+        first, *others = (tensor_of(server.get(url, **query)) for server in servers)
+        assert all(other == first for other in others), query
+        assert (first.dtype, first.shape) == (dtype, expected.shape), query
+        is_number = ~np.isnan(selected)
+        assert np.array_equal(np.isnan(first.array()), ~is_number), query
+        assert first.array()[is_number].tobytes() == expected[is_number].tobytes(), query
+        if first.data:
+            low, high = sorted(rng.randrange(len(first.data)) for _ in range(2))
+            part = servers[0].get(url, {"Range": f"bytes={low}-{high}"}, **query)
+            assert part.body == first.data[low : high + 1], query

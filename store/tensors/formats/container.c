@@ -1,6 +1,7 @@
 /* The table of containers, and the rules of their files' names. */
 #include "store/tensors/formats/container.h"
 
+#include "store/tensors/formats/gguf.h"
 #include "store/tensors/formats/npy_read.h"
 #include "store/tensors/formats/safetensors.h"
 
@@ -43,6 +44,53 @@ static bool parse_index_name(struct view path, const char *suffix, struct contai
     return strip_suffix(&name->stem, suffix);
 }
 
+/* STEM.SUFFIX, where the suffix stays in the model's name. */
+static bool parse_suffixed_name(struct view path, const char *suffix, struct container_name *name)
+{
+    if (!parse_plain_name(path, suffix, name))
+        return false;
+    name->variant = view_after(path, name->stem.size);
+    return true;
+}
+
+#define SPLIT_START "-00001-of-"
+enum { SPLIT_DIGITS = 5 };
+
+/* Takes "-00001-of-0000N" off a stem. Returns N, or 0 if it ends otherwise. */
+static size_t strip_split(struct view *stem)
+{
+    uint64_t files;
+    if (stem->size < SPLIT_DIGITS ||
+        !view_to_u64(view_after(*stem, stem->size - SPLIT_DIGITS), &files))
+        return 0;
+    stem->size -= SPLIT_DIGITS;
+    return strip_suffix(stem, SPLIT_START) ? files : 0;
+}
+
+static bool parse_split_name(struct view path, const char *suffix, struct container_name *name)
+{
+    return parse_suffixed_name(path, suffix, name) && strip_split(&name->stem);
+}
+
+static struct view without_suffix(const char *path)
+{
+    return (struct view){path, (size_t)(strrchr(path, '.') - path)};
+}
+
+size_t container_split_files(const char *first)
+{
+    struct view stem = without_suffix(first);
+    return strip_split(&stem);
+}
+
+const char *container_split_path(const char *first, size_t number, struct arena *arena)
+{
+    struct view stem = without_suffix(first);
+    strip_split(&stem);
+    return arena_printf(arena, "%.*s-%0*zu%s", (int)stem.size, stem.data, SPLIT_DIGITS, number + 1,
+                        first + stem.size + 1 + SPLIT_DIGITS);
+}
+
 static const struct container CONTAINERS[MODEL_FORMAT_COUNT] = {
     [MODEL_SAFETENSORS] = {.suffixes = {".safetensors"},
                            .default_stem = "model",
@@ -58,6 +106,16 @@ static const struct container CONTAINERS[MODEL_FORMAT_COUNT] = {
                    .parse_name = parse_plain_name,
                    .has_magic = npy_has_magic,
                    .read_header = npy_read_header},
+    [MODEL_GGUF_SPLIT] = {.suffixes = {".gguf"},
+                          .default_stem = "model",
+                          .parse_name = parse_split_name,
+                          .shards = &CONTAINERS[MODEL_GGUF],
+                          .is_split = true},
+    [MODEL_GGUF] = {.suffixes = {".gguf"},
+                    .default_stem = "model",
+                    .parse_name = parse_suffixed_name,
+                    .has_magic = gguf_has_magic,
+                    .read_header = gguf_read_header},
 };
 
 const struct container *container_of(enum model_format format)

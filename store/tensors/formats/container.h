@@ -12,6 +12,8 @@ enum model_format {
     MODEL_SAFETENSORS,
     MODEL_INDEX, /* *.safetensors.index.json, with the shards that it names */
     MODEL_NPY,
+    MODEL_GGUF_SPLIT, /* *-00001-of-0000N.gguf, with the others of its N */
+    MODEL_GGUF,
     MODEL_FORMAT_COUNT,
 };
 
@@ -38,6 +40,7 @@ struct container {
     /* A container has one of these two. An index holds no tensors, but names files that do. */
     read_header_fn *read_header;
     const struct container *shards;
+    bool is_split; /* such an index is the first of its own shards, and its name tells the others */
 };
 
 const struct container *container_of(enum model_format format);
@@ -47,6 +50,11 @@ bool container_parse_name(struct view path, struct container_name *name);
 
 /* False if no container starts so. */
 bool container_find_by_magic(struct view start, enum model_format *format);
+
+/* For the path of a split's first file: how many files there are, and the path of the one of this
+ * number, from 0. That is NULL if memory runs out. */
+size_t container_split_files(const char *first);
+const char *container_split_path(const char *first, size_t number, struct arena *arena);
 
 /* Whether it is an index, and whether an index may name such files as its shards. */
 bool container_is_index(enum model_format format);

@@ -180,22 +180,6 @@ static int by_place(const void *left, const void *right)
     return (a->bytes > b->bytes) - (a->bytes < b->bytes);
 }
 
-static int by_name(const void *left, const void *right)
-{
-    const struct tensor *a = left, *b = right;
-    return view_compare(a->name, b->name);
-}
-
-static enum status check_names(const struct file_header *header, struct error *err)
-{
-    qsort(header->tensors, header->count, sizeof *header->tensors, by_name);
-    for (size_t i = 1; i < header->count; i++)
-        if (view_equals(header->tensors[i - 1].name, header->tensors[i].name))
-            return error_set(err, STATUS_BAD_FILE, "the header lists tensor \"%.*s\" twice",
-                             VIEW_ARGS(header->tensors[i].name));
-    return STATUS_OK;
-}
-
 /* Sorts `tensors`, whose starts count from the file's. */
 static enum status check_tiling(struct tensor *tensors, size_t count, uint64_t end, uint64_t size,
                                 struct error *err)
@@ -239,7 +223,7 @@ enum status safetensors_read_header(int fd, uint64_t size, struct arena *arena,
     enum status tiling =
         check_tiling(header->tensors, header->count, LENGTH_BYTES + length, size, err);
     /* A repeated entry also overlaps itself, and its name is the better explanation. */
-    TRY(check_names(header, err));
+    TRY(tensors_sort(header->tensors, header->count, err));
     return tiling;
 }
 

@@ -86,22 +86,31 @@ enum status bundle_read(const struct bundle *bundle, struct read_budget *budget,
     return STATUS_OK;
 }
 
+/* With an arena it holds them, too. Neighbours mostly read the same file. */
+static enum status check_files(const struct bundle *bundle, const struct read_budget *budget,
+                               struct arena *holder, struct error *err)
+{
+    struct model_file *files[DECODER_INPUTS], *latest = NULL;
+    for (size_t i = 0; i < bundle->count; i++) {
+        size_t count = read_plan_files(&bundle->plans[i], files);
+        for (size_t j = 0; j < count; latest = files[j++])
+            if (files[j] != latest)
+                TRY(holder ? file_cache_hold(bundle->files, files[j], budget, holder, err)
+                           : file_cache_check(bundle->files, files[j], budget, err));
+    }
+    return STATUS_OK;
+}
+
 enum status bundle_check(const struct bundle *bundle, const struct read_budget *budget,
                          struct error *err)
 {
-    for (size_t i = 0; i < bundle->count; i++)
-        if (!i || bundle->plans[i].file != bundle->plans[i - 1].file)
-            TRY(file_cache_check(bundle->files, bundle->plans[i].file, budget, err));
-    return STATUS_OK;
+    return check_files(bundle, budget, NULL, err);
 }
 
 enum status bundle_hold(const struct bundle *bundle, const struct read_budget *budget,
                         struct arena *arena, struct error *err)
 {
-    for (size_t i = 0; i < bundle->count; i++)
-        if (!i || bundle->plans[i].file != bundle->plans[i - 1].file)
-            TRY(file_cache_hold(bundle->files, bundle->plans[i].file, budget, arena, err));
-    return STATUS_OK;
+    return check_files(bundle, budget, arena, err);
 }
 
 struct hash bundle_hash(const struct bundle *bundle, struct hash version)

@@ -63,6 +63,8 @@ static struct gather_extent extent_in_run(const struct gather_level *level, size
 static enum status load(const struct gather_source *source, uint64_t offset, size_t count,
                         char *out, struct error *err)
 {
+    if (source->compute)
+        return source->compute(source->state, offset, count, out, err);
     if (!source->nibbles)
         return file_read_within(source->budget, source->fd, source->start + offset, out, count,
                                 err);

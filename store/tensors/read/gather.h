@@ -8,6 +8,10 @@ struct gather_source {
     uint64_t start; /* of the tensor's data */
     bool nibbles;   /* a unit is half a byte, low half first, and is given a byte of its own */
     struct read_budget *budget; /* NULL if the reads may wait */
+    /* Unless NULL, it makes the units, and no file is read. */
+    enum status (*compute)(void *state, uint64_t offset, size_t count, char *out,
+                           struct error *err);
+    void *state;
 };
 
 /* Copies `count` units of a flattened layout, from its unit number `first` on. */

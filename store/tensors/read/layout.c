@@ -36,6 +36,8 @@ enum status layout_of_tensor(const struct tensor *tensor, struct arena *arena,
         size_t axis = tensor->fortran_order ? i : rank - 1 - i;
         layout->axes[axis] = (struct axis){tensor->shape.dims[axis], stride};
         stride *= (int64_t)tensor->shape.dims[axis];
+        if (!i && tensor->dtype->block_elements)
+            stride = stride / tensor->dtype->block_elements * tensor->dtype->block_bytes;
     }
     return STATUS_OK;
 }

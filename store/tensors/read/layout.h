@@ -58,7 +58,8 @@ static inline unsigned layout_units_per_element(const struct dtype *dtype)
     return dtype->bits < 8 ? 1 : dtype->bits / 8;
 }
 
-/* All of the tensor. */
+/* All of the tensor. Of quantised blocks, the last axis counts elements and the others' strides
+ * count bytes, so only whole rows mean anything. */
 enum status layout_of_tensor(const struct tensor *tensor, struct arena *arena,
                              struct layout *layout, struct error *err);
 

@@ -1,4 +1,5 @@
-/* Builds a read plan from a selection, and reads a range of its result: gather, swap, then cast. */
+/* Builds a read plan from a selection, and reads a range of its result: gather, swap, then cast.
+ * Quantised and scaled tensors are gathered from a decoder instead of from their file. */
 #include "store/tensors/read/read_plan.h"
 
 #include "store/tensors/read/gather.h"
@@ -45,16 +46,48 @@ static enum status select_elements(struct read_plan *plan, const struct tensor_s
     return layout_shape(layout, arena, &plan->result.shape, err);
 }
 
+/* Turns a selection of whole rows of quantised blocks into one of bytes. */
+static enum status plan_blocks(struct read_plan *plan, struct error *err)
+{
+    const struct dtype *dtype = plan->source->dtype;
+    struct shape whole = plan->source->shape;
+    struct layout *layout = &plan->layout;
+    struct axis *row = layout->rank ? &layout->axes[layout->rank - 1] : NULL;
+    if (!row || row->count != whole.dims[whole.rank - 1] || row->stride != 1 || row->runs)
+        return error_set(err, STATUS_BAD_REQUEST, "%s is stored in blocks, so select whole rows%s",
+                         dtype->name, dtype->unpack ? ", or add dtype=F32 to dequantise it" : "");
+    row->count = row->count / dtype->block_elements * dtype->block_bytes;
+    return STATUS_OK;
+}
+
+/* Leaves the plan as it is if the file has the elements that are wanted. */
+static enum status plan_decoder(struct read_plan *plan, const struct tensor_selection *selection,
+                                struct arena *arena, struct error *err)
+{
+    struct scaling blocks = {{plan->source}, {plan->file}};
+    if (!selection->scaling && !(selection->dtype && plan->source->dtype->unpack))
+        return STATUS_OK;
+    TRY(decoder_build(selection->scaling ? selection->scaling : &blocks,
+                      selection->dtype ? selection->dtype : dtype_f32(), selection->kernels, arena,
+                      &plan->decoder, err));
+    plan->source = &plan->decoder->values;
+    return STATUS_OK;
+}
+
 enum status read_plan_build(const struct tensor *tensor, struct model_file *file,
                             const struct tensor_selection *selection, struct arena *arena,
                             struct read_plan *plan, struct error *err)
 {
     struct tensor *result = &plan->result;
     *plan = (struct read_plan){.source = tensor, .file = file};
+    TRY(plan_decoder(plan, selection, arena, err));
+    tensor = plan->source;
     result->name = tensor->name;
     result->dtype = selection->dtype ? selection->dtype : tensor->dtype;
     TRY(cast_between(tensor->dtype, result->dtype, selection->kernels, &plan->cast, err));
     TRY(select_elements(plan, selection, arena, err));
+    if (tensor->dtype->block_elements)
+        TRY(plan_blocks(plan, err));
     /* Repeated rows can make more elements than the tensor has, and flattening multiplies them. */
     enum status sized =
         shape_bytes(result->shape, result->dtype, STATUS_BAD_REQUEST, &result->bytes, err);
@@ -69,9 +102,10 @@ enum status read_plan_build(const struct tensor *tensor, struct model_file *file
     TRY(layout_flatten(&plan->layout, layout_units_per_element(tensor->dtype), arena, err));
     const struct axis *axis = plan->layout.axes;
     plan->verbatim =
-        !plan->cast.first && !tensor->big_endian &&
+        !plan->cast.first && !tensor->big_endian && !plan->decoder &&
         (!result->bytes || (plan->layout.rank == 1 && axis->stride == 1 && !axis->runs));
-    return tensor->dtype->bits < 8 ? plan_narrow(plan, err) : STATUS_OK;
+    bool is_narrow = tensor->dtype->bits == 4 || tensor->dtype->bits == 6;
+    return is_narrow ? plan_narrow(plan, err) : STATUS_OK;
 }
 
 static void swap_bytes(char *data, size_t size, size_t width)
@@ -120,8 +154,8 @@ static enum status read_converted(const struct read_plan *plan, const struct gat
         size_t groups = within ? 0 : (size - done) / group_bytes;
         if (groups) {
             size_t room = size - done;
-            size_t most =
-                (plan->transposed && room > STAGE_BYTES ? room : STAGE_BYTES) / stored_bytes;
+            bool takes_all = (plan->transposed || plan->decoder) && room > STAGE_BYTES;
+            size_t most = (takes_all ? room : STAGE_BYTES) / stored_bytes;
             groups = groups < most ? groups : most;
             step = groups * group_bytes;
             TRY(read_elements(plan, source, first, groups * group_elements, out + done, room, err));
@@ -149,12 +183,50 @@ static enum status read_from(const struct read_plan *plan, int fd, struct read_b
     return gather(&source, &plan->layout, offset, size, out, err);
 }
 
+size_t read_plan_files(const struct read_plan *plan, struct model_file *files[DECODER_INPUTS])
+{
+    size_t count = 0;
+    files[count++] = plan->file;
+    for (size_t input = 0; plan->decoder && input < DECODER_INPUTS; input++) {
+        struct model_file *file = plan->decoder->scaling.files[input];
+        if (file && file != files[0] && file != files[count - 1])
+            files[count++] = file;
+    }
+    return count;
+}
+
+/* Leases the file of each input from `input` on, and reads once it has them all. */
+static enum status read_decoded(const struct read_plan *plan, struct file_cache *files,
+                                struct decoder_reader *reader, size_t input, uint64_t offset,
+                                char *out, size_t size, struct error *err)
+{
+    struct model_file *const *inputs = plan->decoder->scaling.files;
+    struct file_lease lease;
+    for (; input && input < DECODER_INPUTS && inputs[input] == inputs[input - 1]; input++)
+        reader->fds[input] = reader->fds[input - 1];
+    if (input == DECODER_INPUTS || !inputs[input]) {
+        struct gather_source source = {.compute = decoder_read, .state = reader};
+        return read_converted(plan, &source, offset, out, size, err);
+    }
+    TRY(file_lease_begin(files, inputs[input], reader->budget, &lease, err));
+    reader->fds[input] = lease.fd;
+    enum status status = read_decoded(plan, files, reader, input + 1, offset, out, size, err);
+    return file_lease_end(files, inputs[input], &lease, status, err);
+}
+
 enum status read_plan_read(const struct read_plan *plan, struct file_cache *files,
                            struct read_budget *budget, uint64_t offset, char *out, size_t size,
                            struct error *err)
 {
     struct file_lease lease;
     assert(offset <= plan->result.bytes && size <= plan->result.bytes - offset);
+    if (plan->decoder) {
+        struct decoder_reader reader; /* too large to clear for each read */
+        reader.decoder = plan->decoder;
+        reader.budget = budget;
+        reader.window_first = reader.window_count = 0;
+        return read_decoded(plan, files, &reader, 0, offset, out, size, err);
+    }
     TRY(file_lease_begin(files, plan->file, budget, &lease, err));
     enum status status =
         size ? read_from(plan, lease.fd, budget, offset, out, size, err) : STATUS_OK;
@@ -184,5 +256,7 @@ struct hash read_plan_hash(const struct read_plan *plan)
         words[count++] = (uint64_t)axis->stride;
         words[count++] = hash_array(axis->runs, axis->run_count, sizeof *axis->runs);
     }
+    if (plan->decoder)
+        words[count++] = decoder_hash(plan->decoder);
     return hash_of((struct view){(const char *)words, count * sizeof *words});
 }

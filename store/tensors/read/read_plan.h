@@ -3,12 +3,13 @@
 #pragma once
 
 #include "base/hash.h"
-#include "store/tensors/cast.h"
-#include "store/tensors/read/layout.h"
+#include "store/tensors/read/decoder.h"
 #include "store/tensors/registry/file_cache.h"
 
 /* The steps apply in this order. A zeroed one selects the tensor as it is. */
 struct tensor_selection {
+    const struct scaling
+        *scaling; /* unless NULL, of the tensor; the dtype is then F32 by default */
     const struct index_range *picks; /* unless NULL, see layout_pick() */
     size_t pick_count;
     size_t pick_axis;
@@ -22,19 +23,24 @@ struct tensor_selection {
 
 /* Does not change once built, so any thread may read from it. It needs no transaction. */
 struct read_plan {
-    struct tensor result; /* its name, dtype, shape and bytes */
-    const struct tensor *source;
+    struct tensor result;        /* its name, dtype, shape and bytes */
+    const struct tensor *source; /* with a decoder, its `values` */
     struct model_file *file;
-    struct layout layout; /* flattened */
+    const struct decoder *decoder; /* NULL if the file has the elements themselves */
+    struct layout layout;          /* flattened */
     struct cast cast;
     bool verbatim;   /* the result is one extent of the file */
     bool transposed; /* short ranges are slow to read: each takes a little from all over the file */
+    bool is_unscaled; /* for the planner to set: it has a scale that is not applied */
 };
 
 /* Borrows `tensor` and `file`, and keeps the rest in `arena`. Reads nothing. */
 enum status read_plan_build(const struct tensor *tensor, struct model_file *file,
                             const struct tensor_selection *selection, struct arena *arena,
                             struct read_plan *plan, struct error *err);
+
+/* The distinct files that it reads. Returns how many. */
+size_t read_plan_files(const struct read_plan *plan, struct model_file *files[DECODER_INPUTS]);
 
 /* Reads a range that lies within the result. STATUS_CONFLICT if the file has changed. With a
  * budget it never waits: see file_read_within(). */

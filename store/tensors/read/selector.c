@@ -4,6 +4,7 @@
 #include "base/slice.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 enum { MAX_SLICE_BYTES = 8192 }; /* a pattern has it parsed for each tensor */
 
@@ -48,7 +49,7 @@ static enum status parse_words(const char *const texts[SELECTOR_KEY_COUNT],
                                struct selector *selector, struct error *err)
 {
     const char *uneven = texts[SELECTOR_UNEVEN], *axis = texts[SELECTOR_AXIS];
-    const char *dtype = texts[SELECTOR_DTYPE], *scale = texts[SELECTOR_SCALE];
+    const char *dtype = texts[SELECTOR_DTYPE], *unit = texts[SELECTOR_UNIT];
     if (uneven && !view_to_bool(view_of(uneven), &selector->uneven))
         return error_set(err, STATUS_BAD_REQUEST, "uneven must be true or false, not \"%.100s\"",
                          uneven);
@@ -58,9 +59,22 @@ static enum status parse_words(const char *const texts[SELECTOR_KEY_COUNT],
     if (dtype && !selector->dtype)
         return error_set(err, STATUS_BAD_REQUEST,
                          "dtype must be F64, F32, F16 or BF16, not \"%.100s\"", dtype);
-    if (scale && strcmp(scale, "none"))
-        return error_set(err, STATUS_BAD_REQUEST, "scale can only be none, not \"%.100s\"", scale);
-    selector->ignores_scale = scale;
+    if (unit && (!view_to_u64(view_of(unit), &selector->unit) || !selector->unit))
+        return error_set(err, STATUS_BAD_REQUEST, "unit must be 1 or more, not \"%.100s\"", unit);
+    return selector_parse_scale(texts[SELECTOR_SCALE], &selector->scale, err);
+}
+
+enum status selector_parse_scale(const char *text, enum scale_choice *scale, struct error *err)
+{
+    if (!text)
+        *scale = SCALE_UNSAID;
+    else if (!strcmp(text, "none"))
+        *scale = SCALE_NONE;
+    else if (!strcmp(text, "apply"))
+        *scale = SCALE_APPLY;
+    else
+        return error_set(err, STATUS_BAD_REQUEST, "scale must be apply or none, not \"%.100s\"",
+                         text);
     return STATUS_OK;
 }
 
@@ -70,6 +84,8 @@ static enum status check_together(const struct selector *selector, struct error 
         return error_set(err, STATUS_BAD_REQUEST, "rows and part exclude each other; give one");
     if (selector->sections.items && !selector->parts)
         return error_set(err, STATUS_BAD_REQUEST, "sections needs a part, as in part=0/4");
+    if (selector->unit && !selector->parts)
+        return error_set(err, STATUS_BAD_REQUEST, "unit needs a part, as in part=0/4");
     if (selector->slice && strlen(selector->slice) > MAX_SLICE_BYTES)
         return error_set(err, STATUS_BAD_REQUEST, "slice is longer than %d bytes", MAX_SLICE_BYTES);
     return STATUS_OK;
@@ -116,22 +132,39 @@ static enum status check_sections(struct integers sections, size_t axis, int64_t
                      sum, axis, size);
 }
 
-/* As in array_split(), the first parts each take one of what is left over. */
+static enum status refuse_uneven(const struct selector *selector, size_t axis, uint64_t size,
+                                 struct error *err)
+{
+    char units[48] = "";
+    if (selector->unit)
+        snprintf(units, sizeof units, " in units of %" PRIu64, selector->unit);
+    return error_set(err, STATUS_BAD_REQUEST,
+                     "%saxis %zu has size %" PRIu64 ", which does not split into %" PRIu64
+                     " equal parts%s; uneven=true allows that",
+                     selector->sections.items ? "a section of " : "", axis, size, selector->parts,
+                     units);
+}
+
+/* As in array_split(), the first parts each take one of the units that are left over. The last
+ * unit may be short. */
+static uint64_t start_of_part(uint64_t part, uint64_t parts, uint64_t size, uint64_t unit)
+{
+    uint64_t units = size / unit + (size % unit != 0), left_over = units % parts;
+    uint64_t before = part * (units / parts) + (part < left_over ? part : left_over);
+    return before < units ? before * unit : size;
+}
+
 static enum status pick_parts(const struct selector *selector, struct integers sections,
                               size_t axis, struct index_range *picks, struct error *err)
 {
-    uint64_t start = 0, part = selector->part;
+    uint64_t start = 0, parts = selector->parts, unit = selector->unit ? selector->unit : 1;
     for (size_t i = 0; i < sections.count; i++) {
         uint64_t size = sections.items[i];
-        uint64_t each = size / selector->parts, left_over = size % selector->parts;
-        if (left_over && !selector->uneven)
-            return error_set(err, STATUS_BAD_REQUEST,
-                             "%saxis %zu has size %" PRIu64 ", which does not split into %" PRIu64
-                             " equal parts; uneven=true allows that",
-                             selector->sections.items ? "a section of " : "", axis, size,
-                             selector->parts);
-        picks[i] = (struct index_range){start + part * each + (part < left_over ? part : left_over),
-                                        each + (part < left_over)};
+        if ((size % unit || size / unit % parts) && !selector->uneven)
+            return refuse_uneven(selector, axis, size, err);
+        uint64_t first = start_of_part(selector->part, parts, size, unit);
+        uint64_t end = start_of_part(selector->part + 1, parts, size, unit);
+        picks[i] = (struct index_range){start + first, end - first};
         start += size;
     }
     return STATUS_OK;

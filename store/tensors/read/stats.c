@@ -116,6 +116,10 @@ enum status stats_compute(const struct read_plan *plan, const struct read_contex
     struct values values;
     struct moments moments = {0};
     *stats = (struct stats){.min = NOTHING.min, .max = NOTHING.max};
+    if (plan->result.dtype->block_elements)
+        return error_set(err, STATUS_BAD_REQUEST,
+                         "slabd cannot dequantise %s, so it has no statistics",
+                         plan->result.dtype->name);
     if (!dtype_is_real(plan->result.dtype))
         return error_set(err, STATUS_BAD_REQUEST,
                          "%s is not read as real numbers, so it has no statistics",

@@ -42,6 +42,10 @@ static enum status add(struct tensor_batch *batch, const struct tensor *tensor, 
         return error_no_memory(err);
     if (read_planner_plan(batch->planner, tensor, selector, &entry->plan, err) != STATUS_OK)
         return error_context(err, "\"%.*s\"", VIEW_ARGS(tensor->name));
+    if (entry->plan.result.dtype->block_elements) {
+        dtype_refuse_blocks(tensor->dtype, "safetensors", err);
+        return error_context(err, "\"%.*s\"", VIEW_ARGS(tensor->name));
+    }
     entry->plan.result.name = name;
     entry->earlier = batch->latest;
     batch->latest = entry;
@@ -50,12 +54,15 @@ static enum status add(struct tensor_batch *batch, const struct tensor *tensor, 
                                                                       : check_cancel(batch, err);
 }
 
-enum status tensor_batch_add_name(struct tensor_batch *batch, struct view name, struct view as,
-                                  const struct selector *selector, struct error *err)
+enum status tensor_batch_add_name(struct tensor_batch *batch, struct view name,
+                                  const struct tensor_batch_order *order, struct error *err)
 {
     const struct tensor *tensor;
-    TRY(read_planner_find(batch->planner, name, &tensor, err));
-    return add(batch, tensor, as.data ? as : name, selector, err);
+    enum status status = read_planner_find(batch->planner, name, &tensor, err);
+    if (status == STATUS_NOT_FOUND && order->is_optional)
+        return STATUS_OK;
+    TRY(status);
+    return add(batch, tensor, order->as.data ? order->as : name, &order->selector, err);
 }
 
 static size_t count_stars(struct view text)
@@ -71,14 +78,19 @@ struct tensor_batch_pattern {
     struct view glob;
     const struct view *earlier; /* whose matches have been added already */
     size_t earlier_count;
-    struct view as;
-    const struct selector *selector;
+    const struct tensor_batch_order *order;
+    const struct bytes *taken; /* the names to pass over, as sorted views */
 };
+
+static int compare_names(const void *a, const void *b)
+{
+    return view_compare(*(const struct view *)a, *(const struct view *)b);
+}
 
 static enum status rename_match(const struct tensor_batch_pattern *pattern, struct arena *arena,
                                 struct view *name, struct error *err)
 {
-    struct view stars[MAX_STARS], rest = pattern->as, text;
+    struct view stars[MAX_STARS], rest = pattern->order->as, text;
     struct bytes renamed = {0};
     view_capture_glob(*name, pattern->glob, stars, MAX_STARS);
     for (size_t i = 0; view_split(&rest, '*', &text); i++) {
@@ -92,10 +104,8 @@ static enum status rename_match(const struct tensor_batch_pattern *pattern, stru
     return name->data ? STATUS_OK : error_no_memory(err);
 }
 
-static enum status try_glob(struct tensor_batch *batch, struct view name, struct view glob,
-                            bool *matches, struct error *err)
+static enum status count_name(struct tensor_batch *batch, struct error *err)
 {
-    *matches = view_matches_glob(name, glob);
     if (++batch->names_tried > MAX_NAMES_TRIED)
         return error_set(err, STATUS_TOO_LARGE,
                          "the patterns are too many for so large a model; join them, start them "
@@ -103,24 +113,56 @@ static enum status try_glob(struct tensor_batch *batch, struct view name, struct
     return batch->names_tried % NAMES_BETWEEN_CHECKS ? STATUS_OK : check_cancel(batch, err);
 }
 
+static enum status try_glob(struct tensor_batch *batch, struct view name, struct view glob,
+                            bool *matches, struct error *err)
+{
+    *matches = view_matches_glob(name, glob);
+    return count_name(batch, err);
+}
+
+/* The names of all that the batch reads, applied scales included. */
+static enum status list_taken(struct tensor_batch *batch, struct bytes *names, struct error *err)
+{
+    for (const struct tensor_batch_entry *entry = batch->latest; entry; entry = entry->earlier) {
+        const struct decoder *decoder = entry->plan.decoder;
+        bytes_put(names, &entry->plan.source->name, sizeof(struct view));
+        for (size_t i = DECODER_SCALE; decoder && i < DECODER_INPUTS; i++)
+            if (decoder->scaling.tensors[i])
+                bytes_put(names, &decoder->scaling.tensors[i]->name, sizeof(struct view));
+        TRY(count_name(batch, err));
+    }
+    if (names->size)
+        qsort(names->data, names->size / sizeof(struct view), sizeof(struct view), compare_names);
+    return bytes_status(names, err);
+}
+
+static bool is_taken(const struct bytes *names, struct view name)
+{
+    return names->size &&
+           bsearch(&name, names->data, names->size / sizeof name, sizeof name, compare_names);
+}
+
 static enum status offer(struct tensor_batch *batch, const struct tensor_batch_pattern *pattern,
                          const struct tensor *walked, bool *matched, struct error *err)
 {
     const struct tensor *tensor;
-    struct selector selector = *pattern->selector;
-    bool matches, added = false;
+    struct selector selector = pattern->order->selector;
+    bool matches, added = false, is_scale = false;
     TRY(try_glob(batch, walked->name, pattern->glob, &matches, err));
     for (size_t i = 0; matches && !added && i < pattern->earlier_count; i++)
         TRY(try_glob(batch, walked->name, pattern->earlier[i], &added, err));
     *matched |= matches;
-    if (!matches || added)
+    if (!matches || added || is_taken(pattern->taken, walked->name))
+        return STATUS_OK;
+    if (selector.scale == SCALE_APPLY)
+        TRY(read_planner_is_scale(batch->planner, walked, &is_scale, err));
+    if (is_scale)
         return STATUS_OK;
     TRY(read_planner_keep(batch->planner, walked, &tensor, err));
     struct view name = tensor->name;
-    if (pattern->as.data)
+    if (pattern->order->as.data)
         TRY(rename_match(pattern, batch->planner->arena, &name, err));
-    if (tensor->dtype->kind != DTYPE_KIND_FLOAT)
-        selector.dtype = NULL;
+    selector.keeps_integers = true;
     return add(batch, tensor, name, &selector, err);
 }
 
@@ -140,35 +182,40 @@ static enum status add_pattern(struct tensor_batch *batch,
            view_starts_with(walk.tensor.name, prefix))
         status = offer(batch, pattern, &walk.tensor, &matched, err);
     TRY(tensor_walk_finish(&walk, status, err));
-    if (!matched)
+    if (!matched && !pattern->order->is_optional)
         return error_set(err, STATUS_NOT_FOUND, "no tensor of the model matches \"%.*s\"",
                          VIEW_ARGS(glob));
     return STATUS_OK;
 }
 
-enum status tensor_batch_add_matches(struct tensor_batch *batch, const struct view *globs,
-                                     size_t count, struct view as, const struct selector *selector,
-                                     struct error *err)
+static enum status check_glob(struct view glob, struct view as, struct error *err)
 {
     size_t stars = count_stars(as);
-    for (size_t i = 0; i < count; i++) {
-        if (globs[i].size > MAX_GLOB_BYTES)
-            return error_set(err, STATUS_BAD_REQUEST, "a pattern may have at most %d bytes",
-                             MAX_GLOB_BYTES);
-        if (stars > MAX_STARS || stars > count_stars(globs[i]))
-            return error_set(err, STATUS_BAD_REQUEST,
-                             "\"%.*s\" has too many stars: each stands for one of \"%.*s\", and "
-                             "there may be %d",
-                             VIEW_ARGS(as), VIEW_ARGS(globs[i]), MAX_STARS);
-        TRY(add_pattern(batch, &(struct tensor_batch_pattern){globs[i], globs, i, as, selector},
-                        err));
-    }
+    if (glob.size > MAX_GLOB_BYTES)
+        return error_set(err, STATUS_BAD_REQUEST, "a pattern may have at most %d bytes",
+                         MAX_GLOB_BYTES);
+    if (stars > MAX_STARS || stars > count_stars(glob))
+        return error_set(err, STATUS_BAD_REQUEST,
+                         "\"%.*s\" has too many stars: each stands for one of \"%.*s\", and "
+                         "there may be %d",
+                         VIEW_ARGS(as), VIEW_ARGS(glob), MAX_STARS);
     return STATUS_OK;
 }
 
-static int compare_names(const void *a, const void *b)
+enum status tensor_batch_add_matches(struct tensor_batch *batch, const struct view *globs,
+                                     size_t count, const struct tensor_batch_order *order,
+                                     struct error *err)
 {
-    return view_compare(*(const struct view *)a, *(const struct view *)b);
+    struct bytes taken = {0};
+    enum status status = order->takes_rest ? list_taken(batch, &taken, err) : STATUS_OK;
+    for (size_t i = 0; status == STATUS_OK && i < count; i++) {
+        struct tensor_batch_pattern pattern = {globs[i], globs, i, order, &taken};
+        status = check_glob(globs[i], order->as, err);
+        if (status == STATUS_OK)
+            status = add_pattern(batch, &pattern, err);
+    }
+    bytes_close(&taken);
+    return status;
 }
 
 static enum status check_names(const struct tensor_batch *batch, struct error *err)

@@ -16,15 +16,23 @@ struct tensor_batch {
     uint64_t names_tried;
 };
 
-/* A NULL `as.data` keeps the tensor's name. Both names are borrowed. */
-enum status tensor_batch_add_name(struct tensor_batch *batch, struct view name, struct view as,
-                                  const struct selector *selector, struct error *err);
+/* What to do with the tensors of a name or of some globs. */
+struct tensor_batch_order {
+    struct selector selector;
+    struct view as;   /* borrowed; with NULL data, a tensor keeps its name */
+    bool is_optional; /* finding nothing is no error */
+    bool takes_rest;  /* globs pass over the tensors that the batch reads already */
+};
 
-/* Adds each tensor that matches any of the globs, and casts only those of floating point. Each star
- * of `as` stands for what the same star of the glob matched. STATUS_NOT_FOUND if a glob matches
- * nothing. */
+/* The name is borrowed. */
+enum status tensor_batch_add_name(struct tensor_batch *batch, struct view name,
+                                  const struct tensor_batch_order *order, struct error *err);
+
+/* Adds each tensor that matches any of the globs. It casts no integers but scaled ones, and with
+ * scale=apply leaves the scales out. Each star of `as` stands for what the same star of the glob
+ * matched. STATUS_NOT_FOUND if a glob matches nothing. */
 enum status tensor_batch_add_matches(struct tensor_batch *batch, const struct view *globs,
-                                     size_t count, struct view as, const struct selector *selector,
+                                     size_t count, const struct tensor_batch_order *order,
                                      struct error *err);
 
 /* The file has the model's metadata, less values that are not strings. Wider dtypes come first, and

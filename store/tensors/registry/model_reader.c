@@ -1,11 +1,16 @@
 /* Opens each file of a model, has its container list the tensors, and checks shards against
- * their index. The result is a draft for the registry. */
+ * their index, or the files of a split against each other. The result is a draft for the registry.
+ */
 #include "store/tensors/registry/model_reader.h"
 
 #include "store/core/warnings.h"
 #include "store/tensors/formats/metadata.h"
 #include "store/tensors/formats/shard_index.h"
 #include "store/tensors/registry/file_cache.h"
+
+#include <inttypes.h>
+
+enum { MAX_SPLIT_TENSORS = 1 << 20 };
 
 /* A model as it is being read. */
 struct model_reader {
@@ -41,6 +46,7 @@ static enum status read_header(struct model_reader *reader, const struct contain
 {
     int fd;
     TRY(confinement_open(reader->source->folders, file->path, &fd, &file->stamp, err));
+    *header = (struct file_header){0};
     stamp_settle(file->stamp);
     file->target_hash = model_file_target(file->path);
     enum status status =
@@ -61,6 +67,12 @@ static enum status read_single(struct model_reader *reader, struct error *err)
     *draft->files = (struct model_file){reader->source->path, reader->source->relative};
     TRY(read_header(reader, container_of(reader->source->format), draft->files, &reader->arena,
                     &header, err));
+    if (header.split.files > 1)
+        return error_set(err, STATUS_BAD_FILE,
+                         "this is file %" PRIu64 " of a split of %" PRIu64
+                         "; put them all in one data folder, named NAME-00001-of-%05" PRIu64
+                         ".gguf and so on",
+                         header.split.number + 1, header.split.files, header.split.files);
     draft->tensors = header.tensors;
     draft->tensor_count = header.count;
     return metadata_merge(&header.metadata, 1, &reader->arena, &draft->metadata, err);
@@ -182,14 +194,98 @@ static enum status read_sharded(struct model_reader *reader, struct error *err)
     return metadata_merge(metadata, index.shard_count + 1, &reader->arena, &draft->metadata, err);
 }
 
+static enum status keep_tensors(struct model_reader *reader, const struct file_header *header,
+                                uint32_t file, struct error *err)
+{
+    struct model_draft *draft = &reader->draft;
+    for (size_t i = 0; i < header->count; i++) {
+        struct tensor *tensor = &draft->tensors[draft->tensor_count++];
+        size_t size = header->tensors[i].shape.rank * sizeof *tensor->shape.dims;
+        uint64_t *dims = arena_alloc(&reader->arena, size);
+        *tensor = header->tensors[i];
+        tensor->name.data = arena_copy(&reader->arena, tensor->name);
+        if (!dims || !tensor->name.data)
+            return error_no_memory(err);
+        tensor->shape.dims = memcpy(dims, tensor->shape.dims, size);
+        tensor->file = file;
+    }
+    return STATUS_OK;
+}
+
+/* The first file has the metadata, and gives `total`, the tensors of all. */
+static enum status read_split_file(struct model_reader *reader, uint32_t number, uint64_t *total,
+                                   struct arena *scratch, struct error *err)
+{
+    const struct model_source *source = reader->source;
+    struct model_draft *draft = &reader->draft;
+    struct file_header header;
+    const char *path = container_split_path(source->path, number, &reader->arena);
+    if (!path)
+        return error_no_memory(err);
+    TRY(place_shard(source, path, &reader->arena, &draft->files[number], err));
+    TRY(read_header(reader, container_of(source->format)->shards, &draft->files[number], scratch,
+                    &header, err));
+    struct file_split split =
+        header.split.files ? header.split : (struct file_split){0, 1, header.count};
+    if (split.number != number || split.files != draft->file_count)
+        return error_set(err, STATUS_BAD_FILE,
+                         "its header says that it is file %" PRIu64 " of %" PRIu64,
+                         split.number + 1, split.files);
+    if (!number) {
+        *total = split.tensors;
+        if (*total > MAX_SPLIT_TENSORS)
+            return error_set(err, STATUS_BAD_FILE, "a split may have at most %d tensors",
+                             MAX_SPLIT_TENSORS);
+        if (!(draft->tensors = arena_array(&reader->arena, *total, sizeof *draft->tensors)))
+            return error_no_memory(err);
+        TRY(metadata_merge(&header.metadata, 1, &reader->arena, &draft->metadata, err));
+    }
+    uint64_t left = *total - draft->tensor_count;
+    if (split.tensors != *total || header.count > left ||
+        (number + 1 == draft->file_count && header.count < left))
+        return error_set(err, STATUS_BAD_FILE,
+                         "its tensors do not add up to the %" PRIu64
+                         " that the first file states; are they from the same model?",
+                         *total);
+    return keep_tensors(reader, &header, number, err);
+}
+
+static enum status read_split(struct model_reader *reader, struct error *err)
+{
+    struct model_draft *draft = &reader->draft;
+    uint64_t total = 0;
+    draft->file_count = container_split_files(reader->source->path);
+    draft->files = arena_array(&reader->arena, draft->file_count, sizeof *draft->files);
+    if (!draft->files)
+        return error_no_memory(err);
+    for (uint32_t number = 0; number < draft->file_count; number++) {
+        struct arena scratch = {0};
+        enum status status = read_split_file(reader, number, &total, &scratch, err);
+        arena_close(&scratch);
+        if (status == STATUS_NOT_FOUND && number)
+            err->status = STATUS_BAD_FILE;
+        if (status != STATUS_OK)
+            return error_context(err, "file %" PRIu32 " of %zu", number + 1, draft->file_count);
+    }
+    draft->source = draft->files[0];
+    return tensors_sort(draft->tensors, draft->tensor_count, err);
+}
+
+static enum status read_model(struct model_reader *reader, struct error *err)
+{
+    enum model_format format = reader->source->format;
+    if (container_of(format)->is_split)
+        return read_split(reader, err);
+    return container_is_index(format) ? read_sharded(reader, err) : read_single(reader, err);
+}
+
 enum status model_reader_stage(const struct store *store, const struct model_source *source,
                                struct arena *arena, struct staged_model *staged,
                                struct bytes *warnings, struct error *err)
 {
     struct model_reader reader = {
         .source = source, .draft.source.path = source->path, .warnings = warnings};
-    enum status status =
-        container_is_index(source->format) ? read_sharded(&reader, err) : read_single(&reader, err);
+    enum status status = read_model(&reader, err);
     if (status == STATUS_OK)
         status = registry_stage(store, &reader.draft, arena, staged, err);
     arena_close(&reader.arena);
@@ -211,6 +307,20 @@ static enum status copy_paths(const struct shard_index *index, struct arena *are
     return STATUS_OK;
 }
 
+static enum status list_split(const char *first, struct arena *arena, const char ***paths,
+                              size_t *count, struct error *err)
+{
+    size_t files = container_split_files(first);
+    *paths = arena_array(arena, files, sizeof **paths);
+    if (!*paths)
+        return error_no_memory(err);
+    for (size_t i = 0; i < files; i++)
+        if (!((*paths)[i] = container_split_path(first, i, arena)))
+            return error_no_memory(err);
+    *count = files;
+    return STATUS_OK;
+}
+
 enum status model_reader_list_shards(const struct model_source *index, struct arena *arena,
                                      const char ***paths, size_t *count, struct error *err)
 {
@@ -218,6 +328,8 @@ enum status model_reader_list_shards(const struct model_source *index, struct ar
     struct shard_index parsed;
     struct stamp stamp;
     *count = 0;
+    if (container_of(index->format)->is_split)
+        return list_split(index->path, arena, paths, count, err);
     enum status status = read_index(index, &scratch, &parsed, &stamp, err);
     if (status == STATUS_OK)
         status = copy_paths(&parsed, arena, paths, count, err);

@@ -94,7 +94,7 @@ static bool decode_tensor(struct view key, struct view record, uint64_t dims[MAX
         return false;
     for (size_t axis = 0; axis < tensor->shape.rank; axis++)
         dims[axis] = reader_varint(&reader);
-    tensor->bytes = shape_elements(tensor->shape) * tensor->dtype->bits / 8;
+    tensor->bytes = shape_size(tensor->shape, tensor->dtype);
     tensor->name = reader.rest.size ? reader.rest : view_after(key, ID_BYTES);
     return !reader.failed;
 }

@@ -148,7 +148,7 @@ def test_selections_that_differ_have_etags_that_differ(server):
         ("matrix", "part=0/2&axis=x", 400, "axis must be an integer"),
         ("matrix", "axis=2&slice=0:2", 400, "axis 2 is out of range"),
         ("matrix", "dtype=I8", 400, "F64, F32, F16 or BF16"),
-        ("matrix", "scale=auto", 400, "only be none"),
+        ("matrix", "scale=auto", 400, "apply or none"),
         ("scalar", "rows=0", 400, "rank 0"),
         ("complex", "dtype=F32", 400, "C64 cannot be cast"),
         ("six", "dtype=F32", 400, "F6_E2M3 cannot be cast"),

@@ -101,7 +101,7 @@ static void choose_picks(struct fixture *fixture, struct example *example)
         for (size_t n = 0; n < picks[i].count; n++)
             example->kept[axis][example->counts[axis]++] = picks[i].first + n;
     }
-    example->selection = (struct tensor_selection){picks, count, axis};
+    example->selection = (struct tensor_selection){NULL, picks, count, axis};
 }
 
 static void choose_term(struct fixture *fixture, struct example *example, size_t axis)
