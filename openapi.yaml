@@ -723,8 +723,9 @@ paths:
         in: query
         description: |
           Terms such as `Cu>2,H,energy<-10`, with `= != < <= > >=`. A comma is AND, a bar is OR and
-          binds less tightly, and a bare key means "has". Repeated parameters must all hold. A key
-          is an element, `natoms`, `formula`, `energy`, `energy_per_atom`, `fmax`, `volume`, `mass`,
+          binds less tightly, a bare key means "has", `!key` means "lacks", and `key~glob` matches a
+          text. Repeated parameters must all hold. A key
+          is an element, `natoms`, `nelements`, `formula`, `energy`, `energy_per_atom`, `fmax`, `volume`, `mass`,
           `pbc`, `frame`, `trajectory`, `hash`, `forces`, `velocities`, `stress` or a metadata key.
           More than 1,024 terms in all are 413.
         schema: {type: array, items: {type: string}, examples: [["natoms>2,energy<0"]]}
@@ -736,8 +737,18 @@ paths:
       - &unique
         name: unique
         in: query
-        description: Keeps the earliest ingested match for each hash, or for each structure.
+        description: Keeps one match for each hash, or for each structure.
         schema: {enum: ["true", structure, "false"]}
+      - &uniqueBy
+        name: unique_by
+        in: query
+        description: With `unique=structure`, frames that differ in these keys, such as `charge,spin`, are distinct.
+        schema: {type: string}
+      - &keep
+        name: keep
+        in: query
+        description: With `unique`, which match is kept, by order of ingest.
+        schema: {enum: [earliest, latest], default: earliest}
       - &split
         name: split
         in: query
@@ -785,6 +796,18 @@ paths:
         in: query
         description: F32 narrows `positions`, `forces`, `velocities`, `cell` and `stress`.
         schema: {type: string, default: F64, examples: [F32, float32]}
+      - &normalize
+        name: normalize
+        in: query
+        description: |
+          With `format=extxyz`, writes the labels as `energy`, `forces` and `stress` in eV and
+          angstrom, drops whatever could pass for them, and adds `source_trajectory` and `source_frame`.
+        schema: {type: boolean, default: false}
+      - &labelPrefix
+        name: label_prefix
+        in: query
+        description: With `normalize`, goes before the names of the three labels, as in `REF_`.
+        schema: {type: string, maxLength: 32, pattern: "^([A-Za-z_][A-Za-z0-9_]*)?$"}
     get:
       tags: [frames]
       operationId: listFrames
@@ -814,6 +837,43 @@ paths:
         "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/frames/stats:
+    get:
+      tags: [frames]
+      operationId: getFrameStats
+      summary: Get the statistics of a selection from the whole store
+      parameters:
+        - *where
+        - *only
+        - *unique
+        - *uniqueBy
+        - *keep
+        - *split
+        - *splitBy
+        - *framePart
+        - *sort
+        - *shuffle
+        - &statsKeys
+          name: keys
+          in: query
+          description: |
+            At most 256 keys, as in `where`. Without it, `natoms`, `energy`, `energy_per_atom`,
+            `fmax`, `volume` and each scalar metadata key that the selection has.
+          schema: {type: string, examples: ["energy,formula"]}
+        - &statsBy
+          name: by
+          in: query
+          description: Adds `groups`, for each value of this key. More than 10,000 values are 413.
+          schema: {type: string, examples: [trajectory]}
+      responses: &frameStats
+        "200":
+          description: The statistics of every match.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/FrameStats"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/trajectories/{trajectory}/frames:
     get:
       tags: [frames]
@@ -829,6 +889,8 @@ paths:
         - *where
         - *only
         - *unique
+        - *uniqueBy
+        - *keep
         - *split
         - *splitBy
         - *framePart
@@ -838,10 +900,34 @@ paths:
         - *frameFormat
         - *fields
         - *frameDtype
+        - *normalize
+        - *labelPrefix
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
         - $ref: "#/components/parameters/version"
       responses: *manyFrames
+  /v1/trajectories/{trajectory}/frames/stats:
+    get:
+      tags: [frames]
+      operationId: getTrajectoryFrameStats
+      summary: Get the statistics of a selection from one trajectory
+      parameters:
+        - *trajectory
+        - *frameSlice
+        - *where
+        - *only
+        - *unique
+        - *uniqueBy
+        - *keep
+        - *split
+        - *splitBy
+        - *framePart
+        - *sort
+        - *shuffle
+        - *statsKeys
+        - *statsBy
+        - $ref: "#/components/parameters/version"
+      responses: *frameStats
   /v1/frames/batch:
     post:
       tags: [frames]
@@ -851,6 +937,8 @@ paths:
         - *frameFormat
         - *fields
         - *frameDtype
+        - *normalize
+        - *labelPrefix
         - $ref: "#/components/parameters/version"
       requestBody:
         required: true
@@ -863,6 +951,8 @@ paths:
               properties:
                 dataset: {type: string, description: The dataset that `frames` are indexes into.}
                 version: {type: string, description: The reply is 409 unless the dataset has this digest.}
+                normalize: {type: boolean}
+                label_prefix: {type: string}
                 frames: &frameList
                   type: array
                   maxItems: 100000
@@ -897,6 +987,8 @@ paths:
         - *frameFormat
         - *fields
         - *frameDtype
+        - *normalize
+        - *labelPrefix
         - $ref: "#/components/parameters/version"
         - $ref: "#/components/parameters/Range"
         - $ref: "#/components/parameters/If-Range"
@@ -934,6 +1026,8 @@ paths:
         - *frameFormat
         - *fields
         - *frameDtype
+        - *normalize
+        - *labelPrefix
         - $ref: "#/components/parameters/version"
         - $ref: "#/components/parameters/Range"
         - $ref: "#/components/parameters/If-Range"
@@ -1046,6 +1140,8 @@ paths:
         - *where
         - *only
         - *unique
+        - *uniqueBy
+        - *keep
         - *split
         - *splitBy
         - *framePart
@@ -1055,10 +1151,34 @@ paths:
         - *frameFormat
         - *fields
         - *frameDtype
+        - *normalize
+        - *labelPrefix
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
         - $ref: "#/components/parameters/version"
       responses: *manyFrames
+  /v1/datasets/{dataset}/frames/stats:
+    get:
+      tags: [datasets]
+      operationId: getDatasetFrameStats
+      summary: Get the statistics of a selection from a dataset
+      parameters:
+        - *dataset
+        - *frameSlice
+        - *where
+        - *only
+        - *unique
+        - *uniqueBy
+        - *keep
+        - *split
+        - *splitBy
+        - *framePart
+        - *sort
+        - *shuffle
+        - *statsKeys
+        - *statsBy
+        - $ref: "#/components/parameters/version"
+      responses: *frameStats
   /v1/datasets/{dataset}/frames/{frame}:
     get:
       tags: [datasets]
@@ -1070,6 +1190,8 @@ paths:
         - *frameFormat
         - *fields
         - *frameDtype
+        - *normalize
+        - *labelPrefix
         - $ref: "#/components/parameters/version"
         - $ref: "#/components/parameters/Range"
         - $ref: "#/components/parameters/If-Range"
@@ -1629,6 +1751,47 @@ components:
         - {prefix: encoder.layer.0., tensors: 16, bytes: 7097856}
 
     # Frames
+    FrameStats:
+      allOf:
+        - $ref: "#/components/schemas/FrameFigures"
+        - properties:
+            groups:
+              description: With `by`. A frame that lacks the key is in no group.
+              type: object
+              additionalProperties: {$ref: "#/components/schemas/FrameFigures"}
+    FrameFigures:
+      type: object
+      required: [frames, atoms, elements, keys]
+      properties:
+        frames: {type: integer}
+        atoms: {type: integer}
+        elements:
+          type: object
+          additionalProperties:
+            type: object
+            required: [frames, atoms]
+            properties: {frames: {type: integer}, atoms: {type: integer}}
+        keys: {type: object, additionalProperties: {$ref: "#/components/schemas/KeyStats"}}
+    KeyStats:
+      description: It has `min` to `histogram` if the key has numbers, and the last two if it has texts or booleans.
+      type: object
+      required: [count]
+      properties:
+        count: {type: integer, description: The frames that have a value.}
+        not_finite: {type: integer, description: "Numbers that are NaN or infinite, if any. They are in no other figure."}
+        min: {type: number}
+        max: {type: number}
+        mean: {type: [number, string]}
+        std: {type: [number, string], description: The population's.}
+        histogram:
+          description: As `numpy.histogram` gives it for 32 bins.
+          type: object
+          required: [edges, counts]
+          properties:
+            edges: {type: array, items: {type: number}}
+            counts: {type: array, items: {type: integer}}
+        distinct: {type: [integer, "null"], description: "Null, as is `values`, if the texts outgrow the server's `--selection-bytes`."}
+        values: {type: [object, "null"], additionalProperties: {type: integer}, description: The 100 most common.}
     Dataset:
       type: object
       required: [name, digest, frames, atoms, selection, description, created, url]

@@ -6,6 +6,7 @@
 #include "api/frames/frame_batch.h"
 #include "api/frames/frame_list.h"
 #include "api/frames/frames.h"
+#include "api/frames/selection_stats.h"
 #include "api/frames/trajectories.h"
 #include "api/hub/hub.h"
 #include "api/ingest/ingest.h"
@@ -25,8 +26,10 @@ enum { JSON_BODY = 16 * 1024 * 1024 };
 #define PAGED "limit cursor"
 #define SELECTION "rows part uneven sections axis slice dtype scale"
 #define HUB_DETAILS "expand blobs securityStatus"
-#define FRAME_FORM "format fields dtype"
-#define FRAME_LIST PAGED " offset where only unique split split_by part sort shuffle " FRAME_FORM
+#define FRAME_FORM "format fields dtype normalize label_prefix"
+#define FRAME_STEPS "where only unique unique_by keep split split_by part sort shuffle"
+#define FRAME_LIST PAGED " offset " FRAME_STEPS " " FRAME_FORM
+#define FRAME_STATS FRAME_STEPS " keys by"
 #define INGEST                                                                                     \
     "name wait ranks if_exists prune atomic allow_partial_tail angle_order energy_key forces_key " \
     "stress_key energy_unit length_unit type_map lammps_units dialect"
@@ -74,10 +77,13 @@ static const struct route ROUTES[] = {
     {"GET", "/v1/trajectories/{trajectory}/file", get_trajectory_file, "version"},
     {"GET", "/v1/trajectories/{trajectory}/frames", list_trajectory_frames,
      FRAME_LIST " slice version"},
+    {"GET", "/v1/trajectories/{trajectory}/frames/stats", get_frame_stats,
+     FRAME_STATS " slice version"},
     {"GET", "/v1/trajectories/{trajectory}/frames/{frame}", get_frame, FRAME_FORM " version"},
     {"GET", "/v1/frames", list_frames, FRAME_LIST},
     {"POST", "/v1/frames/batch", post_frame_batch, FRAME_FORM " version", JSON_BODY,
      .audience = FOR_READERS},
+    {"GET", "/v1/frames/stats", get_frame_stats, FRAME_STATS},
     {"GET", "/v1/frames/{hash}", get_frame_by_hash, FRAME_FORM " version"},
 
     /* Datasets */
@@ -86,6 +92,7 @@ static const struct route ROUTES[] = {
     {"PUT", "/v1/datasets/{dataset}", put_dataset, NULL, JSON_BODY, .checks_tag = true},
     {"DELETE", "/v1/datasets/{dataset}", delete_dataset, "version", .checks_tag = true},
     {"GET", "/v1/datasets/{dataset}/frames", list_dataset_frames, FRAME_LIST " slice version"},
+    {"GET", "/v1/datasets/{dataset}/frames/stats", get_frame_stats, FRAME_STATS " slice version"},
     {"GET", "/v1/datasets/{dataset}/frames/{frame}", get_dataset_frame, FRAME_FORM " version"},
 
     /* Sample caches */
@@ -122,6 +129,8 @@ static json_t *describe_links(void)
         const char *last = strrchr(route->pattern, '/') + 1;
         if (strcmp(route->method, "GET") || strchr(route->pattern, '{') || !*last)
             continue;
+        if (route->handler == get_frame_stats)
+            last = "frame_stats";
         if (route->handler == get_openapi)
             last = "openapi";
         if (route->handler == get_openapi_json)

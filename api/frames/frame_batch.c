@@ -12,7 +12,7 @@
 
 #define EXAMPLE "{\"frames\": [{\"trajectory\": \"md\", \"frame\": 0}]}"
 
-enum { FRAMES, FORMAT, FIELDS, DTYPE, DATASET, VERSION, BODY_KEYS };
+enum { FRAMES, FORMAT, FIELDS, DTYPE, DATASET, VERSION, NORMALIZE, LABEL_PREFIX, BODY_KEYS };
 
 static enum status find_by_place(struct txn *catalog, json_t *item, struct frame_address *address,
                                  struct error *err)
@@ -135,10 +135,12 @@ static enum status read_fields(json_t *value, struct arena *arena, const char **
 
 enum status post_frame_batch(struct request *req, struct error *err)
 {
-    static const char *const KEYS[] = {"frames", "format", "fields", "dtype", "dataset", "version"};
+    static const char *const KEYS[] = {"frames",  "format",  "fields",    "dtype",
+                                       "dataset", "version", "normalize", "label_prefix"};
     struct arena *arena = request_arena(req);
     json_t *members[BODY_KEYS];
     struct frame_form_text text = {0};
+    bool normalize;
     struct frame_form form = {.format = AS_SAFETENSORS};
     struct frame_reader *reader;
     struct frame_feed *feed;
@@ -146,6 +148,9 @@ enum status post_frame_batch(struct request *req, struct error *err)
     TRY(body_string(members[FORMAT], KEYS[FORMAT], &text.format, err));
     TRY(body_string(members[DTYPE], KEYS[DTYPE], &text.dtype, err));
     TRY(read_fields(members[FIELDS], arena, &text.fields, err));
+    TRY(body_bool(members[NORMALIZE], KEYS[NORMALIZE], &normalize, err));
+    text.normalize = body_is_given(members[NORMALIZE]) ? &normalize : NULL;
+    TRY(body_string(members[LABEL_PREFIX], KEYS[LABEL_PREFIX], &text.label_prefix, err));
     TRY(frame_form_parse(req, text, &form, err));
     TRY(api_frame_reader(req, &reader, err));
     TRY(frame_feed_open(req, reader, &feed, err));

@@ -40,15 +40,21 @@ static enum status read_parameter(struct request *req, const struct parameter *p
                      cause.message);
 }
 
-static enum status read_query(struct request *req, struct frame_listing *listing,
-                              struct view cursor, struct error *err)
+enum status api_read_selection(struct request *req, struct frame_query *query, struct error *err)
 {
     size_t count;
     const struct parameter *parameters = request_parameters(req, &count);
-    struct txn *catalog = listing->feed->reader->catalog;
-    listing->query.cancel = api_cancel_check(req);
+    query->cancel = api_cancel_check(req);
     for (size_t i = 0; i < count; i++)
-        TRY(read_parameter(req, &parameters[i], &listing->query, err));
+        TRY(read_parameter(req, &parameters[i], query, err));
+    return STATUS_OK;
+}
+
+static enum status read_query(struct request *req, struct frame_listing *listing,
+                              struct view cursor, struct error *err)
+{
+    struct txn *catalog = listing->feed->reader->catalog;
+    TRY(api_read_selection(req, &listing->query, err));
     /* The first page was checked, and a key may since have left with its trajectory. */
     if (cursor.data)
         return page_cursor_decode(cursor, &listing->query, &listing->position, err);

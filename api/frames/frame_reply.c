@@ -10,6 +10,7 @@
 #include "server/reply.h"
 #include "store/frames/catalog/place_queue.h"
 #include "store/frames/formats/frame_format.h"
+#include "store/frames/formats/xyz/xyz_normalize.h"
 #include "store/frames/select/frame_arrays.h"
 
 #include <assert.h>
@@ -33,6 +34,24 @@ static void list_formats(struct reply_format formats[REPLY_FORMAT_COUNT])
             (struct reply_format){frame_format_of(id)->name, frame_format_of(id)->media_type};
 }
 
+static enum status parse_normalize(struct request *req, struct frame_form_text text,
+                                   struct frame_form *form, struct error *err)
+{
+    const char *prefix =
+        text.label_prefix ? text.label_prefix : request_parameter(req, "label_prefix");
+    bool normalize = false;
+    TRY(query_bool(req, "normalize", &normalize, err));
+    if (text.normalize)
+        normalize = *text.normalize;
+    if (!normalize)
+        return prefix ? error_set(err, STATUS_BAD_REQUEST, "label_prefix needs normalize=true")
+                      : STATUS_OK;
+    if (form->format != AS_TEXT + FORMAT_XYZ)
+        return error_set(err, STATUS_BAD_REQUEST, "normalize needs format=extxyz");
+    form->label_prefix = prefix ? prefix : "";
+    return xyz_check_label_prefix(form->label_prefix, err);
+}
+
 enum status frame_form_parse(struct request *req, struct frame_form_text text,
                              struct frame_form *form, struct error *err)
 {
@@ -49,6 +68,7 @@ enum status frame_form_parse(struct request *req, struct frame_form_text text,
                          "%s does not apply to format=%s; leave it out, or ask for "
                          "format=safetensors",
                          text.dtype ? "dtype" : "fields", formats[form->format].name);
+    TRY(parse_normalize(req, text, form, err));
     if (text.dtype)
         TRY(array_field_parse_dtype(text.dtype, &form->fields.narrow, err));
     if (!text.fields)
@@ -130,6 +150,7 @@ static enum status reply_arrays(struct request *req, const struct frame_form *fo
 struct text_reply {
     struct frame_reader *reader;
     enum frame_format_id format;
+    const char *label_prefix; /* as in the form */
     struct place_queue unsent;
     bool lacks_newline;
     struct arena scratch;
@@ -153,8 +174,17 @@ static enum status open_text(struct request *req, const struct frame_form *form,
     if (!(*text = arena_alloc(request_arena(req), sizeof **text)))
         return error_no_memory(err);
     **text = (struct text_reply){reader, (enum frame_format_id)(form->format - AS_TEXT),
-                                 .unsent.arena.spill = reader->store->path};
+                                 form->label_prefix, .unsent.arena.spill = reader->store->path};
     return arena_defer(request_arena(req), close_text, *text, err);
+}
+
+static enum status write_text(struct text_reply *text, struct frame_place place, struct bytes *out,
+                              struct error *err)
+{
+    if (text->label_prefix)
+        return frame_reader_normalize(text->reader, place, text->label_prefix, &text->scratch, out,
+                                      err);
+    return frame_reader_write(text->reader, place, text->format, &text->scratch, out, err);
 }
 
 static enum status next_text(void *state, struct bytes *out, bool *ended, struct error *err)
@@ -167,7 +197,7 @@ static enum status next_text(void *state, struct bytes *out, bool *ended, struct
         bytes_put_char(out, '\n');
     arena_reset(&text->scratch);
     size_t start = out->size;
-    TRY(frame_reader_write(text->reader, place, text->format, &text->scratch, out, err));
+    TRY(write_text(text, place, out, err));
     frame_format_trim(text->format, out, start);
     text->lacks_newline = out->size && out->data[out->size - 1] != '\n';
     return STATUS_OK;
@@ -229,7 +259,7 @@ enum status reply_one_frame(struct request *req, const struct frame_form *form,
         return reply_frames(req, form, feed, err);
     }
     TRY(open_text(req, form, reader, &text, err));
-    TRY(frame_reader_write(reader, place, text->format, &text->scratch, &text->whole, err));
+    TRY(write_text(text, place, &text->whole, err));
     hash_to_hex(hash_of(bytes_view(&text->whole)), text->etag);
     /* A stream, so that a frame may be larger than the pool. */
     struct stream stream = {frame_format_of(text->format)->media_type, text->whole.size, text->etag,

@@ -11,13 +11,16 @@ struct frame_form {
     size_t format;
     struct array_field_choice fields;
     const struct dataset *dataset; /* that the frames were asked for through, or NULL */
+    const char *label_prefix;      /* NULL unless the text is to be normalised */
 };
 
-/* `format`, `fields` and `dtype` as they were written, or NULL. */
+/* The parameters as they were written, or NULL. */
 struct frame_form_text {
     const char *format;
     const char *fields;
     const char *dtype;
+    const bool *normalize;
+    const char *label_prefix;
 };
 
 /* Each sets what is given, so put the route's default format in `form` first. The first reads the

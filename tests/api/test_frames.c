@@ -210,6 +210,16 @@ static void a_dataset_is_made_read_and_deleted(void **state)
     assert_problem(get("%s", url), 404, "no dataset is named");
 }
 
+static void statistics_cover_the_store_a_trajectory_or_a_dataset(void **state)
+{
+    const char *three = "{'frames': 3, 'atoms': 9}";
+    assert_reply(get("/v1/frames/stats?where=trajectory~runs/*,frame%%3C3"), 200, "%s", three);
+    assert_reply(get("/v1/trajectories/runs/long/frames/stats?slice=:3"), 200, "%s", three);
+    assert_code(request("PUT", "/v1/datasets/few", .json = "{'limit': 3}"), 201);
+    assert_reply(get("/v1/datasets/few/frames/stats?by=frame"), 200, "%s", three);
+    assert_code(request("DELETE", "/v1/datasets/few"), 204);
+}
+
 static void delete_leaves_the_file_and_other_copies(void **state)
 {
     struct view text = con_file(TWIN_FIRST, 200);
@@ -257,6 +267,7 @@ int main(void)
         cmocka_unit_test(a_read_has_a_head_and_a_version),
         cmocka_unit_test(a_bad_request_says_what_to_change),
         cmocka_unit_test(a_dataset_is_made_read_and_deleted),
+        cmocka_unit_test(statistics_cover_the_store_a_trajectory_or_a_dataset),
         cmocka_unit_test(delete_leaves_the_file_and_other_copies),
         cmocka_unit_test(deleting_the_last_trajectory_empties_the_list),
         cmocka_unit_test(every_route_was_reached),

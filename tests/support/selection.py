@@ -77,6 +77,7 @@ def _know(text, symbols, metadata, arrays):
     keys |= {element: counts[element] for element in ELEMENTS}
     keys |= {name: True for name in ["forces", "stress"] if name in arrays}
     keys["hash"] = xxhash.xxh3_128_hexdigest(text)
+    keys["nelements"] = len(counts)
     keys["natoms"], keys["mass"] = len(symbols), atomic_masses[numbers].sum()
     keys["formula"] = "".join(f"{s}{counts[s] if counts[s] > 1 else ''}" for s in order)
     keys["pbc"] = "".join("FT"[int(axis)] for axis in arrays["pbc"])
@@ -134,8 +135,12 @@ SIGNS = {"=": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
 
 
 def holds(keys, key, sign=None, value=None):
+    if key.startswith("!"):
+        return not holds(keys, key[1:])
     if key not in keys:
         return False
+    if sign == "~":
+        return fnmatchcase(keys[key], value)
     if sign is None:
         return keys[key] > 0 if key in ELEMENTS else True
     if key == "trajectory":
@@ -161,6 +166,79 @@ def in_order(frames, sort=None):
     having = [frame for frame in frames if key in frame.keys]
     having.sort(key=lambda frame: frame.keys[key], reverse=sort != key)
     return having + [frame for frame in frames if key not in frame.keys]
+
+
+def random_term(rng, frames):
+    sample, sign = rng.choice(frames).keys, rng.choice(list(SIGNS))
+    equality = rng.choice(["=", "!="])
+    exact = rng.choice(["natoms", "energy", "energy_per_atom", "volume", "frame", "step", "meta.H"])
+    text = rng.choice(["formula", "pbc", "hash"])
+    return rng.choice(
+        [
+            (rng.choice([*ELEMENTS, "energy", "forces", "stress", "volume", "tag", "shift"]),),
+            ("!" + rng.choice([*ELEMENTS, "energy", "forces", "volume", "tag", "shift"]),),
+            ("tag", "~", rng.choice(["*l*", "z???", "a, *", '*"hi"', "bulk"])),
+            (rng.choice(["formula", "trajectory"]), "~", rng.choice(["*H2*", "C*", "m/*"])),
+            ("nelements", sign, rng.randint(1, 4)),
+            (rng.choice(ELEMENTS), sign, rng.randint(0, 2)),
+            (exact, sign, sample.get(exact, 1)),
+            (exact, sign, sample.get(exact, 1)),
+            ("fmax", sign, rng.uniform(1, 4)),
+            ("mass", sign, rng.uniform(1, 150)),
+            (text, equality, sample[text]),
+            ("tag", sign, rng.choice(TAGS)),
+            ("done", equality, rng.choice([True, False])),
+            ("trajectory", equality, rng.choice(["m/*", "a b", "?", "*e*"])),
+        ]
+    )
+
+
+SORTS = "energy energy_per_atom natoms Cu formula pbc trajectory hash frame step tag done volume"
+IDENTITIES = {"true": lambda frame: frame.text, "structure": lambda frame: frame.structure}
+
+
+def unique(frames, query):
+    keys = query["unique_by"].split(",") if "unique_by" in query else []
+    step = -1 if query.get("keep") == "latest" else 1
+
+    def identity(frame):
+        return IDENTITIES[query["unique"]](frame), *map(frame.keys.get, keys)
+
+    return first_of_each(frames[::step], identity)[::step]
+
+
+def random_selection(rng, frames, training):
+    """A query, and the frames that it must give."""
+
+    def some(make, most, least=1):
+        return [make() for _ in range(rng.randint(least, most))]
+
+    wheres = some(lambda: some(lambda: some(lambda: random_term(rng, frames), 2), 3), 2, 0)
+    query = {"where": ["|".join(",".join(spell(*t) for t in a) for a in w) for w in wheres]}
+    for where in wheres:
+        frames = [f for f in frames if any(all(holds(f.keys, *t) for t in a) for a in where)]
+    if rng.random() < 0.2:
+        banned = rng.choice(ELEMENTS)
+        query["only"] = ",".join(element for element in ELEMENTS if element != banned)
+        frames = [frame for frame in frames if not frame.keys[banned]]
+    if rng.random() < 0.4:
+        query["unique"] = rng.choice(list(IDENTITIES))
+        keys = rng.sample(["energy", "tag", "theory", "done", "forces"], rng.randint(0, 2))
+        if keys and query["unique"] == "structure":
+            query["unique_by"] = ",".join(keys)
+        if rng.random() < 0.6:
+            query["keep"] = rng.choice(["earliest", "latest", "latest"])
+        frames = unique(frames, query)
+    if rng.random() < 0.3:
+        query["split"] = "0:0.7"
+        frames = [frame for frame in frames if frame.place in training]
+    if rng.random() < 0.3:
+        parts = rng.randint(1, 4)
+        part = rng.randrange(parts)
+        query["part"], frames = f"{part}/{parts}", frames[part::parts]
+    if rng.random() < 0.7:
+        query["sort"] = rng.choice(["", "-"]) + rng.choice(SORTS.split())
+    return query, in_order(frames, query.get("sort"))
 
 
 def places(items):

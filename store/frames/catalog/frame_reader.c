@@ -204,6 +204,19 @@ enum status frame_reader_write(struct frame_reader *reader, struct frame_place p
     return frame_blame(trajectory, place.frame, status, err);
 }
 
+enum status frame_reader_normalize(struct frame_reader *reader, struct frame_place place,
+                                   const char *label_prefix, struct arena *scratch,
+                                   struct bytes *text, struct error *err)
+{
+    const struct trajectory *trajectory;
+    struct frame frame;
+    TRY(frame_reader_trajectory(reader, place.id, &trajectory, err));
+    TRY(frame_reader_arrays(reader, trajectory, place.frame, scratch, &frame, err));
+    enum status status = frame_normalize(&frame, &trajectory->reading, label_prefix,
+                                         trajectory->name, place.frame, scratch, text, err);
+    return frame_blame(trajectory, place.frame, status, err);
+}
+
 enum status frame_index_resolve(int64_t index, struct view name, uint64_t frames,
                                 uint64_t *from_start, struct error *err)
 {

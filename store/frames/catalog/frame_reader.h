@@ -55,6 +55,11 @@ enum status frame_reader_write(struct frame_reader *reader, struct frame_place p
                                enum frame_format_id format, struct arena *scratch,
                                struct bytes *text, struct error *err);
 
+/* Appends it as extended XYZ with the labels that slabd resolved; see frame_normalize(). */
+enum status frame_reader_normalize(struct frame_reader *reader, struct frame_place place,
+                                   const char *label_prefix, struct arena *scratch,
+                                   struct bytes *text, struct error *err);
+
 /* The columns of the group that starts at `first_frame`. The next starts where they end. */
 enum status column_group_read(struct txn *catalog, uint32_t id, struct view name,
                               uint64_t first_frame, struct column_group *group, struct error *err);

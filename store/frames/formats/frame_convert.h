@@ -13,3 +13,9 @@
 enum status frame_convert(const struct frame *frame, const struct read_settings *reading,
                           enum frame_format_id format, struct arena *scratch, struct bytes *out,
                           struct error *err);
+
+/* The same as extended XYZ with one name for each label, `label_prefix` before it; see
+ * xyz_normalize.h. The frame is number `index` of `trajectory`. */
+enum status frame_normalize(const struct frame *frame, const struct read_settings *reading,
+                            const char *label_prefix, struct view trajectory, uint64_t index,
+                            struct arena *scratch, struct bytes *out, struct error *err);

@@ -143,6 +143,8 @@ enum status array_field_write(const struct array_field *field,
         *(int32_t *)out = source->trajectory;
     else if (field->kind == FIELD_NATOMS)
         *(int64_t *)out = (int64_t)source->natoms;
+    else if (field->kind == FIELD_CATEGORY)
+        *(int32_t *)out = field->categories[source->position];
     else if (field->kind == FIELD_KEY)
         put_key(field, source, out);
     else

@@ -70,6 +70,16 @@ static enum status refuse_text(struct view name, struct error *err)
                      VIEW_ARGS(name));
 }
 
+static enum status make_category(struct array_field *field, struct error *err)
+{
+    if (view_is(field->name, "trajectories"))
+        return error_set(err, STATUS_BAD_REQUEST,
+                         "a batch keeps the name trajectories for itself; put meta. before it");
+    field->kind = FIELD_CATEGORY;
+    field->dtype = dtype_named(view_of("I32"));
+    return STATUS_OK;
+}
+
 static enum status refuse_unknown(struct key_catalog *key_catalog, struct txn *catalog,
                                   struct view name, unsigned kinds, struct error *err)
 {
@@ -81,6 +91,19 @@ static enum status refuse_unknown(struct key_catalog *key_catalog, struct txn *c
     for (size_t i = 0; i < COUNT_OF(STANDARD); i++)
         names[i] = STANDARD[i].name;
     return key_catalog_refuse(key_catalog, catalog, name, kinds, names, COUNT_OF(names), err);
+}
+
+/* A name that never has numbers. */
+static enum status resolve_text(struct array_field *field, struct key_catalog *key_catalog,
+                                struct txn *catalog, unsigned kinds, struct error *err)
+{
+    struct key_catalog_entry entry;
+    struct view name = field->key.name;
+    enum status status =
+        key_catalog_find(key_catalog, catalog, name, kinds & 1U << COLUMN_STRING, &entry, err);
+    if (status == STATUS_NOT_FOUND)
+        return refuse_unknown(key_catalog, catalog, name, kinds, err);
+    return status == STATUS_OK ? make_category(field, err) : status;
 }
 
 /* A per-atom array or a metadata key. It has the shape of some stored frame's, so that it is the
@@ -99,7 +122,7 @@ static enum status resolve_stored(struct array_field *field, struct key_catalog 
     unsigned numeric = kinds & ~(1U << COLUMN_STRING | 1U << COLUMN_TEXT_ARRAY);
     enum status status = key_catalog_find(key_catalog, catalog, *name, numeric, &entry, err);
     if (status != STATUS_OK)
-        return status == STATUS_NOT_FOUND ? refuse_unknown(key_catalog, catalog, *name, kinds, err)
+        return status == STATUS_NOT_FOUND ? resolve_text(field, key_catalog, catalog, kinds, err)
                                           : status;
     if (KINDS_NUMERIC >> entry.kind & 1)
         return STATUS_OK;
@@ -118,14 +141,14 @@ static enum status resolve(const struct frame_key *key, bool narrow,
             *field = standard_field(&STANDARD[i], narrow);
             return STATUS_OK;
         }
-    if (frame_key_type(key) == KEY_IS_TEXT)
-        return refuse_text(key->spelling, err);
     if (view_is(key->spelling, "__metadata__"))
         return error_set(err, STATUS_BAD_REQUEST,
                          "safetensors keeps the name __metadata__ for itself; put meta. before it");
     const char *dtype = frame_key_type(key) == KEY_IS_COUNT ? "I64" : "F64";
     *field =
         (struct array_field){key->spelling, dtype_named(view_of(dtype)), .kind = FIELD_KEY, *key};
+    if (frame_key_type(key) == KEY_IS_TEXT)
+        return make_category(field, err);
     return key->kind == KEY_METADATA ? resolve_stored(field, key_catalog, catalog, err) : STATUS_OK;
 }
 

@@ -14,6 +14,7 @@ struct array_field_source {
     uint64_t atoms_before;
     uint64_t first_atom; /* of the `natoms` to write; only a FIELD_ATOM_ARRAY may be split so */
     int32_t trajectory;  /* among the batch's */
+    size_t position;     /* in the batch */
 };
 
 enum array_field_kind {
@@ -21,8 +22,9 @@ enum array_field_kind {
     FIELD_FRAME,
     FIELD_TRAJECTORY,
     FIELD_NATOMS,
-    FIELD_KEY,    /* needs the frame's columns */
-    FIELD_ENERGY, /* this and the rest need the frame decoded */
+    FIELD_CATEGORY, /* a key's text, as its place among the batch's */
+    FIELD_KEY,      /* needs the frame's columns */
+    FIELD_ENERGY,   /* this and the rest need the frame decoded */
     FIELD_CELL,
     FIELD_STRESS,
     FIELD_PBC,
@@ -43,6 +45,7 @@ struct array_field {
     uint64_t dims[2]; /* of a row; 0 is no axis */
     enum array_field_kind kind;
     struct frame_key key;
+    const int32_t *categories; /* of each frame, for a FIELD_CATEGORY; the batch's plan sets it */
 };
 
 /* `ptr` has this many bytes of zeros before its first frame's, and the others have none. */

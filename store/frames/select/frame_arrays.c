@@ -3,6 +3,7 @@
 #include "store/frames/select/frame_arrays.h"
 
 #include "base/parallel.h"
+#include "store/frames/select/array_categories.h"
 #include "store/tensors/formats/safetensors.h"
 
 #include <assert.h>
@@ -108,6 +109,20 @@ static struct tensor tensor_of(const struct frame_arrays *arrays, const struct a
         field->name, field->dtype, {rank, dims}, .bytes = dims[0] * array_field_row_bytes(field)};
 }
 
+static enum status write_metadata(struct frame_arrays *arrays, struct view names,
+                                  struct arena *arena, struct bytes *out, struct error *err)
+{
+    struct bulk_json json = {.out = out};
+    bulk_json_object(&json, NULL);
+    bulk_json_view(&json, "trajectories", names);
+    for (size_t i = 0; i < arrays->field_count; i++)
+        if (arrays->fields[i].kind == FIELD_CATEGORY)
+            TRY(array_categories_plan(&arrays->fields[i], arrays->decoder.reader, arrays->places,
+                                      arrays->count, arena, &json, err));
+    bulk_json_object_end(&json);
+    return bytes_status(out, err);
+}
+
 static enum status lay_out(struct frame_arrays *arrays, struct view names, struct arena *arena,
                            struct error *err)
 {
@@ -121,13 +136,11 @@ static enum status lay_out(struct frame_arrays *arrays, struct view names, struc
         tensors[i] = tensor_of(arrays, &arrays->fields[i], dims[i]);
 
     struct bytes metadata = {0};
-    struct bulk_json json = {.out = &metadata};
-    bulk_json_object(&json, NULL);
-    bulk_json_view(&json, "trajectories", names);
-    bulk_json_object_end(&json);
-    safetensors_write(&arrays->head, tensors, count, bytes_view(&metadata));
-    arrays->head.failed |= metadata.failed;
+    enum status status = write_metadata(arrays, names, arena, &metadata, err);
+    if (status == STATUS_OK)
+        safetensors_write(&arrays->head, tensors, count, bytes_view(&metadata));
     bytes_close(&metadata);
+    TRY(status);
 
     arrays->starts[0] = arrays->head.size;
     for (size_t i = 0; i < count; i++)
@@ -169,7 +182,8 @@ static struct array_field_source source_of(const struct frame_arrays *arrays, si
     return (struct array_field_source){.index = arrays->places[frame].frame,
                                        .natoms = slot[1].atoms_before - slot->atoms_before,
                                        .atoms_before = slot->atoms_before,
-                                       .trajectory = slot->trajectory};
+                                       .trajectory = slot->trajectory,
+                                       .position = frame};
 }
 
 static enum status decode(struct thread_decoder *decoder, const struct trajectory *trajectory,

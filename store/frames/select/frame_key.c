@@ -1,7 +1,10 @@
 /* The table of a selection's keys: how they are spelled, and where their values come from. */
 #include "store/frames/select/frame_key.h"
 
+#include "base/number.h"
+
 #include <assert.h>
+#include <math.h>
 
 static const struct {
     const char *name;
@@ -22,6 +25,7 @@ static const struct {
     [KEY_FORCES] = {"forces", KEY_IS_FLAG, COLUMN_FORCES},
     [KEY_VELOCITIES] = {"velocities", KEY_IS_FLAG, COLUMN_VELOCITIES},
     [KEY_STRESS] = {"stress", KEY_IS_FLAG, COLUMN_STRESS},
+    [KEY_NELEMENTS] = {"nelements", KEY_IS_MIXED},
     [KEY_ELEMENT] = {NULL, KEY_IS_COUNT, COLUMN_ELEMENT},
     [KEY_METADATA] = {NULL, KEY_IS_MIXED},
 };
@@ -126,28 +130,47 @@ enum status frame_key_parse_list(struct view text, struct arena *arena, struct f
     }
 }
 
+void frame_key_add_column(const struct column *column, struct frame_key_values *values)
+{
+    if (column->kind == COLUMN_NUMBER) {
+        values->numbers = column->present;
+        column_numbers(column, values->number);
+    } else if (column->kind == COLUMN_BOOL) {
+        values->bools = column->present;
+        for (size_t i = 0; i < column->frames; i++)
+            if (column_has(column, i))
+                values->number[i] = column_number(column, i);
+    } else if (column->kind == COLUMN_STRING) {
+        values->texts = column->present;
+        values->strings = *column;
+    } else if (column->kind == COLUMN_COMPOUND) {
+        values->others = column->present;
+    }
+}
+
 static void load_metadata(struct view name, const struct columns *columns,
                           struct frame_key_values *values)
 {
     struct column column;
-    for (struct view rest = columns->entries; columns_next(columns, &rest, &column);) {
-        if (column.kind < COLUMN_NUMBER || !view_equals(column.name, name))
-            continue;
-        if (column.kind == COLUMN_NUMBER) {
-            values->numbers = column.present;
-            column_numbers(&column, values->number);
-        } else if (column.kind == COLUMN_BOOL) {
-            values->bools = column.present;
-            for (size_t i = 0; i < columns->frames; i++)
-                if (column_has(&column, i))
-                    values->number[i] = column_number(&column, i);
-        } else if (column.kind == COLUMN_STRING) {
-            values->texts = column.present;
-            values->strings = column;
-        } else if (column.kind == COLUMN_COMPOUND) {
-            values->others = column.present;
-        }
-    }
+    for (struct view rest = columns->entries; columns_next(columns, &rest, &column);)
+        if (column.kind >= COLUMN_NUMBER && view_equals(column.name, name))
+            frame_key_add_column(&column, values);
+}
+
+/* For the frames that have no value yet. */
+static void count_elements(const struct columns *columns, struct frame_key_values *values)
+{
+    uint64_t lacking =
+        columns_all(columns) & ~(values->numbers | values->bools | values->texts | values->others);
+    struct column column;
+    values->numbers |= lacking;
+    for (uint64_t mask = lacking; mask; mask &= mask - 1)
+        values->number[__builtin_ctzll(mask)] = 0;
+    for (struct view rest = columns->entries;
+         columns_next(columns, &rest, &column) && column.kind <= COLUMN_ELEMENT;)
+        if (column.kind == COLUMN_ELEMENT)
+            for (uint64_t mask = lacking & column.present; mask; mask &= mask - 1)
+                values->number[__builtin_ctzll(mask)]++;
 }
 
 static void divide_by_atoms(const struct columns *columns, struct frame_key_values *values)
@@ -188,6 +211,9 @@ void frame_key_load(const struct frame_key *key, const struct column_group *grou
     values->numbers = values->bools = values->texts = values->others = 0;
     if (key->kind == KEY_METADATA) {
         load_metadata(key->name, columns, values);
+    } else if (key->kind == KEY_NELEMENTS) {
+        load_metadata(view_of(KEYS[KEY_NELEMENTS].name), columns, values);
+        count_elements(columns, values);
     } else if (frame_key_type(key) == KEY_IS_TEXT) {
         values->texts = columns_all(columns);
     } else if (key->kind == KEY_FRAME) {
@@ -234,4 +260,35 @@ struct view frame_key_text(const struct frame_key *key, const struct column_grou
     default:
         return column_string(&values->strings, frame);
     }
+}
+
+static bool refuse_to_grow(struct bytes *bytes, size_t capacity)
+{
+    (void)bytes, (void)capacity;
+    return false;
+}
+
+static struct view spell_number(double number, char buffer[FORMULA_SIZE])
+{
+    struct bytes out = {buffer, .capacity = FORMULA_SIZE, .grow = refuse_to_grow};
+    if (!isfinite(number))
+        return view_of(isnan(number) ? "NaN" : number < 0 ? "-Infinity" : "Infinity");
+    if (fabs(number) <= 0x1p53 && number == trunc(number))
+        number_put_i64(&out, (int64_t)number);
+    else
+        number_put_double(&out, number);
+    return bytes_view(&out);
+}
+
+struct view frame_key_spell(const struct frame_key *key, const struct column_group *group,
+                            const struct frame_key_values *values, size_t frame,
+                            char buffer[FORMULA_SIZE])
+{
+    if (values->texts >> frame & 1)
+        return frame_key_text(key, group, values, frame, buffer);
+    if (values->numbers >> frame & 1)
+        return spell_number(values->number[frame], buffer);
+    bool truth =
+        values->bools >> frame & 1 ? values->number[frame] > 0 : values->others >> frame & 1;
+    return view_of(truth ? "true" : "false");
 }

@@ -19,7 +19,8 @@ enum frame_key_kind {
     KEY_FORCES,
     KEY_VELOCITIES,
     KEY_STRESS,
-    KEY_ELEMENT, /* this and the next have no name of their own */
+    KEY_NELEMENTS, /* the metadata's, in a frame that has it */
+    KEY_ELEMENT,   /* this and the next have no name of their own */
     KEY_METADATA,
 };
 
@@ -68,7 +69,16 @@ struct frame_key_values {
 void frame_key_load(const struct frame_key *key, const struct column_group *group,
                     struct frame_key_values *values);
 
+/* Adds one of the columns that a metadata key has in a group. */
+void frame_key_add_column(const struct column *column, struct frame_key_values *values);
+
 /* The text of a frame that is among `texts`. It views the group or `buffer`. */
 struct view frame_key_text(const struct frame_key *key, const struct column_group *group,
                            const struct frame_key_values *values, size_t frame,
                            char buffer[FORMULA_SIZE]);
+
+/* The same for a frame that has a number or a boolean too, and for any frame if the key is a flag.
+ * Equal values are spelled alike: 3, 0.25, NaN, true. */
+struct view frame_key_spell(const struct frame_key *key, const struct column_group *group,
+                            const struct frame_key_values *values, size_t frame,
+                            char buffer[FORMULA_SIZE]);

@@ -62,6 +62,23 @@ static enum status parse_unique(struct frame_query *query, struct view text, str
     return STATUS_OK;
 }
 
+static enum status parse_unique_by(struct frame_query *query, struct view text, struct arena *arena,
+                                   struct error *err)
+{
+    return frame_key_parse_list(text, arena, &query->unique_keys, &query->unique_key_count, err);
+}
+
+static enum status parse_keep(struct frame_query *query, struct view text, struct arena *arena,
+                              struct error *err)
+{
+    (void)arena;
+    query->has_keep = true;
+    query->keeps_latest = view_is(text, "latest");
+    return query->keeps_latest || view_is(text, "earliest")
+               ? STATUS_OK
+               : refuse(text, "earliest or latest", err);
+}
+
 static bool parse_bound(struct view text, double fallback, double *bound)
 {
     *bound = fallback;
@@ -150,9 +167,10 @@ static const struct {
     const char *name;
     parse_fn *parse;
 } STEPS[] = {
-    {"slice", parse_slice},   {"where", parse_where}, {"only", parse_only},
-    {"unique", parse_unique}, {"split", parse_split}, {"split_by", parse_split_by},
-    {"part", parse_part},     {"sort", parse_sort},   {"shuffle", parse_shuffle},
+    {"slice", parse_slice},   {"where", parse_where},         {"only", parse_only},
+    {"unique", parse_unique}, {"unique_by", parse_unique_by}, {"keep", parse_keep},
+    {"split", parse_split},   {"split_by", parse_split_by},   {"part", parse_part},
+    {"sort", parse_sort},     {"shuffle", parse_shuffle},
 };
 
 void frame_query_begin(struct frame_query *query, const struct trajectory *trajectory)
@@ -206,6 +224,39 @@ static unsigned kinds_for(const struct where_term *term)
     return where_term_orders(term) && !term->is_number ? 1 << COLUMN_STRING : KINDS_SCALAR;
 }
 
+static enum status check_glob(const struct where_term *term, struct key_catalog *key_catalog,
+                              struct txn *catalog, struct error *err)
+{
+    struct key_catalog_entry entry;
+    const struct frame_key *key = &term->key;
+    enum status status = STATUS_NOT_FOUND;
+    if (frame_key_type(key) == KEY_IS_TEXT)
+        return STATUS_OK;
+    if (key->kind == KEY_METADATA)
+        status = key_catalog_find(key_catalog, catalog, key->name, 1 << COLUMN_STRING, &entry, err);
+    if (status == STATUS_NOT_FOUND)
+        status =
+            key_catalog_find(key_catalog, catalog, term->whole.name, KINDS_METADATA, &entry, err);
+    if (status != STATUS_NOT_FOUND)
+        return status;
+    TRY(key_catalog_check(key_catalog, catalog, key, KINDS_SCALAR, err));
+    return error_set(err, STATUS_BAD_REQUEST, "\"%.*s\" holds no text for a glob to match",
+                     VIEW_ARGS(key->spelling));
+}
+
+static enum status check_unique(const struct frame_query *query, struct key_catalog *key_catalog,
+                                struct txn *catalog, struct error *err)
+{
+    if (query->unique_key_count && query->unique != UNIQUE_STRUCTURE)
+        return error_set(err, STATUS_BAD_REQUEST, "unique_by needs unique=structure");
+    if (query->has_keep && query->unique == UNIQUE_NONE)
+        return error_set(err, STATUS_BAD_REQUEST, "keep needs unique=true or unique=structure");
+    for (size_t i = 0; i < query->unique_key_count; i++)
+        if (key_catalog_check(key_catalog, catalog, &query->unique_keys[i], KINDS_SCALAR, err))
+            return error_context(err, "unique_by");
+    return STATUS_OK;
+}
+
 enum status frame_query_check(const struct frame_query *query, struct key_catalog *key_catalog,
                               struct txn *catalog, struct error *err)
 {
@@ -214,8 +265,11 @@ enum status frame_query_check(const struct frame_query *query, struct key_catalo
     if (query->split_key.spelling.data && !query->has_split)
         return error_set(err, STATUS_BAD_REQUEST, "split_by needs a split, such as split=0:0.9");
     for (const struct where_term *term = query->where.first; term; term = term->next)
-        if (key_catalog_check(key_catalog, catalog, &term->key, kinds_for(term), err))
+        if (term->is_glob
+                ? check_glob(term, key_catalog, catalog, err)
+                : key_catalog_check(key_catalog, catalog, &term->key, kinds_for(term), err))
             return where_blame(term, err);
+    TRY(check_unique(query, key_catalog, catalog, err));
     if (query->has_split_key &&
         key_catalog_check(key_catalog, catalog, &query->split_key, KINDS_SCALAR, err))
         return error_context(err, "split_by");

@@ -18,6 +18,9 @@ struct frame_query {
     bool has_only;
     bool only[ELEMENT_COUNT];
     enum uniqueness unique;
+    struct frame_key *unique_keys; /* in which frames of one structure must agree to be the same */
+    size_t unique_key_count;
+    bool has_keep, keeps_latest;
     bool has_split, has_split_key;
     double split_from, split_to;
     struct frame_key split_key;

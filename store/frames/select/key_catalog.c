@@ -10,11 +10,12 @@
 
 enum { SLOTS = 4 * KEY_LIST_MOST, SLOTS_TRIED = 4 };
 
-/* Where a name was last found. */
+/* Where a name was last found, or when it was not. */
 struct key_location {
     struct hash question; /* of the name, the kinds and the dataset */
     uint32_t id;          /* of the trajectory; 0 if there is none */
     struct key_catalog_entry entry;
+    uint64_t missed_in; /* with none, the number of the snapshot that was searched, plus one */
 };
 
 struct key_memory {
@@ -49,12 +50,17 @@ static struct key_location *slots_of(struct key_memory *memory, struct hash ques
     return &memory->slots[big_endian_load(question.bytes, 4) % SLOTS];
 }
 
+static bool is_used(const struct key_location *slot)
+{
+    return slot->id || slot->missed_in;
+}
+
 /* The slot that has the question, or else an empty one, or else NULL. Hold the lock. */
 static struct key_location *find_slot(struct key_memory *memory, struct hash question)
 {
     struct key_location *slots = slots_of(memory, question);
     for (size_t i = 0; i < SLOTS_TRIED; i++)
-        if (!slots[i].id || hash_equals(slots[i].question, question))
+        if (!is_used(&slots[i]) || hash_equals(slots[i].question, question))
             return &slots[i];
     return NULL;
 }
@@ -64,7 +70,7 @@ static void recall(struct key_memory *memory, struct key_location *location)
 {
     pthread_mutex_lock(&memory->lock);
     const struct key_location *slot = find_slot(memory, location->question);
-    if (slot && slot->id)
+    if (slot && is_used(slot))
         *location = *slot;
     pthread_mutex_unlock(&memory->lock);
 }
@@ -164,15 +170,15 @@ enum status key_catalog_find(struct key_catalog *key_catalog, struct txn *catalo
         hash_join(hash_of(name), hash_of((struct view){(const char *)&seed, sizeof seed}));
     recall(key_catalog->memory, &search.found);
     /* A trajectory may leave the store, but never a dataset. */
-    if (!search.found.id ||
-        (!dataset && trajectory_find_id(catalog, search.found.id, &witness, err))) {
+    if (search.found.id ? !dataset && trajectory_find_id(catalog, search.found.id, &witness, err)
+                        : search.found.missed_in != txn_number(catalog) + 1) {
         search.found.id = 0;
         TRY(run_search(key_catalog, &search, catalog, err));
-        if (!search.found.id)
-            return error_set(err, STATUS_NOT_FOUND, "no stored frame has \"%.*s\"",
-                             VIEW_ARGS(name));
+        search.found.missed_in = txn_number(catalog) + 1;
         remember(key_catalog->memory, &search.found);
     }
+    if (!search.found.id)
+        return error_set(err, STATUS_NOT_FOUND, "no stored frame has \"%.*s\"", VIEW_ARGS(name));
     *entry = search.found.entry;
     return STATUS_OK;
 }

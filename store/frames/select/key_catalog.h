@@ -5,8 +5,8 @@
 #include "store/frames/catalog/trajectory.h"
 #include "store/frames/select/frame_key.h"
 
-/* Remembers, for a few names, a trajectory that has them, so that each page need not search for
- * one again. Any thread may use it. */
+/* Remembers, for a few names, a trajectory that has them or a snapshot that has none, so that each
+ * page need not search again. Any thread may use it. */
 struct key_catalog {
     struct key_memory *memory;
     const struct dataset *dataset;

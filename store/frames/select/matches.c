@@ -146,6 +146,7 @@ static uint64_t keep_part(const struct frame_query *query, uint64_t *turn, uint6
 struct match_state {
     struct match_scan *scan;
     struct distinct seen;
+    bool counts_copies; /* in a first pass, for `keep=latest` */
     uint64_t turn;
 };
 
@@ -159,9 +160,11 @@ static enum status scan_group(struct match_state *state, const struct trajectory
         mask = keep_only(query->only, &group->columns, mask);
     if (!mask)
         return STATUS_OK;
+    if (state->counts_copies)
+        return distinct_count(&state->seen, group, mask, err);
     scan->fingerprint = frame_query_mix(scan->fingerprint + member->id);
     if (query->unique != UNIQUE_NONE)
-        TRY(distinct_keep(&state->seen, &group->columns, &mask, err));
+        TRY(distinct_keep(&state->seen, group, &mask, err));
     if (query->has_split)
         mask = keep_split(query, group, mask);
     if (query->parts > 1)
@@ -268,6 +271,16 @@ static enum status scan_part_of_dataset(struct match_scan *scan, struct txn *cat
     return status;
 }
 
+static enum status scan_set(struct match_state *state, struct txn *catalog,
+                            const struct trajectory_set *set, struct error *err)
+{
+    for (size_t i = 0; i < set->count; i++)
+        TRY(state->scan->query->dataset
+                ? scan_dataset(state, catalog, trajectory_set_at(set, i), NULL, err)
+                : scan_member(state, catalog, trajectory_set_at(set, i), err));
+    return STATUS_OK;
+}
+
 enum status match_scan_run(struct match_scan *scan, struct txn *catalog,
                            const struct trajectory_set *set, struct error *err)
 {
@@ -279,13 +292,15 @@ enum status match_scan_run(struct match_scan *scan, struct txn *catalog,
         uint64_t frames = 0;
         for (size_t i = 0; i < set->count; i++)
             frames += slice_apply(scan->query->slice, trajectory_set_at(set, i)->frames).count;
-        status = distinct_open(&state.seen, scan->query->unique == UNIQUE_STRUCTURE, frames,
-                               scan->unique_bytes, err);
+        status = distinct_open(&state.seen, scan->query, frames, scan->unique_bytes, err);
     }
-    for (size_t i = 0; status == STATUS_OK && i < set->count; i++)
-        status = scan->query->dataset
-                     ? scan_dataset(&state, catalog, trajectory_set_at(set, i), NULL, err)
-                     : scan_member(&state, catalog, trajectory_set_at(set, i), err);
+    if (status == STATUS_OK && state.seen.slots && scan->query->keeps_latest) {
+        state.counts_copies = true;
+        status = scan_set(&state, catalog, set, err);
+        state.counts_copies = false;
+    }
+    if (status == STATUS_OK)
+        status = scan_set(&state, catalog, set, err);
     distinct_close(&state.seen);
     return status;
 }

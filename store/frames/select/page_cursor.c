@@ -53,7 +53,7 @@ enum status page_cursor_decode(struct view encoded, const struct frame_query *qu
         !view_starts_with(hash_view(&query->identity), identity))
         return error_set(err, STATUS_BAD_REQUEST,
                          "the cursor belongs to another selection; beside a cursor, only limit, "
-                         "offset, format, fields and dtype may change");
+                         "offset, format, fields, dtype, normalize and label_prefix may change");
     cursor->text_size = text.size;
     cursor->name_size = name.size;
     memcpy(cursor->text, text.data, text.size);

@@ -33,6 +33,13 @@ void pager_close(struct pager *pager)
     *pager = (struct pager){0};
 }
 
+struct scan_memory pager_scan_memory(const struct pager *pager, const struct frame_query *query)
+{
+    size_t result = WINDOW_OVERHEAD * (pager->bytes / WINDOWS_IN_ALL);
+    return (struct scan_memory){result,
+                                query->unique == UNIQUE_NONE ? 0 : pager->bytes / 2 - result};
+}
+
 /* The parts of a selection share one window's memory, so they do not push each other out. */
 static struct window_limits limits_of(const struct pager *pager, const struct frame_query *query)
 {
@@ -40,7 +47,7 @@ static struct window_limits limits_of(const struct pager *pager, const struct fr
     size_t share = whole / (query->parts < MOST_SHARING_PARTS ? query->parts : MOST_SHARING_PARTS);
     return (struct window_limits){
         share > LEAST_WINDOW_BYTES ? share : LEAST_WINDOW_BYTES,
-        query->unique == UNIQUE_NONE ? 0 : pager->bytes / 2 - WINDOW_OVERHEAD * whole,
+        pager_scan_memory(pager, query).unique_bytes,
     };
 }
 

@@ -16,6 +16,14 @@ enum { PAGER_LEAST_BYTES = 64 * 1024 };
 enum status pager_open(size_t bytes, struct pager *pager, struct error *err);
 void pager_close(struct pager *pager);
 
+/* The most that one scan may take. Claim it from `windows` first. */
+struct scan_memory {
+    size_t result_bytes; /* for what it gathers */
+    size_t unique_bytes;
+};
+
+struct scan_memory pager_scan_memory(const struct pager *pager, const struct frame_query *query);
+
 /* Sets the cursor's total, unless it has one, and does not move it. */
 enum status pager_count(const struct pager *pager, struct txn *catalog,
                         const struct frame_query *query, struct page_cursor *cursor,

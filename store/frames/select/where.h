@@ -20,6 +20,11 @@ struct where_term {
     struct frame_key key;
     unsigned outcomes;
     enum where_joint joint; /* to the next. One JOINT_END ends each `where` parameter */
+    bool is_negated;        /* a bare key after a `!` */
+    /* KEY~GLOB, with the glob in `text`. A key may have a `~` in its name, so such a term also
+     * holds for a frame that has `whole`: the term itself, taken as a bare key. */
+    bool is_glob;
+    struct frame_key whole;
     struct view text;
     bool is_number; /* the value is `number`: a boolean is 0 or 1, and pbc is its bits */
     double number;

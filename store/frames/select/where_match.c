@@ -89,22 +89,49 @@ static uint64_t match_strings(const struct where_term *term, const struct column
     return matches;
 }
 
+static uint64_t frames_having(const struct frame_key *key, const struct column_group *group)
+{
+    struct frame_key_values values;
+    if (key->kind == KEY_ELEMENT)
+        return columns_find(&group->columns, COLUMN_ELEMENT, key->name).present;
+    frame_key_load(key, group, &values);
+    return values.numbers | values.bools | values.texts | values.others;
+}
+
+static uint64_t match_glob(const struct where_term *term, const struct column_group *group,
+                           uint64_t mask)
+{
+    struct frame_key_values values;
+    char buffer[FORMULA_SIZE];
+    uint64_t matches = frames_having(&term->whole, group);
+    frame_key_load(&term->key, group, &values);
+    for (mask &= values.texts; mask; mask &= mask - 1) {
+        struct view text =
+            frame_key_text(&term->key, group, &values, __builtin_ctzll(mask), buffer);
+        if (view_matches_glob(text, term->text))
+            matches |= mask & -mask;
+    }
+    return matches;
+}
+
 static uint64_t match_term(const struct where_term *term, const struct column_group *group,
                            uint64_t mask)
 {
-    if (term->outcomes && frame_key_type(&term->key) == KEY_IS_TEXT) {
+    if (term->is_glob)
+        return match_glob(term, group, mask);
+    if (term->is_negated)
+        return ~frames_having(&term->key, group);
+    if (!term->outcomes)
+        return frames_having(&term->key, group);
+    if (frame_key_type(&term->key) == KEY_IS_TEXT) {
         uint64_t same = frames_of_text(term, group);
         return term->outcomes == OUTCOME_EQUAL ? same : ~same;
     }
-    if (!term->outcomes && term->key.kind == KEY_ELEMENT)
-        return columns_find(&group->columns, COLUMN_ELEMENT, term->key.name).present;
     struct frame_key_values values;
-    if (term->key.kind == KEY_METADATA)
+    if (frame_key_type(&term->key) == KEY_IS_MIXED)
         memset(values.number, 0, sizeof values.number); /* booleans fill only their own places */
     frame_key_load(&term->key, group, &values);
     uint64_t numeric = values.numbers | values.bools;
-    if (!term->outcomes)
-        return numeric | values.texts | values.others;
     uint64_t matches = match_strings(term, &values.strings, values.texts & mask);
     if (term->is_number && numeric)
         matches |= numeric & compare_numbers(values.number, group->columns.frames, term->number,

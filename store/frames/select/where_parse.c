@@ -103,15 +103,40 @@ static enum status parse_value(struct where_term *term, bool is_quoted, struct a
 static enum status refuse_rest(struct view rest, struct error *err)
 {
     return refuse(err,
-                  "\"%.*s\" is unexpected; a term is KEY or KEY<VALUE, a comma is AND, a bar is "
+                  "\"%.*s\" is unexpected; a term is KEY, !KEY, KEY<VALUE or KEY~GLOB, a comma is "
+                  "AND, a bar is "
                   "OR, odd characters go in double quotes, and in a URL a plus is %%2B",
                   VIEW_ARGS(rest));
+}
+
+/* Sets `is_glob` if the whole term is a key, a `~` and a glob. */
+static enum status parse_glob(struct where_term *term, struct arena *arena, struct error *err)
+{
+    struct view rest = term->source, name, glob;
+    bool is_quoted;
+    TRY(frame_key_take_word(&rest, SIGNS "~", arena, &name, &is_quoted, err));
+    if ((!name.size && !is_quoted) || !view_starts_with(rest, view_of("~")))
+        return STATUS_OK;
+    rest = view_after(rest, 1);
+    TRY(frame_key_take_word(&rest, SIGNS, arena, &glob, &is_quoted, err));
+    if (rest.size || (!glob.size && !is_quoted))
+        return STATUS_OK;
+    term->is_glob = true;
+    term->key = frame_key_named(name);
+    term->whole = frame_key_named(term->source);
+    term->text = glob;
+    return STATUS_OK;
 }
 
 static enum status parse_term(struct where_term *term, struct arena *arena, struct error *err)
 {
     struct view rest = term->source, name;
     bool is_quoted;
+    TRY(parse_glob(term, arena, err));
+    if (term->is_glob)
+        return STATUS_OK;
+    term->is_negated = rest.data[0] == '!';
+    rest = view_after(rest, term->is_negated);
     TRY(frame_key_take_word(&rest, SIGNS, arena, &name, &is_quoted, err));
     if (!name.size && !is_quoted)
         return refuse(err, "it has no key; write a term such as energy<-10 or Cu");
@@ -121,6 +146,8 @@ static enum status parse_term(struct where_term *term, struct arena *arena, stru
     struct view sign = take_while(&rest, 0, SIGNS);
     if (!sign.size)
         return refuse_rest(rest, err);
+    if (term->is_negated)
+        return refuse(err, "! goes only before a bare key, as in !forces; to compare, use !=");
     for (size_t i = 0; i < COUNT_OF(COMPARISONS); i++)
         if (view_is(sign, COMPARISONS[i].sign))
             term->outcomes = COMPARISONS[i].outcomes;

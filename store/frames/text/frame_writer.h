@@ -11,6 +11,7 @@ struct key_rules {
     /* Whether a key only describes the text that the frame came from. NULL if none does. */
     bool (*describes_source)(struct view key);
     bool (*is_reserved)(struct view key); /* by the format being written */
+    const char *label_prefix;             /* for the labels' names in extended XYZ, or NULL */
 };
 
 /* What to do with a key of the frame's metadata. */

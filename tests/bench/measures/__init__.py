@@ -7,6 +7,7 @@ from tests.bench.measures import (
     cold_reads,
     datasets,
     frame_batches,
+    frame_statistics,
     ingest,
     memory,
     million_frames,
@@ -34,5 +35,6 @@ MEASURES = {
     "frame-batches": frame_batches,
     "million-frames": million_frames,
     "datasets": datasets,
+    "frame-statistics": frame_statistics,
     "memory": memory,
 }

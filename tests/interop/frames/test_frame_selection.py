@@ -1,6 +1,7 @@
 """Selections and batches, against a brute-force filter over the parsed files."""
 
 import io
+import json
 import random
 
 import ase.io
@@ -12,18 +13,14 @@ from examples.loader import batches
 from examples.views import views
 from tests.support.con import read_con
 from tests.support.selection import (
-    ELEMENTS,
-    SIGNS,
-    TAGS,
     batch_places,
-    first_of_each,
     holds,
     in_order,
     ingest_mixed_set,
     next_link,
     places,
+    random_selection,
     read_batch,
-    spell,
 )
 from tests.support.server import ROOT, Server
 
@@ -56,60 +53,6 @@ def either(request, server):
 
 def selected(server, path="/v1/frames", **query):
     return places(server.items(path, **{"limit": 90, **query}))
-
-
-def random_term(rng, frames):
-    sample, sign = rng.choice(frames).keys, rng.choice(list(SIGNS))
-    equality = rng.choice(["=", "!="])
-    exact = rng.choice(["natoms", "energy", "energy_per_atom", "volume", "frame", "step", "meta.H"])
-    text = rng.choice(["formula", "pbc", "hash"])
-    return rng.choice(
-        [
-            (rng.choice([*ELEMENTS, "energy", "forces", "stress", "volume", "tag", "shift"]),),
-            (rng.choice(ELEMENTS), sign, rng.randint(0, 2)),
-            (exact, sign, sample.get(exact, 1)),
-            (exact, sign, sample.get(exact, 1)),
-            ("fmax", sign, rng.uniform(1, 4)),
-            ("mass", sign, rng.uniform(1, 150)),
-            (text, equality, sample[text]),
-            ("tag", sign, rng.choice(TAGS)),
-            ("done", equality, rng.choice([True, False])),
-            ("trajectory", equality, rng.choice(["m/*", "a b", "?", "*e*"])),
-        ]
-    )
-
-
-SORTS = "energy energy_per_atom natoms Cu formula pbc trajectory hash frame step tag done volume"
-IDENTITIES = {"true": lambda frame: frame.text, "structure": lambda frame: frame.structure}
-
-
-def random_selection(rng, frames, training):
-    """A query, and the frames that it must give."""
-
-    def some(make, most, least=1):
-        return [make() for _ in range(rng.randint(least, most))]
-
-    wheres = some(lambda: some(lambda: some(lambda: random_term(rng, frames), 2), 3), 2, 0)
-    query = {"where": ["|".join(",".join(spell(*t) for t in a) for a in w) for w in wheres]}
-    for where in wheres:
-        frames = [f for f in frames if any(all(holds(f.keys, *t) for t in a) for a in where)]
-    if rng.random() < 0.2:
-        banned = rng.choice(ELEMENTS)
-        query["only"] = ",".join(element for element in ELEMENTS if element != banned)
-        frames = [frame for frame in frames if not frame.keys[banned]]
-    if rng.random() < 0.4:
-        query["unique"] = rng.choice(list(IDENTITIES))
-        frames = first_of_each(frames, IDENTITIES[query["unique"]])
-    if rng.random() < 0.3:
-        query["split"] = "0:0.7"
-        frames = [frame for frame in frames if frame.place in training]
-    if rng.random() < 0.3:
-        parts = rng.randint(1, 4)
-        part = rng.randrange(parts)
-        query["part"], frames = f"{part}/{parts}", frames[part::parts]
-    if rng.random() < 0.7:
-        query["sort"] = rng.choice(["", "-"]) + rng.choice(SORTS.split())
-    return query, in_order(frames, query.get("sort"))
 
 
 def test_random_selections_equal_a_brute_force_filter(either, frames):
@@ -219,6 +162,22 @@ def test_split_keeps_copies_and_groups_on_one_side(server, frames, by):
         ({"where": "formula<H"}, ["only = and !="]),
         ({"where": "pbc=TT"}, ["TTF"]),
         ({"where": "hash=12"}, ["32 hex"]),
+        ({"where": "!"}, ["no key"]),
+        ({"where": "!energy<0"}, ["bare key"]),
+        ({"where": "!froces"}, ['nearest are "forces"']),
+        ({"where": "tga~b*"}, ['"tga~b*"', '"tag"']),
+        ({"where": "step~1*"}, ["no text"]),
+        ({"where": "energy~1*"}, ["no text"]),
+        ({"unique_by": "tag"}, ["unique=structure"]),
+        ({"unique": "true", "unique_by": "tag"}, ["unique=structure"]),
+        ({"unique": "structure", "unique_by": "tag,stpe"}, ["unique_by", '"step"']),
+        ({"unique": "structure", "unique_by": "shift"}, ["unique_by", "list"]),
+        ({"keep": "latest"}, ["needs unique"]),
+        ({"unique": "true", "keep": "last"}, ["earliest or latest"]),
+        ({"normalize": "true"}, ["format=extxyz"]),
+        ({"format": "extxyz", "label_prefix": "REF_"}, ["normalize=true"]),
+        ({"format": "extxyz", "normalize": "true", "label_prefix": "a b"}, ["REF_"]),
+        ({"format": "extxyz", "normalize": "true", "label_prefix": "a" * 33}, ["32"]),
         ({"only": "C,Xy"}, ["only", '"Xy"']),
         ({"unique": "yes"}, ["structure"]),
         ({"split": "0.9"}, ["0:0.9"]),
@@ -242,7 +201,7 @@ def test_split_keeps_copies_and_groups_on_one_side(server, frames, by):
         ({"format": "safetensors", "dtype": "F16"}, ["F32"]),
         ({"format": "safetensors", "fields": "position"}, ['nearest are "positions"']),
         ({"format": "safetensors", "fields": "energy,"}, ["missing"]),
-        ({"format": "safetensors", "fields": "tag"}, ["does not hold numbers"]),
+        ({"format": "safetensors", "fields": "arrays.tag"}, ["no stored frame"]),
     ],
     ids=str,
 )
@@ -303,6 +262,21 @@ def test_pages_of_arrays_equal_the_parsed_files(either, frames, fields, limit, d
         assert_batch(reply.body, expected[start : start + limit], fields, real)
         reply = next_link(reply) and either.get(next_link(reply))
     assert reply is None
+
+
+def test_texts_come_as_indexes_into_a_list(either, frames):
+    keys, expected = ["tag", "formula", "hash"], in_order(frames, "energy")
+    query = {"sort": "energy", "fields": ",".join([*keys, "positions", "nelements"])}
+    body = either.read("/v1/frames", format="safetensors", **query)
+    metadata = json.loads(body[8 : 8 + int.from_bytes(body[:8], "little")])["__metadata__"]
+    arrays = load(body)
+    for key in keys:
+        values = [frame.keys.get(key) for frame in expected]
+        texts = json.loads(metadata[key])
+        assert texts == list(dict.fromkeys(filter(None, values)))
+        indexes = np.array([texts.index(value) if value else -1 for value in values], np.int32)
+        np.testing.assert_array_equal(arrays[key], indexes, strict=True)
+    assert arrays["nelements"].tolist() == [frame.keys["nelements"] for frame in expected]
 
 
 def test_empty_selection_is_an_empty_batch(server):

@@ -166,7 +166,19 @@ def atom(keys, columns=""):
 
 # The text, the labels, each frame's energy, and what the one warning must say.
 LABELS = {
-    "plain-wins": (atom("REF_energy=1 energy=2", "REF_forces forces"), "energy forces -", [2], []),
+    "plain-wins": (atom("REF_energy=1 energy=2"), "energy - -", [2], ["energy_key=REF_energy"]),
+    "plain-forces-win": (
+        atom("", "dft_forces forces"),
+        "- forces -",
+        [None],
+        ["forces_key=dft_forces"],
+    ),
+    "plain-stress-wins": (
+        atom('stress="1 2 3 4 5 6" REF_stress="6 5 4 3 2 1"'),
+        "- - stress",
+        [None],
+        ["stress_key=REF_stress"],
+    ),
     "once-a-file": (
         atom("REF_energy=1") * 70 + atom("energy=2"),
         "energy - -",

@@ -52,6 +52,14 @@ static enum label_prefix prefix_of(struct view name, enum label label)
     return matches ? prefix : PREFIX_COUNT;
 }
 
+bool xyz_labels_is_standard(struct view name)
+{
+    for (enum label label = 0; label < LABEL_COUNT; label++)
+        if (prefix_of(name, label) != PREFIX_COUNT)
+            return true;
+    return false;
+}
+
 /* 2 for the key itself, 1 for another spelling of a standard name, and otherwise 0. */
 static int likeness(struct view name, const char *key, enum label label)
 {
@@ -266,6 +274,24 @@ static void warn_if_odd(const struct label_candidate *taken, enum label label,
                      LABELS[label == LABEL_VIRIAL ? LABEL_STRESS : label].names[0]);
 }
 
+/* In active learning the plain name is often a model's guess, and the other the true label. */
+static void warn_of_other(const struct label_candidate *plain, const struct label_candidate *other,
+                          enum label label, struct bytes *warnings)
+{
+    if (other->alone_line)
+        warnings_add(warnings,
+                     "\"%s\" is taken as the %s, but some frames, as on line %" PRIu64
+                     ", have only \"%s\"; %s chooses another",
+                     plain->name, LABELS[label].names[0], other->alone_line, other->name,
+                     LABELS[label].option);
+    else if (*other->name)
+        warnings_add(
+            warnings,
+            "frames have both \"%s\" and \"%s\", and the first is taken as the %s; to take "
+            "the second, ingest with %s=%s",
+            plain->name, other->name, LABELS[label].names[0], LABELS[label].option, other->name);
+}
+
 /* False if the file has no candidate at all. */
 static bool choose(const struct label_notes *notes, enum label label, char key[READ_OPTION_BYTES],
                    struct bytes *warnings)
@@ -281,13 +307,10 @@ static bool choose(const struct label_notes *notes, enum label label, char key[R
                      ref->name, dft->name, LABELS[label].names[0], LABELS[label].option);
         return true;
     }
-    const struct label_candidate *other = ref->alone_line ? ref : dft;
-    if (taken == plain && other->alone_line)
-        warnings_add(warnings,
-                     "\"%s\" is taken as the %s, but some frames, as on line %" PRIu64
-                     ", have only \"%s\"; %s chooses another",
-                     plain->name, LABELS[label].names[0], other->alone_line, other->name,
-                     LABELS[label].option);
+    if (taken == plain) {
+        warn_of_other(plain, ref, label, warnings);
+        warn_of_other(plain, dft, label, warnings);
+    }
     warn_if_odd(taken, label, warnings);
     memcpy(key, taken->name, READ_OPTION_BYTES);
     return *key;

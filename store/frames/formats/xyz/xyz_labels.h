@@ -46,6 +46,9 @@ void xyz_labels_note(struct label_findings *findings, const struct read_options 
 enum status xyz_labels_settle(const struct label_findings *findings, struct read_options *options,
                               struct bytes *warnings, struct error *err);
 
+/* Whether it is one of the names that a scan takes unasked. */
+bool xyz_labels_is_standard(struct view name);
+
 /* The column of the forces, or NULL. */
 const struct xyz_column *xyz_labels_forces(const struct xyz_header *header,
                                            const struct read_options *options);

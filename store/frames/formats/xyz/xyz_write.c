@@ -128,14 +128,15 @@ static struct needed_columns find_oddities(const struct frame *frame)
     return odd;
 }
 
-static void list_columns(const struct frame *frame, struct output_columns *columns)
+static void list_columns(const struct frame *frame, const char *forces,
+                         struct output_columns *columns)
 {
     struct needed_columns odd = find_oddities(frame);
     const struct output_column own[OWN_COLUMNS] = {
         {view_of("species"), ARRAY_STRING, 1, frame->symbols, put_string},
         {view_of("pos"), ARRAY_REAL, 3, frame->positions, put_real},
         {view_of("Z"), ARRAY_INTEGER, 1, odd.unknown_species ? frame->numbers : NULL, put_number},
-        {view_of("forces"), ARRAY_REAL, 3, frame->forces, put_real},
+        {view_of(forces), ARRAY_REAL, 3, frame->forces, put_real},
         /* ASE knows only momenta, which do not give back the velocities to the last bit. */
         {view_of("velocities"), ARRAY_REAL, 3, frame->velocities, put_real},
         {view_of("momenta"), ARRAY_REAL, 3, frame->velocities, put_momentum},
@@ -170,17 +171,24 @@ static void put_properties(const struct output_columns *columns, struct bytes *o
     }
 }
 
-static void put_labels(const struct frame *frame, struct bytes *out)
+/* Readers take nine numbers by columns under the name `stress`, and by rows under any other. */
+static void put_stress(const double stress[9], const char *prefix, struct bytes *out)
+{
+    bytes_printf(out, " %sstress=\"", prefix);
+    for (size_t i = 0; i < 9; i++) {
+        frame_writer_put_real(out, stress[*prefix ? i : i % 3 * 3 + i / 3]);
+        bytes_put_char(out, i < 8 ? ' ' : '"');
+    }
+}
+
+static void put_labels(const struct frame *frame, const char *prefix, struct bytes *out)
 {
     if (frame->has_energy) {
-        bytes_put_text(out, " energy=");
+        bytes_printf(out, " %senergy=", prefix);
         frame_writer_put_real(out, frame->energy);
     }
-    for (size_t i = 0; frame->has_stress && i < 9; i++) {
-        bytes_put_text(out, i ? " " : " stress=\"");
-        frame_writer_put_real(out, frame->stress[i % 3 * 3 + i / 3]);
-        bytes_put_text(out, i == 8 ? "\"" : "");
-    }
+    if (frame->has_stress)
+        put_stress(frame->stress, prefix, out);
     if (isfinite(frame->stated_fmax)) {
         bytes_put_text(out, " fmax=");
         frame_writer_put_real(out, frame->stated_fmax);
@@ -214,9 +222,11 @@ enum status xyz_write(const struct frame *frame, const struct key_rules *rules,
 {
     struct output_columns columns = {
         arena_array(scratch, OWN_COLUMNS + frame->array_count, sizeof *columns.items)};
-    if (!columns.items)
+    const char *prefix = rules->label_prefix ? rules->label_prefix : "";
+    const char *forces = arena_printf(scratch, "%sforces", prefix);
+    if (!columns.items || !forces)
         return error_no_memory(err);
-    list_columns(frame, &columns);
+    list_columns(frame, forces, &columns);
     number_put_u64(out, frame->natoms);
     bytes_put_char(out, '\n');
     if (frame_writer_has_cell(frame)) {
@@ -225,7 +235,7 @@ enum status xyz_write(const struct frame *frame, const struct key_rules *rules,
         bytes_put_text(out, "\" ");
     }
     put_properties(&columns, out);
-    put_labels(frame, out);
+    put_labels(frame, prefix, out);
     TRY(xyz_write_keys(frame, rules, scratch, out, err));
     bytes_printf(out, " pbc=\"%c %c %c\"\n", "FT"[frame->pbc[0]], "FT"[frame->pbc[1]],
                  "FT"[frame->pbc[2]]);
