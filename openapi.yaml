@@ -1813,6 +1813,9 @@ components:
         name: {type: string}
         version: {type: string}
         format: {enum: [con, extxyz]}
+        imported_from:
+          description: The kind of file that its text was made from, if that was not CON or XYZ.
+          enum: [ase-traj, ase-db, aselmdb, lammps-dump, vasp-outcar, vasp-xml, null]
         frames: {type: integer}
         bytes: {type: integer, description: The length of the uncompressed text.}
         missing: {type: boolean, description: Its file is gone. Its frames are still served.}
@@ -1957,6 +1960,13 @@ components:
           additionalProperties: {type: integer}
         frames: {type: integer, description: In the files that were ingested.}
         groups: {type: integer, description: In the files that were ingested.}
+        skipped:
+          type: object
+          description: >-
+            The files in its folders that it passed over, counted by suffix, once it has ended. ""
+            is for those without one, and "*" for odd suffixes and any past the first 32.
+          additionalProperties: {type: integer}
+          examples: [{.h5: 3}]
         groups_new: {type: integer, description: Those of them that the store lacked.}
         bytes_exchanged: {type: integer, description: Group bytes handed to their shards' owners.}
         files:

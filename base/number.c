@@ -13,20 +13,33 @@ static const double POWERS_OF_TEN[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6, 
 
 enum { EXACT_DIGITS = 15, MAX_TEXT = 1100 };
 
-/* Writes backwards from `end`, padding with zeros to `width`, and returns the start. */
-static char *write_digits(char *end, uint64_t value, int width)
+typedef unsigned __int128 uint128;
+
+/* The eight digits of a value below 10^8, the first in the lowest byte. Each step halves the runs
+ * of digits, in all of them at once. */
+static uint64_t eight_digits(uint64_t value)
+{
+    uint64_t fours = value / 10000 | value % 10000 << 32;
+    uint64_t high = fours * 10486 >> 20 & 0x0000007F0000007F;
+    uint64_t twos = high | (fours - high * 100) << 16;
+    high = twos * 103 >> 10 & 0x000F000F000F000F;
+    return (high | (twos - high * 10) << 8) + 0x3030303030303030;
+}
+
+/* Writes backwards from `end`, and returns the start. */
+static char *write_digits(char *end, uint64_t value)
 {
     do {
         *--end = (char)('0' + value % 10);
         value /= 10;
-    } while (--width > 0 || value);
+    } while (value);
     return end;
 }
 
 void number_put_u64(struct bytes *out, uint64_t value)
 {
     char text[20], *end = text + sizeof text;
-    char *start = write_digits(end, value, 1);
+    char *start = write_digits(end, value);
     bytes_put(out, start, (size_t)(end - start));
 }
 
@@ -37,35 +50,95 @@ void number_put_i64(struct bytes *out, int64_t value)
     number_put_u64(out, value < 0 ? -(uint64_t)value : (uint64_t)value);
 }
 
-/* Most values were read from text of a few decimals, and need no call to printf. */
-static bool put_short_decimal(struct bytes *out, double value)
+static const uint64_t POWERS_OF_FIVE[] = {1,
+                                          5,
+                                          25,
+                                          125,
+                                          625,
+                                          3125,
+                                          15625,
+                                          78125,
+                                          390625,
+                                          1953125,
+                                          9765625,
+                                          48828125,
+                                          244140625,
+                                          1220703125,
+                                          6103515625,
+                                          30517578125,
+                                          152587890625,
+                                          762939453125,
+                                          3814697265625,
+                                          19073486328125,
+                                          95367431640625,
+                                          476837158203125,
+                                          2384185791015625};
+
+/* Rounds a value to `decimals`, in exact arithmetic, and tells whether that reads back as it: that
+ * is so if it is nearer than half the way to the next double. */
+static bool round_exactly(uint64_t mantissa, int exponent, int decimals, uint64_t *digits)
 {
+    uint64_t five = POWERS_OF_FIVE[decimals];
+    int shift = -exponent - decimals; /* from 1 to 54 */
+    uint128 scaled = (uint128)mantissa * five;
+    uint64_t unit = (uint64_t)1 << shift, below = (uint64_t)scaled & (unit - 1);
+    *digits = (uint64_t)(scaled >> shift);
+    bool rounds_up = 2 * below + (*digits & 1) > unit;
+    *digits += rounds_up;
+    /* Below a power of two, the doubles are twice as close. */
+    uint64_t distance = rounds_up ? unit - below : below << (mantissa == (uint64_t)1 << 52);
+    return 2 * distance < five;
+}
+
+/* Most values are of a size that is written without an exponent, and need no call to printf. */
+static bool put_plain_decimal(struct bytes *out, double value)
+{
+    enum { TEXT = 24, ROOM = 2 * TEXT + 2 };
     double magnitude = fabs(value);
-    if (magnitude >= 1e14 || (magnitude < 1e-5 && magnitude != 0))
+    if (magnitude >= 1e14 || magnitude < 1e-5)
         return false;
-    int decimals = EXACT_DIGITS;
-    while (magnitude >= POWERS_OF_TEN[EXACT_DIGITS - decimals])
+    uint64_t bits, digits[3];
+    memcpy(&bits, &magnitude, sizeof bits);
+    uint64_t mantissa = (bits & (((uint64_t)1 << 52) - 1)) | (uint64_t)1 << 52;
+    int exponent = (int)(bits >> 52) - 1075;
+    /* 1233 / 4096 is log10(2), which gives the digits before the point, or one too few. */
+    int whole = ((exponent + 52 + 4096) * 1233 >> 12) - 1233 + 1;
+    whole += magnitude * POWERS_OF_TEN[6] >= POWERS_OF_TEN[whole + 6];
+    int decimals = EXACT_DIGITS - whole;
+    bool fits_15 = round_exactly(mantissa, exponent, decimals, &digits[0]);
+    bool fits_16 = round_exactly(mantissa, exponent, decimals + 1, &digits[1]);
+    bool fits_17 = round_exactly(mantissa, exponent, decimals + 2, &digits[2]);
+    char *at = fits_17 ? bytes_reserve(out, ROOM) : NULL;
+    if (!at)
+        return false;
+    int more = !fits_15 + (!fits_15 & !fits_16);
+    uint64_t chosen = digits[more];
+    uint64_t text[2 * TEXT / 8] = {eight_digits(chosen / 10000000000000000),
+                                   eight_digits(chosen / 100000000 % 100000000),
+                                   eight_digits(chosen % 100000000)};
+    decimals += more;
+    const char *point = (char *)text + TEXT - decimals, *start = point - (whole > 1 ? whole : 1);
+    start -= start[-1] != '0'; /* rounding up has added a digit */
+    while (decimals > 1 && point[decimals - 1] == '0')
         decimals--;
-    uint64_t scale = (uint64_t)POWERS_OF_TEN[decimals];
-    uint64_t scaled = (uint64_t)llrint(magnitude * POWERS_OF_TEN[decimals]);
-    if ((double)scaled / POWERS_OF_TEN[decimals] != magnitude)
-        return false;
-    char text[40], *end = text + sizeof text;
-    char *start = write_digits(end, scaled % scale, decimals);
-    *--start = '.';
-    start = write_digits(start, scaled / scale, 1);
-    if (signbit(value))
-        *--start = '-';
-    while (end[-1] == '0' && end[-2] != '.')
-        end--;
-    bytes_put(out, start, (size_t)(end - start));
+    *at = '-';
+    at += signbit(value) != 0;
+    memcpy(at, start, TEXT);
+    at += point - start;
+    *at++ = '.';
+    memcpy(at, point, TEXT);
+    out->size = (size_t)(at + decimals - out->data);
     return true;
 }
 
 void number_put_double(struct bytes *out, double value)
 {
-    if (put_short_decimal(out, value))
+    if (put_plain_decimal(out, value))
         return;
+    if (value == 0) {
+        bytes_put_text(out, signbit(value) ? "-0.0" : "0.0");
+        return;
+    }
     char text[32];
     for (int digits = EXACT_DIGITS; digits <= 17; digits++) {
         snprintf(text, sizeof text, "%.*g", digits, value);

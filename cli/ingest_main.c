@@ -2,6 +2,7 @@
 #include "cli/flags.h"
 #include "cli/inflation_flags.h"
 #include "cli/progress.h"
+#include "store/detect/scan_formats.h"
 #include "store/ingest/job_spec_paths.h"
 #include "store/ingest/worker/ingest_run.h"
 
@@ -15,7 +16,7 @@
 enum { MAX_FLAG_NAME = 32 };
 
 struct ingest_flags {
-    const char *store, *job;
+    const char *store, *job, *formats;
     unsigned shards, job_ranks;
     struct string_list excludes;
     bool follow_symlinks, progress;
@@ -31,6 +32,8 @@ static const struct flag OWN_FLAGS[] = {
     {"store", FLAG_TEXT, AT(store), "DIR", "the store, on the host of rank 0", ".slabd"},
     {"shards", FLAG_NUMBER, AT(shards), "N", "the shards of a new store (default 4)", .least = 1,
      .most = STORE_MAX_SHARDS},
+    {"formats", FLAG_TEXT, AT(formats), "LIST",
+     "the kinds of file to take, or all; the store remembers it"},
     {"exclude", FLAG_LIST, AT(excludes), "GLOB", "pass over the paths that match"},
     {"follow-symlinks", FLAG_SWITCH, AT(follow_symlinks), NULL,
      "follow links that lead out of the folders"},
@@ -86,7 +89,10 @@ static enum status spec_from_arguments(struct ingest_program *program, struct er
                     .exclude_count = options->excludes.count,
                     .follow_symlinks = options->follow_symlinks},
         .inflation = options->inflation,
+        .formats = options->formats,
     };
+    if (spec->formats)
+        TRY(scan_formats_check(spec->formats, err));
     for (size_t i = 0; i < INGEST_OPTION_COUNT; i++)
         if (options->switches[i] || options->texts[i])
             TRY(ingest_option_set(&spec->options, &INGEST_OPTIONS[i],

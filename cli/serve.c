@@ -10,6 +10,7 @@
 #include "cli/startup.h"
 #include "server/daemon/listener.h"
 #include "server/daemon/server.h"
+#include "store/detect/scan_formats.h"
 #include "store/upkeep/migrate.h"
 
 #include <errno.h>
@@ -27,7 +28,7 @@ enum {
 
 struct options {
     struct string_list data, excludes, hosts, origins;
-    const char *store, *listen, *mpirun, *tls_cert, *tls_key, *access_log, *log_format;
+    const char *store, *listen, *mpirun, *tls_cert, *tls_key, *access_log, *log_format, *formats;
     unsigned shards, rescan, ranks, max_connections, client_timeout;
     uint64_t connection_bytes, pool_bytes, selection_bytes, max_upload, cache_max_bytes;
     struct inflation_limits inflation;
@@ -44,6 +45,8 @@ static const struct flag FLAGS[] = {
      .most = STORE_MAX_SHARDS},
     {"no-scan", FLAG_SWITCH, AT(no_scan), NULL, "do not look through the folders at start"},
     {"rescan", FLAG_NUMBER, AT(rescan), "SECONDS", "look again this often; 0 is never", "0"},
+    {"formats", FLAG_TEXT, AT(formats), "LIST",
+     "the kinds of file to take, or all; the store remembers it"},
     {"exclude", FLAG_LIST, AT(excludes), "GLOB", "pass over the paths that match"},
     {"follow-symlinks", FLAG_SWITCH, AT(follow_symlinks), NULL,
      "follow links that lead out of the folders"},
@@ -195,8 +198,11 @@ static enum status start(struct service *service, struct error *err)
     if (options->access_log)
         TRY(access_log_open(options->access_log, !strcmp(options->log_format, "json"), &config->log,
                             err));
+    if (options->formats)
+        TRY(scan_formats_check(options->formats, err));
     TRY(migrate_store(options->store, stderr, err));
     TRY(store_open(options->store, options->shards, &service->store, err));
+    TRY(scan_formats_remember(&service->store, options->formats, err));
     service->api = (struct api){.store = &service->store, .folders = &service->folders};
     service->api.kernels = options->portable_kernels ? KERNELS_PORTABLE : kernels_best();
     TRY(file_cache_open(&service->api.files, err));

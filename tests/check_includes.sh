@@ -9,7 +9,7 @@ function folder_of(path) { return sub("/[^/]*$", "", path) ? path : "" }
 function fail(message) { print FILENAME ":" FNR ": " message; failed = 1 }
 BEGIN {
     owners["microhttpd.h"] = " server/daemon "
-    owners["lmdb.h"] = " store/core "
+    owners["lmdb.h"] = " store/core store/frames/import "
     owners["mpi.h"] = " store/ingest/worker clients/mpi cli "
 }
 NR == FNR { for (i = 1; i <= NF; i++) allowed[$1, $i] = 1; next }

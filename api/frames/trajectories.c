@@ -11,6 +11,7 @@
 #include "store/core/warnings.h"
 #include "store/frames/catalog/text_reader.h"
 #include "store/frames/formats/frame_format.h"
+#include "store/frames/import/importer.h"
 
 enum status api_find_trajectory(struct request *req, struct txn *catalog,
                                 struct trajectory *trajectory, struct error *err)
@@ -52,10 +53,12 @@ enum status api_frame_reader(struct request *req, struct frame_reader **reader, 
 static json_t *summarize(const struct trajectory *trajectory, struct arena *arena)
 {
     char version[HASH_HEX_SIZE];
+    enum importer_id importer = trajectory->reading.options.imported_from;
     hash_to_hex(trajectory->version, version);
     return DOCUMENT_OBJECT(
         {"name", document_string(trajectory->name)}, {"version", json_string(version)},
         {"format", json_string(frame_format_of(trajectory->reading.format)->name)},
+        {"imported_from", importer ? json_string(importer_of(importer)->name) : json_null()},
         {"frames", document_u64(trajectory->frames)}, {"bytes", document_u64(trajectory->bytes)},
         {"missing", json_boolean(trajectory->missing)},
         {"url", json_string(url_of_trajectory(arena, trajectory->name))});

@@ -1,10 +1,11 @@
-/* Asks the tables of tensor containers, frame formats and compressions what a file is. */
+/* Asks the tables of containers, frame formats, importers and compressions what a file is. */
 #include "store/detect/file_type.h"
 
 #include "store/detect/hub_cache.h"
 #include "store/files/compression.h"
-#include "store/files/text_stream.h"
+#include "store/files/signatures.h"
 #include "store/frames/formats/frame_format.h"
+#include "store/frames/import/importer.h"
 
 enum { SNIFF_BYTES = 64 * 1024 };
 
@@ -21,7 +22,8 @@ bool file_type_is_named_as_compressed(const char *path)
     return compression_take_suffix(&name);
 }
 
-/* Only frames may have a compression's suffix too, since a model is read in place. */
+/* Only frames may have a compression's suffix too, since a model is read in place. An imported
+ * kind's own suffix is part of its stem. */
 static struct parsed_name parse_name(const char *path)
 {
     struct parsed_name name = {.stem = view_of(path)};
@@ -31,6 +33,8 @@ static struct parsed_name parse_name(const char *path)
     compression_take_suffix(&name.stem);
     if (frame_format_take_suffix(&name.stem, &name.type.frames))
         name.type.kind = KIND_TRAJECTORY;
+    else if ((name.type.importer = importer_find_by_name(name.stem)))
+        name.type = (struct file_type){KIND_TRAJECTORY, FORMAT_XYZ, .importer = name.type.importer};
     return name;
 }
 
@@ -56,6 +60,10 @@ bool file_type_is_named_by_folder(const char *path)
 static enum status type_of_start(struct view start, bool compressed, struct file_type *type,
                                  struct error *err)
 {
+    *type =
+        (struct file_type){KIND_TRAJECTORY, FORMAT_XYZ, .importer = importer_find_by_magic(start)};
+    if (type->importer)
+        return STATUS_OK;
     *type = (struct file_type){KIND_MODEL};
     if (container_find_by_magic(start, &type->model)) {
         return compressed ? error_set(err, STATUS_BAD_FILE,
@@ -66,19 +74,71 @@ static enum status type_of_start(struct view start, bool compressed, struct file
     return frame_format_guess(start, &type->frames, err);
 }
 
-enum status file_type_of_content(int fd, uint64_t size, struct file_type *type, struct error *err)
+static enum status read_start(int fd, uint64_t size, struct bytes *start, struct error *err)
 {
     struct text_stream *stream;
+    TRY(text_stream_open(fd, size, &stream, err));
+    enum status status = text_stream_read(stream, SNIFF_BYTES, start, err);
+    text_stream_close(stream);
+    return status;
+}
+
+enum status file_type_of_content(int fd, uint64_t size, struct file_type *type, struct error *err)
+{
     struct bytes start = {0};
     bool compressed;
     TRY(text_stream_is_needed(fd, size, &compressed, err));
-    TRY(text_stream_open(fd, size, &stream, err));
-    enum status status = text_stream_read(stream, SNIFF_BYTES, &start, err);
+    enum status status = read_start(fd, size, &start, err);
     if (status == STATUS_OK)
         status = type_of_start(bytes_view(&start), compressed, type, err);
     bytes_close(&start);
-    text_stream_close(stream);
     return status;
+}
+
+const char *file_type_kind_name(struct file_type type)
+{
+    if (type.kind == KIND_MODEL)
+        return container_of(type.model)->kind;
+    /* A text format goes by its usual suffix. */
+    return type.importer ? importer_of(type.importer)->name
+                         : frame_format_of(type.frames)->suffixes[0] + 1;
+}
+
+typedef bool is_foreign_fn(const char *path, struct view start);
+
+static is_foreign_fn *foreign_test_of(struct file_type type)
+{
+    if (type.kind == KIND_MODEL)
+        return container_of(type.model)->is_foreign;
+    return type.importer ? importer_of(type.importer)->is_foreign : NULL;
+}
+
+bool file_type_has_common_name(struct file_type type)
+{
+    return foreign_test_of(type);
+}
+
+/* Whether a user must hear of a file that starts so, or will get its frames all the same. */
+static bool is_of_interest(struct file_type type, struct view start)
+{
+    static const char ZEROS[32];
+    struct error ignored;
+    if (!start.size || view_starts_with(start, (struct view){ZEROS, sizeof ZEROS}) ||
+        signature_is_failed_download(start))
+        return true;
+    return type.kind == KIND_TRAJECTORY && !importer_find_by_magic(start) &&
+           frame_format_guess(start, &type.frames, &ignored) == STATUS_OK;
+}
+
+bool file_type_is_foreign(struct file_type type, const char *path, int fd, uint64_t size)
+{
+    struct bytes start = {0};
+    struct error ignored;
+    bool is_foreign = read_start(fd, size, &start, &ignored) == STATUS_OK &&
+                      !is_of_interest(type, bytes_view(&start)) &&
+                      foreign_test_of(type)(path, bytes_view(&start));
+    bytes_close(&start);
+    return is_foreign;
 }
 
 const char *file_type_preferred_name(const struct data_place *place, enum file_kind kind,

@@ -10,6 +10,7 @@ struct file_type {
     enum file_kind kind;
     enum frame_format_id frames; /* of a trajectory */
     enum model_format model;     /* of a model */
+    enum importer_id importer;   /* of a trajectory whose text has to be made */
 };
 
 /* By suffix, in any letter case. KIND_UNKNOWN for a file that a scan passes over. */
@@ -19,6 +20,14 @@ bool file_type_is_named_as_compressed(const char *path);
 
 /* By content. STATUS_BAD_FILE says what the file looks like instead. */
 enum status file_type_of_content(int fd, uint64_t size, struct file_type *type, struct error *err);
+
+/* Its name in the list of --formats. The type is not unknown. */
+const char *file_type_kind_name(struct file_type type);
+
+/* Whether other programs name their files as this type is named. If so, the second tells whether
+ * the file is plainly one of theirs, and no pointer, web page or damaged file of this type. */
+bool file_type_has_common_name(struct file_type type);
+bool file_type_is_foreign(struct file_type type, const char *path, int fd, uint64_t size);
 
 static inline bool file_type_is_index(struct file_type type)
 {

@@ -4,6 +4,11 @@
 static const struct compression *const COMPRESSIONS[] = {&COMPRESSION_GZIP, &COMPRESSION_ZSTD,
                                                          &COMPRESSION_XZ, &COMPRESSION_BZIP2};
 
+const struct compression *compression_at(size_t index)
+{
+    return index < COUNT_OF(COMPRESSIONS) ? COMPRESSIONS[index] : NULL;
+}
+
 const struct compression *compression_find_by_magic(struct view start)
 {
     for (size_t i = 0; i < COUNT_OF(COMPRESSIONS); i++)

@@ -44,6 +44,9 @@ struct compression {
 extern const struct compression COMPRESSION_GZIP, COMPRESSION_ZSTD, COMPRESSION_XZ,
     COMPRESSION_BZIP2;
 
+/* NULL past the last row. */
+const struct compression *compression_at(size_t index);
+
 /* By a file's first bytes. NULL if it is not compressed in a way that the table has. */
 const struct compression *compression_find_by_magic(struct view start);
 

@@ -11,6 +11,9 @@
 
 enum { SIGNATURE_BYTES = 64 }; /* enough of a file's start to tell */
 
+/* Whether it is a pointer, a web page or an error message in place of the file. */
+bool signature_is_failed_download(struct view start);
+
 /* Each is STATUS_BAD_FILE, saying what the file is and what to do, if its start is that of a known
  * other kind. The second is given text that has been decompressed and recoded already. */
 enum status signature_check_model(struct view start, struct error *err);

@@ -93,20 +93,17 @@ static enum status decode(struct text_stream *stream, char *out, size_t *size, s
     return STATUS_OK;
 }
 
-static enum status check_growth(const struct text_stream *stream, struct error *err)
+enum status inflation_check(struct inflation_limits limits, uint64_t made, uint64_t used,
+                            struct error *err)
 {
-    struct inflation_limits limits = stream->limits;
-    if (!stream->compression)
-        return STATUS_OK;
-    if (limits.most_bytes && stream->inflated > limits.most_bytes)
+    if (limits.most_bytes && made > limits.most_bytes)
         return error_set(err, STATUS_TOO_LARGE,
-                         "the compressed data holds more than %" PRIu64
+                         "the file holds more than %" PRIu64
                          " bytes of text; split it, decompress it first, or raise --max-inflated",
                          limits.most_bytes);
-    if (limits.most_ratio && stream->inflated > ANY_RATIO_BYTES &&
-        stream->inflated / limits.most_ratio > text_stream_offset(stream))
+    if (limits.most_ratio && made > ANY_RATIO_BYTES && made / limits.most_ratio > used)
         return error_set(err, STATUS_TOO_LARGE,
-                         "the compressed data grows more than %u times, far more than frames do; "
+                         "the data grows more than %u times, far more than frames do; "
                          "if it is sound, decompress it first or raise --max-inflation",
                          limits.most_ratio);
     return STATUS_OK;
@@ -127,7 +124,8 @@ static enum status unpack(struct text_stream *stream, size_t size, struct bytes 
         TRY(decode(stream, out, &made, err));
         text->size += made;
         stream->inflated += made;
-        TRY(check_growth(stream, err));
+        if (stream->compression)
+            TRY(inflation_check(stream->limits, stream->inflated, text_stream_offset(stream), err));
         if (!made && !had_input)
             break;
     }

@@ -23,6 +23,10 @@ struct inflation_limits {
 #define DEFAULT_INFLATED_GIB 256
 #define DEFAULT_INFLATION 200
 
+/* STATUS_TOO_LARGE if `made` bytes of text out of `used` bytes of a file are past the limits. */
+enum status inflation_check(struct inflation_limits limits, uint64_t made, uint64_t used,
+                            struct error *err);
+
 /* Makes reads past these limits STATUS_TOO_LARGE. For a caller that reads to the end. */
 void text_stream_limit(struct text_stream *stream, struct inflation_limits limits);
 

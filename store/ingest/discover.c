@@ -3,6 +3,7 @@
 #include "store/ingest/discover.h"
 
 #include "store/detect/hub_cache.h"
+#include "store/ingest/scan_filter.h"
 #include "store/tensors/formats/container.h"
 #include "store/tensors/registry/model_reader.h"
 
@@ -65,6 +66,18 @@ static void add_to_fingerprints(struct ingest_task *task, struct stamp stamp, ui
         hash_64((struct view){(char *)&stamp, sizeof stamp}, task->format1_fingerprint);
 }
 
+/* Rows may be committed to SQLite's log, and leave the database's own file as it was. */
+static void add_log_to_fingerprints(struct ingest_task *task)
+{
+    char real[PATH_MAX], log[PATH_MAX + sizeof "-wal"];
+    struct stat info;
+    if (task->type.importer != IMPORT_ASE_DB || !realpath(task->place.path, real))
+        return;
+    snprintf(log, sizeof log, "%s-wal", real);
+    if (!lstat(log, &info) && info.st_size)
+        add_to_fingerprints(task, stamp_of(&info), 0);
+}
+
 /* `home` is the file's folder if that has been checked and the file is no link, or else NULL. */
 static enum status add_file(struct ingest_plan *plan, const struct data_place *place,
                             const struct ancestor *home, struct error *err)
@@ -86,6 +99,8 @@ static enum status add_file(struct ingest_plan *plan, const struct data_place *p
                                  : hash_target(place->path));
     if (status == STATUS_OK && task->type.kind == KIND_UNKNOWN)
         status = file_type_of_content(fd, task->stamp.size, &task->type, err);
+    if (status == STATUS_OK)
+        add_log_to_fingerprints(task);
     file_close(&fd);
     task->was_reached = status == STATUS_OK;
     return status == STATUS_OK ? status : ingest_plan_fail(plan, task, err, err);
@@ -104,7 +119,7 @@ static enum status visit(struct ingest_plan *plan, const struct data_place *plac
     if ((type == DT_LNK || type == DT_UNKNOWN) && !stat(place->path, &info))
         is_folder = S_ISDIR(info.st_mode);
     if (!is_folder)
-        return file_type_of_path(place->path).kind
+        return scan_filter_takes(plan, place)
                    ? add_file(plan, place, type == DT_REG ? above : NULL, err)
                    : STATUS_OK;
     bool is_old_snapshot = view_ends_with_any_case(path_parent(place->path), "/snapshots") &&
@@ -209,6 +224,23 @@ static enum status visit_sibling(struct ingest_plan *plan, const struct data_pla
     return STATUS_OK;
 }
 
+/* Its bytes overrule its name where either is of an imported kind. */
+static void note_named_file(const struct ingest_plan *plan, struct ingest_task *task)
+{
+    struct file_type type;
+    struct stamp stamp;
+    struct error ignored;
+    int fd = -1;
+    task->is_named = true;
+    if (task->type.kind == KIND_TRAJECTORY &&
+        confinement_open(ingest_plan_folders(plan), task->place.path, &fd, &stamp, &ignored) ==
+            STATUS_OK &&
+        file_type_of_content(fd, stamp.size, &type, &ignored) == STATUS_OK &&
+        (type.importer || task->type.importer))
+        task->type = type;
+    file_close(&fd);
+}
+
 static enum status add_place(struct ingest_plan *plan, const struct data_place *place,
                              struct error *err)
 {
@@ -217,6 +249,9 @@ static enum status add_place(struct ingest_plan *plan, const struct data_place *
     if (!stat(place->path, &info) && S_ISDIR(info.st_mode))
         return walk(plan, place, NULL, err);
     TRY(add_file(plan, place, NULL, err));
+    size_t count;
+    struct ingest_task *tasks = ingest_plan_tasks(plan, &count);
+    note_named_file(plan, &tasks[count - 1]);
     struct file_type type = file_type_of_path(place->path);
     if (type.kind != KIND_MODEL || !container_can_be_shard(type.model))
         return STATUS_OK;
@@ -309,6 +344,8 @@ static enum status sort_and_fold_shards(struct ingest_plan *plan, struct error *
                               "a model of its own";
         if (!is_shard && (!kept || compare_tasks(&tasks[kept - 1], &tasks[i])))
             tasks[kept++] = tasks[i];
+        else if (!is_shard && tasks[i].is_named)
+            tasks[kept - 1] = tasks[i];
     }
     plan->task_array.size = kept * sizeof *tasks;
     return STATUS_OK;
@@ -336,6 +373,8 @@ enum status discover_files(struct ingest_plan *plan, struct error *err)
     const struct job_spec *spec = plan->spec;
     if (*spec->upload)
         return add_file(plan, &(struct data_place){NULL, spec->upload, ""}, NULL, err);
+    TRY(scan_filter_start(plan, err));
     TRY(add_places(plan, err));
-    return sort_and_fold_shards(plan, err);
+    TRY(sort_and_fold_shards(plan, err));
+    return scan_filter_finish(plan, err);
 }

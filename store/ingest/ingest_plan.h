@@ -1,9 +1,10 @@
 /* The files of one job, and what becomes of each. */
 #pragma once
 
-#include "store/detect/file_type.h"
+#include "store/detect/scan_formats.h"
 #include "store/frames/catalog/trajectory.h"
 #include "store/ingest/job_spec.h"
+#include "store/records/skipped.h"
 #include "store/records/source.h"
 #include "store/tensors/registry/model_reader.h"
 
@@ -16,6 +17,8 @@ struct task_shard {
 struct ingest_task {
     struct data_place place; /* an upload has no folder, and "" as its relative path */
     struct file_type type;
+    bool is_named;   /* outright, and not found in a folder */
+    bool is_skipped; /* in favour of another; see scan_filter.h */
     struct stamp stamp;
     struct task_shard *shards; /* of an index, in byte order of their paths */
     size_t shard_count;
@@ -76,6 +79,8 @@ struct ingest_plan {
     struct arena arena;
     const struct store *store;
     const struct job_spec *spec;
+    char formats[SCAN_FORMATS_BYTES];
+    struct skipped_files skipped;
     struct bytes task_array;    /* struct ingest_task */
     struct bytes lost_array;    /* struct lost_file, sorted by path */
     struct bytes note_array;    /* struct source_note */

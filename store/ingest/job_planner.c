@@ -232,13 +232,15 @@ static enum status record_without_job(const struct ingest_plan *plan, struct err
 /* The notes are left to the job, if there is one. Its own plan would otherwise pass for the further
  * scan that a checkpoint waits for. */
 enum status job_planner_look(const struct store *store, const struct job_spec *spec,
-                             bool *needs_job, bool *wants_rescan, struct error *err)
+                             bool *needs_job, bool *wants_rescan, struct skipped_files *skipped,
+                             struct error *err)
 {
     struct ingest_plan plan;
     ingest_plan_init(&plan, store, spec);
     enum status status = build(&(struct planner){&plan, .only_looks = true}, err);
     *needs_job = status == STATUS_OK && plan.task_array.size;
     *wants_rescan = plan.wants_rescan;
+    *skipped = plan.skipped;
     if (status == STATUS_OK && !*needs_job)
         status = record_without_job(&plan, err);
     ingest_plan_close(&plan);

@@ -11,4 +11,5 @@ enum status job_planner_build(const struct store *store, const struct job_spec *
 /* Whether a scan has any file to read. If it has none, this records all else that it found.
  * `*wants_rescan` says that a checkpoint will be taken if a further scan finds it the same. */
 enum status job_planner_look(const struct store *store, const struct job_spec *spec,
-                             bool *needs_job, bool *wants_rescan, struct error *err);
+                             bool *needs_job, bool *wants_rescan, struct skipped_files *skipped,
+                             struct error *err);

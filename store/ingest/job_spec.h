@@ -17,6 +17,7 @@ struct job_spec {
     const char *upload_name; /* what to call it */
     struct ingest_options options;
     struct inflation_limits inflation;
+    const char *formats; /* for rank 0 to give the store, or NULL; it is not encoded */
 };
 
 void job_spec_encode(const struct job_spec *spec, struct bytes *out);

@@ -175,7 +175,8 @@ static bool holds_its_frames(const struct moves *moves, const struct ingest_task
     bool holds = trajectory_find(moves->txn, view_of(source->name), &held, &ignored) == STATUS_OK &&
                  confinement_open(ingest_plan_folders(moves->plan), task->place.path, &fd, &stamp,
                                   &ignored) == STATUS_OK &&
-                 content_match_trajectory(moves->txn, &held, fd, &match, &ignored) == STATUS_OK &&
+                 content_match_trajectory(moves->plan->store, moves->txn, &held, fd, &match,
+                                          &ignored) == STATUS_OK &&
                  match != CONTENT_DIFFERS;
     file_close(&fd);
     return holds;

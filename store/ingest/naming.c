@@ -93,6 +93,22 @@ static enum status name_file(struct namer *namer, struct ingest_task *task, stru
                      preferred, task->place.relative);
 }
 
+/* Names either the files of FIRST_FORMATS, which have the first claim, or the others. */
+static enum status name_files(struct namer *namer, struct ingest_task *tasks, size_t count,
+                              bool of_first_formats, struct error *err)
+{
+    const struct job_spec *spec = namer->plan->spec;
+    for (struct ingest_task *task = tasks; task < tasks + count; task++)
+        if (*spec->upload)
+            task->name = spec->upload_name;
+        else if (task->status == FILE_INGESTED &&
+                 scan_formats_take(FIRST_FORMATS, task->type, task->place.path) ==
+                     of_first_formats &&
+                 name_file(namer, task, err) != STATUS_OK)
+            TRY(ingest_plan_fail(namer->plan, task, err, err));
+    return STATUS_OK;
+}
+
 enum status naming_assign(struct ingest_plan *plan, struct txn *txn, struct error *err)
 {
     size_t count;
@@ -100,10 +116,7 @@ enum status naming_assign(struct ingest_plan *plan, struct txn *txn, struct erro
     struct namer namer = {plan, txn, .slots = 2 * count + 1};
     namer.claims = arena_array(&plan->arena, namer.slots, sizeof(void *));
     enum status status = namer.claims ? STATUS_OK : error_no_memory(err);
-    for (size_t i = 0; i < count && status == STATUS_OK; i++)
-        if (*plan->spec->upload)
-            tasks[i].name = plan->spec->upload_name;
-        else if (tasks[i].status == FILE_INGESTED && name_file(&namer, &tasks[i], err) != STATUS_OK)
-            status = ingest_plan_fail(plan, &tasks[i], err, err);
-    return status;
+    if (status == STATUS_OK)
+        status = name_files(&namer, tasks, count, true, err);
+    return status == STATUS_OK ? name_files(&namer, tasks, count, false, err) : status;
 }

@@ -35,7 +35,7 @@ static enum status check_unchanged(const struct store *store, const struct inges
     if (status == STATUS_OK && stamp_equals(now, task->stamp))
         match = CONTENT_SAME;
     else if (status == STATUS_OK && (status = txn_read(store->catalog, &txn, err)) == STATUS_OK)
-        status = content_match_trajectory(&txn, task->trajectory, fd, &match, err);
+        status = content_match_trajectory(store, &txn, task->trajectory, fd, &match, err);
     txn_close(&txn);
     file_close(&fd);
     TRY(status);
@@ -272,6 +272,7 @@ static enum status conclude(struct txn *txn, const struct ingest_plan *plan, str
     else
         job->state = JOB_PARTIAL;
     job->bytes_done = job->bytes_total;
+    job->skipped = plan->skipped;
     return job_save(txn, job, err);
 }
 

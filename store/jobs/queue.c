@@ -280,13 +280,16 @@ static void scan(struct queue *queue)
     struct arena arena = {0};
     struct job_spec spec;
     struct error err;
+    struct skipped_files skipped;
     bool needs_job, wants_rescan;
     enum status status = rescan_look(queue->config.store, queue->config.folders, &arena, &spec,
-                                     &needs_job, &wants_rescan, &err);
+                                     &needs_job, &wants_rescan, &skipped, &err);
     if (status != STATUS_OK)
         log_failure(queue, "cannot scan the data folders", &err);
     else if (needs_job)
         status = run_scan(queue, &spec, &err);
+    else if (!queue->has_scanned && queue->config.log)
+        skipped_print(&skipped, "", queue->config.log);
     arena_close(&arena);
     rescan_timer_restart(&queue->timer, status != STATUS_OK);
     if (wants_rescan)

@@ -8,7 +8,7 @@ enum { BACKOFF_LIMIT_SECONDS = 500 }; /* it stops doubling once it is past this 
 
 enum status rescan_look(const struct store *store, const struct data_folders *folders,
                         struct arena *arena, struct job_spec *spec, bool *needs_job,
-                        bool *wants_rescan, struct error *err)
+                        bool *wants_rescan, struct skipped_files *skipped, struct error *err)
 {
     *needs_job = *wants_rescan = false;
     *spec = (struct job_spec){.folders = *folders, .is_scan = true, .upload = ""};
@@ -20,7 +20,7 @@ enum status rescan_look(const struct store *store, const struct data_folders *fo
         const struct data_folder *folder = &folders->items[i];
         spec->places[i] = (struct data_place){folder, folder->path, folder->name};
     }
-    return job_planner_look(store, spec, needs_job, wants_rescan, err);
+    return job_planner_look(store, spec, needs_job, wants_rescan, skipped, err);
 }
 
 static time_t now_seconds(void)

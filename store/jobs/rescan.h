@@ -3,6 +3,7 @@
 
 #include "store/core/store.h"
 #include "store/ingest/job_spec.h"
+#include "store/records/skipped.h"
 
 #include <time.h>
 
@@ -11,7 +12,7 @@
  * are recorded here. `*wants_rescan` says that a checkpoint waits only for a further scan. */
 enum status rescan_look(const struct store *store, const struct data_folders *folders,
                         struct arena *arena, struct job_spec *spec, bool *needs_job,
-                        bool *wants_rescan, struct error *err);
+                        bool *wants_rescan, struct skipped_files *skipped, struct error *err);
 
 /* In seconds. Set `period`, which is 0 for no rescans, and restart it. */
 struct rescan_timer {

@@ -2,7 +2,8 @@
 #include "store/records/content_match.h"
 
 #include "store/core/confinement.h"
-#include "store/files/text_stream.h"
+#include "store/detect/file_type.h"
+#include "store/frames/import/importer.h"
 
 enum { BLOCK_BYTES = 32 * 1024 };
 
@@ -27,7 +28,67 @@ static enum status compare_text(struct txn *txn, const struct trajectory *trajec
     return STATUS_OK;
 }
 
-enum status content_match_trajectory(struct txn *txn, const struct trajectory *trajectory, int fd,
+struct import_comparison {
+    struct txn *txn;
+    const struct trajectory *trajectory;
+    uint64_t frame;    /* the first that is not yet compared */
+    struct bytes text; /* from that frame on */
+};
+
+/* Ends the import with STATUS_CANCELLED once the answer is known. */
+static enum status compare_imported(void *context, struct view text, struct error *err)
+{
+    struct import_comparison *comparison = context;
+    struct bytes *rest = &comparison->text;
+    struct group_ref ref;
+    bytes_put_view(rest, text);
+    TRY(bytes_status(rest, err));
+    for (; comparison->frame < comparison->trajectory->frames; comparison->frame += ref.frames) {
+        TRY(trajectory_group_of_frame(comparison->txn, comparison->trajectory, comparison->frame,
+                                      &ref, err));
+        if (rest->size < ref.bytes)
+            return STATUS_OK;
+        if (!hash_equals(hash_of((struct view){rest->data, ref.bytes}), ref.key))
+            break;
+        bytes_drop_first(rest, ref.bytes);
+    }
+    return rest->size ? error_set(err, STATUS_CANCELLED, "the text differs") : STATUS_OK;
+}
+
+static enum status match_imported(const struct store *store, struct import_comparison *comparison,
+                                  int fd, uint64_t size, enum content_match *match,
+                                  struct error *err)
+{
+    const struct read_options *options = &comparison->trajectory->reading.options;
+    char scratch[PATH_MAX];
+    struct file_type type;
+    struct bytes warnings = {0};
+    TRY(file_type_of_content(fd, size, &type, err));
+    if (type.importer != options->imported_from)
+        return STATUS_OK;
+    TRY(store_path(store, STORE_SCRATCH, scratch, err));
+    TRY(folder_create(scratch, err));
+    struct import_request request = {
+        .importer = importer_of(type.importer),
+        .fd = fd,
+        .size = size,
+        .scratch = scratch,
+        .options = options,
+        .allow_partial_tail = true,
+        .limits = {(uint64_t)DEFAULT_INFLATED_GIB << 30, DEFAULT_INFLATION},
+        .write = compare_imported,
+        .context = comparison};
+    enum status status = importer_run(&request, &(struct read_options){0}, &warnings, err);
+    bytes_close(&warnings);
+    if (status != STATUS_CANCELLED)
+        TRY(status);
+    if (comparison->frame == comparison->trajectory->frames)
+        *match = comparison->text.size ? CONTENT_PREFIX : CONTENT_SAME;
+    return STATUS_OK;
+}
+
+enum status content_match_trajectory(const struct store *store, struct txn *txn,
+                                     const struct trajectory *trajectory, int fd,
                                      enum content_match *match, struct error *err)
 {
     struct stamp stamp;
@@ -35,6 +96,12 @@ enum status content_match_trajectory(struct txn *txn, const struct trajectory *t
     struct bytes text = {0};
     *match = CONTENT_DIFFERS;
     TRY(file_stamp(fd, &stamp, err));
+    if (trajectory->reading.options.imported_from) {
+        struct import_comparison comparison = {txn, trajectory};
+        enum status status = match_imported(store, &comparison, fd, stamp.size, match, err);
+        bytes_close(&comparison.text);
+        return status == STATUS_BAD_FILE ? STATUS_OK : status;
+    }
     TRY(text_stream_open(fd, stamp.size, &stream, err));
     enum status status = compare_text(txn, trajectory, stream, &text, match, err);
     bytes_close(&text);

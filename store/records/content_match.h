@@ -1,4 +1,4 @@
-/* Tells whether a file holds what the store already has, without parsing it. */
+/* Tells whether a file holds what the store already has. */
 #pragma once
 
 #include "store/frames/catalog/trajectory.h"
@@ -9,9 +9,10 @@ enum content_match {
     CONTENT_SAME,
 };
 
-/* Compares the text of `fd`, which may be compressed, with the hashes of a trajectory's groups.
- * The trajectory need not be published. */
-enum status content_match_trajectory(struct txn *txn, const struct trajectory *trajectory, int fd,
+/* Compares the text of `fd`, which may be compressed or of an imported kind, with the hashes of a
+ * trajectory's groups. The trajectory need not be published. */
+enum status content_match_trajectory(const struct store *store, struct txn *txn,
+                                     const struct trajectory *trajectory, int fd,
                                      enum content_match *match, struct error *err);
 
 /* False too if either cannot be read. */

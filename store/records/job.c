@@ -72,6 +72,7 @@ static enum status put(struct txn *txn, struct job *job, struct error *err)
     for (size_t i = 0; i < COUNT_OF(NUMBERS); i++)
         bytes_put_varint(&value, *(const uint64_t *)((const char *)job + NUMBERS[i]));
     bytes_put_varint(&value, job->server_deaths);
+    skipped_encode(&job->skipped, &value);
     return table_put_built(txn, TABLE_JOBS, key_of_id(&key, job->id), &value, err);
 }
 
@@ -100,6 +101,9 @@ static enum status get(struct txn *txn, uint32_t id, struct job *job, struct err
     for (size_t i = 0; i < COUNT_OF(NUMBERS); i++)
         *(uint64_t *)((char *)job + NUMBERS[i]) = reader_varint(&in);
     job->server_deaths = in.rest.size ? reader_varint(&in) : 0;
+    job->skipped = (struct skipped_files){0};
+    if (in.rest.size)
+        skipped_decode(&in, &job->skipped);
     in.failed |= job->state > JOB_CANCELLED;
     return reader_status(&in, "a job's record", err);
 }

@@ -3,6 +3,7 @@
 
 #include "store/core/file_kind.h"
 #include "store/core/store.h"
+#include "store/records/skipped.h"
 
 /* job.c draws the transitions. These numbers are stored. */
 enum job_state { JOB_QUEUED, JOB_RUNNING, JOB_DONE, JOB_PARTIAL, JOB_FAILED, JOB_CANCELLED };
@@ -23,7 +24,8 @@ struct job {
     uint64_t created_ms; /* since 1970 */
     uint64_t ended_ms;
     uint64_t server_deaths; /* while it ran */
-    char error[1024];       /* why the job as a whole failed, or "" */
+    struct skipped_files skipped;
+    char error[1024]; /* why the job as a whole failed, or "" */
 };
 
 static inline bool job_has_ended(const struct job *job)

@@ -45,8 +45,8 @@ json_t *job_report_summary(const struct job *job, const char *jobs_url)
         {"error", document_text(*job->error ? job->error : NULL)},
         {"ranks", document_u64(job->ranks)}, {"created", timestamp_to_json(job->created_ms)},
         {"ended", timestamp_to_json(job->ended_ms)}, {"progress", progress}, {"counts", counts},
-        {"frames", document_u64(job->frames)}, {"groups", document_u64(job->groups)},
-        {"groups_new", document_u64(job->groups_new)},
+        {"skipped", skipped_to_json(&job->skipped)}, {"frames", document_u64(job->frames)},
+        {"groups", document_u64(job->groups)}, {"groups_new", document_u64(job->groups_new)},
         {"bytes_exchanged", document_u64(job->bytes_exchanged)});
 }
 
@@ -122,6 +122,7 @@ void job_report_print(const struct store *store, const struct job *job, const ch
                 job->counts[FILE_INGESTED], job->frames, job->counts[FILE_UNCHANGED],
                 job->counts[FILE_FAILED]);
     fputc('\n', out);
+    skipped_print(&job->skipped, "  ", out);
     if (txn_read(store->catalog, &txn, &ignored) == STATUS_OK)
         print_problems(&txn, job, jobs_url, out);
     txn_close(&txn);

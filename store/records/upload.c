@@ -54,7 +54,8 @@ enum status upload_name_is_taken(const char *name, struct error *err)
                      name);
 }
 
-static enum status check_trajectory(struct txn *txn, const struct upload *upload, const char *name,
+static enum status check_trajectory(const struct store *store, struct txn *txn,
+                                    const struct upload *upload, const char *name,
                                     struct error *err)
 {
     struct trajectory trajectory;
@@ -63,7 +64,7 @@ static enum status check_trajectory(struct txn *txn, const struct upload *upload
     if (status == STATUS_NOT_FOUND)
         return STATUS_OK;
     if (status == STATUS_OK)
-        status = content_match_trajectory(txn, &trajectory, upload->fd, &match, err);
+        status = content_match_trajectory(store, txn, &trajectory, upload->fd, &match, err);
     /* The upload may be the repair, which its job will tell. */
     if (status != STATUS_OK)
         return status == STATUS_DAMAGED ? STATUS_OK : status;
@@ -97,8 +98,8 @@ static enum status check_name(const struct store *store, const struct upload *up
     if (kind == KIND_UNKNOWN)
         return STATUS_OK;
     TRY(txn_read(store->catalog, &txn, err));
-    enum status status =
-        (kind == KIND_MODEL ? check_model : check_trajectory)(&txn, upload, name, err);
+    enum status status = kind == KIND_MODEL ? check_model(&txn, upload, name, err)
+                                            : check_trajectory(store, &txn, upload, name, err);
     txn_close(&txn);
     return status;
 }

@@ -7,6 +7,7 @@
 #include "store/upkeep/migrate.h"
 
 #include "store/core/disk_reserve.h"
+#include "store/detect/scan_formats.h"
 #include "store/records/source.h"
 #include "store/records/upload.h"
 #include "store/records/uploaded_model.h"
@@ -108,9 +109,16 @@ static enum status create_tables(struct txn *txn, struct migration *migration, s
 
 /* What a catalog of format 1 needs, in order. A new store gets none of it. A kill before the third
  * write runs every step again, so each must leave alone what it has done. */
+static enum status keep_formats(struct txn *txn, struct migration *migration, struct error *err)
+{
+    (void)migration;
+    return scan_formats_write(txn, FIRST_FORMATS, err);
+}
+
 static enum status (*const STEPS[])(struct txn *, struct migration *, struct error *) = {
     create_tables,
     save_uploads,
+    keep_formats,
 };
 
 static enum status change_catalog(struct txn *txn, void *migration, struct error *err)

@@ -1,6 +1,6 @@
 # Each fuzz_NAME.c is a program: a libFuzzer one, or else a test that replays corpus/NAME.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-add_library(fuzz_support STATIC fuzz.c tensor_checks.c text_checks.c)
+add_library(fuzz_support STATIC fuzz.c import_checks.c tensor_checks.c text_checks.c)
 target_link_libraries(fuzz_support PUBLIC whole_store server)
 add_library(libfuzzer_driver OBJECT libfuzzer.c)
 add_library(replay_driver OBJECT replay.c)

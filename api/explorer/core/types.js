@@ -35,6 +35,7 @@
  * @typedef {{ name: string, status: string, max_abs: Figure, rel_l2: Figure }} Difference
  *
  * @typedef {Entry & { format: string, frames: number, missing: boolean, source: string | null,
+ *   imported_from: string | null,
  *   stored_bytes: number, units: object | null, warnings: string[] }} Trajectory
  * @typedef {{ trajectory: string, frame: number, hash: string, natoms: number, formula: string,
  *   energy: Figure, fmax: Figure, url: string }} FrameItem
@@ -43,7 +44,8 @@
  *
  * @typedef {{ id: string, url: string, state: string, error: string | null, ranks: number,
  *   created: string, progress: { bytes_done: number, bytes_total: number },
- *   counts: Record<string, number>, frames: number, files?: JobFile[] }} Job
+ *   counts: Record<string, number>, skipped: Record<string, number>, frames: number,
+ *   files?: JobFile[] }} Job
  * @typedef {{ path: string, status: string, error?: string, name?: string, kind?: string,
  *   frames?: number, tensors?: number, warnings?: string[] }} JobFile
  * @typedef {Entry & { samples: number, hits: number, misses: number }} Cache

@@ -128,7 +128,7 @@ export async function trajectoryView(params, signal) {
 
   const summary = [
     counted(run.frames, "frame"),
-    `${size(run.bytes)} of ${run.format}`,
+    `${size(run.bytes)} of ${run.format}${run.imported_from ? `, from ${run.imported_from}` : ""}`,
     `stored in ${size(run.stored_bytes)}`,
     run.source ?? "uploaded",
   ];

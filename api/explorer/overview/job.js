@@ -58,6 +58,17 @@ function outcome(job) {
   return parts.map(([status, files]) => `${count(files)} ${status}`).join(", ") || "No files";
 }
 
+/** @type {Record<string, string>} */
+const SUFFIX_WORDS = { "": "without a suffix", "*": "of other kinds" };
+
+/** @param {Job} job */
+function skippedNote(job) {
+  const parts = Object.entries(job.skipped).map(
+    ([suffix, files]) => `${count(files)} ${SUFFIX_WORDS[suffix] ?? suffix}`,
+  );
+  return parts.length > 0 && note(`Skipped: ${parts.join(", ")}`);
+}
+
 /** @type {Map<string, HTMLElement>} Where each active job says why it was not cancelled. */
 const refusals = new Map();
 
@@ -106,6 +117,7 @@ async function jobItem(job, signal) {
       h("span", { class: "note end" }, time(job.created)),
     ]),
     job.error && h("p", { class: "error" }, job.error),
+    skippedNote(job),
     failed?.items.map((file) => h("p", {}, h("code", {}, file.path), " ", fileResult(file))),
     failed?.next && h("a", { href }, `All ${count(failed.total)} failures`),
   ]);
@@ -140,6 +152,7 @@ export async function jobView(params, signal) {
         time(job.created),
       ], cancelButton(job)),
       job.error && problemNote(job.error),
+      skippedNote(job),
     ]);
   const files = new Slot(signal);
   files.load(async (signal) => {

@@ -51,6 +51,7 @@ static enum status open_as_leader(struct ingest_state *state, struct error *err)
     struct job_spec spec = *state->request->spec;
     TRY(migrate_store(spec.store, NULL, err));
     TRY(store_open(spec.store, state->request->shards, &state->store, err));
+    TRY(scan_formats_remember(&state->store, spec.formats, err));
     spec.store = state->store.path;
     bytes_put_varint(&state->message, state->store.shard_count);
     job_spec_encode(&spec, &state->message);

@@ -19,6 +19,7 @@ void input_batch_list(const struct ingest_task *task, bool is_packed, struct byt
     bytes_put_varint(listing, is_packed);
     bytes_put_varint(listing, task->allow_partial_tail);
     bytes_put_varint(listing, task->type.frames);
+    bytes_put_varint(listing, task->type.importer);
     read_options_encode(&task->options->read, listing);
 }
 
@@ -29,7 +30,9 @@ static void read_input(struct reader *in, struct input_file *input)
     input->is_packed = reader_varint(in);
     input->allow_partial_tail = reader_varint(in);
     input->reading.format = (enum frame_format_id)reader_varint(in);
+    enum importer_id importer = (enum importer_id)reader_varint(in);
     read_options_decode(in, &input->reading.options);
+    input->reading.options.imported_from = importer;
 }
 
 static enum status read_listing(struct input_batch *batch, struct error *err)

@@ -135,7 +135,7 @@ enum status leader_list_batch(struct leader *leader, struct bytes *listing, stru
         struct ingest_task *task = &tasks[leader->next_task++];
         if (!is_pending(task, KIND_TRAJECTORY))
             continue;
-        bool is_packed = file_type_is_named_as_compressed(task->place.path);
+        bool is_packed = task->type.importer || file_type_is_named_as_compressed(task->place.path);
         input_batch_list(task, is_packed, listing);
         leader->members[listed++] = task;
         compressed += is_packed ? task->stamp.size : 0;

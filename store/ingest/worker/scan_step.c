@@ -1,11 +1,12 @@
 /* Finds where the frames of a batch's files lie. A large plain file is scanned by all ranks
- * together (joint_scan.c), and any other by one rank, which first inflates it if need be. Each
- * file's outline then goes to every rank. */
+ * together (joint_scan.c), and any other by one rank, which first inflates or imports it if need
+ * be. Each file's outline then goes to every rank. */
 #include "store/ingest/worker/scan_step.h"
 
 #include "store/core/warnings.h"
 #include "store/files/encoding.h"
 #include "store/files/text_stream.h"
+#include "store/ingest/worker/import_step.h"
 #include "store/ingest/worker/joint_scan.h"
 
 #include <errno.h>
@@ -116,8 +117,12 @@ static enum status scan_input(const struct worker *worker, const struct input_ba
     struct file_outline outline = {0};
     bool was_cut = false, is_packed = false;
     unsigned encoding = 0;
+    struct bytes import_warnings = {0};
     enum status status = input_batch_open(worker, batch, index, false, &request.fd, err);
-    if (status == STATUS_OK)
+    if (status == STATUS_OK && request.options.imported_from)
+        status = import_step_run(worker, index, &request, &import_warnings, err);
+    bool is_imported = request.options.imported_from;
+    if (status == STATUS_OK && !is_imported)
         status = text_stream_is_needed(request.fd, request.size, &is_packed, err);
     if (is_packed && !worker->comm.is_local) {
         results->handed_back[index] = true;
@@ -134,8 +139,12 @@ static enum status scan_input(const struct worker *worker, const struct input_ba
         warnings_add(
             &outline.warnings,
             "the compressed data stops in the middle; the whole frames before that are kept");
+    struct view rest = bytes_view(&import_warnings);
+    for (const char *warning; (warning = warnings_next(&rest));)
+        warnings_add(&outline.warnings, "%s", warning);
+    bytes_close(&import_warnings);
     outline.reading.encoding = encoding;
-    put_outline(index, is_packed, request.size, &outline, &results->outlines);
+    put_outline(index, is_packed || is_imported, request.size, &outline, &results->outlines);
     file_outline_close(&outline);
     file_close(&request.fd);
     return status;

@@ -27,6 +27,7 @@ struct container_name {
 };
 
 struct container {
+    const char *kind;                             /* its name in --formats, which rows may share */
     const char *suffixes[CONTAINER_MAX_SUFFIXES]; /* the usual one first */
     const char *default_stem;                     /* a file of this stem takes its folder's name */
 
@@ -36,6 +37,10 @@ struct container {
 
     /* Whether a file that starts so is of this kind. NULL if only its name can tell. */
     bool (*has_magic)(struct view start);
+
+    /* Whether a file with such a name is plainly another program's, by its first 64 KiB. NULL if
+     * the name is not in wider use. */
+    bool (*is_foreign)(const char *path, struct view start);
 
     /* A container has one of these two. An index holds no tensors, but names files that do. */
     read_header_fn *read_header;

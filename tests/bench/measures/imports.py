@@ -1,0 +1,65 @@
+"""Each importer on one rank against ase.io.iread, and its memory on ten times the input.
+
+A file has at least 100 MB, of frames of 64 atoms with 17-digit positions and forces where the
+format has room for them. A VASP step has ten electronic steps. slabd's time is a whole job's, with
+starting mpirun and syncing the store. ASE's is that of taking each frame from `iread`.
+"""
+
+import time
+
+import ase.io
+import numpy as np
+
+from tests.bench.bulk import Input, ingest_afresh
+from tests.bench.inputs import kept
+from tests.bench.report import Row, interleave, require
+from tests.support.imports import NAMES, labelled, write_kind
+
+NUMBERS = [14] * 24 + [8] * 40
+FRAMES = {
+    "ase-traj": 30_000,
+    "ase-db": 24_000,
+    "aselmdb": 13_000,
+    "lammps-dump": 26_000,
+    "vasp-outcar": 5_500,
+    "vasp-xml": 9_500,
+}
+
+
+def source_of(kind, count):
+    def generate(folder):
+        rng = np.random.default_rng(0)
+        frames = (labelled(rng, NUMBERS) for _ in range(count))
+        write_kind(kind, folder, frames, iterations=10)
+
+    return Input(kept(f"import-{kind}-{count}", generate), count)
+
+
+def rows_of(kind, repeats):
+    source = source_of(kind, FRAMES[kind])
+    path, peaks = source.folder / NAMES[kind], []
+    require(path.stat().st_size >= 100e6, f"{path} has less than 100 MB")
+
+    def slabd():
+        run = ingest_afresh(source, ranks=1)
+        peaks.append(run.mib)
+        return source.frames / run.seconds
+
+    def iread():
+        start = time.perf_counter()
+        count = sum(1 for _ in ase.io.iread(path))
+        seconds = time.perf_counter() - start
+        require(count == source.frames, f"ASE read {count} frames, not {source.frames}")
+        path.with_name(f"{path.name}-lock").unlink(missing_ok=True)
+        return count / seconds
+
+    path.read_bytes()  # warms the page cache
+    speeds = interleave({"slabd": slabd, "ASE": iread}, repeats)
+    yield Row(kind, "frames/s", speeds["slabd"], "ase.io.iread", speeds["ASE"], at_least=5)
+    tenth = ingest_afresh(source_of(kind, FRAMES[kind] // 10), ranks=1).mib
+    yield Row(f"{kind}, memory", "MiB", [max(peaks)], "a tenth of it", [tenth], at_most=1.5)
+
+
+def measure(settings):
+    for kind in FRAMES:
+        yield from rows_of(kind, settings.repeats)

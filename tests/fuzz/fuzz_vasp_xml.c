@@ -1,0 +1,8 @@
+/* VASP's vasprun.xml. */
+#include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/import_checks.h"
+
+bool fuzz_one(struct view input, struct arena *arena)
+{
+    return check_import(input, &IMPORTER_VASP_XML, arena);
+}
