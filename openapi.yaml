@@ -269,9 +269,9 @@ paths:
       operationId: getTensor
       summary: Read a tensor, or a selection of it
       description: |
-        `rows` or `part` applies first, then `slice`, then `dtype`.
+        `scale` applies first, then `rows` or `part`, then `slice`, then `dtype`.
         The reply is 409 if the tensor's file was changed, replaced or removed since it was
-        registered. If that happens while the reply is being sent, the connection is cut.
+        registered. A reply that has begun is cut only if the file is written to in place.
       parameters:
         - &tensor-rows
           name: rows
@@ -288,6 +288,11 @@ paths:
           in: query
           description: Split as `array_split` does.
           schema: {type: boolean, default: false}
+        - &tensor-unit
+          name: unit
+          in: query
+          description: "`part` cuts only at multiples of this, such as the size of a head."
+          schema: {type: integer, minimum: 1, examples: [2]}
         - &tensor-sections
           name: sections
           in: query
@@ -312,15 +317,17 @@ paths:
           in: query
           description: |
             Casts to `F64`, `F32`, `F16` or `BF16`, rounding once, to nearest even. Names such as
-            `float32` are accepted. Beside a pattern it casts only floating-point tensors.
+            `float32` are accepted. It dequantises the types of GGUF, which without it come only as
+            `raw` blocks of whole rows. Beside a pattern it casts no integers but applied weights.
           schema: {type: string, examples: [F32]}
         - &tensor-scale
           name: scale
           in: query
           description: |
-            Casting an F8 or F4 tensor that has a sibling `NAME_scale` or `NAME_scale_inv` is 400,
-            unless this asks for its bare values.
-          schema: {enum: [none]}
+            For an F8, F4 or integer weight that has a scale beside it. `apply` multiplies by the scale
+            in F32, and is 400 for a layout that slabd cannot apply. Beside a pattern it leaves the scales
+            out of the batch. `none` asks for the bare values. With neither, a cast is 400.
+          schema: {enum: [apply, none]}
         - name: format
           in: query
           description: |
@@ -336,7 +343,7 @@ paths:
           description: The selected elements.
           headers:
             Tensor-Dtype: &tensor-dtype
-              schema: {$ref: "#/components/schemas/Dtype"}
+              schema: {$ref: "#/components/schemas/StoredDtype"}
             Tensor-Shape: &tensor-shape
               description: The selection's dimensions, or `scalar` for rank 0.
               schema: {type: string, examples: ["10,384"]}
@@ -374,6 +381,7 @@ paths:
         - *tensor-rows
         - *tensor-part
         - *tensor-uneven
+        - *tensor-unit
         - *tensor-sections
         - *tensor-axis
         - *tensor-slice
@@ -382,7 +390,7 @@ paths:
         - $ref: "#/components/parameters/version"
       responses:
         "200":
-          description: The figures. `C64` and the F6 dtypes have none, and are 400.
+          description: The figures. `C64`, F6 and a type that cannot be dequantised have none, and are 400.
           headers:
             Slabd-Version: {$ref: "#/components/headers/Slabd-Version"}
           content:
@@ -399,6 +407,7 @@ paths:
       operationId: listTensorStats
       summary: List the statistics of each tensor
       parameters:
+        - *tensor-scale
         - $ref: "#/components/parameters/match"
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
@@ -427,6 +436,7 @@ paths:
       summary: Compare the values of two models
       parameters:
         - {name: with, in: query, required: true, description: The other model., schema: {type: string, examples: [tiny-bert]}}
+        - *tensor-scale
         - $ref: "#/components/parameters/match"
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
@@ -488,7 +498,7 @@ paths:
       tags: [models]
       operationId: postBatch
       summary: Read many selections as one safetensors file
-      description: A name produced twice is 400, and a pattern that matches nothing is 404.
+      description: A name produced twice is 400, and an entry that finds nothing is 404 unless `optional`.
       requestBody:
         required: true
         content:
@@ -1610,6 +1620,13 @@ components:
     Dtype:
       enum: [BOOL, U8, I8, U16, I16, U32, I32, U64, I64, F16, BF16, F32, F64, C64, F8_E4M3, F8_E5M2,
              F8_E4M3FNUZ, F8_E5M2FNUZ, F8_E8M0, F4, F6_E2M3, F6_E3M2]
+    StoredDtype:
+      oneOf:
+        - $ref: "#/components/schemas/Dtype"
+        - description: The types of GGUF that `dtype` dequantises.
+          enum: [Q4_0, Q4_1, Q5_0, Q5_1, Q8_0, Q2_K, Q3_K, Q4_K, Q5_K, Q6_K, IQ4_NL, IQ4_XS, MXFP4]
+        - description: Those that are served only as their blocks.
+          enum: [Q8_1, Q8_K, Q1_0, IQ1_S, IQ1_M, IQ2_XXS, IQ2_XS, IQ2_S, IQ3_XXS, IQ3_S, TQ1_0, TQ2_0, NVFP4]
     BatchEntry:
       description: The selection's keys are those of reading one tensor.
       type: object
@@ -1621,6 +1638,9 @@ components:
         as:
           type: string
           description: The name in the file. Beside `match`, each `*` is what that star matched.
+        rest: {type: boolean, description: "Beside `match`: only the tensors that no earlier entry took."}
+        optional: {type: boolean, description: Finding nothing is no error.}
+        unit: {type: [integer, string]}
         rows: {type: [string, integer, array], items: {type: integer}}
         part: {type: string}
         uneven: {type: [boolean, string]}
@@ -1628,7 +1648,7 @@ components:
         axis: {type: [integer, string]}
         slice: {type: [string, integer]}
         dtype: {type: string}
-        scale: {enum: [none]}
+        scale: {enum: [apply, none]}
     TensorJson:
       type: object
       required: [dtype, shape, data]
@@ -1644,7 +1664,7 @@ components:
     Stats:
       description: |
         All but `nan` and `inf` cover the finite values. With none, `min`, `max`, `mean` and `std` are
-        null. In a list, every figure of a `C64` or F6 tensor is null.
+        null. In a list, every figure of a tensor that has no statistics is null.
       type: object
       required: [count, nan, inf, zeros, min, max, mean, std, l2]
       properties:
@@ -1657,6 +1677,7 @@ components:
         mean: {type: [number, "null"]}
         std: {type: [number, "null"], description: The population's.}
         l2: {$ref: "#/components/schemas/Figure"}
+        unscaled: &unscaled {const: true, description: The tensor has a scale that was not applied.}
       examples:
         - {count: 4, nan: 1, inf: 0, zeros: 0, min: -1, max: 2, mean: 0.5, std: 1.2247, l2: 2.2913}
     SelectionStats:
@@ -1680,8 +1701,8 @@ components:
             url: {type: string}
     Difference:
       description: |
-        `rel_l2` is ‖here − there‖ / ‖here‖. Both figures are null unless the shapes agree, and for an
-        F6 tensor that changed.
+        `rel_l2` is ‖here − there‖ / ‖here‖. Both figures are null unless the shapes agree, and for a
+        changed tensor of F6 or of a type that cannot be dequantised.
       type: object
       required: [name, status, max_abs, rel_l2, url]
       properties:
@@ -1689,6 +1710,7 @@ components:
         status: {enum: [same, changed, reshaped, only_here, only_there]}
         max_abs: {$ref: "#/components/schemas/Figure"}
         rel_l2: {$ref: "#/components/schemas/Figure"}
+        unscaled: *unscaled
         url: {type: string, description: "The tensor in this model, or else in the other."}
     ModelSummary:
       type: object
@@ -1729,7 +1751,7 @@ components:
       required: [name, dtype, shape, numel, bytes, file, start, end, url]
       properties:
         name: {type: string}
-        dtype: {$ref: "#/components/schemas/Dtype"}
+        dtype: {$ref: "#/components/schemas/StoredDtype"}
         shape: {type: array, items: {type: integer}}
         numel: {type: integer}
         bytes: {type: integer}

@@ -24,7 +24,7 @@
 enum { JSON_BODY = 16 * 1024 * 1024 };
 
 #define PAGED "limit cursor"
-#define SELECTION "rows part uneven sections axis slice dtype scale"
+#define SELECTION "rows part uneven sections axis slice dtype scale unit"
 #define HUB_DETAILS "expand blobs securityStatus"
 #define FRAME_FORM "format fields dtype normalize label_prefix"
 #define FRAME_STEPS "where only unique unique_by keep split split_by part sort shuffle"
@@ -57,8 +57,8 @@ static const struct route ROUTES[] = {
     {"DELETE", "/v1/models/{model}", delete_model, .checks_tag = true},
     {"GET", "/v1/models/{model}/tensors", list_tensors, PAGED " match under version"},
     {"GET", "/v1/models/{model}/tensors/{tensor}/stats", get_tensor_stats, SELECTION " version"},
-    {"GET", "/v1/models/{model}/stats", list_stats, PAGED " match version"},
-    {"GET", "/v1/models/{model}/diff", list_differences, PAGED " with match version"},
+    {"GET", "/v1/models/{model}/stats", list_stats, PAGED " match scale version"},
+    {"GET", "/v1/models/{model}/diff", list_differences, PAGED " with match scale version"},
     {"GET", "/v1/models/{model}/batch", get_batch, "match dtype scale format version"},
     {"POST", "/v1/models/{model}/batch", post_batch, "format version", JSON_BODY,
      .audience = FOR_READERS},
