@@ -31,8 +31,9 @@
  * @typedef {{ edges: number[], counts: number[] }} Histogram
  * @typedef {{ name: string, count: number, nan: number, inf: number, zeros: number,
  *   min: number | null, max: number | null, mean: Figure, std: Figure, l2: Figure,
- *   histogram: Histogram }} Stats
- * @typedef {{ name: string, status: string, max_abs: Figure, rel_l2: Figure }} Difference
+ *   histogram: Histogram, unscaled?: true }} Stats
+ * @typedef {{ name: string, status: string, max_abs: Figure, rel_l2: Figure,
+ *   unscaled?: true }} Difference
  *
  * @typedef {Entry & { format: string, frames: number, missing: boolean, source: string | null,
  *   imported_from: string | null,

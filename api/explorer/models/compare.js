@@ -1,5 +1,5 @@
 // Two models: their tensors, ranked by how much they differ.
-import { encode, globOf, remember, viewUrl, withQuery } from "../core/address.js";
+import { encode, globOf, remember, rememberStep, viewUrl, withQuery } from "../core/address.js";
 import { getJson } from "../core/api.js";
 import { append, h } from "../core/dom.js";
 import { count, figure } from "../core/format.js";
@@ -13,6 +13,7 @@ import { rankTensors } from "./ranking.js";
 
 /** @type {Record<string, { words: string, tone: Parameters<typeof badge>[1] }>} */
 const STATUSES = {
+  unscaled: { words: "unscaled", tone: "warn" },
   changed: { words: "changed", tone: "warn" },
   reshaped: { words: "reshaped", tone: "bad" },
   only_here: { words: "only in the first", tone: "plain" },
@@ -50,11 +51,19 @@ export function comparePicker(name, other, signal) {
 }
 
 /**
+ * The stored values of scaled weights say nothing of how the weights differ.
+ * @param {Difference} difference
+ */
+const statusOf = ({ status, unscaled }) =>
+  unscaled && !status.startsWith("only_") ? "unscaled" : status;
+
+/**
  * A change to NaN is the largest there is. Tensors without a figure come after those with one.
  * @param {Difference} difference
  */
-function rankOf({ status, rel_l2 }) {
-  if (status === "same") return null;
+function rankOf(difference) {
+  const { rel_l2 } = difference;
+  if (["same", "unscaled"].includes(statusOf(difference))) return null;
   return rel_l2 === null ? [0, 0] : [1, typeof rel_l2 === "number" ? rel_l2 : Infinity];
 }
 
@@ -89,8 +98,14 @@ export async function compareView(params, signal) {
   ));
   const path = `${model.url}/diff`;
   const [ranking, fetching] = [new Slot(signal), new Slot(signal)];
+  let scale = params.get("scale");
+  const applyScales = () => {
+    scale = "apply";
+    rememberStep({ scale });
+    show(box.value);
+  };
   const show = (/** @type {string} */ text) => {
-    const query = { with: other, match: globOf(text) };
+    const query = { with: other, match: globOf(text), scale };
     remember({ q: text || null });
     fetching.load(() =>
       fetchPanel([wholeList({
@@ -103,7 +118,7 @@ export async function compareView(params, signal) {
       rankTensors({
         path,
         query,
-        kindOf: (/** @type {Difference} */ item) => item.status,
+        kindOf: statusOf,
         rankOf,
         render: (top, kinds) => [
           h(
@@ -113,6 +128,10 @@ export async function compareView(params, signal) {
               kinds.has(status) && badge(`${count(kinds.get(status) ?? 0)} ${words}`, tone)
             ),
           ),
+          kinds.has("unscaled") && h("p", { class: "warning" }, [
+            "Weights that have a scale are left out until it is applied. ",
+            h("button", { onclick: applyScales }, "Apply the scales"),
+          ]),
           !kinds.size && note("No tensor matches."),
           top.length > 0 && differenceTable(name, other, top),
         ],

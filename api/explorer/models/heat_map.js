@@ -71,7 +71,7 @@ function rings(places, width, height) {
 export async function heatMap(spans, urlOf, onZoom, signal) {
   const sample = onPlane(spans, (span, isRows) => thinned(span, isRows ? MOST.rows : MOST.columns));
   const { rows, columns, indexAt } = gridOf(sample);
-  const url = urlOf({ slice: sliceOf(sample), dtype: "F64", scale: "none" });
+  const url = urlOf({ slice: sliceOf(sample), dtype: "F64" });
   const values = new Float64Array(await (await request(url, signal)).arrayBuffer());
   const scale = fullScale(values);
   const canvas = paint(values, columns.length, scale);

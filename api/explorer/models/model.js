@@ -8,12 +8,26 @@ import { facts, heading, metadataList, note, panel } from "../widgets/parts.js";
 import { Slot } from "../widgets/slot.js";
 import { comparePicker } from "./compare.js";
 import { healthPanel } from "./health.js";
+import { canDequantise, isQuantised } from "./reading.js";
 import { tensorPane } from "./tensor.js";
 import { tensorTree } from "./tree.js";
 
 /** @import { Model, ViewMaker } from "../core/types.js" */
 
 const FILES_SHOWN = 200;
+
+/**
+ * Safetensors holds no quantised blocks, so those must be dequantised.
+ * @param {Model} model
+ */
+function wholeModel({ name, url, parameters }) {
+  const dtypes = Object.keys(parameters);
+  const quantised = dtypes.filter(isQuantised);
+  const [label, file] = ["Whole model as safetensors", fileName(name, "safetensors")];
+  if (!quantised.length) return [{ label, url: `${url}/batch`, file, dtypes }];
+  if (!quantised.every(canDequantise)) return [];
+  return [{ label: `${label}, in F32`, url: `${url}/batch?dtype=F32`, file }];
+}
 
 /**
  * @param {Model} model
@@ -51,12 +65,7 @@ function summary(model, signal) {
       list("List of tensors", "tensors"),
       list("Statistics", "stats"),
       { label: "Summary", url, file: fileName(name, "json") },
-      {
-        label: "Whole model as safetensors",
-        url: `${url}/batch`,
-        file: fileName(name, "safetensors"),
-        dtypes: Object.keys(model.parameters),
-      },
+      ...wholeModel(model),
     ]),
   ];
 }

@@ -1,34 +1,29 @@
 // One tensor, or a slice of it: its figures, pictures and first values.
-import { encode, remember, rememberStep, viewUrl, withQuery } from "../core/address.js";
+import { encode, remember, rememberStep, withQuery } from "../core/address.js";
 import { getHeaders, getJson, request } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { count, figure, shape, size } from "../core/format.js";
 import { fetchPanel, fileName, numpyLacks } from "../widgets/fetching.js";
-import { badge, facts, liveInput, nameLink, nameText, note, panel } from "../widgets/parts.js";
+import { badge, facts, liveInput, nameText, note, panel } from "../widgets/parts.js";
 import { loaded, problemNote, Slot } from "../widgets/slot.js";
 import { table } from "../widgets/table.js";
 import { heatMap } from "./heat_map.js";
 import { histogram } from "./histogram.js";
 import { aroundFirstNotFinite } from "./not_finite.js";
+import { dtypeOf, isQuantised, readingOf, shapeOf } from "./reading.js";
 import { around, gridOf, onPlane, sliceOf, spansOf } from "./slicing.js";
 
-/** @import { Model, Page, Query, Stats, Tensor } from "../core/types.js" */
+/** @import { Model, Query, Stats } from "../core/types.js" */
 /** @import { Span } from "./slicing.js" */
 
 const CORNER = { rows: 6, columns: 6 };
 const MOST_JSON_ELEMENTS = 2 ** 20;
 
 /** @param {string} dtype */
-const isOpaque = (dtype) => dtype.startsWith("F6_");
+const isOpaque = (dtype) => dtype.startsWith("F6_") || isQuantised(dtype);
 
 /** @param {string} dtype */
 const isReal = (dtype) => !isOpaque(dtype) && dtype !== "C64";
-
-/** @param {Headers} headers */
-function shapeOf(headers) {
-  const text = headers.get("Tensor-Shape") ?? "scalar";
-  return text === "scalar" ? [] : text.split(",").map(Number);
-}
 
 /** @param {Stats} stats */
 function figures(stats) {
@@ -87,26 +82,6 @@ async function firstValues(spans, urlOf, signal) {
   ];
 }
 
-/**
- * A warning for quantized values, which mean little without the tensor that scales them.
- * @param {Model} model
- * @param {string} name
- * @param {AbortSignal} signal
- */
-async function scaleWarning(model, name, signal) {
-  /** @type {Page<Tensor>} */
-  const { items } = await getJson(
-    withQuery(`${model.url}/tensors`, { match: `${name}_scale*` }),
-    signal,
-  );
-  const scale = items.find((item) => [`${name}_scale`, `${name}_scale_inv`].includes(item.name));
-  return scale && h("p", { class: "warning" }, [
-    "These are the values as stored, not yet scaled by ",
-    nameLink(viewUrl("model", { name: model.name, tensor: scale.name }), scale.name),
-    ".",
-  ]);
-}
-
 /** @param {() => Promise<void>} find */
 function findButton(find) {
   const label = "Find the first NaN or infinity";
@@ -124,29 +99,32 @@ function findButton(find) {
  * The forms in which the server will send this selection.
  * @param {string} name
  * @param {string} url
- * @param {string} dtype
+ * @param {import("./reading.js").Reading} reading
  * @param {string | null} slice
  * @param {number[]} dims Of the selection.
  */
-function offers(name, url, dtype, slice, dims) {
+function offers(name, url, reading, slice, dims) {
+  const dtype = dtypeOf(reading.headers);
   const elements = dims.reduce((product, length) => product * length, 1);
   const fillsBytes = dtype !== "F4" || elements % 2 === 0;
   const cast = numpyLacks(dtype) ? { dtype: "F32", scale: dtype === "BF16" ? null : "none" } : null;
   /** @type {(label: string, suffix: string, query: Query) => import("../widgets/fetching.js").Offer} */
   const offer = (label, suffix, query) => ({
     label,
-    url: withQuery(url, { slice, ...query }),
+    url: withQuery(url, { slice, ...reading.query, ...query }),
     file: fileName(name, suffix),
   });
   return [
     !isOpaque(dtype) && offer(cast ? "NPY, cast to F32" : "NPY", "npy", { ...cast, format: "npy" }),
-    fillsBytes &&
+    fillsBytes && !isQuantised(dtype) &&
     { ...offer("safetensors", "safetensors", { format: "safetensors" }), dtypes: [dtype] },
     fillsBytes && offer("Raw bytes", "bin", {}),
+    Object.keys(reading.query).length > 0 &&
+    { label: "Whole tensor as stored", url, file: fileName(name, "bin") },
     !isOpaque(dtype) && elements <= MOST_JSON_ELEMENTS && offer("JSON", "json", { format: "json" }),
     isReal(dtype) && {
       label: "Statistics",
-      url: withQuery(`${url}/stats`, { slice }),
+      url: withQuery(`${url}/stats`, { slice, ...reading.query }),
       file: fileName(name, "stats.json"),
     },
   ].filter((each) => each !== false);
@@ -160,21 +138,23 @@ function offers(name, url, dtype, slice, dims) {
  */
 export async function tensorPane(model, name, firstSlice, signal) {
   const url = `${model.url}/tensors/${encode(name)}`;
-  const urlOf = (/** @type {Query} */ query, end = "") =>
+  const storedUrlOf = (/** @type {Query} */ query, end = "") =>
     withQuery(url + end, { ...query, version: model.version });
-  const whole = await getHeaders(urlOf({}), signal);
-  const dtype = whole.get("Tensor-Dtype") ?? "";
-  const dims = shapeOf(whole);
-  const warning = /^F[48]/.test(dtype) && await scaleWarning(model, name, signal);
+  const stored = await getHeaders(storedUrlOf({}), signal);
+  const reading = await readingOf(stored, storedUrlOf, signal);
+  // A cast of bare values needs scale=none, which the reading may overrule.
+  const urlOf = (/** @type {Query} */ query, end = "") =>
+    storedUrlOf({ scale: query.dtype ? "none" : null, ...reading.query, ...query }, end);
+  const [dtype, dims] = [dtypeOf(reading.headers), shapeOf(reading.headers)];
   const body = new Slot(signal);
   const choice = { label: "" };
 
   /** @param {string | null} slice @param {AbortSignal} signal */
   const selection = async (slice, signal) => {
     // The server judges the slice. A cast lets it take an odd number of F4 elements.
-    const probe = urlOf({ slice, ...dtype === "F4" ? { dtype: "F32", scale: "none" } : {} });
+    const probe = urlOf({ slice, ...dtype === "F4" ? { dtype: "F32" } : {} });
     const kept = slice ? shapeOf(await getHeaders(probe, signal)) : dims;
-    const fetching = fetchPanel(offers(name, url, dtype, slice, kept), choice);
+    const fetching = fetchPanel(offers(name, url, reading, slice, kept), choice);
     const shapeNote = slice && h("span", { class: "note" }, `of the slice, ${shape(kept)}`);
     if (kept.includes(0)) {
       return [panel("Statistics", shapeNote, note("There are no elements.")), fetching];
@@ -222,16 +202,18 @@ export async function tensorPane(model, name, firstSlice, signal) {
   const hint = dims.length > 1 ? "10:20, ::2" : dims.length ? "10:20" : "...";
   const box = liveInput({ label: "Slice", hint, value: firstSlice, signal }, show);
 
+  const storedBytes = Number(stored.get("Content-Length"));
+
   show(firstSlice);
   return [
     h("div", { class: "heading tensor" }, [
       h("div", {}, [
         h("h2", { class: "name" }, nameText(name)),
-        note(`${shape(dims)} · ${dtype} · ${size(Number(whole.get("Content-Length")))}`),
+        note(`${shape(shapeOf(stored))} · ${dtypeOf(stored)} · ${size(storedBytes)}`),
       ]),
       h("label", { class: "row" }, "Slice", box),
     ]),
-    warning,
+    reading.notice,
     body.node,
   ];
 }

@@ -9,6 +9,7 @@ import subprocess
 import sys
 from importlib.util import find_spec
 
+import gguf
 import ml_dtypes
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from ase.data.colors import jmol_colors
 from playwright.sync_api import expect
 
 from tests.support.browser import Tab, chromium
+from tests.support.gguf_files import dequantised, random_blocks, write_gguf
 from tests.support.ingest import store_locked
 from tests.support.models import NUMPY_DTYPES, Tensor, parsed, random_index, write, write_model
 from tests.support.server import BIN, ROOT, Server, wait_until
@@ -45,7 +47,6 @@ KINDS = {
 KINDS |= {
     "F4": Tensor.of(RNG.uniform(1, 4, (3, 4)).astype(ml_dtypes.float4_e2m1fn)),
     "F6_E2M3": Tensor.random("F6_E2M3", (3, 4)),
-    "F8_E4M3_scale_inv": Tensor.of(np.array(2, np.float32)),
 }
 DIVERGED = np.linspace(1, 1.0001, 3 * 300 * 40).reshape(3, 300, 40)
 DIVERGED[1, 203, 31], DIVERGED[2, 1, 0] = np.nan, np.inf
@@ -255,8 +256,51 @@ def test_every_line_offered_for_an_odd_dtype_fetches_it(server, tab, tmp_path, d
             assert parsed(body) == {dtype: source}
             assert_python_reads_safetensors(tab, source)
     assert {"safetensors", "Raw bytes"} <= set(labels)
-    warnings = page.locator(".warning a").all_text_contents()
-    assert warnings == [name for name in KINDS if name == f"{dtype}_scale_inv"]
+    assert not page.locator(".warning").count()
+
+
+def test_quantised_and_scaled_tensors_show_true_values_or_say_that_they_do_not(
+    data, serve, tab, tmp_path
+):
+    blocks = gguf.quantize(
+        RNG.normal(size=(4, 64)).astype(np.float32), gguf.GGMLQuantizationType.Q8_0
+    )
+    write_gguf(data / "q.gguf", {"w": ("Q8_0", blocks)})
+    write_gguf(data / "iq.gguf", {"w": ("IQ1_S", random_blocks("IQ1_S", (2, 256)))})
+    stored, scale = KINDS["F8_E4M3"], Tensor.of(np.array(300, np.float32))
+    scaled = stored.array().astype(np.float32) * 300
+    write_model(data / "fp8", {"w": stored, "w_scale": scale})
+    write_model(data / "nvfp4", {"w": stored, "w_scale": scale, "w_scale_2": scale})
+    write_model(data / "wide", {"w": Tensor.of(scaled)})
+    server, downloads = serve(), tmp_path / "downloads"
+    downloads.mkdir()
+    for name, values in {"q.gguf": dequantised("Q8_0", blocks), "fp8": scaled}.items():
+        page = tab.open(server, "model", name=name, tensor="w")
+        assert_shows_statistics(tab, values)
+        assert number(tab.rows("First values")[0][1]) == pytest.approx(values[0, 0], rel=1e-4)
+        expect(tab.panel("Heat map").locator("canvas")).to_be_visible()
+        for label in tab.offers():
+            assert b'"status"' not in tab.run_curl(downloads)
+            if label == "NPY":
+                np.testing.assert_array_equal(tab.run_python(), values)
+
+    tab.open(server, "model", name="q.gguf")
+    page.get_by_label("What to fetch").select_option("Whole model as safetensors, in F32")
+    np.testing.assert_array_equal(tab.run_python()["w"], dequantised("Q8_0", blocks))
+    tab.open(server, "model", name="iq.gguf", tensor="w")
+    expect(tab.panel("Statistics")).to_contain_text("IQ1_S is not read as real numbers")
+    assert list(tab.offers()) == ["Raw bytes"]
+
+    tab.open(server, "compare", name="fp8", **{"with": "wide"})
+    expect(tab.panel("Tensors by change")).to_contain_text("1 unscaled")
+    tab.click("Apply the scales")
+    expect(tab.panel("Tensors by change")).to_contain_text("1 same")
+
+    tab.expect_refusals(400)
+    tab.open(server, "model", name="nvfp4", tensor="w")
+    expect(page.locator(".warning")).to_contain_text(re.compile("unscaled.*NVFP4"))
+    assert_shows_statistics(tab, stored.array())
+    expect(tab.panel("Heat map").locator("canvas")).to_be_visible()
 
 
 def assert_python_reads_safetensors(tab, source):
