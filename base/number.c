@@ -15,15 +15,17 @@ enum { EXACT_DIGITS = 15, MAX_TEXT = 1100 };
 
 typedef unsigned __int128 uint128;
 
+static const uint64_t ZEROS = 0x3030303030303030; /* eight of the digit */
+
 /* The eight digits of a value below 10^8, the first in the lowest byte. Each step halves the runs
  * of digits, in all of them at once. */
-static uint64_t eight_digits(uint64_t value)
+static inline uint64_t eight_digits(uint64_t value)
 {
     uint64_t fours = value / 10000 | value % 10000 << 32;
     uint64_t high = fours * 10486 >> 20 & 0x0000007F0000007F;
     uint64_t twos = high | (fours - high * 100) << 16;
     high = twos * 103 >> 10 & 0x000F000F000F000F;
-    return (high | (twos - high * 10) << 8) + 0x3030303030303030;
+    return (high | (twos - high * 10) << 8) + ZEROS;
 }
 
 /* Writes backwards from `end`, and returns the start. */
@@ -76,7 +78,7 @@ static const uint64_t POWERS_OF_FIVE[] = {1,
 
 /* Rounds a value to `decimals`, in exact arithmetic, and tells whether that reads back as it: that
  * is so if it is nearer than half the way to the next double. */
-static bool round_exactly(uint64_t mantissa, int exponent, int decimals, uint64_t *digits)
+static inline bool round_exactly(uint64_t mantissa, int exponent, int decimals, uint64_t *digits)
 {
     uint64_t five = POWERS_OF_FIVE[decimals];
     int shift = -exponent - decimals; /* from 1 to 54 */
@@ -105,22 +107,25 @@ static bool put_plain_decimal(struct bytes *out, double value)
     int whole = ((exponent + 52 + 4096) * 1233 >> 12) - 1233 + 1;
     whole += magnitude * POWERS_OF_TEN[6] >= POWERS_OF_TEN[whole + 6];
     int decimals = EXACT_DIGITS - whole;
-    bool fits_15 = round_exactly(mantissa, exponent, decimals, &digits[0]);
-    bool fits_16 = round_exactly(mantissa, exponent, decimals + 1, &digits[1]);
-    bool fits_17 = round_exactly(mantissa, exponent, decimals + 2, &digits[2]);
-    char *at = fits_17 ? bytes_reserve(out, ROOM) : NULL;
+    int more = 0;
+    if (!round_exactly(mantissa, exponent, decimals, &digits[0])) {
+        more = 2 - round_exactly(mantissa, exponent, decimals + 1, &digits[1]);
+        if (!round_exactly(mantissa, exponent, decimals + 2, &digits[2]))
+            return false;
+    }
+    char *at = bytes_reserve(out, ROOM);
     if (!at)
         return false;
-    int more = !fits_15 + (!fits_15 & !fits_16);
-    uint64_t chosen = digits[more];
-    uint64_t text[2 * TEXT / 8] = {eight_digits(chosen / 10000000000000000),
-                                   eight_digits(chosen / 100000000 % 100000000),
-                                   eight_digits(chosen % 100000000)};
+    uint64_t upper = digits[more] / 100000000;
+    uint64_t text[2 * TEXT / 8] = {ZEROS + (upper / 100000000 << 56),
+                                   eight_digits(upper % 100000000),
+                                   eight_digits(digits[more] % 100000000)};
     decimals += more;
     const char *point = (char *)text + TEXT - decimals, *start = point - (whole > 1 ? whole : 1);
     start -= start[-1] != '0'; /* rounding up has added a digit */
-    while (decimals > 1 && point[decimals - 1] == '0')
-        decimals--;
+    decimals -= text[2] != ZEROS ? __builtin_clzll(text[2] ^ ZEROS) / 8
+                                 : 8 + __builtin_clzll((text[1] ^ ZEROS) | 1) / 8;
+    decimals = decimals < 1 ? 1 : decimals;
     *at = '-';
     at += signbit(value) != 0;
     memcpy(at, start, TEXT);

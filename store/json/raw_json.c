@@ -50,9 +50,10 @@ static void skip_space(struct raw_json_cursor *scanner)
 
 static bool take_digits(struct raw_json_cursor *scanner)
 {
-    const char *start = scanner->at;
-    while (peek(scanner) >= '0' && peek(scanner) <= '9')
-        scanner->at++;
+    const char *start = scanner->at, *at = start;
+    while (at < scanner->end && (unsigned char)(*at - '0') < 10)
+        at++;
+    scanner->at = at;
     return scanner->at > start || fail(scanner, "expected a digit");
 }
 

@@ -1,5 +1,5 @@
-/* A row of ASE's databases, once SQLite or LMDB has given it up: a line of JSON, and then the blob
- * that its arrays may point into. */
+/* A row of ASE's databases, once SQLite or LMDB has given it up: JSON alone, as LMDB has it, or a
+ * line of JSON and then the blob that its arrays may point into. */
 #include "store/frames/import/ase_atoms.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/import_checks.h"
@@ -11,6 +11,8 @@ static enum status read_row(struct import *import, struct error *err)
     struct raw_json object, key;
     struct view line, name;
     TRY(import_line(import, &line, err));
+    if (import->unterminated)
+        return ase_atoms_emit_json(line, 1, import, err);
     TRY(ase_json_parse(&import->arena, line, &object, err));
     TRY(import_line(import, &value.blob, err));
     for (struct view rest = object.text; raw_json_next_member(&rest, &key, &value.json);) {

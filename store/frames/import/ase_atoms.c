@@ -320,24 +320,37 @@ enum status ase_atoms_emit(const struct ase_atoms *atoms, struct import *import,
     return import_emit(import, err);
 }
 
+/* Replaces the fields with `id` and the members of an object, and leaves `*rest` where it stops. */
+static enum status add_members(struct ase_atoms *atoms, const char *id, struct view *rest,
+                               struct arena *arena, struct error *err)
+{
+    struct ase_value value = {{RAW_JSON_NUMBER, view_of(id)}};
+    struct raw_json key;
+    struct view name;
+    atoms->count = 0;
+    TRY(ase_atoms_add(atoms, view_of("id"), value, err));
+    while (raw_json_next_member(rest, &key, &value.json)) {
+        if (!raw_json_string(key, arena, &name))
+            return error_no_memory(err);
+        TRY(ase_atoms_add(atoms, name, value, err));
+    }
+    return STATUS_OK;
+}
+
 enum status ase_atoms_emit_json(struct view text, uint64_t id, struct import *import,
                                 struct error *err)
 {
     struct ase_atoms atoms;
-    struct raw_json object, key;
-    struct ase_value value = {0};
-    struct view name;
-    atoms.count = 0;
+    struct raw_json object;
+    struct view rest = {ase_json_copy(&import->arena, text), text.size};
     const char *number = arena_printf(&import->arena, "%" PRIu64, id);
-    if (!number)
+    if (!number || !rest.data)
         return error_no_memory(err);
-    TRY(ase_atoms_add(&atoms, view_of("id"), (struct ase_value){{RAW_JSON_NUMBER, view_of(number)}},
-                      err));
-    TRY(ase_json_parse(&import->arena, text, &object, err));
-    for (struct view rest = object.text; raw_json_next_member(&rest, &key, &value.json);) {
-        if (!raw_json_string(key, &import->arena, &name))
-            return error_no_memory(err);
-        TRY(ase_atoms_add(&atoms, name, value, err));
+    /* A walk checks each member, so one that reaches the end needs no other pass over the text. */
+    TRY(add_members(&atoms, number, &rest, &import->arena, err));
+    if (!view_is(rest, "}")) {
+        TRY(ase_json_parse(&import->arena, text, &object, err));
+        TRY(add_members(&atoms, number, &object.text, &import->arena, err));
     }
     return ase_atoms_emit(&atoms, import, err);
 }

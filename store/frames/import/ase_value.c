@@ -45,16 +45,23 @@ static size_t copy_with_quotes(struct view text, char *out)
     return (size_t)(at - out);
 }
 
+const char *ase_json_copy(struct arena *arena, struct view text)
+{
+    char *copy = arena_alloc(arena, text.size + IMPORT_PADDING);
+    if (copy)
+        memset(mempcpy(copy, text.size ? text.data : "", text.size), 0, IMPORT_PADDING);
+    return copy;
+}
+
 enum status ase_json_parse(struct arena *arena, struct view text, struct raw_json *json,
                            struct error *err)
 {
-    char *copy = arena_alloc(arena, text.size + IMPORT_PADDING);
-    if (!copy)
+    const char *plain = ase_json_copy(arena, text);
+    if (!plain)
         return error_no_memory(err);
-    memset(mempcpy(copy, text.size ? text.data : "", text.size), 0, IMPORT_PADDING);
-    if (raw_json_scan((struct view){copy, text.size}, STATUS_BAD_FILE, json, err) == STATUS_OK)
+    if (raw_json_scan((struct view){plain, text.size}, STATUS_BAD_FILE, json, err) == STATUS_OK)
         return STATUS_OK;
-    copy = arena_array(arena, 2 * text.size + IMPORT_PADDING, 1);
+    char *copy = arena_array(arena, 2 * text.size + IMPORT_PADDING, 1);
     if (!copy)
         return error_no_memory(err);
     return raw_json_scan((struct view){copy, copy_with_quotes(text, copy)}, STATUS_BAD_FILE, json,

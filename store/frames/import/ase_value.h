@@ -29,6 +29,10 @@ struct ase_value {
 enum status ase_json_parse(struct arena *arena, struct view text, struct raw_json *json,
                            struct error *err);
 
+/* Only the copy with padding, for a caller that checks the text as it walks it. NULL if memory runs
+ * out. */
+const char *ase_json_copy(struct arena *arena, struct view text);
+
 /* The member of an object with this name. False if there is none. */
 bool ase_json_member(struct raw_json object, const char *name, struct raw_json *value);
 

@@ -207,7 +207,7 @@ static enum status read_magmoms(struct outcar_reader *reader, struct view line, 
     size_t natoms = vasp_run_natoms(&reader->run);
     struct view name = text_after(line, "(");
     size_t axis = name.size ? (size_t)(name.data[0] - 'x') : 3;
-    if (axis >= 3 || !reader->first_line)
+    if (axis >= 3 || !natoms || !reader->first_line)
         return STATUS_OK;
     if (!reader->magmoms[axis])
         reader->magmoms[axis] = arena_alloc(&reader->import->arena, natoms * sizeof(double));

@@ -104,9 +104,27 @@ bool decimal_form_is_valid(const union decimal_form *form)
            form->exponent <= MAX_EXPONENT && form->gap >= 0;
 }
 
+/* A double that was printed in full has more digits than number_parse_double() is quick with.
+ * One with an exponent is left to that, since decimal_to_doubles() may itself call decimal_read().
+ */
+static bool read_long(struct view token, double *value)
+{
+    enum { SHORTEST = 17, LONGEST = 24 };
+    if (token.size < SHORTEST || token.size > LONGEST)
+        return false;
+    char copy[LONGEST + 16] = {0};
+    union decimal_form form = {0};
+    int64_t digits;
+    memcpy(copy, token.data, token.size);
+    if (decimal_parse(copy, &digits, &form) != copy + token.size || form.exponent)
+        return false;
+    decimal_to_doubles(&digits, 1, &form, value, 1);
+    return true;
+}
+
 bool decimal_read(struct view token, double *value)
 {
-    if (number_parse_double(token, value))
+    if (read_long(token, value) || number_parse_double(token, value))
         return true;
     char copy[MAX_TOKEN];
     if (token.size > sizeof copy)

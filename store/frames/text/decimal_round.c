@@ -123,7 +123,7 @@ void decimal_to_doubles(const int64_t *values, size_t count, const union decimal
     if (form->high || form->style & STYLE_MINUS_ZERO || decimals < 0 || decimals > MAX_POWER) {
         for (size_t i = 0; i < count; i++)
             out[i * stride] = convert_any(values[i], form);
-    } else if (decimals > MAX_SMALL_DECIMALS ||
+    } else if (count == 1 || decimals > MAX_SMALL_DECIMALS ||
                !divide_small(values, count, POWERS[decimals].ten, out, stride)) {
         for (size_t i = 0; i < count; i++) {
             uint64_t sign = (uint64_t)(values[i] >> 63);

@@ -137,7 +137,8 @@ def test_what_a_frame_cannot_say_is_kept_and_named(server, folder):
         db.delete([2])
         db.metadata = {"title": "water"}
     file = ingest(server, folder)["a.db"]
-    assert "FixBondLengths" in file["warnings"][0] and "metadata" in file["warnings"][1]
+    for cause in "FixBondLengths", "own metadata":
+        assert cause in " ".join(file["warnings"])
     frames = served_frames(server, file["name"])
     assert [frame["metadata"]["id"] for frame in frames] == [1, 3]
     assert_equals_atoms(frames[0], atoms)
