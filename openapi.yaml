@@ -973,7 +973,14 @@ paths:
                       - type: object
                         required: [trajectory, frame]
                         additionalProperties: false
-                        properties: {trajectory: {type: string}, frame: {type: integer}}
+                        properties:
+                          trajectory: {type: string}
+                          frame: {type: integer}
+                          version:
+                            type: string
+                            description: >-
+                              409 unless the trajectory has this version, or has grown from it and
+                              had the frame then.
                 format: {enum: [safetensors, json, con, extxyz], default: safetensors}
                 fields: {type: [string, array], items: {type: string}}
                 dtype: {type: string}
@@ -1345,6 +1352,10 @@ paths:
         schema: {type: boolean, default: false}
       - {name: ranks, in: query, schema: {$ref: "#/components/schemas/IngestRequest/properties/ranks"}}
       - {name: if_exists, in: query, schema: {$ref: "#/components/schemas/IngestRequest/properties/if_exists"}}
+      - name: version
+        in: query
+        description: With `if_exists=append`, the version that the trajectory must have; else 409.
+        schema: {type: string, pattern: "^[0-9a-fA-F]{32}$"}
       - {name: prune, in: query, schema: {$ref: "#/components/schemas/IngestRequest/properties/prune"}}
       - {name: atomic, in: query, schema: {$ref: "#/components/schemas/IngestRequest/properties/atomic"}}
       - {name: allow_partial_tail, in: query, schema: {$ref: "#/components/schemas/IngestRequest/properties/allow_partial_tail"}}
@@ -1941,7 +1952,7 @@ components:
           minItems: 1
           items: {type: string, minLength: 1}
         ranks: {type: integer, minimum: 1, description: MPI processes; at most four for each core.}
-        if_exists: {enum: [fail, replace], description: For an upload to a name in use.}
+        if_exists: {enum: [fail, replace, append], description: For an upload to a name in use.}
         prune: {type: boolean, description: Delete the trajectories whose files are gone.}
         atomic: {type: boolean, description: One bad file fails them all.}
         allow_partial_tail:
@@ -2012,6 +2023,7 @@ components:
         error: {type: string}
         name: {type: string}
         kind: {enum: [model, trajectory]}
-        frames: {type: integer}
+        version: {type: string, description: Of the trajectory after an upload.}
+        frames: {type: integer, description: "For an append, those that it added."}
         tensors: {type: integer}
         warnings: {type: array, items: {type: string}}

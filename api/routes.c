@@ -31,7 +31,8 @@ enum { JSON_BODY = 16 * 1024 * 1024 };
 #define FRAME_LIST PAGED " offset " FRAME_STEPS " " FRAME_FORM
 #define FRAME_STATS FRAME_STEPS " keys by"
 #define INGEST                                                                                     \
-    "name wait ranks if_exists prune atomic allow_partial_tail angle_order energy_key forces_key " \
+    "name wait ranks if_exists version prune atomic allow_partial_tail angle_order energy_key "    \
+    "forces_key "                                                                                  \
     "stress_key energy_unit length_unit type_map lammps_units dialect"
 
 static handler_fn get_index;

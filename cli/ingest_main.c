@@ -16,7 +16,7 @@
 enum { MAX_FLAG_NAME = 32 };
 
 struct ingest_flags {
-    const char *store, *job, *formats;
+    const char *store, *name, *job, *formats;
     unsigned shards, job_ranks;
     struct string_list excludes;
     bool follow_symlinks, progress;
@@ -34,6 +34,7 @@ static const struct flag OWN_FLAGS[] = {
      .most = STORE_MAX_SHARDS},
     {"formats", FLAG_TEXT, AT(formats), "LIST",
      "the kinds of file to take, or all; the store remembers it"},
+    {"name", FLAG_TEXT, AT(name), "NAME", "store one file of frames as an upload of this name"},
     {"exclude", FLAG_LIST, AT(excludes), "GLOB", "pass over the paths that match"},
     {"follow-symlinks", FLAG_SWITCH, AT(follow_symlinks), NULL,
      "follow links that lead out of the folders"},
@@ -61,8 +62,9 @@ static void describe_command(struct ingest_program *program)
     for (size_t i = 0; i < INGEST_OPTION_COUNT; i++) {
         const struct ingest_option *option = &INGEST_OPTIONS[i];
         char *name = program->flag_names[i];
-        for (size_t at = 0; option->name[at]; at++)
-            name[at] = (char)(option->name[at] == '_' ? '-' : option->name[at]);
+        const char *spelling = option->flag ? option->flag : option->name;
+        for (size_t at = 0; spelling[at]; at++)
+            name[at] = (char)(spelling[at] == '_' ? '-' : spelling[at]);
         program->flags[COUNT_OF(OWN_FLAGS) + i] =
             option->kind == OPTION_SWITCH
                 ? (struct flag){name, FLAG_SWITCH, AT(switches) + i, NULL, option->help}
@@ -97,6 +99,10 @@ static enum status spec_from_arguments(struct ingest_program *program, struct er
         if (options->switches[i] || options->texts[i])
             TRY(ingest_option_set(&spec->options, &INGEST_OPTIONS[i],
                                   options->switches[i] ? "true" : options->texts[i], err));
+    TRY(ingest_options_check(&spec->options, options->name, err));
+    if (options->name)
+        return job_spec_set_upload(spec, options->name, program->paths.items, program->paths.count,
+                                   &program->arena, err);
     return job_spec_set_paths(spec, program->paths.items, program->paths.count, &program->arena,
                               err);
 }

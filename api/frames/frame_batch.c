@@ -9,18 +9,40 @@
 #include "api/request/body.h"
 #include "api/request/context.h"
 #include "api/request/page.h"
+#include "store/frames/catalog/growth.h"
+
+#include <inttypes.h>
 
 #define EXAMPLE "{\"frames\": [{\"trajectory\": \"md\", \"frame\": 0}]}"
 
 enum { FRAMES, FORMAT, FIELDS, DTYPE, DATASET, VERSION, NORMALIZE, LABEL_PREFIX, BODY_KEYS };
 
+/* Makes `*index` count from the start, since a negative one counts from that version's end. */
+static enum status check_version(struct txn *catalog, const struct trajectory *trajectory,
+                                 struct view hex, int64_t *index, struct error *err)
+{
+    struct hash version = {0};
+    uint64_t frames;
+    hash_from_hex(hex, &version);
+    TRY(growth_frames_of_version(catalog, trajectory, version, &frames, err));
+    int64_t from_start = *index < 0 ? *index + (int64_t)frames : *index;
+    if (from_start >= 0 && (uint64_t)from_start < frames)
+        *index = from_start;
+    else if (frames < trajectory->frames)
+        return error_set(err, STATUS_CONFLICT,
+                         "under that version \"%.*s\" had only %" PRIu64
+                         " frames; it has grown since",
+                         VIEW_ARGS(trajectory->name), frames);
+    return STATUS_OK;
+}
+
 static enum status find_by_place(struct txn *catalog, json_t *item, struct frame_address *address,
                                  struct error *err)
 {
-    enum { TRAJECTORY, FRAME, ITEM_KEYS };
-    static const char *const KEYS[] = {"trajectory", "frame"};
+    enum { TRAJECTORY, FRAME, ITEM_VERSION, ITEM_KEYS };
+    static const char *const KEYS[] = {"trajectory", "frame", "version"};
     json_t *members[ITEM_KEYS];
-    struct view name = {0};
+    struct view name = {0}, version = {0};
     int64_t index;
     TRY(body_members(item, KEYS, ITEM_KEYS, members, err));
     TRY(body_view(members[TRAJECTORY], KEYS[TRAJECTORY], &name, err));
@@ -28,6 +50,9 @@ static enum status find_by_place(struct txn *catalog, json_t *item, struct frame
         return error_set(err, STATUS_BAD_REQUEST,
                          "give a \"trajectory\" by name and a \"frame\" as a whole number");
     TRY(trajectory_find(catalog, name, &address->trajectory, err));
+    TRY(body_view(members[ITEM_VERSION], KEYS[ITEM_VERSION], &version, err));
+    if (version.data)
+        TRY(check_version(catalog, &address->trajectory, version, &index, err));
     return frame_find_index(catalog, index, address, err);
 }
 

@@ -8,6 +8,7 @@
 #include "api/request/urls.h"
 #include "server/reply.h"
 #include "store/core/disk_reserve.h"
+#include "store/ingest/append.h"
 #include "store/ingest/naming.h"
 
 #include <inttypes.h>
@@ -70,6 +71,7 @@ enum status open_upload(struct request *req, struct body_sink *sink, struct erro
     *submission = (struct submission){api_of(req)->store, {.upload_name = name}, .upload.fd = -1};
     TRY(naming_check(name, err));
     TRY(read_query(req, submission, err));
+    TRY(ingest_options_check(&submission->spec.options, true, err));
     TRY(queue_check_room(api_of(req)->queue, err));
     TRY(arena_defer(request_arena(req), close_upload, submission, err));
     *sink = (struct body_sink){write_upload, submission};
@@ -129,7 +131,21 @@ static enum status read_body(struct request *req, struct submission *submission,
         return bad_ranks(err);
     for (size_t i = 0; i < INGEST_OPTION_COUNT; i++)
         TRY(read_option(&INGEST_OPTIONS[i], values[OPTIONS + i], &submission->spec.options, err));
+    TRY(ingest_options_check(&submission->spec.options, false, err));
     return read_paths(req, values[PATHS], &submission->spec, err);
+}
+
+/* Only its job can tell an append's labels, and whether one that was queued before it changes the
+ * version. Whoever waits is told of that as of a conflict that showed at once. */
+static enum status check_appended(struct request *req, const struct job *job, struct error *err)
+{
+    struct txn *txn;
+    struct job_file file;
+    if (!job->counts[FILE_FAILED])
+        return STATUS_OK;
+    TRY(api_snapshot(req, &txn, err));
+    TRY(job_file_get(txn, job->id, 0, &file, err));
+    return file.is_conflict ? error_set(err, STATUS_CONFLICT, "%s", file.error) : STATUS_OK;
 }
 
 static enum status submit(struct request *req, struct submission *submission, struct upload *upload,
@@ -145,6 +161,8 @@ static enum status submit(struct request *req, struct submission *submission, st
         TRY(queue_wait(queue, &job, err));
     if (!job_has_ended(&job))
         return reply_job(req, 202, &job, err);
+    if (submission->spec.options.if_exists == IF_EXISTS_APPEND)
+        TRY(check_appended(req, &job, err));
     return reply_job(req, job.state == JOB_DONE ? 200 : 422, &job, err);
 }
 
@@ -152,8 +170,12 @@ enum status post_ingest(struct request *req, struct error *err)
 {
     struct submission *uploaded = request_sink_state(req), listed = {0};
     if (uploaded) {
-        TRY(upload_finish(uploaded->store, &uploaded->upload, uploaded->spec.upload_name,
-                          uploaded->spec.options.if_exists == IF_EXISTS_REPLACE, err));
+        const struct job_spec *spec = &uploaded->spec;
+        if (spec->options.if_exists == IF_EXISTS_APPEND)
+            TRY(append_check(uploaded->store, &uploaded->upload, spec->upload_name, &spec->options,
+                             err));
+        TRY(upload_finish(uploaded->store, &uploaded->upload, spec->upload_name,
+                          spec->options.if_exists != IF_EXISTS_FAIL, err));
         return submit(req, uploaded, &uploaded->upload, err);
     }
     TRY(read_query(req, &listed, err));

@@ -201,6 +201,7 @@ static enum status check_commit(struct session *session, const char *name, struc
     if (!*name)
         return error_set(err, STATUS_BAD_REQUEST, "give the trajectory a name");
     TRY(naming_check(name, err));
+    TRY(ingest_options_check(&session->options, true, err));
     return spool_finish(&session->spool, err);
 }
 
@@ -213,5 +214,6 @@ enum status session_commit(struct session *session, const char *name, struct err
     spec.upload_name = name;
     TRY(run(session, &spec, err));
     spool_discard(&session->spool);
+    *session->options.version = '\0';
     return STATUS_OK;
 }

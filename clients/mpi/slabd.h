@@ -36,7 +36,7 @@ void slabd_close(slabd *handle);
 
 /* Sets an ingest option, such as "if_exists" to "replace" or "atomic" to "true", for all later
  * jobs. It also takes "follow_symlinks", "max_inflated" (in bytes), "max_inflation", and "exclude",
- * of which each call adds a pattern. */
+ * of which each call adds a pattern. A "version" holds until a commit succeeds. */
 int slabd_set(slabd *handle, const char *option, const char *value);
 
 /* Collective. Ingests files and folders, each "[NAME=]PATH" as for slabd-ingest, as one job. */
@@ -58,7 +58,8 @@ int slabd_append_frames(slabd *handle, size_t frames, size_t atoms,
                         const double *forces);   /* [frames][atoms][3] */
 
 /* Collective. Stores what was appended as the trajectory `name`, and starts an empty one. It is on
- * disk when this returns SLABD_OK. After a failure the frames are kept, to be committed again. */
+ * disk when this returns SLABD_OK. After a failure the frames are kept, to be committed again.
+ * With "if_exists" set to "append", the frames are added to those that `name` has. */
 int slabd_commit(slabd *handle, const char *name);
 
 /* Collective. Drops what was appended. */

@@ -4,7 +4,7 @@
 
 static const char GARBAGE[] = "garbage";
 
-/* Each kind of id, and a table whose keys start with those ids. */
+/* Each kind of id, and the tables whose keys start with those ids. */
 static const struct {
     const char *counter;
     unsigned table;
@@ -12,6 +12,7 @@ static const struct {
     {"job", TABLE_JOBS},
     {"model", TABLE_MODEL_DETAILS},
     {"trajectory", TABLE_GROUP_REFS},
+    {"trajectory", TABLE_GROWTH},
 };
 
 /* A value for a damaged counter: for ids, the last one in use; for garbage, enough for a sweep. */
@@ -25,9 +26,11 @@ static enum status rebuild(struct txn *txn, const char *counter, uint64_t *value
             continue;
         enum status status =
             table_floor(txn, ID_TABLES[i].table, view_of(LAST_KEY), 0, &key, &ignored, err);
-        if (status != STATUS_OK)
-            return status == STATUS_NOT_FOUND ? STATUS_OK : status;
-        *value = big_endian_load(key.data, sizeof(uint32_t));
+        if (status == STATUS_NOT_FOUND)
+            continue;
+        TRY(status);
+        uint64_t last = big_endian_load(key.data, sizeof(uint32_t));
+        *value = last > *value ? last : *value;
     }
     return STATUS_OK;
 }

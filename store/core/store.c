@@ -32,6 +32,7 @@ const char *const CATALOG_NAMES[CATALOG_TABLES] = {
     [TABLE_DATASETS] = "datasets",
     [TABLE_DATASET_FRAMES] = "dataset_frames",
     [TABLE_DATASET_HOLDS] = "dataset_holds",
+    [TABLE_GROWTH] = "growth",
 };
 static const char *const SHARD_NAMES[] = {[TABLE_GROUPS] = "groups"};
 

@@ -28,6 +28,7 @@ enum catalog_table {
     TABLE_DATASETS,       /* dataset.c */
     TABLE_DATASET_FRAMES, /* dataset.c */
     TABLE_DATASET_HOLDS,  /* dataset.c */
+    TABLE_GROWTH,         /* growth.c */
     CATALOG_TABLES,
 };
 

@@ -14,6 +14,16 @@ static const size_t TEXT_FIELDS[] = {
     offsetof(struct read_options, length_unit),
 };
 
+bool read_options_equal(const struct read_options *a, const struct read_options *b)
+{
+    for (size_t i = 0; i < COUNT_OF(TEXT_FIELDS); i++)
+        if (strcmp((const char *)a + TEXT_FIELDS[i], (const char *)b + TEXT_FIELDS[i]) != 0)
+            return false;
+    return a->angle_order == b->angle_order && !strcmp(a->type_map, b->type_map) &&
+           !strcmp(a->lammps_units, b->lammps_units) && a->dialect == b->dialect &&
+           a->imported_from == b->imported_from;
+}
+
 void read_options_encode(const struct read_options *options, struct bytes *out)
 {
     bool has_more = *options->type_map || *options->lammps_units ||

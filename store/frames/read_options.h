@@ -50,6 +50,8 @@ struct read_settings {
     unsigned encoding; /* of the file; see encoding.h */
 };
 
+bool read_options_equal(const struct read_options *a, const struct read_options *b);
+
 /* The stored form. Equal options give equal bytes. */
 void read_options_encode(const struct read_options *options, struct bytes *out);
 void read_options_decode(struct reader *in, struct read_options *options);

@@ -39,6 +39,7 @@ enum status ingest_plan_fail(struct ingest_plan *plan, struct ingest_task *task,
         return STATUS_OK;
     task->status = FILE_FAILED;
     task->should_retry |= may_be_transient(task, cause->status);
+    task->is_conflict = cause->status == STATUS_CONFLICT;
     task->line = cause->line;
     task->error = arena_copy(&plan->arena, view_of(cause->message));
     return task->error ? STATUS_OK : error_no_memory(err);

@@ -8,6 +8,21 @@
 #include "store/records/source.h"
 #include "store/tensors/registry/model_reader.h"
 
+/* Where a file goes on after the groups that it still starts with; see grown_file.h. */
+struct resume_point {
+    uint32_t id; /* that those are stored under */
+    uint64_t frame;
+    uint64_t offset;
+    uint64_t lines; /* before it */
+    uint64_t groups;
+    uint64_t stored_bytes;
+    struct hash content;
+    /* Of the stored trajectory. */
+    struct read_settings reading;
+    struct view head;
+    struct view warnings;
+};
+
 struct task_shard {
     const char *path;
     struct stamp stamp; /* zeros if it cannot be opened */
@@ -31,6 +46,11 @@ struct ingest_task {
     const struct source *moved_from; /* its record from before its data folder moved, or NULL */
     const struct source *deleted;    /* it is not to show if its text is this record's; or NULL */
     bool stays_deleted;              /* its text turned out to be that */
+    bool may_have_grown; /* its file is longer than it was, and is to be read as it was */
+    const struct resume_point *resume; /* NULL if all of it must be parsed */
+    bool is_append;                    /* to a trajectory that exists; see append.h */
+    struct append_joint *joint;
+    bool has_grown; /* it is published under the id that its name had */
     const char *name;
     bool allow_partial_tail;              /* by its options, or since the job is a scan */
     const struct ingest_options *options; /* the remembered ones, updated by the spec's */
@@ -40,6 +60,7 @@ struct ingest_task {
     bool was_reached;        /* its fingerprint is that of its files, and of no failure */
     bool should_retry;       /* it failed through no fault of its own, so a scan tries it again */
     bool is_held_back;       /* it failed only since another file of an atomic job did */
+    bool is_conflict;        /* it failed for what the store holds */
     uint64_t line;
     const char *error;
     struct view warnings; /* about its content */

@@ -3,6 +3,7 @@
 #include "store/ingest/job_planner.h"
 
 #include "store/detect/hub_cache.h"
+#include "store/ingest/append.h"
 #include "store/ingest/checkpoint.h"
 #include "store/ingest/discover.h"
 #include "store/ingest/moves.h"
@@ -165,6 +166,7 @@ static enum status compare_with_record(struct planner *planner, struct ingest_ta
     TRY(take_remembered_options(plan, task, &source, &options_differ, err));
     /* A scan's leniency is not remembered, but a tail that it dropped left a warning. */
     options_differ |= source.warnings.size && ingest_options_refuse_tail(&plan->spec->options);
+    task->may_have_grown = has_entry && !options_differ && task->stamp.size > source.size;
     if (!same_file || source.failed || !has_entry || task->status == FILE_FAILED ||
         (options_differ && task->type.kind == KIND_TRAJECTORY))
         return STATUS_OK;
@@ -197,7 +199,12 @@ static enum status consult_catalog(struct planner *planner, struct error *err)
     TRY(find_lost_files(planner, err));
     if (plan->spec->is_scan)
         TRY(moves_note_regions(plan, &planner->txn, err));
-    return naming_assign(plan, &planner->txn, err);
+    TRY(naming_assign(plan, &planner->txn, err));
+    bool appends = *plan->spec->upload && plan->spec->options.if_exists == IF_EXISTS_APPEND &&
+                   tasks->status == FILE_INGESTED;
+    if (appends && append_plan(plan, &planner->txn, tasks, err) != STATUS_OK)
+        return ingest_plan_fail(plan, tasks, err, err);
+    return STATUS_OK;
 }
 
 static enum status build(struct planner *planner, struct error *err)

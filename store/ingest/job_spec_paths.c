@@ -1,6 +1,8 @@
 /* Makes a data folder of each path that slabd-ingest or the library is given. */
 #include "store/ingest/job_spec_paths.h"
 
+#include "store/ingest/naming.h"
+
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -41,4 +43,31 @@ enum status job_spec_set_paths(struct job_spec *spec, const char *const *argumen
     for (size_t i = 0; i < count; i++)
         TRY(add_path(arguments[i] ? arguments[i] : "", arena, spec, err));
     return STATUS_OK;
+}
+
+enum status job_spec_set_upload(struct job_spec *spec, const char *name, const char *const *paths,
+                                size_t count, struct arena *arena, struct error *err)
+{
+    char real[PATH_MAX];
+    struct stamp stamp;
+    struct file_type type;
+    int fd;
+    if (count != 1 || !*name)
+        return error_set(err, STATUS_BAD_REQUEST, "give a name, and exactly one file for it");
+    TRY(naming_check(name, err));
+    if (!realpath(*paths, real))
+        return error_errno(err, errno, "cannot find \"%s\"", *paths);
+    if (confinement_open(NULL, real, &fd, &stamp, err) != STATUS_OK)
+        return error_context(err, "\"%s\"", *paths);
+    /* Any other fault of the file is for its job to report. */
+    bool is_model =
+        file_type_of_content(fd, stamp.size, &type, err) == STATUS_OK && type.kind == KIND_MODEL;
+    file_close(&fd);
+    if (is_model)
+        return error_set(err, STATUS_BAD_REQUEST,
+                         "\"%s\" is a model, which is read in place; give it without a name",
+                         *paths);
+    spec->upload_name = name;
+    spec->upload = arena_copy(arena, view_of(real));
+    return spec->upload ? STATUS_OK : error_no_memory(err);
 }

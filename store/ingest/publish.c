@@ -3,13 +3,19 @@
  *   1. check_unchanged()  fails each trajectory whose file changed while it was read
  *   2. decide_all()       in the first transaction: compares each file with what its name holds,
  *                         fails the rest of an atomic job, and drops lost files
- *   3. commit()           for each file: points its name at the new id, remembers its source, and
- *                         adds it to the job's list. The last transaction ends the job */
+ *   3. commit()           for each file: points its name at the new id, or adds its new frames to
+ *                         the old one; remembers its source; and adds it to the job's list. The
+ *                         last transaction ends the job
+ *
+ * Files are published in the order of their ids, on which open cursors rely. */
 #include "store/ingest/publish.h"
 
 #include "store/core/warnings.h"
+#include "store/ingest/append.h"
 #include "store/ingest/checkpoint.h"
+#include "store/ingest/grown_file.h"
 #include "store/ingest/notes.h"
+#include "store/ingest/text_version.h"
 #include "store/records/content_match.h"
 #include "store/records/source.h"
 #include "store/records/upload.h"
@@ -46,19 +52,6 @@ static enum status check_unchanged(const struct store *store, const struct inges
                      "allow_partial_tail if it is still being written");
 }
 
-static enum status version_of(struct hash content, const struct read_settings *reading,
-                              struct hash *version, struct error *err)
-{
-    struct bytes input = {0};
-    bytes_put_view(&input, hash_view(&content));
-    read_options_encode(&reading->options, &input);
-    bytes_put_varint(&input, reading->encoding);
-    *version = hash_of(bytes_view(&input));
-    enum status status = bytes_status(&input, err);
-    bytes_close(&input);
-    return status;
-}
-
 /* Compares a trajectory that was read with what its name holds now. */
 static enum status decide_trajectory(struct txn *txn, const struct ingest_plan *plan,
                                      struct ingest_task *task, struct error *err)
@@ -71,24 +64,32 @@ static enum status decide_trajectory(struct txn *txn, const struct ingest_plan *
         task->notice = "its entry was deleted, and stays so; ingest it to bring it back";
         return STATUS_OK;
     }
-    TRY(version_of(task->content, &read->reading, &read->version, err));
+    if (task->is_append)
+        return append_decide(txn, task, err);
+    TRY(text_version_of(task->content, &read->reading, &read->version, err));
     enum status status = trajectory_find(txn, view_of(task->name), &held, err);
     if (status != STATUS_OK)
         return status == STATUS_NOT_FOUND || status == STATUS_DAMAGED ? STATUS_OK : status;
-    TRY(version_of(task->content, &held.reading, &as_held, err));
-    if (*plan->spec->upload && plan->spec->options.if_exists == IF_EXISTS_FAIL &&
-        !hash_equals(as_held, held.version))
+    TRY(text_version_of(task->content, &held.reading, &as_held, err));
+    bool is_same_text = hash_equals(as_held, held.version), is_cut_otherwise = false;
+    if (!is_same_text && held.last_step && !*held.path)
+        TRY(grown_file_has_same_text(plan->store, txn, &held, read, &is_cut_otherwise, err));
+    if (*plan->spec->upload && plan->spec->options.if_exists != IF_EXISTS_REPLACE &&
+        !is_same_text && !is_cut_otherwise)
         return upload_name_is_taken(task->name, err);
     /* With the same text, new groups can only be repairs. */
-    bool is_same = hash_equals(read->version, held.version) && !task->groups_new;
+    bool is_same = is_cut_otherwise ? hash_equals(read->version, as_held)
+                                    : hash_equals(read->version, held.version) && !task->groups_new;
     if (is_same)
-        TRY(source_entry_is_intact(NULL, txn, KIND_TRAJECTORY, task->name, CHECK_CATALOG, &is_same,
+        TRY(source_entry_is_intact(plan->store, txn, KIND_TRAJECTORY, task->name,
+                                   is_cut_otherwise ? CHECK_CHECKSUMS : CHECK_CATALOG, &is_same,
                                    err));
     if (!is_same)
         return STATUS_OK;
     /* It keeps its id, and so its place in the order of ingest. */
     task->status = FILE_UNCHANGED;
     read->id = held.id;
+    read->version = held.version;
     if (*plan->spec->upload)
         task->is_read = false;
     return STATUS_OK;
@@ -99,7 +100,7 @@ static enum status decide_uploaded_model(struct txn *txn, const struct ingest_pl
 {
     enum model_match match;
     TRY(uploaded_model_match(txn, task->name, task->place.path, &task->content, &match, err));
-    if (match == MODEL_DIFFERS && plan->spec->options.if_exists == IF_EXISTS_FAIL)
+    if (match == MODEL_DIFFERS && plan->spec->options.if_exists != IF_EXISTS_REPLACE)
         return upload_name_is_taken(task->name, err);
     if (match == MODEL_SAME) {
         task->status = FILE_UNCHANGED;
@@ -194,7 +195,17 @@ static enum status leave_old_folder(struct txn *txn, const struct ingest_task *t
     return source_remove(txn, old->path, old->relative, err);
 }
 
-static enum status apply(struct txn *txn, const struct ingest_task *task, struct error *err)
+static enum status publish_trajectory(const struct store *store, struct txn *txn,
+                                      struct ingest_task *task, struct error *err)
+{
+    if (task->status == FILE_UNCHANGED)
+        return trajectory_publish(txn, task->trajectory, err);
+    return task->is_append ? append_publish(txn, task, err)
+                           : grown_file_publish(store, txn, task, err);
+}
+
+static enum status apply(const struct store *store, struct txn *txn, struct ingest_task *task,
+                         struct error *err)
 {
     if (task->stays_deleted)
         return notes_update_source(txn, task, task->deleted->path, err);
@@ -203,7 +214,7 @@ static enum status apply(struct txn *txn, const struct ingest_task *task, struct
         TRY(shows ? registry_publish(txn, task->name, &task->model, err)
                   : registry_discard(txn, &task->model, err));
     if (task->trajectory && shows)
-        TRY(trajectory_publish(txn, task->trajectory, err));
+        TRY(publish_trajectory(store, txn, task, err));
     if (task->moved_from && !task->is_held_back)
         TRY(leave_old_folder(txn, task, err));
     if (!*task->place.relative)
@@ -213,7 +224,7 @@ static enum status apply(struct txn *txn, const struct ingest_task *task, struct
 }
 
 /* A job lists its failures first, then its files with warnings. */
-enum list_section { SECTION_FAILED, SECTION_WARNED, SECTION_CLEAN };
+enum list_section { SECTION_FAILED, SECTION_WARNED, SECTION_CLEAN, SECTIONS };
 
 static enum list_section section_of(const struct ingest_task *task)
 {
@@ -222,8 +233,8 @@ static enum list_section section_of(const struct ingest_task *task)
     return task->warnings.size || task->notice ? SECTION_WARNED : SECTION_CLEAN;
 }
 
-static enum status record(struct txn *txn, const struct ingest_task *task, struct job *job,
-                          struct error *err)
+static enum status list_file(struct txn *txn, const struct ingest_task *task, uint32_t job,
+                             uint64_t index, struct error *err)
 {
     const char *path = *task->place.relative ? task->place.relative : task->name;
     struct job_file file = {*path ? path : ".",
@@ -233,17 +244,42 @@ static enum status record(struct txn *txn, const struct ingest_task *task, struc
                             task->items,
                             task->line,
                             task->error ? task->error : "",
-                            task->warnings};
+                            task->warnings,
+                            task->is_conflict};
+    if (task->trajectory && !*task->place.relative && task->status != FILE_FAILED)
+        file.version = task->trajectory->version;
     struct bytes warnings = {0};
     bytes_put_view(&warnings, task->warnings);
     if (task->notice)
         warnings_add(&warnings, "%s", task->notice);
     file.warnings = bytes_view(&warnings);
-    enum status status = warnings.failed
-                             ? error_no_memory(err)
-                             : job_file_put(txn, job->id, job_file_count(job), &file, err);
+    enum status status =
+        warnings.failed ? error_no_memory(err) : job_file_put(txn, job, index, &file, err);
     bytes_close(&warnings);
-    TRY(status);
+    return status;
+}
+
+/* Until the job ends, its files are listed as they were published. */
+static enum status sort_list(struct txn *txn, const struct ingest_plan *plan, uint32_t job,
+                             struct error *err)
+{
+    size_t count, index = 0;
+    const struct ingest_task *tasks = ingest_plan_tasks(plan, &count);
+    for (enum list_section section = 0; section < SECTIONS; section++)
+        for (size_t i = 0; i < count; i++) {
+            if (section_of(&tasks[i]) != section)
+                continue;
+            if (index != i)
+                TRY(list_file(txn, &tasks[i], job, index, err));
+            index++;
+        }
+    return STATUS_OK;
+}
+
+static enum status record(struct txn *txn, const struct ingest_task *task, struct job *job,
+                          struct error *err)
+{
+    TRY(list_file(txn, task, job->id, job_file_count(job), err));
     job->counts[task->status]++;
     if (task->status == FILE_INGESTED && task->trajectory) {
         job->frames += task->items;
@@ -260,7 +296,8 @@ static enum status conclude(struct txn *txn, const struct ingest_plan *plan, str
     const struct ingest_task *tasks = ingest_plan_tasks(plan, &count);
     bool left_garbage = false;
     for (size_t i = 0; i < count; i++)
-        left_garbage |= tasks[i].trajectory && tasks[i].status != FILE_INGESTED;
+        left_garbage |=
+            tasks[i].trajectory && (tasks[i].status != FILE_INGESTED || tasks[i].has_grown);
     if (!left_garbage)
         TRY(store_add_garbage(txn, -1, err));
     uint64_t failed = job->counts[FILE_FAILED];
@@ -273,31 +310,30 @@ static enum status conclude(struct txn *txn, const struct ingest_plan *plan, str
         job->state = JOB_PARTIAL;
     job->bytes_done = job->bytes_total;
     job->skipped = plan->skipped;
+    TRY(sort_list(txn, plan, job->id, err));
     return job_save(txn, job, err);
 }
 
-/* Publishes the next files. `*step` counts through the tasks once for each section. */
-static enum status commit(struct txn *txn, struct ingest_plan *plan, struct job *job, size_t *step,
+/* Publishes the next files. */
+static enum status commit(struct txn *txn, struct ingest_plan *plan, struct job *job,
                           struct error *err)
 {
     size_t count, room = plan->spec->options.atomic ? SIZE_MAX : FILES_PER_COMMIT;
     struct ingest_task *tasks = ingest_plan_tasks(plan, &count);
-    bool is_first = !*step;
+    bool is_first = !job_file_count(job);
     /* Without its owner, nothing keeps an upload's file from being collected. */
     TRY(job_check_owner(plan->store, job->id, err));
     if (is_first)
         TRY(decide_all(txn, plan, err));
-    for (; job_file_count(job) < count; ++*step) {
-        struct ingest_task *task = &tasks[*step % count];
-        if ((size_t)section_of(task) != *step / count)
-            continue;
+    while (job_file_count(job) < count) {
+        struct ingest_task *task = &tasks[job_file_count(job)];
         if (!room)
             return job_save(txn, job, err);
         room--;
         if (!is_first && task->status == FILE_INGESTED && task->model.id &&
             decide_model(txn, task, err) != STATUS_OK)
             TRY(ingest_plan_fail(plan, task, err, err));
-        TRY(apply(txn, task, err));
+        TRY(apply(plan->store, txn, task, err));
         TRY(record(txn, task, job, err));
     }
     return conclude(txn, plan, job, err);
@@ -315,14 +351,17 @@ enum status publish_plan(const struct store *store, struct ingest_plan *plan, st
             continue;
         if (task->trajectory && check_unchanged(store, plan, task, err) != STATUS_OK)
             TRY(ingest_plan_fail(plan, task, err, err));
+        if (task->is_append && task->status == FILE_INGESTED &&
+            append_prepare(plan, task, err) != STATUS_OK)
+            TRY(ingest_plan_fail(plan, task, err, err));
         if (plan->spec->is_scan && checkpoint_check_unchanged(task, err) != STATUS_OK) {
             task->should_retry = true;
             TRY(ingest_plan_fail(plan, task, err, err));
         }
     }
-    for (size_t step = 0; !job_has_ended(job);) {
+    while (!job_has_ended(job)) {
         TRY(txn_write(store->catalog, &txn, err));
-        TRY(txn_finish(&txn, commit(&txn, plan, job, &step, err), err));
+        TRY(txn_finish(&txn, commit(&txn, plan, job, err), err));
     }
     return STATUS_OK;
 }

@@ -7,25 +7,74 @@
 
 enum { BLOCK_BYTES = 32 * 1024 };
 
-static enum status compare_text(struct txn *txn, const struct trajectory *trajectory,
-                                struct text_stream *stream, struct bytes *text,
-                                enum content_match *match, struct error *err)
+/* A file's text, as it is compared with a trajectory's. */
+struct comparison {
+    struct txn *txn;
+    const struct trajectory *trajectory;
+    struct text_stream *stream;
+    struct bytes text;
+    uint64_t lines; /* that have matched */
+};
+
+/* The inner loop has a fixed length and a narrow sum, so that the compiler vectorises it. */
+static uint64_t count_newlines(struct view text)
 {
-    struct group_ref ref;
-    if (text_stream_encoding(stream) != trajectory->reading.encoding)
-        return STATUS_OK;
-    TRY(text_stream_read(stream, trajectory->head.size, text, err));
-    if (!view_equals(bytes_view(text), trajectory->head))
-        return STATUS_OK;
-    for (uint64_t frame = 0; frame < trajectory->frames; frame += ref.frames) {
-        TRY(trajectory_group_of_frame(txn, trajectory, frame, &ref, err));
-        TRY(text_stream_read(stream, ref.bytes, text, err));
-        if (!hash_equals(hash_of(bytes_view(text)), ref.key))
-            return STATUS_OK;
+    enum { RUN = 128 };
+    uint64_t count = 0;
+    for (; text.size >= RUN; text = view_after(text, RUN)) {
+        uint8_t in_run = 0;
+        for (size_t i = 0; i < RUN; i++)
+            in_run = (uint8_t)(in_run + (text.data[i] == '\n'));
+        count += in_run;
     }
-    TRY(text_stream_read(stream, trajectory->tail.size + 1, text, err));
-    *match = view_equals(bytes_view(text), trajectory->tail) ? CONTENT_SAME : CONTENT_PREFIX;
+    for (size_t i = 0; i < text.size; i++)
+        count += text.data[i] == '\n';
+    return count;
+}
+
+/* Opens the stream, and reads it as far as the groups before `end` match. */
+static enum status compare_groups(struct comparison *with, int fd, uint64_t end, bool *matches,
+                                  struct error *err)
+{
+    const struct trajectory *trajectory = with->trajectory;
+    struct group_ref ref;
+    struct stamp stamp;
+    *matches = false;
+    TRY(file_stamp(fd, &stamp, err));
+    TRY(text_stream_open(fd, stamp.size, &with->stream, err));
+    if (text_stream_encoding(with->stream) != trajectory->reading.encoding)
+        return STATUS_OK;
+    TRY(text_stream_read(with->stream, trajectory->head.size, &with->text, err));
+    if (!view_equals(bytes_view(&with->text), trajectory->head))
+        return STATUS_OK;
+    for (uint64_t frame = 0; frame < end; frame += ref.frames) {
+        TRY(trajectory_group_of_frame(with->txn, trajectory, frame, &ref, err));
+        TRY(text_stream_read(with->stream, ref.bytes, &with->text, err));
+        if (!hash_equals(hash_of(bytes_view(&with->text)), ref.key))
+            return STATUS_OK;
+        with->lines += count_newlines(bytes_view(&with->text));
+    }
+    *matches = true;
     return STATUS_OK;
+}
+
+/* A file that cannot be decoded matches nothing. */
+static enum status finish(struct comparison *with, enum status status)
+{
+    bytes_close(&with->text);
+    if (with->stream)
+        text_stream_close(with->stream);
+    return status == STATUS_BAD_FILE ? STATUS_OK : status;
+}
+
+enum status content_match_start(struct txn *txn, const struct trajectory *trajectory,
+                                uint64_t frame, int fd, uint64_t *lines, bool *matches,
+                                struct error *err)
+{
+    struct comparison with = {txn, trajectory};
+    enum status status = compare_groups(&with, fd, frame, matches, err);
+    *lines = with.lines;
+    return finish(&with, status);
 }
 
 struct import_comparison {
@@ -91,22 +140,24 @@ enum status content_match_trajectory(const struct store *store, struct txn *txn,
                                      const struct trajectory *trajectory, int fd,
                                      enum content_match *match, struct error *err)
 {
-    struct stamp stamp;
-    struct text_stream *stream;
-    struct bytes text = {0};
+    struct comparison with = {txn, trajectory};
+    bool matches;
     *match = CONTENT_DIFFERS;
-    TRY(file_stamp(fd, &stamp, err));
     if (trajectory->reading.options.imported_from) {
         struct import_comparison comparison = {txn, trajectory};
+        struct stamp stamp;
+        TRY(file_stamp(fd, &stamp, err));
         enum status status = match_imported(store, &comparison, fd, stamp.size, match, err);
         bytes_close(&comparison.text);
         return status == STATUS_BAD_FILE ? STATUS_OK : status;
     }
-    TRY(text_stream_open(fd, stamp.size, &stream, err));
-    enum status status = compare_text(txn, trajectory, stream, &text, match, err);
-    bytes_close(&text);
-    text_stream_close(stream);
-    return status == STATUS_BAD_FILE ? STATUS_OK : status;
+    enum status status = compare_groups(&with, fd, trajectory->frames, &matches, err);
+    if (status == STATUS_OK && matches)
+        status = text_stream_read(with.stream, trajectory->tail.size + 1, &with.text, err);
+    if (status == STATUS_OK && matches)
+        *match =
+            view_equals(bytes_view(&with.text), trajectory->tail) ? CONTENT_SAME : CONTENT_PREFIX;
+    return finish(&with, status);
 }
 
 bool content_match_files(const char *path, const char *other_path)

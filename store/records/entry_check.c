@@ -4,6 +4,7 @@
 #include "store/core/id_key.h"
 #include "store/frames/catalog/dataset.h"
 #include "store/frames/catalog/frame_reader.h"
+#include "store/frames/catalog/growth.h"
 #include "store/frames/catalog/hash_index.h"
 #include "store/frames/codec/columns.h"
 #include "store/tensors/registry/registry.h"
@@ -90,7 +91,7 @@ static enum status check_groups(struct trajectory_check *inspection, struct erro
             return error_context(err, "the group at frame %" PRIu64, frame);
     if (offset + trajectory->tail.size != trajectory->bytes)
         return damaged("its groups do not add up to its length", err);
-    return STATUS_OK;
+    return growth_check(inspection->reader.catalog, trajectory, err);
 }
 
 enum status entry_check_trajectory(const struct store *store, struct txn *catalog,

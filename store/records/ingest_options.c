@@ -5,6 +5,8 @@
 #include "store/frames/type_map.h"
 #include "store/frames/units.h"
 
+#include <stdio.h>
+
 #define AT(field) offsetof(struct ingest_options, field)
 
 static enum status check_energy_unit(const char *text, struct error *err)
@@ -24,14 +26,22 @@ static enum status check_lammps_units(const char *text, struct error *err)
     return error_set(err, STATUS_BAD_REQUEST, "it must be metal or real, not \"%.100s\"", text);
 }
 
+static enum status check_version(const char *text, struct error *err)
+{
+    if (hash_from_hex(view_of(text), &(struct hash){0}))
+        return STATUS_OK;
+    return error_set(err, STATUS_BAD_REQUEST, "it must be a trajectory's 32 hex digits, not \"%s\"",
+                     text);
+}
+
 /* The order is part of the stored form: add rows at the end. */
 const struct ingest_option INGEST_OPTIONS[INGEST_OPTION_COUNT] = {
     {"if_exists",
      OPTION_CHOICE,
      AT(if_exists),
      false,
-     {"fail", "replace"},
-     "what to do with an upload to a name in use: fail or replace"},
+     {"fail", "replace", "append"},
+     "what to do with an upload to a name in use: fail, replace or append"},
     {"prune",
      OPTION_SWITCH,
      AT(prune),
@@ -90,6 +100,15 @@ const struct ingest_option INGEST_OPTIONS[INGEST_OPTION_COUNT] = {
      true,
      {"auto", "none"},
      "whether to read what known programs put on line 2 of XYZ: auto or none"},
+    {"version",
+     OPTION_TEXT,
+     AT(version),
+     false,
+     {0},
+     "append only if this is the trajectory's version",
+     HASH_HEX_SIZE,
+     check_version,
+     "if-version"},
 };
 
 static const size_t FIELD_BYTES[] = {
@@ -111,6 +130,46 @@ const struct ingest_option *ingest_option_find(const char *name)
     return NULL;
 }
 
+static enum status find_choice(const struct ingest_option *option, const char *value,
+                               uint32_t *choice, struct error *err)
+{
+    const char *const *choices = option->choices;
+    for (*choice = 0; *choice < COUNT_OF(option->choices) && choices[*choice]; ++*choice)
+        if (!strcmp(value, choices[*choice]))
+            return STATUS_OK;
+    if (choices[2])
+        return error_set(err, STATUS_BAD_REQUEST, "%s must be %s, %s or %s, not \"%.100s\"",
+                         option->name, choices[0], choices[1], choices[2], value);
+    return error_set(err, STATUS_BAD_REQUEST, "%s must be %s or %s, not \"%.100s\"", option->name,
+                     choices[0], choices[1], value);
+}
+
+const char *ingest_option_text(const struct ingest_options *options,
+                               const struct ingest_option *option)
+{
+    const char *field = (const char *)options + option->offset;
+    uint32_t choice = 0;
+    if (option->kind == OPTION_TEXT)
+        return field;
+    memcpy(&choice, field, field_bytes(option));
+    /* What a scan has found is what the default, which lets it choose, comes to. */
+    bool is_listed = choice < COUNT_OF(option->choices) && option->choices[choice];
+    return option->choices[is_listed ? choice : 0];
+}
+
+enum status ingest_options_check(const struct ingest_options *options, bool is_upload,
+                                 struct error *err)
+{
+    bool appends = options->if_exists == IF_EXISTS_APPEND;
+    if (appends && !is_upload)
+        return error_set(err, STATUS_BAD_REQUEST,
+                         "if_exists=append is for an upload, which has a name; a file in a data "
+                         "folder grows when frames are written to its end");
+    if (*options->version && !appends)
+        return error_set(err, STATUS_BAD_REQUEST, "a version goes only with if_exists=append");
+    return STATUS_OK;
+}
+
 enum status ingest_option_set(struct ingest_options *options, const struct ingest_option *option,
                               const char *value, struct error *err)
 {
@@ -123,10 +182,8 @@ enum status ingest_option_set(struct ingest_options *options, const struct inges
             return error_context(err, "%s", option->name);
         strncpy(field, value, field_bytes(option) - 1);
     } else {
-        uint32_t choice = !strcmp(value, option->choices[1]);
-        if (!choice && strcmp(value, option->choices[0]) != 0)
-            return error_set(err, STATUS_BAD_REQUEST, "%s must be %s or %s, not \"%.100s\"",
-                             option->name, option->choices[0], option->choices[1], value);
+        uint32_t choice;
+        TRY(find_choice(option, value, &choice, err));
         memcpy(field, &choice, field_bytes(option));
     }
     options->given |= 1U << (option - INGEST_OPTIONS);
@@ -167,6 +224,8 @@ void ingest_options_encode(const struct ingest_options *options, struct bytes *o
     bytes_put_varint(out, options->atomic);
     bytes_put_varint(out, options->allow_partial_tail);
     read_options_encode(&options->read, out);
+    if (options->if_exists == IF_EXISTS_APPEND)
+        bytes_put_string(out, view_of(options->version));
 }
 
 void ingest_options_decode(struct reader *in, struct ingest_options *options)
@@ -177,4 +236,6 @@ void ingest_options_decode(struct reader *in, struct ingest_options *options)
     options->atomic = reader_varint(in);
     options->allow_partial_tail = reader_varint(in);
     read_options_decode(in, &options->read);
+    const char *version = options->if_exists == IF_EXISTS_APPEND ? reader_string(in).data : "";
+    snprintf(options->version, sizeof options->version, "%s", version);
 }

@@ -439,6 +439,9 @@ enum status job_file_put(struct txn *txn, uint32_t id, uint64_t index, const str
     bytes_put_varint(&value, file->line);
     bytes_put_string(&value, view_of(file->error));
     bytes_put_string(&value, file->warnings);
+    bytes_put_varint(&value, file->is_conflict);
+    if (!hash_equals(file->version, (struct hash){0}))
+        bytes_put_view(&value, hash_view(&file->version));
     return table_put_built(txn, TABLE_JOB_FILES, key_of_part(&key, id, index), &value, err);
 }
 
@@ -459,6 +462,10 @@ enum status job_file_get(struct txn *txn, uint32_t id, uint64_t index, struct jo
     file->line = reader_varint(&in);
     file->error = reader_string(&in).data;
     file->warnings = reader_string(&in);
+    file->is_conflict = in.rest.size && reader_varint(&in);
+    file->version = (struct hash){0};
+    if (in.rest.size)
+        reader_copy(&in, &file->version, sizeof file->version);
     in.failed |= file->kind > KIND_MODEL || file->status >= FILE_STATUSES;
     return reader_status(&in, "the record of a job's file", err);
 }

@@ -1,6 +1,7 @@
 /* Jobs and the outcome of each of their files, as the catalog keeps them. */
 #pragma once
 
+#include "base/hash.h"
 #include "store/core/file_kind.h"
 #include "store/core/store.h"
 #include "store/records/skipped.h"
@@ -94,6 +95,8 @@ struct job_file {
     uint64_t line;  /* of the error; 0 if none is to blame */
     const char *error;
     struct view warnings;
+    bool is_conflict;    /* it failed for what the store holds, and not for its own content */
+    struct hash version; /* that an upload gave its trajectory; zeros for any other file */
 };
 
 /* A job's files are numbered from 0, without gaps. */

@@ -23,6 +23,10 @@ json_t *job_report_file(const struct job_file *file)
             head, json_pack("{s:o, s:o}", "line", line, "error", document_text(file->error)));
     }
     bool is_model = file->kind == KIND_MODEL;
+    char version[HASH_HEX_SIZE];
+    hash_to_hex(file->version, version);
+    if (!hash_equals(file->version, (struct hash){0}))
+        head = document_set(head, "version", json_string(version));
     return document_join(
         head, DOCUMENT_OBJECT({"name", document_text(file->name)},
                               {"kind", json_string(is_model ? "model" : "trajectory")},

@@ -77,6 +77,12 @@ static void ingest_text(const struct rank *rank)
     tell(rank, "taken name", slabd_commit(handle, "runs/a"));
     slabd_set(handle, "if_exists", "replace");
     tell(rank, "replaced", slabd_commit(handle, "runs/a"));
+    slabd_set(handle, "if_exists", "append");
+    slabd_set(handle, "version", "0123456789abcdef0123456789abcdef");
+    slabd_append_text(handle, text, rank->number == 2 ? size : 0);
+    tell(rank, "other version", slabd_commit(handle, "runs/a"));
+    slabd_set(handle, "version", "");
+    tell(rank, "appended", slabd_commit(handle, "runs/a"));
     free(text);
 }
 

@@ -29,6 +29,9 @@ program simulation
   call expect(slabd_commit(handle, half), SLABD_JOB_FAILED)
   if (index(slabd_error(handle), "if_exists=replace") == 0) error stop "the error has no way out"
   call expect(slabd_commit(handle, "text/"//half), SLABD_OK)
+  call expect(slabd_set(handle, "if_exists", "append"), SLABD_OK)
+  call expect(slabd_append_text(handle, "1"//nl//nl//"O 0 0 0"//nl), SLABD_OK)
+  call expect(slabd_commit(handle, "text/"//half), SLABD_OK)
 
   call expect(slabd_set(handle, "atomic", "maybe"), SLABD_CALL_FAILED)
   call expect(slabd_set(handle, "allow_partial_tail  ", "true  "), SLABD_OK)

@@ -50,13 +50,39 @@ static enum status put_some(struct txn *txn, struct view *rest, struct error *er
     return STATUS_OK;
 }
 
+static enum status sort_entries(struct hash_index_writer *writer, struct error *err)
+{
+    if (writer->entries.size)
+        qsort(writer->entries.data, writer->entries.size / ENTRY_BYTES, ENTRY_BYTES,
+              compare_entries);
+    return bytes_status(&writer->entries, err);
+}
+
+enum status hash_index_put_all(struct hash_index_writer *writer, struct txn *txn, struct error *err)
+{
+    TRY(sort_entries(writer, err));
+    for (struct view rest = bytes_view(&writer->entries); rest.size;)
+        TRY(put_some(txn, &rest, err));
+    bytes_clear(&writer->entries);
+    return STATUS_OK;
+}
+
+enum status hash_index_remove_all(struct hash_index_writer *writer, struct txn *txn,
+                                  struct error *err)
+{
+    TRY(sort_entries(writer, err));
+    for (size_t at = 0; at < writer->entries.size; at += ENTRY_BYTES)
+        TRY(table_delete(txn, TABLE_FRAME_HASHES,
+                         (struct view){writer->entries.data + at, ENTRY_BYTES}, err));
+    bytes_clear(&writer->entries);
+    return STATUS_OK;
+}
+
 enum status hash_index_flush(struct hash_index_writer *writer, struct db *catalog,
                              struct error *err)
 {
     struct view rest = bytes_view(&writer->entries);
-    TRY(bytes_status(&writer->entries, err));
-    if (rest.size)
-        qsort(writer->entries.data, rest.size / ENTRY_BYTES, ENTRY_BYTES, compare_entries);
+    TRY(sort_entries(writer, err));
     while (rest.size) {
         struct txn txn;
         TRY(txn_write(catalog, &txn, err));

@@ -20,6 +20,12 @@ bool hash_index_is_full(const struct hash_index_writer *writer);
 /* Writes the entries in transactions of its own, and empties the writer. */
 enum status hash_index_flush(struct hash_index_writer *writer, struct db *catalog,
                              struct error *err);
+
+/* These two write or remove all the entries in the caller's transaction, and empty the writer. */
+enum status hash_index_put_all(struct hash_index_writer *writer, struct txn *txn,
+                               struct error *err);
+enum status hash_index_remove_all(struct hash_index_writer *writer, struct txn *txn,
+                                  struct error *err);
 void hash_index_writer_close(struct hash_index_writer *writer);
 
 struct frame_place {

@@ -2,6 +2,7 @@
 #include "store/frames/catalog/trajectory.h"
 
 #include "store/core/id_key.h"
+#include "store/frames/catalog/growth.h"
 
 #include <inttypes.h>
 
@@ -21,6 +22,9 @@ static void encode(const struct trajectory *trajectory, struct bytes *out)
     bytes_put_string(out, trajectory->head);
     bytes_put_string(out, trajectory->tail);
     bytes_put_string(out, trajectory->warnings);
+    bytes_put_varint(out, trajectory->last_step);
+    bytes_put_varint(out, trajectory->first_id);
+    bytes_put_varint(out, trajectory->finds_dialect);
 }
 
 enum status trajectory_decode(struct view key, struct view value, struct trajectory *trajectory,
@@ -42,6 +46,10 @@ enum status trajectory_decode(struct view key, struct view value, struct traject
     trajectory->head = reader_string(&in);
     trajectory->tail = reader_string(&in);
     trajectory->warnings = reader_string(&in);
+    trajectory->last_step = in.rest.size ? (uint32_t)reader_varint(&in) : 0;
+    trajectory->first_id = in.rest.size ? (uint32_t)reader_varint(&in) : 0;
+    trajectory->finds_dialect = in.rest.size && reader_varint(&in);
+    trajectory->base_frames = trajectory->base_id = 0;
     return reader_status(&in, "a trajectory's record", err);
 }
 
@@ -119,8 +127,10 @@ static enum status release(struct txn *txn, struct view name, uint32_t kept, str
     TRY(status == STATUS_DAMAGED ? search_ids(txn, name, &trajectory.id, err) : status);
     if (kept && trajectory.id == kept)
         return STATUS_OK;
-    if (status == STATUS_OK)
+    if (status == STATUS_OK) {
         TRY(retire(txn, &trajectory, err));
+        TRY(growth_remove_steps(txn, trajectory.last_step, err));
+    }
     TRY(table_delete(txn, TABLE_TRAJECTORY_IDS, key_of_id(&key, trajectory.id), err));
     return store_add_garbage(txn, 1, err);
 }
@@ -152,14 +162,32 @@ static enum status replace(struct txn *txn, struct view name, uint32_t id, struc
     return table_put(txn, TABLE_TRAJECTORY_IDS, key_of_id(&key, id), name, err);
 }
 
+static enum status take_over_history(struct txn *txn, struct trajectory *trajectory,
+                                     struct error *err)
+{
+    struct trajectory held;
+    enum status status = trajectory_find(txn, trajectory->name, &held, err);
+    if (status == STATUS_DAMAGED)
+        return search_ids(txn, trajectory->name, &trajectory->first_id, err);
+    if (status != STATUS_OK)
+        return status == STATUS_NOT_FOUND ? STATUS_OK : status;
+    bool replaces = held.id != trajectory->id;
+    trajectory->first_id = replaces && !held.first_id ? held.id : held.first_id;
+    if (!replaces && held.last_step > trajectory->last_step)
+        trajectory->last_step = held.last_step;
+    return STATUS_OK;
+}
+
 enum status trajectory_publish(struct txn *txn, const struct trajectory *trajectory,
                                struct error *err)
 {
+    struct trajectory published = *trajectory;
+    TRY(take_over_history(txn, &published, err));
     /* The name is copied with the record, since the first write may move what it views. */
     struct bytes copy = {0};
     size_t name_size = trajectory->name.size;
     bytes_put_view(&copy, trajectory->name);
-    encode(trajectory, &copy);
+    encode(&published, &copy);
     enum status status = copy.failed
                              ? error_no_memory(err)
                              : replace(txn, (struct view){copy.data, name_size}, trajectory->id,
@@ -182,6 +210,14 @@ enum status trajectory_add_group(struct txn *txn, uint32_t id, const struct grou
     return table_put(txn, TABLE_COLUMNS, place, columns, err);
 }
 
+enum status trajectory_remove_group(struct txn *txn, uint32_t id, uint64_t first_frame,
+                                    struct error *err)
+{
+    struct id_key key;
+    TRY(table_delete(txn, TABLE_GROUP_REFS, key_of_part(&key, id, first_frame), err));
+    return table_delete(txn, TABLE_COLUMNS, key_of_part(&key, id, first_frame), err);
+}
+
 static enum status lost_group(uint64_t frame, struct error *err)
 {
     return error_set(err, STATUS_DAMAGED,
@@ -195,9 +231,9 @@ enum status trajectory_group_of_frame(struct txn *txn, const struct trajectory *
     struct id_key key;
     struct view found;
     struct reader in = {0};
-    enum status status =
-        table_floor(txn, TABLE_GROUP_REFS, key_of_part(&key, trajectory->id, frame), KEY_ID_BYTES,
-                    &found, &in.rest, err);
+    enum status status = table_floor(
+        txn, TABLE_GROUP_REFS, key_of_part(&key, trajectory_id_of_frame(trajectory, frame), frame),
+        KEY_ID_BYTES, &found, &in.rest, err);
     if (status != STATUS_OK)
         return status == STATUS_NOT_FOUND ? lost_group(frame, err) : status;
     ref->first_frame = index_in_key(found.data);

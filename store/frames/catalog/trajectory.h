@@ -21,6 +21,13 @@ struct trajectory {
     struct view head;     /* the text before the first group */
     struct view tail;     /* and after the last */
     struct view warnings; /* see store/core/warnings.h */
+    uint32_t last_step;   /* see growth.h; 0 if it has never grown */
+    uint32_t first_id;  /* the id that its name had before all replacements; 0 if there were none */
+    bool finds_dialect; /* it was read with dialect=auto */
+
+    /* Not stored. One that is being ingested may have its first groups under another id. */
+    uint32_t base_id;
+    uint64_t base_frames;
 };
 
 /* STATUS_NOT_FOUND if there is none. An id is found only while a name points to it. */
@@ -42,7 +49,8 @@ enum status trajectory_newest_id(struct txn *txn, uint32_t *id, struct error *er
 enum status trajectory_decode(struct view key, struct view value, struct trajectory *trajectory,
                               struct error *err);
 
-/* Points the name at this id, in place of any other. `trajectory` may view `txn`. */
+/* Points the name at this id, in place of any other, and keeps `first_id` and `last_step` up to
+ * date, unless the step is a new one. `trajectory` may view `txn`. */
 enum status trajectory_publish(struct txn *txn, const struct trajectory *trajectory,
                                struct error *err);
 
@@ -62,6 +70,16 @@ struct group_ref {
 /* Readers ignore what is added under an id until it is published. */
 enum status trajectory_add_group(struct txn *txn, uint32_t id, const struct group_ref *ref,
                                  struct view columns, struct error *err);
+
+/* Removes the group's place and columns, but not its frames from the index of hashes. */
+enum status trajectory_remove_group(struct txn *txn, uint32_t id, uint64_t first_frame,
+                                    struct error *err);
+
+/* The id that the group of this frame is stored under. */
+static inline uint32_t trajectory_id_of_frame(const struct trajectory *trajectory, uint64_t frame)
+{
+    return frame < trajectory->base_frames ? trajectory->base_id : trajectory->id;
+}
 
 /* The group that holds a frame, or a byte of the text between head and tail. The caller has
  * checked the bounds, so a miss is STATUS_DAMAGED. */

@@ -22,6 +22,9 @@
 /* The window starts small enough to stay in the processor's cache, and grows to hold a frame. */
 enum { FIRST_WINDOW = 256 << 10, MAX_SEEK = 1 << 20, MAX_TAIL = 1 << 20, LAST_FIELD = 32 };
 
+#define DROPPED_FRAME "that partial frame is left out"
+#define SUSPECT_FRAME "so the file may be cut short; allow_partial_tail leaves that frame out"
+
 struct frame_scanner {
     const struct frame_scan_request *request;
     const struct frame_format *format;
@@ -208,11 +211,15 @@ static bool last_field_is_cut(const struct frame_scanner *scanner)
            (lacks_digits(scanner) || lacks_decimals(scanner));
 }
 
+bool frame_scan_warns_of_end(const char *warning)
+{
+    return strstr(warning, DROPPED_FRAME) || strstr(warning, SUSPECT_FRAME);
+}
+
 static void drop_partial_frame(struct frame_scanner *scanner)
 {
     warnings_add(&scanner->outline->warnings,
-                 "the file ends inside the frame that starts on line %" PRIu64
-                 "; that partial frame is left out",
+                 "the file ends inside the frame that starts on line %" PRIu64 "; " DROPPED_FRAME,
                  scanner->line + 1);
     scanner->done = true;
 }
@@ -236,8 +243,7 @@ static enum status take_doubtful_frame(struct frame_scanner *scanner, struct err
     if (is_suspect && !may_drop)
         warnings_add(&scanner->outline->warnings,
                      "line %" PRIu64 " has no newline, and its last field is shorter than in the "
-                     "frame before, so the file may be cut short; allow_partial_tail leaves that "
-                     "frame out",
+                     "frame before, " SUSPECT_FRAME,
                      cursor.line);
     if (may_drop && (is_cut || is_suspect))
         drop_partial_frame(scanner);
@@ -340,13 +346,13 @@ static enum status scan(struct frame_scanner *scanner, struct error *err)
             return error_no_memory(err);
     }
     TRY(read_more(scanner, err));
-    if (scanner->offset) {
+    if (scanner->offset && scanner->stretch) {
         TRY(seek_frame(scanner, err));
-    } else if (view_starts_with(scanner->rest, view_of(BYTE_ORDER_MARK))) {
+    } else if (!scanner->offset && view_starts_with(scanner->rest, view_of(BYTE_ORDER_MARK))) {
         bytes_put_text(&scanner->outline->head, BYTE_ORDER_MARK);
         advance(scanner, strlen(BYTE_ORDER_MARK));
     }
-    scanner->cutter = (struct piece_cutter){scanner->outline, scanner->offset};
+    scanner->cutter = (struct piece_cutter){scanner->outline, scanner->offset, scanner->line};
     if (scanner->stretch)
         scanner->stretch->start = scanner->offset;
     enum status status = STATUS_OK;
@@ -387,7 +393,11 @@ static enum status run(struct frame_scanner *scanner, struct error *err)
 enum status frame_scan_file(const struct frame_scan_request *request, struct file_outline *outline,
                             struct error *err)
 {
-    return run(&(struct frame_scanner){.request = request, .outline = outline, .stop = UINT64_MAX},
+    return run(&(struct frame_scanner){.request = request,
+                                       .outline = outline,
+                                       .offset = request->offset,
+                                       .line = request->lines_before,
+                                       .stop = UINT64_MAX},
                err);
 }
 

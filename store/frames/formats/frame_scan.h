@@ -35,6 +35,10 @@ struct frame_scan_request {
     struct read_options options;
     bool allow_partial_tail;
     uint64_t frame_budget; /* the bytes of the largest frame that there is memory for; 0 for any */
+    /* Where frame_scan_file() starts, which must be at a group. The outline then counts frames from
+     * there, and bytes and lines from the start of the file. */
+    uint64_t offset;
+    uint64_t lines_before;
 };
 
 /* STATUS_TOO_LARGE, for a frame of at least `bytes` that starts on `line`. */
@@ -46,6 +50,9 @@ enum status frame_exceeds_memory(uint64_t line, uint64_t bytes, struct error *er
 enum status frame_scan_file(const struct frame_scan_request *request, struct file_outline *outline,
                             struct error *err);
 void file_outline_close(struct file_outline *outline);
+
+/* Whether a scan's warning is about where the file ends, and so lapses when it grows. */
+bool frame_scan_warns_of_end(const char *warning);
 
 /* The frames that start in [from, to) of a file, so that several ranks can share its scan. */
 struct file_stretch {

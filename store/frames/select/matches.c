@@ -4,7 +4,9 @@
  *     slice -> where -> only -> unique -> split -> part */
 #include "store/frames/select/matches.h"
 
+#include "store/core/id_key.h"
 #include "store/frames/catalog/frame_reader.h"
+#include "store/frames/catalog/growth.h"
 #include "store/frames/select/distinct.h"
 #include "store/frames/select/place_walk.h"
 
@@ -15,23 +17,53 @@ static enum status check_cancel(const struct frame_query *query, struct error *e
     return query->cancel.check ? query->cancel.check(query->cancel.state, err) : STATUS_OK;
 }
 
-static void add_member(struct trajectory_set *set, const struct frame_query *query,
-                       uint32_t highest_id, const struct trajectory *trajectory)
+/* Adds a trajectory's members, from its last step of growth back to its first frame. */
+static enum status add_members(struct txn *catalog, struct trajectory_set *set,
+                               const struct frame_query *query, uint32_t highest_id,
+                               const struct trajectory *trajectory, struct error *err)
 {
     if (trajectory->id > highest_id)
-        return;
+        return STATUS_OK;
     set->published++;
     if (!where_admits(&query->where, trajectory->name))
-        return;
-    struct trajectory_set_member member = {trajectory->id, set->count++, trajectory->frames,
-                                           trajectory->name};
+        return STATUS_OK;
+    bool order_matters = query->unique != UNIQUE_NONE || query->parts > 1;
+    struct trajectory_set_member member = {trajectory->id, set->ranks++, trajectory->frames,
+                                           trajectory->name, .end = (uint32_t)trajectory->frames};
+    struct growth_step step = {.previous = trajectory->last_step};
+    while (step.previous > highest_id || (step.previous && order_matters)) {
+        TRY(growth_find_step(catalog, step.previous, &step, err));
+        member.order = step.number;
+        member.first = (uint32_t)step.frames_before;
+        if (step.number > highest_id)
+            member.frames = step.frames_before;
+        else
+            bytes_put(&set->members, &member, sizeof member);
+        member.end = member.first;
+    }
+    member.order = trajectory->id;
+    member.first = 0;
     bytes_put(&set->members, &member, sizeof member);
+    return STATUS_OK;
 }
 
-static int compare_ids(const void *left, const void *right)
+static int compare_orders(const void *left, const void *right)
 {
     const struct trajectory_set_member *a = left, *b = right;
-    return (a->id > b->id) - (a->id < b->id);
+    return (a->order > b->order) - (a->order < b->order);
+}
+
+static enum status add_all(struct txn *catalog, struct trajectory_set *set,
+                           const struct frame_query *query, uint32_t highest_id, struct error *err)
+{
+    struct trajectory trajectory;
+    struct db_cursor cursor = {.txn = catalog, .table = TABLE_TRAJECTORIES};
+    enum status status = STATUS_OK;
+    while (status == STATUS_OK && db_cursor_next(&cursor) &&
+           (status = check_cancel(query, err)) == STATUS_OK &&
+           (status = trajectory_decode(cursor.key, cursor.value, &trajectory, err)) == STATUS_OK)
+        status = add_members(catalog, set, query, highest_id, &trajectory, err);
+    return db_cursor_finish(&cursor, status, err);
 }
 
 enum status trajectory_set_read(struct txn *catalog, const struct frame_query *query,
@@ -39,27 +71,37 @@ enum status trajectory_set_read(struct txn *catalog, const struct frame_query *q
 {
     if (query->dataset) {
         const struct dataset *dataset = query->dataset;
-        struct trajectory_set_member member = {
-            .id = dataset->id, .frames = dataset->frames, .name = dataset->name};
-        set->count = set->published = 1;
+        struct trajectory_set_member member = {.id = dataset->id,
+                                               .frames = dataset->frames,
+                                               .name = dataset->name,
+                                               .end = (uint32_t)dataset->frames};
+        set->count = set->ranks = set->published = 1;
         bytes_put(&set->members, &member, sizeof member);
         return bytes_status(&set->members, err);
     }
-    if (query->trajectory) {
-        add_member(set, query, highest_id, query->trajectory);
-        return bytes_status(&set->members, err);
-    }
-    struct trajectory trajectory;
-    struct db_cursor cursor = {.txn = catalog, .table = TABLE_TRAJECTORIES};
-    enum status status = STATUS_OK;
-    while (db_cursor_next(&cursor) && (status = check_cancel(query, err)) == STATUS_OK &&
-           (status = trajectory_decode(cursor.key, cursor.value, &trajectory, err)) == STATUS_OK)
-        add_member(set, query, highest_id, &trajectory);
-    TRY(db_cursor_finish(&cursor, status, err));
+    TRY(query->trajectory ? add_members(catalog, set, query, highest_id, query->trajectory, err)
+                          : add_all(catalog, set, query, highest_id, err));
     TRY(bytes_status(&set->members, err));
+    set->count = (uint32_t)(set->members.size / sizeof(struct trajectory_set_member));
     if (set->count)
-        qsort(set->members.data, set->count, sizeof(struct trajectory_set_member), compare_ids);
+        qsort(set->members.data, set->count, sizeof(struct trajectory_set_member), compare_orders);
     return STATUS_OK;
+}
+
+enum status trajectory_set_has_replacement(struct txn *catalog, const struct frame_query *query,
+                                           uint32_t highest_id, uint32_t after, bool *has,
+                                           struct error *err)
+{
+    struct id_key key;
+    struct trajectory newer;
+    struct db_cursor ids = {catalog, TABLE_TRAJECTORY_IDS, .from = key_of_id(&key, after + 1)};
+    enum status status = STATUS_OK;
+    *has = false;
+    while (!*has && db_cursor_next(&ids) &&
+           (status = trajectory_find(catalog, ids.value, &newer, err)) == STATUS_OK)
+        *has = newer.first_id && newer.first_id <= highest_id &&
+               where_admits(&query->where, newer.name);
+    return db_cursor_finish(&ids, status, err);
 }
 
 void trajectory_set_close(struct trajectory_set *set)
@@ -80,6 +122,17 @@ static struct frame_span span_of(struct slice slice, uint64_t frames)
     uint64_t step = (uint64_t)llabs(sliced.step), reach = (sliced.count - 1) * step;
     uint64_t low = sliced.step < 0 ? sliced.first - reach : sliced.first;
     return (struct frame_span){low, low + reach + 1, step};
+}
+
+/* Those of them that are the member's own. */
+static struct frame_span span_of_member(struct slice slice,
+                                        const struct trajectory_set_member *member)
+{
+    struct frame_span span = span_of(slice, member->frames);
+    if (span.low < member->first)
+        span.low += (member->first - span.low + span.step - 1) / span.step * span.step;
+    span.end = span.end < member->end ? span.end : member->end;
+    return span.low < span.end ? span : (struct frame_span){.step = 1};
 }
 
 static uint64_t keep_span(struct frame_span span, const struct column_group *group)
@@ -177,11 +230,12 @@ static enum status scan_member(struct match_state *state, struct txn *catalog,
                                const struct trajectory_set_member *member, struct error *err)
 {
     const struct frame_query *query = state->scan->query;
-    struct frame_span span = span_of(query->slice, member->frames);
+    struct frame_span span = span_of_member(query->slice, member);
     struct group_ref start = {0};
     struct column_group group;
     if (span.low)
-        TRY(trajectory_group_of_frame(catalog, query->trajectory, span.low, &start, err));
+        TRY(trajectory_group_of_frame(catalog, &(struct trajectory){.id = member->id}, span.low,
+                                      &start, err));
     for (uint64_t first = start.first_frame; first < span.end; first += group.columns.frames) {
         TRY(check_cancel(query, err));
         TRY(column_group_read(catalog, member->id, member->name, first, &group, err));
@@ -290,8 +344,10 @@ enum status match_scan_run(struct match_scan *scan, struct txn *catalog,
         return scan_part_of_dataset(scan, catalog, set, err);
     if (scan->query->unique != UNIQUE_NONE) {
         uint64_t frames = 0;
-        for (size_t i = 0; i < set->count; i++)
-            frames += slice_apply(scan->query->slice, trajectory_set_at(set, i)->frames).count;
+        for (size_t i = 0; i < set->count; i++) {
+            struct frame_span span = span_of_member(scan->query->slice, trajectory_set_at(set, i));
+            frames += (span.end - span.low + span.step - 1) / span.step;
+        }
         status = distinct_open(&state.seen, scan->query, frames, scan->unique_bytes, err);
     }
     if (status == STATUS_OK && state.seen.slots && scan->query->keeps_latest) {

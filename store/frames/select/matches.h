@@ -3,11 +3,14 @@
 
 #include "store/frames/select/frame_query.h"
 
+/* A trajectory, or where the order of ingest matters, the frames that one ingest gave it. */
 struct trajectory_set_member {
     uint32_t id;
-    uint32_t rank; /* by name */
-    uint64_t frames;
+    uint32_t rank;   /* by name */
+    uint64_t frames; /* that the trajectory had when the selection began */
     struct view name;
+    uint32_t order;      /* its id, or the number of a step of its growth */
+    uint32_t first, end; /* of its own frames */
 };
 
 /* The trajectories to look in, in order of ingest. It views the catalog. A zeroed one is empty.
@@ -16,13 +19,19 @@ struct trajectory_set_member {
 struct trajectory_set {
     struct bytes members;
     uint32_t count;
-    uint32_t published; /* these, and the ones that the query rules out by name */
+    uint32_t ranks;     /* how many trajectories the members belong to */
+    uint32_t published; /* how many trajectories, with those that the query rules out by name */
 };
 
-/* Takes those with ids up to `highest_id`. */
+/* Takes the trajectories, and the steps of their growth, that are numbered up to `highest_id`. */
 enum status trajectory_set_read(struct txn *catalog, const struct frame_query *query,
                                 uint32_t highest_id, struct trajectory_set *set, struct error *err);
 void trajectory_set_close(struct trajectory_set *set);
+
+/* Whether a trajectory with an id above `after` has replaced one of that set. */
+enum status trajectory_set_has_replacement(struct txn *catalog, const struct frame_query *query,
+                                           uint32_t highest_id, uint32_t after, bool *has,
+                                           struct error *err);
 
 static inline const struct trajectory_set_member *
 trajectory_set_at(const struct trajectory_set *set, size_t index)

@@ -5,8 +5,9 @@
 #include "store/frames/select/ranking.h"
 
 /* The trajectories that a selection covers: those that were published when it began. An ingest
- * takes its ids under the store's lock, so any that is published later has a higher id. The set can
- * therefore only shrink, and its highest id and its size are enough to identify it. */
+ * takes its ids under the store's lock, so any that is published later has a higher id. The same
+ * goes for a step of growth, which is numbered like an id. The set can therefore only shrink, and
+ * its highest number and its size are enough to identify it. */
 struct selection_scope {
     uint32_t highest_id;
     uint32_t trajectories;
@@ -28,6 +29,7 @@ struct page_cursor {
     uint64_t total;
     uint64_t fingerprint; /* see struct match_scan */
     uint64_t position;    /* how many of the scope's matches have been passed */
+    uint32_t checked_id;  /* no replacement with an id up to this one has taken frames from it */
     /* The last match passed, by its sort value and name, which still work if it is deleted. */
     bool has_last;
     uint64_t key;

@@ -12,6 +12,8 @@
  * A page that runs past the end of a window goes round again. */
 #include "store/frames/select/pager.h"
 
+#include "store/frames/select/matches.h"
+
 #include <assert.h>
 
 /* Half of the memory keeps windows. The other half makes them: four at once, or one with `unique`.
@@ -170,12 +172,52 @@ static enum status drop_departed(struct txn *catalog, struct wanted_frames *want
     return STATUS_OK;
 }
 
+/* A replaced trajectory's columns may be gone, so whether the cursor had yet to give any of its
+ * frames shows only in how many are left. Nor can a kept window tell. */
+static enum status check_replacements(const struct pager *pager, struct txn *catalog,
+                                      const struct frame_query *query, struct selection_scope now,
+                                      struct page_cursor *cursor, struct error *err)
+{
+    uint32_t highest = cursor->scope.highest_id;
+    uint32_t checked = cursor->checked_id > highest ? cursor->checked_id : highest;
+    bool has_replacement;
+    if (query->dataset || query->trajectory || !cursor->has_last || now.highest_id <= checked)
+        return STATUS_OK;
+    TRY(trajectory_set_has_replacement(catalog, query, highest, checked, &has_replacement, err));
+    cursor->checked_id = now.highest_id;
+    if (!has_replacement)
+        return STATUS_OK;
+
+    struct sorted_window window;
+    struct window_limits limits = limits_of(pager, query);
+    struct window_claim claim = {query->identity,
+                                 WINDOW_OVERHEAD * limits.window_bytes + limits.unique_bytes};
+    window_cache_claim(pager->windows, &claim);
+    enum status status = sorted_window_make(catalog, query, cursor, limits, false, &window, err);
+    if (status == STATUS_OK && window.total - window.start < cursor->total - cursor->position)
+        status =
+            error_set(err, STATUS_CONFLICT,
+                      "a trajectory of this selection has been replaced since the first page, "
+                      "so going on would leave out its frames; start again without the cursor");
+    if (status == STATUS_OK)
+        status = adopt(&window, query, cursor, err);
+    if (status == STATUS_OK) {
+        cursor->total = window.total;
+        cursor->fingerprint = window.fingerprint;
+        window_cache_keep(pager->windows, &window);
+    }
+    window_cache_release(pager->windows, &claim);
+    sorted_window_close(&window);
+    return status;
+}
+
 static enum status take_from_windows(const struct pager *pager, struct txn *catalog,
                                      const struct frame_query *query, struct page_cursor *cursor,
                                      struct wanted_frames wanted, struct error *err)
 {
     struct selection_scope now;
     TRY(selection_scope_of(catalog, query, &now, err));
+    TRY(check_replacements(pager, catalog, query, now, cursor, err));
     while (wanted.count && page_cursor_has_more(cursor)) {
         if (cursor->is_counted && wanted.skip >= cursor->total - cursor->position) {
             cursor->position = cursor->total;

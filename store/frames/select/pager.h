@@ -30,8 +30,9 @@ enum status pager_count(const struct pager *pager, struct txn *catalog,
                         struct error *err);
 
 /* Gives the wanted frames after the cursor, or all that are left, and moves the
- * cursor past them. Every frame that it gives is in `catalog`: those of a trajectory that is gone
- * are passed over. STATUS_CONFLICT if the rest could not be told from what was given already. */
+ * cursor past them. Every frame that it gives is in `catalog`: those of a deleted trajectory
+ * are passed over. STATUS_CONFLICT if a replacement has taken some, or if the rest could not be
+ * told from what was given already. */
 enum status pager_take(const struct pager *pager, struct txn *catalog,
                        const struct frame_query *query, struct page_cursor *cursor,
                        struct wanted_frames wanted, struct error *err);

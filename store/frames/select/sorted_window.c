@@ -100,6 +100,8 @@ static struct sort_position position_of(const struct page_cursor *cursor,
     /* If its trajectory is gone, it stands before every frame of the next by name. */
     struct sort_position position = {{cursor->key, {cursor->text, cursor->text_size}}, 0, -1};
     for (size_t i = 0; i < set->count; i++) {
+        if (trajectory_set_at(set, i)->first)
+            continue; /* each trajectory counts once */
         int order = view_compare(trajectory_set_at(set, i)->name,
                                  (struct view){cursor->name, cursor->name_size});
         if (order < 0)
@@ -117,7 +119,7 @@ static enum status name_trajectories(struct sorted_window *window, const struct 
 {
     struct name_offset {
         uint32_t member, end; /* `end` is 0 until it has an offset, and then that plus one */
-    } *by_rank = calloc(set->count + 1, sizeof *by_rank);
+    } *by_rank = calloc(set->ranks + 1, sizeof *by_rank);
     struct bytes *out = &window->trajectories;
     size_t count = 0;
     if (!by_rank)

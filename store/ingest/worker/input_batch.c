@@ -12,6 +12,32 @@ void input_batch_close(struct input_batch *batch)
     *batch = (struct input_batch){0};
 }
 
+static void list_resume_point(const struct resume_point *point, struct bytes *listing)
+{
+    bytes_put_varint(listing, point ? point->frame : 0);
+    if (!point)
+        return;
+    bytes_put_varint(listing, point->offset);
+    bytes_put_varint(listing, point->lines);
+    bytes_put_varint(listing, point->reading.format);
+    read_options_encode(&point->reading.options, listing);
+    bytes_put_string(listing, point->head);
+    bytes_put_string(listing, point->warnings);
+}
+
+static void read_resume_point(struct reader *in, struct resume_point *point)
+{
+    point->frame = reader_varint(in);
+    if (!point->frame)
+        return;
+    point->offset = reader_varint(in);
+    point->lines = reader_varint(in);
+    point->reading.format = (enum frame_format_id)reader_varint(in);
+    read_options_decode(in, &point->reading.options);
+    point->head = reader_string(in);
+    point->warnings = reader_string(in);
+}
+
 void input_batch_list(const struct ingest_task *task, bool is_packed, struct bytes *listing)
 {
     bytes_put_string(listing, view_of(task->place.path));
@@ -21,6 +47,7 @@ void input_batch_list(const struct ingest_task *task, bool is_packed, struct byt
     bytes_put_varint(listing, task->type.frames);
     bytes_put_varint(listing, task->type.importer);
     read_options_encode(&task->options->read, listing);
+    list_resume_point(task->resume, listing);
 }
 
 static void read_input(struct reader *in, struct input_file *input)
@@ -33,6 +60,7 @@ static void read_input(struct reader *in, struct input_file *input)
     enum importer_id importer = (enum importer_id)reader_varint(in);
     read_options_decode(in, &input->reading.options);
     input->reading.options.imported_from = importer;
+    read_resume_point(in, &input->resume);
 }
 
 static enum status read_listing(struct input_batch *batch, struct error *err)

@@ -20,8 +20,10 @@ struct input_file {
     bool is_packed; /* compressed or imported: by its name, and after the scan by its bytes */
     bool allow_partial_tail;
     struct read_settings reading; /* as asked for, and after the scan as settled */
+    struct resume_point resume;   /* as far as a scan needs it; its frame is 0 if there is none */
 
     bool is_scanned;
+    bool is_resumed; /* it has no pieces before that point */
     uint64_t text_size;
     struct view head;
     struct view tail;

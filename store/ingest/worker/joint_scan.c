@@ -22,8 +22,8 @@ bool joint_scan_suits(const struct worker *worker, const struct input_file *inpu
                       uint64_t batch_bytes)
 {
     uint64_t ranks = (uint64_t)worker->comm.size;
-    return !input->is_packed && input->size >= 2 * (uint64_t)LEAST_STRETCH &&
-           input->size > batch_bytes / ranks;
+    return !input->is_packed && !input->resume.frame &&
+           input->size >= 2 * (uint64_t)LEAST_STRETCH && input->size > batch_bytes / ranks;
 }
 
 static uint64_t count_stretches(uint64_t size, uint64_t ranks)

@@ -3,8 +3,11 @@
 #include "store/ingest/worker/leader.h"
 
 #include "store/core/disk_reserve.h"
+#include "store/ingest/append.h"
+#include "store/ingest/grown_file.h"
 #include "store/ingest/job_planner.h"
 #include "store/ingest/publish.h"
+#include "store/ingest/text_version.h"
 #include "store/records/uploaded_model.h"
 #include "store/upkeep/sweep.h"
 
@@ -136,23 +139,13 @@ enum status leader_list_batch(struct leader *leader, struct bytes *listing, stru
         if (!is_pending(task, KIND_TRAJECTORY))
             continue;
         bool is_packed = task->type.importer || file_type_is_named_as_compressed(task->place.path);
+        if (!is_packed)
+            TRY(grown_file_plan(&leader->plan, task, err));
         input_batch_list(task, is_packed, listing);
         leader->members[listed++] = task;
         compressed += is_packed ? task->stamp.size : 0;
     }
     return bytes_status(listing, err);
-}
-
-/* Groups come in any order, so each is hashed with its offset, and the hashes are XORed. */
-static void add_to_content(struct hash *content, struct hash part, uint64_t offset)
-{
-    struct {
-        struct hash part;
-        uint64_t offset;
-    } placed = {part, offset};
-    struct hash mixed = hash_of((struct view){(const char *)&placed, sizeof placed});
-    for (size_t i = 0; i < sizeof mixed.bytes; i++)
-        content->bytes[i] = (char)(content->bytes[i] ^ mixed.bytes[i]);
 }
 
 static enum status record_group(struct leader *leader, struct txn *txn,
@@ -166,7 +159,7 @@ static enum status record_group(struct leader *leader, struct txn *txn,
         memcpy(&hash, details.data + offer->columns_bytes + i * sizeof hash, sizeof hash);
         hash_index_add(&leader->hashes, hash, trajectory->id, offer->ref.first_frame + i);
     }
-    add_to_content(&task->content, offer->ref.key, offer->ref.offset);
+    text_version_add_group(&task->content, &offer->ref);
     task->groups++;
     trajectory->frames += offer->ref.frames;
     trajectory->bytes += offer->ref.bytes;
@@ -216,15 +209,19 @@ static enum status complete(struct ingest_plan *plan, struct ingest_task *task,
                             const struct input_file *input, struct error *err)
 {
     struct trajectory *trajectory = task->trajectory;
+    if (input->fault && input->frames)
+        append_explain(task, input->fault);
     if (input->fault)
         return ingest_plan_fail(plan, task, input->fault, err);
+    if (input->is_resumed)
+        grown_file_add_start(task);
     if (trajectory->frames != input->frames) {
         error_format(err, STATUS_CONFLICT, 0,
                      "the file changed while it was read; ingest it again");
         return ingest_plan_fail(plan, task, err, err);
     }
-    add_to_content(&task->content, hash_of(input->head), UINT64_MAX);
-    add_to_content(&task->content, hash_of(input->tail), UINT64_MAX - 1);
+    text_version_add_ends(&task->content, input->head, input->tail);
+    trajectory->finds_dialect = task->options->read.dialect == DIALECT_AUTO;
     task->items = trajectory->frames;
     trajectory->reading = input->reading;
     trajectory->bytes += input->head.size + input->tail.size;

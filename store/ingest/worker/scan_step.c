@@ -8,6 +8,7 @@
 #include "store/files/text_stream.h"
 #include "store/ingest/worker/import_step.h"
 #include "store/ingest/worker/joint_scan.h"
+#include "store/ingest/worker/resumed_scan.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -66,11 +67,12 @@ static enum status inflate_input(const struct worker *worker, size_t index,
                      *encoding & ~ENCODING_CR ? "UTF-16" : "compressed");
 }
 
-static void put_outline(size_t index, bool is_packed, uint64_t text_size,
+static void put_outline(size_t index, bool is_packed, bool is_resumed, uint64_t text_size,
                         const struct file_outline *outline, struct bytes *out)
 {
     bytes_put_varint(out, index);
     bytes_put_varint(out, is_packed);
+    bytes_put_varint(out, is_resumed);
     bytes_put_varint(out, text_size);
     bytes_put_varint(out, outline->frames);
     bytes_put_varint(out, outline->reading.format);
@@ -90,6 +92,7 @@ static enum status read_outlines(struct input_batch *batch, struct error *err)
     while (in.rest.size && !in.failed) {
         struct input_file *input = &batch->inputs[reader_varint(&in)];
         input->is_packed = reader_varint(&in);
+        input->is_resumed = reader_varint(&in);
         input->text_size = reader_varint(&in);
         input->frames = reader_varint(&in);
         input->reading.format = (enum frame_format_id)reader_varint(&in);
@@ -131,7 +134,9 @@ static enum status scan_input(const struct worker *worker, const struct input_ba
     }
     if (is_packed)
         status = inflate_input(worker, index, &request, &was_cut, &encoding, err);
-    if (status == STATUS_OK)
+    bool is_resumed = status == STATUS_OK && !is_packed && batch->inputs[index].resume.frame &&
+                      resumed_scan(&batch->inputs[index], request, &outline);
+    if (status == STATUS_OK && !is_resumed)
         status = frame_scan_file(&request, &outline, err);
     if (status == STATUS_OK && outline.frames > TRAJECTORY_MAX_FRAMES)
         status = error_set(err, STATUS_TOO_LARGE, "a trajectory has fewer than 2^32 frames");
@@ -144,7 +149,8 @@ static enum status scan_input(const struct worker *worker, const struct input_ba
         warnings_add(&outline.warnings, "%s", warning);
     bytes_close(&import_warnings);
     outline.reading.encoding = encoding;
-    put_outline(index, is_packed || is_imported, request.size, &outline, &results->outlines);
+    put_outline(index, is_packed || is_imported, is_resumed, request.size, &outline,
+                &results->outlines);
     file_outline_close(&outline);
     file_close(&request.fd);
     return status;
@@ -160,7 +166,8 @@ static int choose_rank(const struct worker *worker, const struct input_file *inp
         int rank = local_only ? comm->locals[i] : i;
         chosen = loads[rank] < loads[chosen] ? rank : chosen;
     }
-    loads[chosen] += COST_OF_A_FILE + input->size * (input->is_packed ? COST_OF_INFLATING : 1);
+    loads[chosen] += COST_OF_A_FILE + (input->size - input->resume.offset) *
+                                          (input->is_packed ? COST_OF_INFLATING : 1);
     return chosen;
 }
 
@@ -191,7 +198,7 @@ static enum status scan_jointly(const struct worker *worker, struct input_batch 
             continue;
         enum status status = joint_scan(worker, batch, i, &outline, &input->is_scanned, err);
         if (input->is_scanned && comm_is_leader(&worker->comm))
-            put_outline(i, false, input->size, &outline, &results->outlines);
+            put_outline(i, false, false, input->size, &outline, &results->outlines);
         file_outline_close(&outline);
         TRY(status);
     }

@@ -83,7 +83,7 @@ def test_cursor_outlasts_a_restart_and_ignores_later_files(data, serve):
     assert "another selection" in server.get(begun[1][2].replace("=5", "=6")).problem(400)
 
 
-def test_frames_of_a_replaced_or_deleted_trajectory_are_passed_over(data, serve):
+def test_frames_of_a_deleted_trajectory_are_passed_over(data, serve):
     write_files(data, "abcd")
 
     def assert_rest(server, begun):
@@ -97,7 +97,7 @@ def test_frames_of_a_replaced_or_deleted_trajectory_are_passed_over(data, serve)
         apart = list(begin(server, [{**RANKED[0], "where": "trajectory=b|trajectory=d"}]))[0]
         within = server.json("/v1/trajectories/c/frames", limit=5)["next"]
         assert server.request("DELETE", "/v1/trajectories/a").status == 204
-        write_files(data, "c", COUNT + 1)
+        assert server.request("DELETE", "/v1/trajectories/c").status == 204
         server.ingest("c.xyz")
         assert_rest(server, plain + ranked)
         assert "replaced" in server.get(within).problem(409)

@@ -106,6 +106,8 @@ CALLS = {
     "text": (OK, ""),
     "taken name": (JOB_FAILED, "if_exists=replace"),
     "replaced": (OK, ""),
+    "other version": (JOB_FAILED, "and not 0123"),
+    "appended": (OK, ""),
     "bad number": (CALL_FAILED, "rank 2: atom 0 has the atomic number 200"),
     "bad energy": (CALL_FAILED, "frame 0 has an energy that is not finite"),
     "arrays": (OK, ""),
@@ -151,7 +153,7 @@ def test_a_c_program_ingests_files_text_and_arrays(prefix, tmp_path, build):
         assert names(server) == ["a", "arrays", "runs/a", "text"]
         assert server.read("/v1/trajectories/a/file") == CON
         assert server.read("/v1/trajectories/text/file") == b"".join(TEXTS)
-        assert server.read("/v1/trajectories/runs%2Fa/file") == 2 * TEXTS[2]
+        assert server.read("/v1/trajectories/runs%2Fa/file") == 3 * TEXTS[2]
         check_arrays(server.read("/v1/trajectories/arrays/file"), arrays)
 
 
@@ -171,7 +173,7 @@ def test_two_halves_of_a_fortran_program_share_a_store(prefix, tmp_path, build):
         assert server.read("/v1/trajectories/partial/file") == CON
         for half, ranks in {"even": (0, 2), "odd": (1, 3)}.items():
             text = server.read(f"/v1/trajectories/text%2F{half}/file")
-            assert text == b"1\n\nH 0 0 %d\n1\n\nH 0 0 %d\n" % ranks
+            assert text == b"1\n\nH 0 0 %d\n1\n\nH 0 0 %d\n" % ranks + 2 * b"1\n\nO 0 0 0\n"
             *frames, bare = ase_frames(server.read(f"/v1/trajectories/{half}/file"))
             values = np.array([100 * rank + np.arange(1, 13) for rank in ranks]) / 7
             assert np.array_equal([frame.positions for frame in frames], values.reshape(4, 2, 3))
