@@ -83,6 +83,10 @@ def test_a_selection_is_frozen_whole_and_in_its_order(either, frames):
         ({"only": ["C", "H"]}, in_order(light)),
         ({"unique": True}, in_order(first_of_each(frames, lambda frame: frame.text))),
         ({"unique": "structure"}, in_order(first_of_each(frames, lambda frame: frame.structure))),
+        (
+            {"unique": "structure", "keep": "latest"},
+            in_order(first_of_each(frames[::-1], lambda frame: frame.structure)),
+        ),
         ({"sort": "natoms", "limit": 77}, in_order(frames, "natoms")[:77]),
     ]
     for body, expected in cases:
@@ -122,6 +126,10 @@ def test_a_selection_from_a_dataset_goes_by_its_indexes(either, frames, listed):
         ({"where": "trajectory=m/*,frame>60"}, late),
         ({"sort": "natoms"}, sorted(every, key=lambda i: listed[i].keys["natoms"])),
         ({"unique": "true"}, sorted(first_of_each(by_ingest, lambda i: listed[i].text))),
+        (
+            {"unique": "true", "keep": "latest", "part": "1/2"},
+            sorted(first_of_each(by_ingest[::-1], lambda i: listed[i].text))[1::2],
+        ),
     ]
     for query, expected in cases:
         items = either.items(f"{MIXED}/frames", limit=130, **query)

@@ -19,7 +19,7 @@ from tests.support.store import (
     shard_bytes,
     slabd,
 )
-from tests.support.xyz import ase_frames, molecules_text, xyz_frame
+from tests.support.xyz import ase_frames, molecules_text, split_frames, xyz_frame
 
 URL = "/v1/datasets/paper"
 
@@ -80,6 +80,20 @@ def test_a_dataset_stays_as_it_was_and_its_room_is_used_again(serve, tmp_path):
     size = shard_bytes(server.store)
     server.upload("d", text_of(5) + text_of(6) + text_of(7))
     assert shard_bytes(server.store) < 1.1 * size
+
+
+def test_a_trajectory_that_grows_changes_no_dataset(serve):
+    server, text = serve(), b"".join(split_frames(text_of(1))[:70] + split_frames(text_of(2))[:5])
+    server.upload("a", text)
+    assert server.request("PUT", URL, {"shuffle": 1}).status == 201
+    before = replies_of(server)
+    assert server.upload("a", text_of(3), if_exists="append")["state"] == "done"
+    assert server.json("/v1/frames")["total"] == 75 + 256 and replies_of(server) == before
+
+    assert server.request("DELETE", "/v1/trajectories/a").status == 204
+    server.upload("b", text_of(4))  # which sweeps
+    assert replies_of(server) == before
+    assert_verifies(server.store)
 
 
 @pytest.mark.parametrize("files", [1, 300])
