@@ -195,9 +195,9 @@ static void pack_waiting(struct dataset_draft *draft)
     bytes_close(&chunk);
 }
 
-void dataset_draft_add(struct dataset_draft *draft, struct frame_place place)
+void dataset_draft_add(struct dataset_draft *draft, const struct frame_place *place)
 {
-    draft->waiting[draft->waiting_count++] = place;
+    draft->waiting[draft->waiting_count++] = *place;
     if (draft->waiting_count == DATASET_CHUNK_FRAMES)
         pack_waiting(draft);
 }

@@ -74,7 +74,7 @@ struct dataset_draft {
 };
 
 void dataset_draft_close(struct dataset_draft *draft);
-void dataset_draft_add(struct dataset_draft *draft, struct frame_place place);
+void dataset_draft_add(struct dataset_draft *draft, const struct frame_place *place);
 
 /* Each id once, from the lowest up. */
 void dataset_draft_hold(struct dataset_draft *draft, uint32_t id);

@@ -31,9 +31,8 @@ void freeze_close(struct freeze *freeze)
 void freeze_add(struct freeze *freeze, const struct frame_place *places, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        struct frame_place place = {places[i].id, places[i].frame, freeze->frames++};
-        dataset_draft_add(&freeze->draft, place);
-        place_walk_add(&freeze->walk, place);
+        dataset_draft_add(&freeze->draft, &places[i]);
+        place_walk_add(&freeze->walk, &places[i], freeze->frames++);
     }
 }
 

@@ -273,7 +273,7 @@ static enum status scan_dataset(struct match_state *state, struct txn *catalog,
         if (chosen && !(chosen[index / 8] >> index % 8 & 1))
             continue;
         if ((status = dataset_place(&list, index, &place, err)) == STATUS_OK)
-            place_walk_add(&walk, place);
+            place_walk_add(&walk, &place, index);
     }
     if (status == STATUS_OK)
         status = place_walk_run(&walk, query->cancel, scan_visited,

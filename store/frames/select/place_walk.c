@@ -24,12 +24,12 @@ void place_walk_close(struct place_walk *walk)
     *walk = (struct place_walk){0};
 }
 
-void place_walk_add(struct place_walk *walk, struct frame_place place)
+void place_walk_add(struct place_walk *walk, const struct frame_place *place, uint64_t index)
 {
     struct ranking *places = &walk->places;
     assert(places->entries.size < places->entries.capacity);
     *ranking_at(places, ranking_count(places)) =
-        (struct ranked){(uint64_t)place.id << 32 | place.frame, .frame = (uint32_t)place.index};
+        (struct ranked){(uint64_t)place->id << 32 | place->frame, .frame = (uint32_t)index};
     places->entries.size += sizeof(struct ranked);
 }
 

@@ -18,7 +18,7 @@ struct place_walk {
 enum status place_walk_open(struct place_walk *walk, struct txn *catalog, size_t most_places,
                             struct error *err);
 void place_walk_close(struct place_walk *walk);
-void place_walk_add(struct place_walk *walk, struct frame_place place);
+void place_walk_add(struct place_walk *walk, const struct frame_place *place, uint64_t index);
 
 /* Is given some frames of a group as a mask, and their indexes in `group->indexes`. A frame that
  * is listed several times comes in as many calls. */

@@ -233,11 +233,13 @@ void sorted_window_take(const struct sorted_window *window, struct page_cursor *
     uint64_t target = cursor->position + wanted->skip, end = end_of(window);
     uint64_t first = target < end ? target : end;
     uint64_t count = end - first < wanted->count ? end - first : wanted->count;
-    for (uint64_t i = 0; i < count; i++) {
+    struct frame_place *places =
+        count ? (struct frame_place *)bytes_reserve(wanted->places, count * sizeof *places) : NULL;
+    for (uint64_t i = 0; places && i < count; i++) {
         const struct ranked *entry = ranking_at(&window->ranking, first - window->start + i);
-        struct frame_place place = {.frame = entry->frame};
-        memcpy(&place.id, window->trajectories.data + entry->trajectory, sizeof place.id);
-        bytes_put(wanted->places, &place, sizeof place);
+        places[i] = (struct frame_place){.frame = entry->frame};
+        memcpy(&places[i].id, window->trajectories.data + entry->trajectory, sizeof places[i].id);
+        wanted->places->size += sizeof *places;
     }
     wanted->skip = target - first;
     wanted->count -= count;

@@ -60,7 +60,7 @@ static void a_trajectory_that_is_frozen_after_the_mark_stays(void **state)
 
     struct dataset dataset = {view_of("d"), .frames = 1};
     struct dataset_draft draft = {0};
-    dataset_draft_add(&draft, (struct frame_place){trajectory.id});
+    dataset_draft_add(&draft, &(struct frame_place){trajectory.id});
     dataset_draft_hold(&draft, trajectory.id);
     OK(txn_write(store.catalog, &txn, &err));
     OK(txn_finish(&txn, dataset_publish(&txn, &dataset, &draft, &err), &err));
