@@ -99,12 +99,15 @@ enum status trajectory_find_kept(struct txn *txn, uint32_t id, struct trajectory
     return trajectory_decode(name, in.rest, trajectory, err);
 }
 
+/* Its steps of growth go with its name, so the record that stays names none. */
 static enum status retire(struct txn *txn, const struct trajectory *trajectory, struct error *err)
 {
     struct id_key key;
     struct bytes value = {0};
-    bytes_put_string(&value, trajectory->name);
-    encode(trajectory, &value);
+    struct trajectory retired = *trajectory;
+    retired.last_step = 0;
+    bytes_put_string(&value, retired.name);
+    encode(&retired, &value);
     return table_put_built(txn, TABLE_RETIRED, key_of_id(&key, trajectory->id), &value, err);
 }
 
