@@ -43,7 +43,7 @@ include_directories(${PROJECT_SOURCE_DIR})
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(MPI REQUIRED COMPONENTS C)
-foreach(library expat jansson liblzma libmicrohttpd libxxhash libzstd sqlite3 yaml-0.1 zlib)
+foreach(library expat jansson liblzma libmicrohttpd libxxhash libzip libzstd sqlite3 yaml-0.1 zlib)
   pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
 endforeach()
 find_library(UNISTRING unistring REQUIRED) # it has no pkg-config file
@@ -72,7 +72,7 @@ add_folder(store/json USES base)
 add_folder(store/cache USES store/core LINKS PkgConfig::libzstd)
 
 add_folder(store/tensors USES store/json)
-add_folder(store/tensors/formats USES store/tensors store/core store/files)
+add_folder(store/tensors/formats USES store/tensors store/core store/files LINKS PkgConfig::libzip)
 add_folder(store/tensors/registry USES store/tensors/formats)
 add_folder(store/tensors/read USES store/tensors/registry)
 

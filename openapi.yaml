@@ -1769,6 +1769,12 @@ components:
         file: {type: integer, description: An index into the model's `files`.}
         start: {type: integer, description: The offset of its first byte in that file.}
         end: {type: integer, description: The offset after its last byte.}
+        strides:
+          type: array
+          items: {type: integer}
+          description: >-
+            Only if it is not stored in C order, as a view in a PyTorch file may be. For each axis,
+            the elements from one index to the next. Replies are always in C order.
         url: {type: string}
       examples:
         - {name: weight, dtype: F32, shape: [1000, 64], numel: 64000, bytes: 256000, file: 0,

@@ -6,6 +6,14 @@
 #include "api/request/query.h"
 #include "api/request/urls.h"
 
+static json_t *strides_of(const struct tensor *tensor)
+{
+    json_t *strides = json_array();
+    for (size_t axis = 0; axis < tensor->shape.rank; axis++)
+        strides = document_append(strides, document_u64(tensor_stride(tensor, axis)));
+    return strides;
+}
+
 /* An item of either list. It resets `scratch`. */
 static void add_tensor_item(struct page *page, const struct tensor *tensor, struct arena *scratch)
 {
@@ -14,14 +22,15 @@ static void add_tensor_item(struct page *page, const struct tensor *tensor, stru
     json_t *shape = json_array();
     for (size_t axis = 0; axis < tensor->shape.rank; axis++)
         shape = document_append(shape, document_u64(tensor->shape.dims[axis]));
-    page_add(page, DOCUMENT_OBJECT({"name", document_string(tensor->name)},
-                                   {"dtype", json_string(tensor->dtype->name)}, {"shape", shape},
-                                   {"numel", document_u64(shape_elements(tensor->shape))},
-                                   {"bytes", document_u64(tensor->bytes)},
-                                   {"file", document_u64(tensor->file)},
-                                   {"start", document_u64(tensor->start)},
-                                   {"end", document_u64(tensor->start + tensor->bytes)},
-                                   {"url", json_string(url)}));
+    json_t *item = DOCUMENT_OBJECT(
+        {"name", document_string(tensor->name)}, {"dtype", json_string(tensor->dtype->name)},
+        {"shape", shape}, {"numel", document_u64(shape_elements(tensor->shape))},
+        {"bytes", document_u64(tensor->bytes)}, {"file", document_u64(tensor->file)},
+        {"start", document_u64(tensor->start)}, {"end", document_u64(tensor_end(tensor))},
+        {"url", json_string(url)});
+    if (!tensor_is_in_c_order(tensor))
+        item = document_set(item, "strides", strides_of(tensor));
+    page_add(page, item);
 }
 
 /* A cursor is this, and then a position. Only the first page has to count the matches. */
@@ -116,7 +125,7 @@ static enum status list_all(struct request *req, struct error *err)
 /* Neighbours in byte order whose names go on alike up to a separator. */
 struct name_branch {
     struct tensor first;
-    uint64_t dims[MAX_RANK];
+    struct shape_room room;
     size_t shared; /* the bytes that all its names start with, up to a separator; 0 for a leaf */
     uint64_t tensors;
     uint64_t bytes;
@@ -169,8 +178,10 @@ static void add_to_level(struct name_level *level, const struct tensor *tensor)
     if (shared <= level->prefix.size) {
         end_branch(level);
         branch->first = *tensor;
-        memcpy(branch->dims, tensor->shape.dims, tensor->shape.rank * sizeof *branch->dims);
-        branch->first.shape.dims = branch->dims;
+        size_t size = tensor->shape.rank * sizeof(uint64_t);
+        branch->first.shape.dims = memcpy(branch->room.dims, tensor->shape.dims, size);
+        if (tensor->strides)
+            branch->first.strides = memcpy(branch->room.strides, tensor->strides, size);
         branch->tensors = branch->bytes = 0;
     }
     branch->shared = shared;

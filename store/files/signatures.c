@@ -11,6 +11,7 @@
 
 #define CONVERT ": convert it to safetensors; renaming it is not enough"
 #define TO_XYZ "; convert it to extended XYZ, as with `ase convert`"
+#define AS_PYTORCH ": if it is a PyTorch checkpoint, give it the suffix .pt"
 #define DOWNLOAD ": the download failed; check its address and any access token"
 #define HTML_PAGE "an HTML page; download the raw file instead"
 
@@ -31,13 +32,13 @@ static const struct signature {
     {MAGIC("<html"), .for_frames = HTML_PAGE, .in_any_case = true},
     {MAGIC("{\"error\""), .for_model = "a server's error message" DOWNLOAD,
      .is_failed_download = true},
-    {MAGIC("PK\3\4"), .for_model = "a zip archive, such as a PyTorch checkpoint" CONVERT,
+    {MAGIC("PK\3\4"), .for_model = "a zip archive" AS_PYTORCH,
      .for_frames = "a zip archive; unpack it first"},
     {MAGIC("BZh"), .for_frames = "bzip2 data that is cut short or damaged at its start"},
-    {MAGIC("\x80\2"), .for_model = "a Python pickle" CONVERT},
-    {MAGIC("\x80\3"), .for_model = "a Python pickle" CONVERT},
-    {MAGIC("\x80\4"), .for_model = "a Python pickle" CONVERT},
-    {MAGIC("\x80\5"), .for_model = "a Python pickle" CONVERT},
+    {MAGIC("\x80\2"), .for_model = "a Python pickle" AS_PYTORCH},
+    {MAGIC("\x80\3"), .for_model = "a Python pickle" AS_PYTORCH},
+    {MAGIC("\x80\4"), .for_model = "a Python pickle" AS_PYTORCH},
+    {MAGIC("\x80\5"), .for_model = "a Python pickle" AS_PYTORCH},
     {MAGIC("GGUF"), .for_model = "a GGUF model: give it the suffix .gguf"},
     {MAGIC("\x89HDF"), .for_model = "an HDF5 file" CONVERT, .for_frames = "an HDF5 file" TO_XYZ},
     {MAGIC("CDF\1"), .for_frames = "NetCDF, such as an AMBER trajectory" TO_XYZ},

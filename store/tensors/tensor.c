@@ -1,4 +1,4 @@
-/* The arithmetic of shapes, and the order of tensors. */
+/* The arithmetic of shapes and strides, and the order of tensors. */
 #include "store/tensors/tensor.h"
 
 #include <inttypes.h>
@@ -30,6 +30,63 @@ uint64_t shape_size(struct shape shape, const struct dtype *dtype)
     if (dtype->block_elements)
         return shape_elements(shape) / dtype->block_elements * dtype->block_bytes;
     return shape_elements(shape) * dtype->bits / 8;
+}
+
+uint64_t tensor_stride(const struct tensor *tensor, size_t axis)
+{
+    struct shape shape = tensor->shape;
+    if (tensor->strides)
+        return tensor->strides[axis];
+    if (tensor->fortran_order)
+        return shape_elements((struct shape){axis, shape.dims});
+    return shape_elements((struct shape){shape.rank - axis - 1, shape.dims + axis + 1});
+}
+
+static bool has_strides(const struct tensor *tensor, const uint64_t *strides)
+{
+    for (size_t axis = 0; axis < tensor->shape.rank; axis++)
+        if (tensor->shape.dims[axis] > 1 && strides[axis] != tensor_stride(tensor, axis))
+            return false;
+    return true;
+}
+
+void tensor_set_strides(struct tensor *tensor, uint64_t *strides)
+{
+    tensor->strides = NULL;
+    tensor->fortran_order = false;
+    if (!shape_elements(tensor->shape) || has_strides(tensor, strides))
+        return;
+    tensor->fortran_order = true;
+    if (has_strides(tensor, strides))
+        return;
+    tensor->fortran_order = false;
+    tensor->strides = strides;
+    /* The file's size bounds every other stride. */
+    for (size_t axis = 0; axis < tensor->shape.rank; axis++)
+        if (tensor->shape.dims[axis] == 1)
+            strides[axis] = 0;
+}
+
+uint64_t tensor_end(const struct tensor *tensor)
+{
+    uint64_t elements = 1;
+    if (!tensor->strides)
+        return tensor->start + tensor->bytes;
+    for (size_t axis = 0; axis < tensor->shape.rank; axis++)
+        elements += (tensor->shape.dims[axis] - 1) * tensor->strides[axis];
+    return tensor->start + elements * tensor->dtype->bits / 8;
+}
+
+enum status tensor_keep_shape(struct tensor *tensor, struct arena *arena, struct error *err)
+{
+    size_t rank = tensor->shape.rank, size = rank * sizeof(uint64_t);
+    uint64_t *kept = arena_alloc(arena, tensor->strides ? 2 * size : size);
+    if (!kept)
+        return error_no_memory(err);
+    tensor->shape.dims = memcpy(kept, tensor->shape.dims, size);
+    if (tensor->strides)
+        tensor->strides = memcpy(kept + rank, tensor->strides, size);
+    return STATUS_OK;
 }
 
 static int by_name(const void *left, const void *right)

@@ -1,6 +1,7 @@
 /* A tensor, and the file that it lies in. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/file.h"
 #include "store/json/bulk_json.h"
 #include "store/tensors/dtype.h"
@@ -23,6 +24,7 @@ struct tensor {
     uint32_t file; /* among its model's files */
     bool fortran_order;
     bool big_endian;
+    const uint64_t *strides; /* in elements, and may be 0; NULL if it is dense in either order */
 };
 
 /* Any hash of a path is above these. Format 1 noted no target. */
@@ -50,8 +52,20 @@ uint64_t shape_size(struct shape shape, const struct dtype *dtype);
 /* Whether its elements lie one after another, the last axis running fastest. */
 static inline bool tensor_is_in_c_order(const struct tensor *tensor)
 {
-    return !tensor->fortran_order;
+    return !tensor->fortran_order && !tensor->strides;
 }
+
+/* Sets its order, and borrows `strides` if it is in neither. It may change those of no effect. */
+void tensor_set_strides(struct tensor *tensor, uint64_t *strides);
+
+/* How many elements lie between two neighbours along an axis. */
+uint64_t tensor_stride(const struct tensor *tensor, size_t axis);
+
+/* The offset in its file after its last byte. */
+uint64_t tensor_end(const struct tensor *tensor);
+
+/* Gives it copies of its dims and strides, in `arena`. */
+enum status tensor_keep_shape(struct tensor *tensor, struct arena *arena, struct error *err);
 
 /* Into byte order of their names. STATUS_BAD_FILE if two have the same. */
 enum status tensors_sort(struct tensor *tensors, size_t count, struct error *err);

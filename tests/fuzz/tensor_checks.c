@@ -15,7 +15,8 @@ void check_tensor(const struct tensor *tensor, uint64_t file_size)
         bits = bits / dtype->block_elements * dtype->block_bytes * 8;
     }
     FUZZ_CHECK(bits % 8 == 0 && bits / 8 == tensor->bytes);
-    FUZZ_CHECK(tensor->start <= file_size && tensor->bytes <= file_size - tensor->start);
+    FUZZ_CHECK(tensor->start <= file_size &&
+               tensor_end(tensor) - tensor->start <= file_size - tensor->start);
     FUZZ_CHECK(view_is_utf8(tensor->name));
 }
 

@@ -3,6 +3,7 @@
 
 #include "store/tensors/formats/gguf.h"
 #include "store/tensors/formats/npy_read.h"
+#include "store/tensors/formats/pytorch.h"
 #include "store/tensors/formats/safetensors.h"
 
 #include <assert.h>
@@ -50,6 +51,26 @@ static bool parse_suffixed_name(struct view path, const char *suffix, struct con
     if (!parse_plain_name(path, suffix, name))
         return false;
     name->variant = view_after(path, name->stem.size);
+    return true;
+}
+
+/* Of the many files that end in .bin, only pytorch_model*.bin. */
+static bool parse_pytorch_name(struct view path, const char *suffix, struct container_name *name)
+{
+    if (!parse_suffixed_name(path, suffix, name))
+        return false;
+    const char *slash = memrchr(path.data, '/', path.size);
+    struct view file = view_after(path, slash ? (size_t)(slash + 1 - path.data) : 0);
+    return strcmp(suffix, ".bin") != 0 || view_starts_with(file, view_of("pytorch_model"));
+}
+
+/* An index whose shards' suffix stays in the model's name. */
+static bool parse_suffixed_index_name(struct view path, const char *suffix,
+                                      struct container_name *name)
+{
+    if (!parse_index_name(path, suffix, name))
+        return false;
+    name->stem.size += strlen(suffix);
     return true;
 }
 
@@ -121,6 +142,18 @@ static const struct container CONTAINERS[MODEL_FORMAT_COUNT] = {
                     .parse_name = parse_suffixed_name,
                     .has_magic = gguf_has_magic,
                     .read_header = gguf_read_header},
+    [MODEL_PYTORCH] = {.kind = "pytorch",
+                       .suffixes = {".bin", ".pt", ".pth", ".ckpt"},
+                       .default_stem = "pytorch_model",
+                       .parse_name = parse_pytorch_name,
+                       .has_magic = pytorch_has_magic,
+                       .is_foreign = pytorch_is_foreign,
+                       .read_header = pytorch_read_header},
+    [MODEL_PYTORCH_INDEX] = {.kind = "pytorch",
+                             .suffixes = {".bin"},
+                             .default_stem = "pytorch_model",
+                             .parse_name = parse_suffixed_index_name,
+                             .shards = &CONTAINERS[MODEL_PYTORCH]},
 };
 
 const struct container *container_of(enum model_format format)

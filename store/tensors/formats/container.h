@@ -14,6 +14,8 @@ enum model_format {
     MODEL_NPY,
     MODEL_GGUF_SPLIT, /* *-00001-of-0000N.gguf, with the others of its N */
     MODEL_GGUF,
+    MODEL_PYTORCH,
+    MODEL_PYTORCH_INDEX, /* *.bin.index.json, with the shards that it names */
     MODEL_FORMAT_COUNT,
 };
 

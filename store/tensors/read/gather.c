@@ -144,7 +144,7 @@ static uint64_t take_from_run(const struct gather_walk *walk, const struct gathe
         return left;
     if (stride - inner > widest_gap(walk, level) || inner > SCRATCH_BYTES)
         return 1;
-    return smaller(left, (SCRATCH_BYTES - inner) / stride + 1);
+    return stride ? smaller(left, (SCRATCH_BYTES - inner) / stride + 1) : left;
 }
 
 /* Indices of a level that one pread() covers. */

@@ -31,9 +31,11 @@ enum status layout_of_tensor(const struct tensor *tensor, struct arena *arena,
     *layout = (struct layout){0, rank, arena_array(arena, rank, sizeof *layout->axes)};
     if (!layout->axes)
         return error_no_memory(err);
-    int64_t stride = layout_units_per_element(tensor->dtype);
+    int64_t width = layout_units_per_element(tensor->dtype), stride = width;
     for (size_t i = 0; i < rank; i++) {
         size_t axis = tensor->fortran_order ? i : rank - 1 - i;
+        if (tensor->strides)
+            stride = width * (int64_t)tensor->strides[axis];
         layout->axes[axis] = (struct axis){tensor->shape.dims[axis], stride};
         stride *= (int64_t)tensor->shape.dims[axis];
         if (!i && tensor->dtype->block_elements)

@@ -98,7 +98,7 @@ enum status read_plan_build(const struct tensor *tensor, struct model_file *file
     if (tensor->fortran_order && selection->in_file_order)
         layout_reverse(&plan->layout);
     else
-        plan->transposed = tensor->fortran_order && result->shape.rank > 1;
+        plan->transposed = !tensor_is_in_c_order(tensor) && result->shape.rank > 1;
     TRY(layout_flatten(&plan->layout, layout_units_per_element(tensor->dtype), arena, err));
     const struct axis *axis = plan->layout.axes;
     plan->verbatim =

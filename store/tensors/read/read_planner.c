@@ -31,16 +31,14 @@ enum status read_planner_find(struct read_planner *planner, struct view name,
 enum status read_planner_keep(struct read_planner *planner, const struct tensor *walked,
                               const struct tensor **tensor, struct error *err)
 {
-    size_t dims_bytes = walked->shape.rank * sizeof *walked->shape.dims;
-    struct tensor *kept = arena_alloc(planner->arena, sizeof *kept + dims_bytes);
+    struct tensor *kept = arena_alloc(planner->arena, sizeof *kept);
     char *name = arena_copy(planner->arena, walked->name);
     if (!kept || !name)
         return error_no_memory(err);
     *kept = *walked;
     kept->name.data = name;
-    kept->shape.dims = memcpy(kept + 1, walked->shape.dims, dims_bytes);
     *tensor = kept;
-    return STATUS_OK;
+    return tensor_keep_shape(kept, planner->arena, err);
 }
 
 static enum status find_file(struct read_planner *planner, uint32_t index, struct model_file **file,

@@ -126,12 +126,8 @@ static enum status keep_listed(struct model_reader *reader, const struct shard_i
             unlisted = unlisted.data ? unlisted : tensor.name;
             continue;
         }
-        size_t size = tensor.shape.rank * sizeof *tensor.shape.dims;
-        uint64_t *dims = arena_alloc(&reader->arena, size);
-        if (!dims)
-            return error_no_memory(err);
+        TRY(tensor_keep_shape(&tensor, &reader->arena, err));
         tensor.name = entry->name;
-        tensor.shape.dims = memcpy(dims, tensor.shape.dims, size);
         tensor.file = shard;
         reader->draft.tensors[entry - index->entries] = tensor;
         kept++;
@@ -200,13 +196,11 @@ static enum status keep_tensors(struct model_reader *reader, const struct file_h
     struct model_draft *draft = &reader->draft;
     for (size_t i = 0; i < header->count; i++) {
         struct tensor *tensor = &draft->tensors[draft->tensor_count++];
-        size_t size = header->tensors[i].shape.rank * sizeof *tensor->shape.dims;
-        uint64_t *dims = arena_alloc(&reader->arena, size);
         *tensor = header->tensors[i];
         tensor->name.data = arena_copy(&reader->arena, tensor->name);
-        if (!dims || !tensor->name.data)
+        if (!tensor->name.data)
             return error_no_memory(err);
-        tensor->shape.dims = memcpy(dims, tensor->shape.dims, size);
+        TRY(tensor_keep_shape(tensor, &reader->arena, err));
         tensor->file = file;
     }
     return STATUS_OK;

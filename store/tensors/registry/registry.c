@@ -9,7 +9,8 @@
  *                        id 'f' index    stamp (32 bytes), path, relative path, target hash
  *                        id 'u'          of an upload: is known, checksum (16), refused stamp (32)
  *                        id 'w'          what it waits for, if it is not to be read
- *   TABLE_TENSORS        id position     dtype, flags, file, start, rank, dims; a long name in full
+ *   TABLE_TENSORS        id position     dtype, flags, file, start, rank, dims; strides if a flag
+ *                                        says so; a long name in full
  *
  * A tensor's position is its name. A name too long for a key is cut, and followed by its number
  * among the names that were cut to the same bytes, which keeps the keys in the names' order. */
@@ -32,7 +33,7 @@ enum detail {
     DETAIL_CHECKSUM = 'u',
     DETAIL_WAITING = 'w'
 };
-enum { FLAG_FORTRAN_ORDER = 1, FLAG_BIG_ENDIAN = 2 };
+enum { FLAG_FORTRAN_ORDER = 1, FLAG_BIG_ENDIAN = 2, FLAG_STRIDES = 4 };
 
 static struct view detail_key(char *key, uint32_t id, enum detail detail, uint32_t index)
 {
@@ -69,17 +70,20 @@ static void encode_tensor(const struct tensor *tensor, struct bytes *record)
 {
     bytes_put_varint(record, dtype_number(tensor->dtype));
     bytes_put_varint(record, (tensor->fortran_order ? FLAG_FORTRAN_ORDER : 0) |
-                                 (tensor->big_endian ? FLAG_BIG_ENDIAN : 0));
+                                 (tensor->big_endian ? FLAG_BIG_ENDIAN : 0) |
+                                 (tensor->strides ? FLAG_STRIDES : 0));
     bytes_put_varint(record, tensor->file);
     bytes_put_varint(record, tensor->start);
     bytes_put_varint(record, tensor->shape.rank);
     for (size_t axis = 0; axis < tensor->shape.rank; axis++)
         bytes_put_varint(record, tensor->shape.dims[axis]);
+    for (size_t axis = 0; tensor->strides && axis < tensor->shape.rank; axis++)
+        bytes_put_varint(record, tensor->strides[axis]);
     if (tensor->name.size > SHORT_NAME)
         bytes_put_view(record, tensor->name);
 }
 
-static bool decode_tensor(struct view key, struct view record, uint64_t dims[MAX_RANK],
+static bool decode_tensor(struct view key, struct view record, struct shape_room *room,
                           struct tensor *tensor)
 {
     struct reader reader = {record};
@@ -89,11 +93,14 @@ static bool decode_tensor(struct view key, struct view record, uint64_t dims[MAX
     tensor->big_endian = flags & FLAG_BIG_ENDIAN;
     tensor->file = (uint32_t)reader_varint(&reader);
     tensor->start = reader_varint(&reader);
-    tensor->shape = (struct shape){reader_varint(&reader), dims};
+    tensor->shape = (struct shape){reader_varint(&reader), room->dims};
     if (!tensor->dtype || tensor->shape.rank > MAX_RANK)
         return false;
     for (size_t axis = 0; axis < tensor->shape.rank; axis++)
-        dims[axis] = reader_varint(&reader);
+        room->dims[axis] = reader_varint(&reader);
+    tensor->strides = flags & FLAG_STRIDES ? room->strides : NULL;
+    for (size_t axis = 0; tensor->strides && axis < tensor->shape.rank; axis++)
+        room->strides[axis] = reader_varint(&reader);
     tensor->bytes = shape_size(tensor->shape, tensor->dtype);
     tensor->name = reader.rest.size ? reader.rest : view_after(key, ID_BYTES);
     return !reader.failed;
@@ -369,7 +376,7 @@ enum status registry_waiting(struct txn *txn, const struct model *model, const c
 
 /* Bisects the numbers of the names that were cut to the same bytes as `name`. */
 static enum status get_long_name(struct txn *txn, const struct model *model, struct view name,
-                                 uint64_t dims[MAX_RANK], struct tensor *tensor, struct error *err)
+                                 struct shape_room *room, struct tensor *tensor, struct error *err)
 {
     char key[DB_MAX_KEY];
     for (uint64_t low = 0, high = model->tensors; low < high;) {
@@ -380,7 +387,7 @@ static enum status get_long_name(struct txn *txn, const struct model *model, str
                         ID_BYTES + SHORT_NAME, &found, &record, err);
         if (status != STATUS_OK)
             return status;
-        if (!decode_tensor(found, record, dims, tensor))
+        if (!decode_tensor(found, record, room, tensor))
             return undecodable(err);
         int order = view_compare(tensor->name, name);
         if (!order)
@@ -394,12 +401,12 @@ static enum status get_long_name(struct txn *txn, const struct model *model, str
 }
 
 static enum status get_short_name(struct txn *txn, const struct model *model, struct view name,
-                                  uint64_t dims[MAX_RANK], struct tensor *tensor, struct error *err)
+                                  struct shape_room *room, struct tensor *tensor, struct error *err)
 {
     char buffer[DB_MAX_KEY];
     struct view key = tensor_key(buffer, model->id, name, 0), record;
     TRY(table_get(txn, TABLE_TENSORS, key, &record, err));
-    bool decoded = decode_tensor(key, record, dims, tensor);
+    bool decoded = decode_tensor(key, record, room, tensor);
     tensor->name = name;
     return decoded ? STATUS_OK : undecodable(err);
 }
@@ -407,20 +414,17 @@ static enum status get_short_name(struct txn *txn, const struct model *model, st
 enum status registry_find_tensor(struct txn *txn, const struct model *model, struct view name,
                                  struct arena *arena, struct tensor *tensor, struct error *err)
 {
-    uint64_t dims[MAX_RANK];
+    struct shape_room room;
     struct tensor found;
     enum status status = name.size > SHORT_NAME
-                             ? get_long_name(txn, model, name, dims, &found, err)
-                             : get_short_name(txn, model, name, dims, &found, err);
+                             ? get_long_name(txn, model, name, &room, &found, err)
+                             : get_short_name(txn, model, name, &room, &found, err);
     if (status == STATUS_NOT_FOUND)
         return error_set(err, STATUS_NOT_FOUND, "the model has no tensor named \"%.*s\"",
                          VIEW_ARGS(name));
     TRY(status);
-    uint64_t *kept = arena_alloc(arena, found.shape.rank * sizeof *dims);
-    if (!kept)
-        return error_no_memory(err);
+    TRY(tensor_keep_shape(&found, arena, err));
     found.name = name;
-    found.shape.dims = memcpy(kept, dims, found.shape.rank * sizeof *dims);
     *tensor = found;
     return STATUS_OK;
 }
@@ -440,7 +444,8 @@ bool tensor_walk_next(struct tensor_walk *walk)
     if (!db_cursor_next(&walk->cursor))
         return false;
     walk->position = view_after(walk->cursor.key, ID_BYTES);
-    walk->damaged = !decode_tensor(walk->cursor.key, walk->cursor.value, walk->dims, &walk->tensor);
+    walk->damaged =
+        !decode_tensor(walk->cursor.key, walk->cursor.value, &walk->room, &walk->tensor);
     return !walk->damaged;
 }
 

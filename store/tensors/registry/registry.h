@@ -117,12 +117,17 @@ enum status registry_waiting(struct txn *txn, const struct model *model, const c
 enum status registry_find_tensor(struct txn *txn, const struct model *model, struct view name,
                                  struct arena *arena, struct tensor *tensor, struct error *err);
 
+/* What a decoded tensor's shape and strides borrow. */
+struct shape_room {
+    uint64_t dims[MAX_RANK], strides[MAX_RANK];
+};
+
 /* Walks a model's tensors in byte order of their names. It must not be copied. */
 struct tensor_walk {
     struct tensor tensor; /* its name is valid as long as the transaction; its shape, for a step */
     struct view position; /* short, and valid as long as the transaction */
     struct db_cursor cursor;
-    uint64_t dims[MAX_RANK];
+    struct shape_room room;
     char from[DB_MAX_KEY];
     bool damaged;
 };

@@ -11,6 +11,7 @@ from tests.bench.inputs import fresh_server, scratch
 from tests.bench.report import Row, interleave, require
 from tests.support.gguf_files import gguf_bytes, info
 from tests.support.models import entry, framed, write
+from tests.support.torch_pickles import write_byte_tensors
 
 TENSORS = 100
 
@@ -32,10 +33,15 @@ def write_gguf(path, size):
     os.truncate(write(path, header), len(header) + size)
 
 
+def write_pytorch(path, size):
+    write_byte_tensors(path, [size // TENSORS] * TENSORS)
+
+
 # The row's name, the suffix, the writer, the huge size, and the tiny size with its label.
 KINDS = [
     ("register 100 GB", ".safetensors", write_safetensors, 10**11, 1000, "1 KB"),
     ("register 50 GB of GGUF", ".gguf", write_gguf, 5 * 10**10, 30_000, "30 KB"),
+    ("register 50 GB of PyTorch", ".pt", write_pytorch, 5 * 10**10, 1000, "1 KB"),
 ]
 
 
