@@ -2,6 +2,7 @@
  * {"__ndarray__": [shape, dtype, X]}, where X is a flat list or an offset into a blob. */
 #include "store/frames/import/ase_value.h"
 
+#include <assert.h>
 #include <math.h>
 
 #define refuse(err, ...) error_set(err, STATUS_BAD_FILE, __VA_ARGS__)
@@ -147,6 +148,7 @@ static enum status open_ndarray(struct view list, struct view blob, struct ase_a
 /* Sign-extended, if the dtype is signed. */
 static uint64_t bits_at(const struct ase_array *array, size_t index)
 {
+    assert(array->item_bytes >= 1 && array->item_bytes <= sizeof(uint64_t));
     const char *item = array->bytes + index * array->item_bytes;
     uint64_t bits = 0, sign = (uint64_t)1 << (8 * array->item_bytes - 1);
     if (array->is_big_endian)

@@ -11,7 +11,9 @@ enum {
     /* The columns and the hash of a tiny frame outweigh its text, and all go to the leader. */
     TEXT_PER_DETAIL = 16,
     LARGE_PIECE_BYTES = 3 * FRAME_SMALL_BYTES, /* small frames never make one */
-    COST_OF_A_PIECE = 8 * 1024,                /* in bytes parsed */
+    /* Imported numbers have all their digits, so their groups are several times as large. */
+    WEIGHT_OF_IMPORTED = 4,
+    COST_OF_A_PIECE = 8 * 1024, /* in bytes parsed */
 };
 
 struct assigned_piece {
@@ -212,10 +214,11 @@ void encode_step_next_round(struct encode_step *step, struct encoded_round *enco
         /* Once a file has failed, only a fault on an earlier line is of interest. */
         if (next->input == failed_input || (known && known->line < next->piece.first_line))
             continue;
-        if (used &&
-            (used + next->piece.bytes > budget || encoded->details.size > budget / TEXT_PER_DETAIL))
+        bool is_imported = step->batch->inputs[next->input].reading.options.imported_from;
+        size_t weight = next->piece.bytes * (is_imported ? WEIGHT_OF_IMPORTED : 1);
+        if (used && (used + weight > budget || encoded->details.size > budget / TEXT_PER_DETAIL))
             break;
-        used += next->piece.bytes;
+        used += weight;
         if (try_piece(step, next, encoded, &fault) != STATUS_OK) {
             input_batch_note_fault(next->input, &fault, &encoded->faults);
             failed_input = next->input;

@@ -17,9 +17,9 @@ from tests.support.imports import NAMES, labelled, write_kind
 
 NUMBERS = [14] * 24 + [8] * 40
 FRAMES = {
-    "ase-traj": 27_000,
+    "ase-traj": 30_000,
     "ase-db": 24_000,
-    "aselmdb": 12_500,
+    "aselmdb": 13_000,
     "lammps-dump": 26_000,
     "vasp-outcar": 5_200,
     "vasp-xml": 9_000,
