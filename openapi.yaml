@@ -526,13 +526,13 @@ paths:
           name: repo
           in: path
           required: true
-          description: A folder that holds a registered model, named as a model in it would be.
+          description: The id of a repository in a Hub cache, or a folder that holds a registered model, named as a model in it would be.
           schema: {type: string, examples: [tiny-bert]}
         - &revision
           name: revision
           in: path
           required: true
-          description: "`main`, the current commit, or the commit or a ref of a Hub cache's snapshot."
+          description: "`main` or the current commit. In a Hub cache, also the commit or a ref of any snapshot."
           schema: {type: string, examples: [main]}
         - {name: path, in: path, required: true, schema: {type: string, examples: [model.safetensors.index.json]}}
         - {name: download, in: query, description: Has no effect., schema: {type: string}}
@@ -557,10 +557,19 @@ paths:
           description: The header says what is missing.
           headers:
             X-Error-Code: {schema: {enum: [RepoNotFound, RevisionNotFound, EntryNotFound]}}
+            X-Error-Message: &hub-message {description: The problem's detail., schema: {type: string}}
+            X-Repo-Commit: {description: Sent only if the commit is known to have no such entry., schema: *git-id}
           content:
             application/problem+json:
               schema: {$ref: "#/components/schemas/Problem"}
-        "409": {$ref: "#/components/responses/Conflict"}
+        "409": &hub-changing
+          description: The weights are being written. The code keeps a client from using the ones that it has cached.
+          headers:
+            X-Error-Code: {schema: {enum: [RevisionNotFound]}}
+            X-Error-Message: *hub-message
+          content:
+            application/problem+json:
+              schema: {$ref: "#/components/schemas/Problem"}
         "416": {$ref: "#/components/responses/RangeNotSatisfiable"}
         default: {$ref: "#/components/responses/Problem"}
   /hub/api/models/{repo}:
@@ -571,8 +580,8 @@ paths:
       summary: Describe a repository
       parameters: &hub-details
         - &expand {name: expand, in: query, description: Has no effect., schema: {type: string}}
-        - {name: blobs, in: query, description: Has no effect., schema: {type: string}}
-        - {name: securityStatus, in: query, description: Has no effect., schema: {type: string}}
+        - &blobs {name: blobs, in: query, description: Has no effect., schema: {type: string}}
+        - &security-status {name: securityStatus, in: query, description: Has no effect., schema: {type: string}}
       responses: &hub-model
         "200":
           description: Its commit and its files.
@@ -580,17 +589,29 @@ paths:
             application/json:
               schema:
                 type: object
-                required: [id, sha, siblings]
+                required: [id, sha, private, downloads, likes, tags, siblings]
                 properties:
                   id: {type: string}
                   sha: *git-id
+                  private: {const: false}
+                  downloads: {const: 0}
+                  likes: {const: 0}
+                  tags: {type: array, items: {type: string}, description: From the model card.}
+                  pipeline_tag: {type: string, description: From the model card.}
+                  library_name: {type: string, description: From the model card.}
                   siblings:
                     type: array
                     items:
                       type: object
-                      properties: {rfilename: {type: string}, size: {type: integer}}
+                      properties:
+                        rfilename: {type: string}
+                        size: {type: integer}
+                        blobId: *git-id
+                        lfs:
+                          type: object
+                          properties: {sha256: {type: string}, size: {type: integer}, pointerSize: {type: integer}}
         "404": *hub-missing
-        "409": {$ref: "#/components/responses/Conflict"}
+        "409": *hub-changing
         default: {$ref: "#/components/responses/Problem"}
   /hub/api/models/{repo}/revision/{revision}:
     parameters: [*repo, *revision]
@@ -624,8 +645,12 @@ paths:
                     path: {type: string}
                     size: {type: integer}
                     oid: *git-id
+                    lfs:
+                      type: object
+                      properties: {oid: {type: string}, size: {type: integer}, pointerSize: {type: integer}}
+                    xetHash: {type: string, description: 64 asterisks on one file of a tree that may be partial.}
         "404": *hub-missing
-        "409": {$ref: "#/components/responses/Conflict"}
+        "409": *hub-changing
         default: {$ref: "#/components/responses/Problem"}
   /hub/api/models/{repo}/tree/{revision}/{path}:
     parameters:
@@ -637,6 +662,71 @@ paths:
       operationId: getHubFolder
       summary: List a folder of a repository
       parameters: *hub-listing
+      responses: *hub-tree
+  /hub/api/models/{repo}/refs:
+    parameters: [*repo]
+    get:
+      tags: [hub]
+      operationId: getHubRefs
+      summary: List the revisions that have a name
+      parameters:
+        - {name: include_prs, in: query, schema: {type: boolean, default: false}}
+        - *expand
+        - *blobs
+        - *security-status
+      responses:
+        "200":
+          description: A cache does not tell tags from branches, so it lists both as branches.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [branches, tags, converts]
+                properties:
+                  branches: &hub-refs
+                    type: array
+                    items:
+                      type: object
+                      properties: {name: {type: string}, ref: {type: string}, targetCommit: *git-id}
+                  tags: *hub-refs
+                  converts: *hub-refs
+                  pullRequests: *hub-refs
+        "404": *hub-missing
+        "409": *hub-changing
+        default: {$ref: "#/components/responses/Problem"}
+  /hub/api/models/{repo}/auth-check:
+    parameters: [*repo]
+    get:
+      tags: [hub]
+      operationId: checkHubAccess
+      summary: Check that a repository exists and may be read
+      parameters: *hub-details
+      responses:
+        "200":
+          description: It may.
+          content:
+            application/json:
+              schema: {type: object}
+        "404": *hub-missing
+        "409": *hub-changing
+        default: {$ref: "#/components/responses/Problem"}
+  /hub/api/models/{repo}/paths-info/{revision}:
+    parameters: [*repo, *revision]
+    post:
+      tags: [hub]
+      operationId: getHubPaths
+      summary: Describe some files and folders of a repository
+      description: A path that names nothing is left out. A reader's token is enough.
+      requestBody:
+        content:
+          application/x-www-form-urlencoded:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                paths: {type: array, maxItems: 1000, items: {type: string}}
+                expand: {type: string, description: Has no effect.}
+            example: {paths: [config.json]}
       responses: *hub-tree
 
   # Frames

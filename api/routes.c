@@ -21,7 +21,7 @@
 #include "api/service/service.h"
 #include "store/cache/sample_codec.h"
 
-enum { JSON_BODY = 16 * 1024 * 1024 };
+enum { JSON_BODY = 16 * 1024 * 1024, FORM_BODY = 1024 * 1024 };
 
 #define PAGED "limit cursor"
 #define SELECTION "rows part uneven sections axis slice dtype scale unit"
@@ -70,6 +70,10 @@ static const struct route ROUTES[] = {
     {"GET", "/hub/api/models/{repo}/revision/{revision}", get_hub_model, HUB_DETAILS},
     {"GET", "/hub/api/models/{repo}/tree/{revision}", get_hub_tree, "recursive expand"},
     {"GET", "/hub/api/models/{repo}/tree/{revision}/{path}", get_hub_tree, "recursive expand"},
+    {"GET", "/hub/api/models/{repo}/refs", get_hub_refs, "include_prs " HUB_DETAILS},
+    {"GET", "/hub/api/models/{repo}/auth-check", check_hub_access, HUB_DETAILS},
+    {"POST", "/hub/api/models/{repo}/paths-info/{revision}", post_hub_paths, NULL, FORM_BODY,
+     .audience = FOR_READERS},
 
     /* Frames */
     {"GET", "/v1/trajectories", list_trajectories, PAGED " match"},
@@ -120,6 +124,7 @@ const struct router API_ROUTER = {
     URL_PLACEHOLDERS,
     URL_PLACEHOLDER_COUNT,
     .repeatable = "match where expand",
+    .explains_below = "/hub/",
 };
 
 /* A link is a route that can be followed as it stands, named by its last segment. */

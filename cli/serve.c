@@ -27,7 +27,7 @@ enum {
 };
 
 struct options {
-    struct string_list data, excludes, hosts, origins;
+    struct string_list data, excludes, hub_files, hosts, origins;
     const char *store, *listen, *mpirun, *tls_cert, *tls_key, *access_log, *log_format, *formats;
     unsigned shards, rescan, ranks, max_connections, client_timeout;
     uint64_t connection_bytes, pool_bytes, selection_bytes, max_upload, cache_max_bytes;
@@ -48,6 +48,7 @@ static const struct flag FLAGS[] = {
     {"formats", FLAG_TEXT, AT(formats), "LIST",
      "the kinds of file to take, or all; the store remembers it"},
     {"exclude", FLAG_LIST, AT(excludes), "GLOB", "pass over the paths that match"},
+    {"hub-files", FLAG_LIST, AT(hub_files), "GLOB", "further files to serve below /hub"},
     {"follow-symlinks", FLAG_SWITCH, AT(follow_symlinks), NULL,
      "follow links that lead out of the folders"},
     {"pool-bytes", FLAG_SIZE, AT(pool_bytes), "SIZE", "memory for requests and replies", "1G",
@@ -156,6 +157,8 @@ static enum status read_options(struct service *service, struct error *err)
     TRY(read_tls(service, err));
     service->folders = (struct data_folders){.excludes = options->excludes.items,
                                              .exclude_count = options->excludes.count,
+                                             .hub_files = options->hub_files.items,
+                                             .hub_file_count = options->hub_files.count,
                                              .store = service->store.path,
                                              .follow_symlinks = options->follow_symlinks};
     return data_folders_parse(&service->folders, options->data.items, options->data.count,

@@ -163,6 +163,10 @@ enum status reply_problem(struct request *req, unsigned code, const char *detail
     bytes_close(&text);
     if (!body.data)
         return error_no_memory(err);
+    const char *explained = req->environment->config.router->explains_below;
+    if (explained && req->head.path &&
+        view_starts_with(view_of(req->head.path), view_of(explained)))
+        reply_header(req, "X-Error-Message", detail);
     if (code == HTTP_UNAVAILABLE)
         reply_header(req, "Retry-After", "1");
     return reply_set(req, code, "application/problem+json", body, body.size, err);

@@ -28,6 +28,9 @@ enum status reply_constant(struct request *req, const char *content_type, struct
 enum status reply_problem(struct request *req, unsigned code, const char *detail,
                           struct error *err);
 
+/* Drops whatever has been made of the reply, so that another can be made. */
+void reply_reset(struct request *req);
+
 #define STREAM_SIZE_UNKNOWN UINT64_MAX
 
 /* A body that is made as it is sent, through a window of fixed size. */

@@ -168,5 +168,3 @@ void reply_put_header(struct request *req, struct view name, struct view value);
 void reply_change_header(struct request *req, struct http_header *header, const char *value);
 enum status reply_set(struct request *req, unsigned code, const char *content_type,
                       struct view data, uint64_t length, struct error *err);
-/* Drops whatever has been made of the reply. */
-void reply_reset(struct request *req);

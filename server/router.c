@@ -30,7 +30,7 @@ static struct view take_capture(struct placeholder_rule rule, struct view *path)
     view_split(&rest, '/', &text);
     while (rule.ends_before && view_split(&rest, '/', &segment) &&
            (!is_among(segment, rule.ends_before) ||
-            (rule.takes_word_before && rule.takes_word_before(rest))))
+            (rule.takes_word_before && rule.takes_word_before(segment, rest))))
         text.size += 1 + segment.size;
     *path = view_after(*path, text.size);
     return text;

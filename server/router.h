@@ -46,8 +46,8 @@ struct placeholder_rule {
     /* If set, it goes on to take segments up to one that is, unescaped, among these words. */
     const char *ends_before;
     bool may_be_empty;
-    /* If set, it also takes such a word where this holds of the path after it. */
-    bool (*takes_word_before)(struct view rest);
+    /* If set, it also takes such a word where this holds of it and the path after it. */
+    bool (*takes_word_before)(struct view word, struct view rest);
 };
 
 struct router {
@@ -56,6 +56,8 @@ struct router {
     const struct placeholder_rule *rules;
     size_t rule_count;
     const char *repeatable; /* the parameters that may come more than once */
+    /* If set, the start of the paths whose errors repeat their detail in X-Error-Message. */
+    const char *explains_below;
 };
 
 enum { MAX_CAPTURES = 4 };

@@ -3,4 +3,6 @@
 
 #include "server/router.h"
 
-handler_fn get_hub_file, get_hub_model, get_hub_tree;
+handler_fn get_hub_file;                                  /* download.c */
+handler_fn get_hub_model, get_hub_refs, check_hub_access; /* model_info.c */
+handler_fn get_hub_tree, post_hub_paths;                  /* tree.c */

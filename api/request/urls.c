@@ -1,12 +1,15 @@
 /* Where a name ends in a URL, and the URLs that replies link to. */
 #include "api/request/urls.h"
 
-/* The Hub's clients cannot escape an id such as org/tree. Its word is followed by no revision. */
-static bool starts_no_revision(struct view rest)
+/* The Hub's clients cannot escape an id such as org/tree. A route's own word is followed by a
+ * revision, or for two of them by nothing, so any other use of it belongs to the id. */
+static bool is_part_of_id(struct view word, struct view rest)
 {
     struct view next;
+    if (view_is(word, "refs") || view_is(word, "auth-check"))
+        return rest.data != NULL;
     return !view_split(&rest, '/', &next) || view_is(next, "resolve") ||
-           view_is(next, "revision") || view_is(next, "tree");
+           view_is(next, "revision") || view_is(next, "tree") || view_is(next, "paths-info");
 }
 
 /* Names may hold slashes. A word is reserved even while no route uses it, so that URLs last. */
@@ -14,7 +17,8 @@ const struct placeholder_rule URL_PLACEHOLDERS[URL_PLACEHOLDER_COUNT] = {
     {"model", .ends_before = "tensors batch stats diff"},
     {"trajectory", .ends_before = "frames file"},
     {"dataset", .ends_before = "frames"},
-    {"repo", .ends_before = "resolve revision tree", .takes_word_before = starts_no_revision},
+    {"repo", .ends_before = "resolve revision tree paths-info refs auth-check",
+     .takes_word_before = is_part_of_id},
     {"path", .ends_before = ""},
     {"tensor", .may_be_empty = true},
 };

@@ -8,14 +8,25 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Whether `real` is a blob of the repository whose snapshot holds `path`. */
+enum { XET_HASH_DIGITS = 64 }; /* which name a shared blob */
+
+/* Whether `real` lies in the folder "blobs" that follows the first `size` bytes of `path`. */
+static bool is_in_blobs(const char *path, size_t size, const char *real)
+{
+    return !strncmp(path, real, size) && path_is_within(real + size, "/blobs");
+}
+
+/* Whether `real` is a blob of the repository whose snapshot holds `path`, or one that the
+ * repositories of its cache share. */
 static bool is_own_hub_blob(const char *path, const char *real)
 {
     for (const char *at = path; (at = strstr(at, "/models--")); at++) {
         const char *end = strchr(at + 1, '/');
-        if (end && path_is_within(end, "/snapshots") &&
-            !strncmp(path, real, (size_t)(end - path)) &&
-            path_is_within(real + (end - path), "/blobs"))
+        if (!end || !path_is_within(end, "/snapshots"))
+            continue;
+        if (is_in_blobs(path, (size_t)(end - path), real) ||
+            (is_in_blobs(path, (size_t)(at - path), real) &&
+             strspn(path_last(real), "0123456789abcdef") == XET_HASH_DIGITS))
             return true;
     }
     return false;

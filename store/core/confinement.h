@@ -1,5 +1,5 @@
 /* The rule that no path leaves the data folders. A file may be read if its real path lies in a data
- * folder or among the blobs of its own Hub repository, or anywhere with --follow-symlinks. The
+ * folder or among the blobs of its own Hub cache, or anywhere with --follow-symlinks. The
  * store's own files are never data. */
 #pragma once
 

@@ -64,7 +64,7 @@ enum status data_folders_parse(struct data_folders *folders, const char *const *
     return STATUS_OK;
 }
 
-bool data_folders_pass_over(const struct data_folders *folders, const char *relative)
+static bool matches_exclude(const struct data_folders *folders, const char *relative)
 {
     const char *last = path_last(relative);
     for (size_t i = 0; i < folders->exclude_count; i++) {
@@ -74,10 +74,17 @@ bool data_folders_pass_over(const struct data_folders *folders, const char *rela
         if (view_matches_glob(view_of(relative), glob) || view_matches_glob(view_of(last), glob))
             return true;
     }
-    return last[0] == '.';
+    return false;
 }
 
-bool data_folders_hide(const struct data_folders *folders, const char *path)
+bool data_folders_pass_over(const struct data_folders *folders, const char *relative)
+{
+    return matches_exclude(folders, relative) || path_last(relative)[0] == '.';
+}
+
+/* Whether `test` holds of an absolute path, or of a folder on the way to it in its data folder. */
+static bool holds_on_the_way(const struct data_folders *folders, const char *path,
+                             bool (*test)(const struct data_folders *, const char *relative))
 {
     const struct data_folder *home = NULL;
     char relative[2 * PATH_MAX];
@@ -90,9 +97,19 @@ bool data_folders_hide(const struct data_folders *folders, const char *path)
     snprintf(relative, sizeof relative, "%s%s%s", home->name, *home->name && *below ? "/" : "",
              below + (*below == '/'));
     for (; strlen(relative) > strlen(home->name); relative[path_parent(relative).size] = '\0')
-        if (data_folders_pass_over(folders, relative))
+        if (test(folders, relative))
             return true;
     return false;
+}
+
+bool data_folders_hide(const struct data_folders *folders, const char *path)
+{
+    return holds_on_the_way(folders, path, data_folders_pass_over);
+}
+
+bool data_folders_exclude(const struct data_folders *folders, const char *path)
+{
+    return holds_on_the_way(folders, path, matches_exclude);
 }
 
 const char *data_folder_below(const struct data_folder *folder, const char *relative)

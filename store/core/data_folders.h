@@ -16,6 +16,8 @@ struct data_folders {
     size_t count;
     const char *const *excludes; /* globs */
     size_t exclude_count;
+    const char *const *hub_files; /* globs: further files that the Hub mirror serves */
+    size_t hub_file_count;
     const char *store; /* never read as data, even inside a data folder; may be NULL */
     bool follow_symlinks;
     bool are_served; /* they are a server's, and not the paths of one ingest */
@@ -52,3 +54,6 @@ bool data_folders_pass_over(const struct data_folders *folders, const char *rela
 
 /* Whether a scan passes over this absolute path, or a folder on the way to it. */
 bool data_folders_hide(const struct data_folders *folders, const char *path);
+
+/* The same, but only --exclude counts, and a leading dot does not. */
+bool data_folders_exclude(const struct data_folders *folders, const char *path);

@@ -3,11 +3,8 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 #include <unistd.h>
-
-enum { REF_BYTES = 256 };
 
 static const char PREFIX[] = "/models--", SNAPSHOTS[] = "/snapshots/";
 
@@ -40,14 +37,14 @@ static int root_size(const char *path, const struct snapshot_path *snapshot)
     return (int)(snapshot->repository.data + snapshot->repository.size - path);
 }
 
-/* The commit that a branch or tag names, in `text`; empty if there is no such ref. */
-static struct view read_ref(const char *path, const struct snapshot_path *snapshot, const char *ref,
-                            char text[REF_BYTES])
+struct view hub_cache_read_ref(struct view repository, const char *ref, char text[HUB_REF_BYTES])
 {
     char file[PATH_MAX];
-    snprintf(file, sizeof file, "%.*s/refs/%s", root_size(path, snapshot), path, ref);
+    if (strstr(ref, "..") || snprintf(file, sizeof file, "%.*s/refs/%s", (int)repository.size,
+                                      repository.data, ref) >= PATH_MAX)
+        return (struct view){text, 0};
     int fd = open(file, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    ssize_t size = fd < 0 ? -1 : read(fd, text, REF_BYTES);
+    ssize_t size = fd < 0 ? -1 : read(fd, text, HUB_REF_BYTES);
     file_close(&fd);
     return view_trim((struct view){text, size < 0 ? 0 : (size_t)size});
 }
@@ -68,8 +65,9 @@ static bool is_only_snapshot(const char *path, const struct snapshot_path *snaps
 
 static enum main_branch compare_with_main(const char *path, const struct snapshot_path *snapshot)
 {
-    char file[PATH_MAX], text[REF_BYTES];
-    struct view current = read_ref(path, snapshot, "main", text);
+    char file[PATH_MAX], text[HUB_REF_BYTES];
+    struct view current =
+        hub_cache_read_ref((struct view){path, (size_t)root_size(path, snapshot)}, "main", text);
     if (view_equals(current, snapshot->commit))
         return IS_MAIN;
     snprintf(file, sizeof file, "%.*s%s%.*s", root_size(path, snapshot), path, SNAPSHOTS,
@@ -84,16 +82,6 @@ bool hub_cache_is_snapshot(const char *path)
 {
     struct snapshot_path snapshot;
     return find_snapshot(path, &snapshot) && !*snapshot.rest;
-}
-
-bool hub_cache_has_revision(const char *path, const char *revision)
-{
-    struct snapshot_path snapshot;
-    char text[REF_BYTES];
-    return find_snapshot(path, &snapshot) &&
-           (view_is(snapshot.commit, revision) ||
-            (!strstr(revision, "..") &&
-             view_equals(read_ref(path, &snapshot, revision, text), snapshot.commit)));
 }
 
 bool hub_cache_is_stale(const char *path)
@@ -122,4 +110,46 @@ const char *hub_cache_alias(const struct data_place *place, struct arena *arena)
     return arena_printf(arena, "%.*s%.*s%s%.*s%s", below_folder ? (int)(relative - inside) : 0,
                         place->relative, VIEW_ARGS(owner), dashes ? "/" : "", VIEW_ARGS(name),
                         snapshot.rest);
+}
+
+/* The folder that a cache keeps for the last `parts` parts of `name`, below what comes before them.
+ */
+static bool guess_below(const char *base, const char *name, unsigned parts, char folder[PATH_MAX])
+{
+    const char *last = path_last(name), *id = last;
+    if (parts == 2 && id == name)
+        return false;
+    if (parts == 2)
+        for (id--; id > name && id[-1] != '/';)
+            id--;
+    int owner = parts == 2 ? (int)(last - 1 - id) : 0;
+    bool has_dashes = memmem(id, parts == 2 ? (size_t)owner : strlen(id), "--", 2);
+    return !has_dashes &&
+           snprintf(folder, PATH_MAX, "%s/%.*s%s%.*s%s%s", base, (int)(id - name), name, PREFIX + 1,
+                    owner, id, parts == 2 ? "--" : "", last) < PATH_MAX;
+}
+
+/* For a data folder that is a repository, or lies in one. */
+static bool guess_around(const struct data_folder *data, const char *name, char folder[PATH_MAX])
+{
+    const char *start = NULL;
+    for (const char *at = data->path; (at = strstr(at, PREFIX)); at++)
+        start = at;
+    if (!start)
+        return false;
+    struct view own = {start, (size_t)(strchrnul(start + 1, '/') - start)};
+    bool is_named = *data->name ? !strcmp(name, data->name)
+                                : guess_below("", name, strchr(name, '/') ? 2 : 1, folder) &&
+                                      view_is(own, folder);
+    snprintf(folder, PATH_MAX, "%.*s", (int)(own.data + own.size - data->path), data->path);
+    return is_named;
+}
+
+bool hub_cache_guess_folder(const struct data_folder *data, const char *name, unsigned guess,
+                            char folder[PATH_MAX])
+{
+    if (!guess)
+        return guess_around(data, name, folder);
+    const char *below = data_folder_below(data, name);
+    return below && guess_below(data->path, below, guess, folder);
 }

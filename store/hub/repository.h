@@ -1,32 +1,57 @@
-/* A folder of registered models, seen as a repository of the Hugging Face Hub. */
+/* A repository of the Hugging Face Hub, as slabd can serve it. It is one of two things:
+ *
+ *   a repository in a Hub cache      with its real commits and ids; see cached_repository.h
+ *   a folder of registered models    with a made-up commit; see plain_repository.h
+ *
+ * Find it by its name, and then check out a revision to get its files. */
 #pragma once
 
 #include "store/core/confinement.h"
 #include "store/hub/repository_file.h"
 #include "store/tensors/registry/registry.h"
 
-enum { HUB_ID_SIZE = 41 }; /* 40 hex digits, as git has them, and a NUL */
-
-/* What it holds at one moment. */
+/* All that it points to lies in its arena. */
 struct repository {
-    const char *root;              /* absolute; NULL for a model that has no folder of its own */
+    const struct data_folders *folders;
+    struct arena *arena;
+    const char *name;
+    const char *root;      /* the folder of its models, or NULL if it has none */
+    const char *cache;     /* its folder in a Hub cache, or NULL */
+    const char *main;      /* in a cache, the commit that stands for main; NULL if none does */
+    const char *waits_for; /* NULL unless one of its models is being written */
+
+    /* Of the revision that is checked out. */
+    char commit[HUB_ID_SIZE];
     struct repository_file *files; /* in byte order of their paths */
     size_t count;
-    char commit[HUB_ID_SIZE]; /* changes when any file does */
+    bool is_partial; /* the commit may have files that are not among these */
 };
 
-/* Finds the weights through the catalog, and the files that go with them on disk. It opens none of
- * them. STATUS_NOT_FOUND if `name` is no repository's. The result lies in `arena`. */
+/* STATUS_NOT_FOUND if `name` is no repository's. The result outlasts `txn`. */
 enum status repository_find(struct txn *txn, const struct data_folders *folders, const char *name,
                             struct arena *arena, struct repository *repository, struct error *err);
 
-/* Whether `revision` means what the repository holds. In a Hub cache the snapshot's own commit
- * does, and then becomes `commit`, since a client files what it asked for under that. */
-bool repository_choose_revision(struct repository *repository, const char *revision);
+/* Call it once. STATUS_NOT_FOUND if the revision is not held, and STATUS_CONFLICT while the
+ * repository's weights are being written. */
+enum status repository_check_out(struct repository *repository, const char *revision,
+                                 struct error *err);
 
-/* NULL if it has no such file. */
+/* NULL if the revision lists no such file. */
 const struct repository_file *repository_file(const struct repository *repository,
-                                              struct view path);
+                                              const char *path);
 
-/* An id for the content of `count` files, which takes no reading. */
-void repository_id(const struct repository_file *files, size_t count, char id[HUB_ID_SIZE]);
+/* For a path that is not listed: whether the commit is known to have no such file. */
+bool repository_knows_absent(const struct repository *repository, const char *path);
+
+/* Call it before a file is sent. It proves that the file lies within bounds, and is as listed. */
+enum status repository_check_file(const struct repository *repository,
+                                  const struct repository_file *file, struct error *err);
+
+struct repository_ref {
+    const char *name; /* such as "main" or "refs/pr/1" */
+    char commit[HUB_ID_SIZE];
+};
+
+/* The revisions that have a name, in byte order. Call it in place of repository_check_out(). */
+enum status repository_list_refs(struct repository *repository, struct repository_ref **refs,
+                                 size_t *count, struct error *err);

@@ -54,6 +54,21 @@ static void files_come_byte_for_byte_with_their_commit(void **state)
     }
 }
 
+static void refs_paths_and_access_are_told(void **state)
+{
+    assert_reply(get(ABOUT "/refs"), 200,
+                 "{'branches': [{'name': 'main', 'ref': 'refs/heads/main', 'targetCommit': '%s'}],"
+                 " 'tags': [], 'converts': []}",
+                 string_at(get(ABOUT).json, "sha"));
+    assert_code(get(ABOUT "/auth-check"), 200);
+    assert_reply(
+        request("POST", ABOUT "/paths-info/main",
+                .body = bytes_of("paths=tokenizer&paths=absent&paths=config.json")),
+        200, "[{'type': 'directory', 'path': 'tokenizer'}, {'path': 'config.json', 'size': 2}]");
+    assert_problem(request("POST", ABOUT "/paths-info/main", .body = bytes_of("{}")), 400,
+                   "must be a form");
+}
+
 static void a_header_says_what_is_missing(void **state)
 {
     const char *const cases[][3] = {
@@ -61,6 +76,8 @@ static void a_header_says_what_is_missing(void **state)
         {"/hub/api/models/org/absent", "RepoNotFound", "org/absent"},
         {"/hub/org/net/resolve/v9/config.json", "RevisionNotFound", "v9"},
         {ABOUT "/revision/v9", "RevisionNotFound", "v9"},
+        {"/hub/api/models/org/absent/refs", "RepoNotFound", "org/absent"},
+        {"/hub/api/models/org/absent/auth-check", "RepoNotFound", "org/absent"},
         {ABOUT "/tree/v9", "RevisionNotFound", "v9"},
         {"/hub/org/net/resolve/main/absent.json", "EntryNotFound", "absent.json"},
         {"/hub/org/net/resolve/main/.hidden.json", "EntryNotFound", ".hidden.json"},
@@ -84,6 +101,7 @@ int main(void)
         cmocka_unit_test(a_repository_is_described_at_each_name_of_its_revision),
         cmocka_unit_test(a_tree_is_listed_by_folder),
         cmocka_unit_test(files_come_byte_for_byte_with_their_commit),
+        cmocka_unit_test(refs_paths_and_access_are_told),
         cmocka_unit_test(a_header_says_what_is_missing),
         cmocka_unit_test(every_route_was_reached),
         cmocka_unit_test(sigterm_ends_the_server_cleanly),

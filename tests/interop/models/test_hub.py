@@ -1,19 +1,19 @@
-"""The stock huggingface_hub client against /hub, and Hub caches that it has written."""
+"""The stock huggingface_hub client against /hub, where the repositories are plain folders."""
 
 import http.client
 import os
 import re
+import shutil
 from pathlib import Path
 
 import pytest
-from huggingface_hub import HfApi, errors, get_hf_file_metadata, snapshot_download
-from safetensors.numpy import load_file
+from huggingface_hub import errors, get_hf_file_metadata
 
-from tests.support.ingest import files_in, fill, names, tiny_model
-from tests.support.models import Tensor, tensor_of, tensor_url, write, write_sharded
+from tests.support.hub import client
+from tests.support.ingest import files_in, fill, tiny_model
+from tests.support.models import Tensor, write, write_sharded
 from tests.support.server import Server
 
-REAL = "sentence-transformers/all-MiniLM-L6-v2"
 W = Tensor.random("F32", (4,))
 
 # What each repository must hold, besides the index and shards of org/net.
@@ -22,6 +22,11 @@ REPOSITORIES = {
         "config.json": b"{}",
         "README.md": b"",
         "spiece.model": bytes(range(256)),
+        "source.spm": b"Marian",
+        "bpe.codes": b"BERTweet",
+        "prophetnet.tokenizer": b"ProphetNet",
+        "onnx/model.onnx": b"by --hub-files, as a name",
+        "extra/voice.dat": b"by --hub-files, as a path",
         "1_Pooling/config.json": b"[1]",
         "1_Pooling.txt": b"sorts before the folder",
         "tree/a b+c%.PY": b"pass",
@@ -36,22 +41,21 @@ REPOSITORIES = {
     "adapters": {"a/adapter_model.safetensors": tiny_model("a"), "a/adapter_config.json": b"[3]"},
 } | {
     f"words/{word}": {"model.safetensors": tiny_model(word), "tree/resolve/a.json": b"[4]"}
-    for word in ("tree", "resolve", "revision")
+    for word in ("tree", "resolve", "revision", "refs", "paths-info", "auth-check")
 }
 WITHHELD = [
     "org/net/pytorch_model.bin",
     "org/net/broken.safetensors",
     "org/net/.token.json",
+    "org/net/.hidden.onnx",
+    "org/net/secret.onnx",
+    "org/net/voice.dat",
     "org/net/.git/config.json",
     "org/net/private/notes.txt",
     "org/net/secret.json",
     "adapters/notes.txt",
     "solo.json",
 ]
-
-
-def client(server):
-    return HfApi(endpoint=f"{server.url}/hub", token=False, library_name="tests")
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +71,9 @@ def server(tmp_path_factory):
     (net / "linked").symlink_to(root / "outside")
     (net / "again").symlink_to(".")
     os.mkfifo(net / "pipe.txt")
-    with Server(data, root / "store", "--exclude", "private", "--exclude", "secret.*") as server:
+    flags = ["--exclude", "private", "--exclude", "secret.*"]
+    flags += ["--hub-files", "*.onnx", "--hub-files", "extra/*.dat"]
+    with Server(data, root / "store", *flags) as server:
         server.expected = expected | {"solo": {"solo.safetensors": tiny_model()}}
         yield server
 
@@ -90,6 +96,7 @@ def test_what_is_not_listed_cannot_be_fetched(server):
         reply = server.get(f"/hub/{url}")
         reply.problem(404)
         assert reply.headers["X-Error-Code"] == "EntryNotFound", url
+        assert "has no file" in reply.headers["X-Error-Message"]
 
 
 @pytest.mark.parametrize(
@@ -134,7 +141,7 @@ def test_files_have_distinct_git_ids_and_take_ranges(server):
     assert server.get(url, {"Range": "bytes=254-99999"}).body == b"\xfe\xff"
 
 
-def test_a_change_makes_a_new_commit_and_changed_weights_need_ingesting(serve, data, tmp_path):
+def test_a_change_makes_a_new_commit_and_changed_shards_fail_a_warm_client(serve, data, tmp_path):
     index = write_sharded(data / "m", {"1.safetensors": {"a": W}})
     fill(data / "m", {"config.json": b"[1]"})
     server = serve()
@@ -151,6 +158,10 @@ def test_a_change_makes_a_new_commit_and_changed_weights_need_ingesting(serve, d
     write_sharded(data / "m", {"1.safetensors": {"b": W}})
     for file in (index.name, "1.safetensors"):
         assert "ingest" in server.get(f"/hub/m/resolve/main/{file}").problem(409)
+        with pytest.raises(errors.RevisionNotFoundError, match="being written"):
+            hub.hf_hub_download("m", file, cache_dir=cache)
+    with pytest.raises(errors.RevisionNotFoundError, match="being written"):
+        hub.snapshot_download("m", cache_dir=cache)
     server.ingest("m")
     assert files_in(hub.snapshot_download("m", cache_dir=cache)) == files_in(data / "m")
     assert files_in(first)["config.json"] == b"[1]"
@@ -182,30 +193,66 @@ def test_a_data_folder_that_is_a_model_is_a_repository(serve, data, tmp_path):
     assert files_in(folder) == files | {"vocab.txt": b"a"}
 
 
-def test_a_cache_of_a_pinned_commit_is_served_under_that_commit(server, serve, data, tmp_path):
-    commit = client(server).model_info("org/net").sha
-    client(server).snapshot_download("org/net", revision=commit, cache_dir=data)
-    assert not (data / "models--org--net/refs/main").exists()
-    write(data / "models--org--net/refs/v1", commit.encode())
-    mirror = serve()
-    assert names(mirror, "models") == ["org/net", "org/net/2_Dense", "org/net/model.fp16"]
-    for revision in (None, commit, "v1"):
-        cache = tmp_path / f"cache-{revision}"
-        folder = client(mirror).snapshot_download("org/net", revision=revision, cache_dir=cache)
-        assert files_in(folder) == server.expected["org/net"]
+def test_a_changed_file_is_taken_in_at_once_unless_it_is_half_written(serve, data, tmp_path):
+    weights, new = write(data / "m/model.safetensors", tiny_model("old")), tiny_model("newer")
+    old_checkpoint = write(data / "m/step-1/model.safetensors", tiny_model("step"))
+    server = serve()
+    hub = client(server)
+
+    def fetch():
+        return Path(hub.hf_hub_download("m", weights.name, cache_dir=tmp_path / "c")).read_bytes()
+
+    assert fetch() == tiny_model("old")
+    shutil.rmtree(old_checkpoint.parent)
+    assert hub.list_repo_files("m") == [weights.name]
+    for step in (weights.unlink, lambda: write(weights, new[:-1]), lambda: server.ingest("m")):
+        step()
+        with pytest.raises(errors.RevisionNotFoundError, match="being written"):
+            fetch()
+    write(weights, new)
+    server.ingest("m")
+    assert fetch() == new
+
+    write(weights, tiny_model("newest"))
+    assert fetch() == tiny_model("newest")
+    commit = hub.model_info("m").sha
+    server.ingest("m")
+    assert hub.model_info("m").sha == commit
+
+    weights.unlink()
+    weights.symlink_to(write(tmp_path / "outside.safetensors", new))
+    assert "outside" in server.get(f"/hub/m/resolve/main/{weights.name}").problem(409)
 
 
-def test_a_real_model_in_a_real_cache_is_fetched_byte_for_byte(serve, tmp_path):
-    wanted = ["model.safetensors", "*.json", "vocab.txt"]
-    try:
-        snapshot = Path(snapshot_download(REAL, allow_patterns=wanted))
-    except (errors.HfHubHTTPError, errors.LocalEntryNotFoundError) as error:
-        pytest.skip(f"cannot download {REAL}: {error}")
-    server = serve("--no-scan", data=snapshot.parents[2])
-    assert server.ingest(snapshot.parents[1])["state"] == "done"
-    name, array = load_file(snapshot / "model.safetensors").popitem()
-    assert tensor_of(server.get(tensor_url(REAL, name))) == Tensor.of(array)
+CARDS = [
+    ("pipeline_tag: fill-mask\nlibrary_name: timm\ntags: [a, 'b c']", "fill-mask", ["a", "b c"]),
+    ("x:\n- pipeline_tag: no\ny: &y tags\nz: *y\npipeline_tag: 'q'\r\ntags:\n- t", "q", ["t"]),
+    ("pipeline_tag: null\ntags: one", None, ["one"]),
+    ("pipeline_tag: [a]\ntags: [[a]]", None, []),
+    ("pipeline_tag: a\ntags: [unclosed", None, []),
+    ("tags: " + "[" * 100_000, None, []),
+]
 
-    copy = files_in(client(server).snapshot_download(REAL, cache_dir=tmp_path / "cache"))
-    assert {"model.safetensors", "config.json", "tokenizer.json", "vocab.txt"} <= copy.keys()
-    assert [path for path in copy if copy[path] != (snapshot / path).read_bytes()] == []
+
+def test_the_model_card_tells_the_task(serve, data):
+    fill(data, {"m/model.safetensors": tiny_model()})
+    hub = client(serve())
+    for card, task, tags in CARDS:
+        fill(data, {"m/README.md": f"---\n{card}\n---\npipeline_tag: prose\n".encode()})
+        info = hub.model_info("m")
+        assert (info.pipeline_tag, info.tags) == (task, tags), card[:80]
+        assert info.library_name == ("timm" if "timm" in card else None)
+
+
+def test_every_error_is_explained_in_a_header(server):
+    url = "/hub/org/net/resolve/main/config.json"
+    for path, headers in [
+        (f"{url}?colour=red", {}),
+        (url, {"Range": "bytes=99-"}),
+        ("/hub/api/datasets/org/net", {}),
+        ("/hub/org/absent/resolve/main/config.json", {}),
+    ]:
+        reply = server.get(path, headers)
+        assert reply.headers["X-Error-Message"] == reply.json()["detail"]
+    reply = server.get(f"{url}%0D%0AX-Other:%201")
+    assert "X-Other" not in reply.headers and "X-Other" in reply.headers["X-Error-Message"]

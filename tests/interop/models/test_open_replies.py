@@ -88,7 +88,8 @@ def test_a_reply_outlasts_a_rename_and_not_a_write(data, serve):
             replies = [begin(stack, server, url) for url in urls]
             change(paths[name])
             for url, reply in zip(urls, replies, strict=True):
-                server.get(url).problem(409)
+                if not url.startswith("/hub"):  # which takes a changed file in
+                    server.get(url).problem(409)
                 if name in FINISHING:
                     assert reply.read().endswith(LARGE.data + OLD.data), name
                     continue
