@@ -1,0 +1,86 @@
+"""Writes `ase.Atoms` as extended XYZ. ASE's own writer would round every array to 8 decimals."""
+
+import warnings
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from .arrays import Array
+from .errors import Error
+
+PIECE_BYTES = 256 << 10
+PER_ATOM_RESULTS = ("forces", "stresses", "charges", "magmoms", "energies")
+COLUMN_TYPES = {"f": "R", "i": "I", "u": "I", "b": "L", "U": "S", "O": "S"}
+
+
+def move_mask(atoms: Any) -> Array:
+    from ase.constraints import FixAtoms, FixCartesian
+
+    moves = np.ones((len(atoms), 3), bool)
+    for constraint in atoms.constraints:
+        if isinstance(constraint, FixAtoms):
+            moves[constraint.index] = False
+        elif isinstance(constraint, FixCartesian):
+            moves[constraint.index] &= ~constraint.mask
+        else:
+            warnings.warn(f"a {type(constraint).__name__} cannot be stored", stacklevel=2)
+    return moves[:, 0] if (moves == moves[:, :1]).all() else moves
+
+
+def contents_of(atoms: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The keys and the columns. A calculator's results are taken, and never computed."""
+    keys = dict(atoms.info)
+    columns = {"species": np.array(atoms.get_chemical_symbols(), str), "pos": atoms.positions}
+    columns |= {name: a for name, a in atoms.arrays.items() if name not in ("numbers", "positions")}
+    if atoms.constraints:
+        columns["move_mask"] = move_mask(atoms)
+    for name, value in getattr(atoms.calc, "results", {}).items():
+        place = columns if name in PER_ATOM_RESULTS else keys
+        if name in place and not np.array_equal(place[name], value):
+            raise Error(f"{name!r} has one value in the Atoms, and another in its calculator")
+        place[name] = value
+    if atoms.cell.any():
+        keys["Lattice"] = atoms.cell.array.T  # ASE writes this key column by column
+    return keys | {"pbc": atoms.pbc}, columns
+
+
+def words_of(name: str, column: Array) -> list[str]:
+    """The text of each atom's row."""
+    kind = COLUMN_TYPES[column.dtype.kind]
+    spell: Any = (lambda truth: "FT"[truth]) if kind == "L" else str
+    if kind == "S" and any(len(str(word).split()) != 1 for word in column.flat):
+        raise Error(f"the array {name!r} has a text that is empty or holds a space")
+    return [" ".join(map(spell, row)) for row in column.tolist()]
+
+
+def text_of(atoms: Any) -> bytes:
+    from ase.io.extxyz import key_val_dict_to_str
+
+    keys, columns = contents_of(atoms)
+    properties, words = [], []
+    for name, values in columns.items():
+        column = np.asarray(values)
+        if column.dtype.kind not in COLUMN_TYPES:
+            raise Error(f"the array {name!r} is of {column.dtype}, which extended XYZ cannot hold")
+        width = int(np.prod(column.shape[1:]))
+        properties.append(f"{name}:{COLUMN_TYPES[column.dtype.kind]}:{width}")
+        words.append(words_of(name, column.reshape(len(atoms), width)))
+    line: str = key_val_dict_to_str({"Properties": ":".join(properties)} | keys)
+    if "\n" in line or "\r" in line:
+        raise Error("a text in `info` holds a line break, which extended XYZ cannot hold")
+    rows = map(" ".join, zip(*words, strict=True))
+    return "\n".join([str(len(atoms)), line, *rows, ""]).encode()
+
+
+def pieces_of(images: Iterable[Any]) -> Iterator[bytes]:
+    piece = bytearray()
+    for number, atoms in enumerate(images):
+        try:
+            piece += text_of(atoms)
+        except Error as error:
+            raise Error(f"frame {number}: {error.detail}") from None
+        if len(piece) >= PIECE_BYTES:
+            yield bytes(piece)
+            piece.clear()
+    yield bytes(piece)
