@@ -21,10 +21,9 @@ const FILES_SHOWN = 200;
  * @param {Model} model
  */
 function wholeModel({ name, url, parameters }) {
-  const dtypes = Object.keys(parameters);
-  const quantised = dtypes.filter(isQuantised);
+  const quantised = Object.keys(parameters).filter(isQuantised);
   const [label, file] = ["Whole model as safetensors", fileName(name, "safetensors")];
-  if (!quantised.length) return [{ label, url: `${url}/batch`, file, dtypes }];
+  if (!quantised.length) return [{ label, url: `${url}/batch`, file }];
   if (!quantised.every(canDequantise)) return [];
   return [{ label: `${label}, in F32`, url: `${url}/batch?dtype=F32`, file }];
 }

@@ -117,7 +117,7 @@ function offers(name, url, reading, slice, dims) {
   return [
     !isOpaque(dtype) && offer(cast ? "NPY, cast to F32" : "NPY", "npy", { ...cast, format: "npy" }),
     fillsBytes && !isQuantised(dtype) &&
-    { ...offer("safetensors", "safetensors", { format: "safetensors" }), dtypes: [dtype] },
+    offer("safetensors", "safetensors", { format: "safetensors" }),
     fillsBytes && offer("Raw bytes", "bin", {}),
     Object.keys(reading.query).length > 0 &&
     { label: "Whole tensor as stored", url, file: fileName(name, "bin") },

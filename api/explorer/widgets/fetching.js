@@ -11,42 +11,14 @@ import { problemNote } from "./slot.js";
  * @typedef {object} Offer
  * @property {string} label
  * @property {string} url
- * @property {string} file The name to save it under. Its suffix says how Python reads it.
- * @property {string[]} [dtypes] Those in it, if NumPy may lack some.
+ * @property {string} file The name to save it under.
  */
 
 const LIST_LIMIT = { usual: 1000, most: 100_000 };
 
-/** @type {Record<string, { imports: string[], read: string }>} */
-const READERS = {
-  json: { imports: ["import json"], read: "data = json.load(reply)" },
-  npy: {
-    imports: ["import io", "import numpy as np"],
-    read: "data = np.load(io.BytesIO(reply.read()))",
-  },
-  safetensors: {
-    imports: ["from safetensors.numpy import load"],
-    read: "data = load(reply.read())",
-  },
-};
-const TORCH_READER = { ...READERS.safetensors, imports: ["from safetensors.torch import load"] };
-const PARTS_READER = {
-  imports: ["from safetensors import deserialize"],
-  read: "data = dict(deserialize(reply.read()))  # the dtype, shape and bytes of each",
-};
-const BYTES_READER = { imports: [], read: "data = reply.read()" };
-
 /** @param {string} dtype */
 export function numpyLacks(dtype) {
   return /^(BF16|F[468](_|$))/.test(dtype);
-}
-
-/** @param {Offer} offer */
-function readerOf({ file, dtypes = [] }) {
-  // These are not among the dtypes that safetensors.torch.load() takes.
-  if (dtypes.some((dtype) => /^(F4|F6_.*|F8_E8M0)$/.test(dtype))) return PARTS_READER;
-  if (dtypes.some(numpyLacks)) return TORCH_READER;
-  return READERS[file.slice(file.lastIndexOf(".") + 1)] ?? BYTES_READER;
 }
 
 /**
@@ -81,19 +53,12 @@ function curlLine({ url, file }) {
   return `curl${token} '${location.origin}${url}'${output}`;
 }
 
-/** @param {Offer} offer */
-function pythonLines(offer) {
-  const { url } = offer;
-  const { imports, read } = readerOf(offer);
-  const opening = hasToken()
-    ? [
-      "import os",
-      "from urllib.request import Request, urlopen",
-      'headers = {"Authorization": "Bearer " + os.environ["SLABD_TOKEN"]}',
-      `reply = urlopen(Request("${location.origin}${url}", headers=headers))`,
-    ]
-    : ["from urllib.request import urlopen", `reply = urlopen("${location.origin}${url}")`];
-  return [...imports, ...opening, read].join("\n");
+/**
+ * The client takes a token from SLABD_TOKEN, as the curl line does.
+ * @param {Offer} offer
+ */
+function pythonLines({ url }) {
+  return `import slabd\nserver = slabd.connect("${location.origin}")\ndata = server.get("${url}")`;
 }
 
 /**

@@ -31,7 +31,7 @@ def spell(name: str, value: Any) -> Any:
 
 def with_query(path: str, **query: Any) -> str:
     given = {name: spell(name, value) for name, value in query.items() if value is not None}
-    return f"{path}?{urlencode(given, doseq=True)}" if given else path
+    return f"{path}{'&' if '?' in path else '?'}{urlencode(given, doseq=True)}" if given else path
 
 
 def refusal(reply: HTTPResponse) -> Error:
@@ -170,7 +170,7 @@ class Transport:
 
     def items(self, path: str, **query: Any) -> Iterator[Any]:
         """Every item of a list, a page at a time."""
-        url = with_query(path, limit=100_000, **query)
+        url = with_query(path, **{"limit": 10_000, **query})
         while url:
             page = self.json(url)
             yield from page["items"]

@@ -11,6 +11,7 @@ from ase.calculators.singlepoint import SinglePointCalculator
 from ase.constraints import FixAtoms, FixCartesian
 
 import slabd
+from tests.support.pages import Reader, blocks_of, write_demo
 from tests.support.relay import Relay
 from tests.support.server import Server, wait_until
 
@@ -54,7 +55,9 @@ def server(tmp_path_factory):
 def open_frames(request):
     def open_frames(url, **form):
         client = slabd.connect(url)
-        return client.frames(**form) if request.param == "selection" else client.dataset("all", **form)
+        return (
+            client.frames(**form) if request.param == "selection" else client.dataset("all", **form)
+        )
 
     return open_frames
 
@@ -140,7 +143,10 @@ def test_a_file_is_uploaded_and_a_bad_one_names_its_fault(serve, tmp_path):
     ase.io.write(file, IMAGES[1:3])
     assert client.upload("run", file)["frames"] == 2
     assert client.get("/v1/trajectories/run/file") == file.read_bytes()
-    for text, status, words in [(b"2\n\nH 0 0 0\nH 0 x 0\n", 422, "line 4"), (bytes(200_000), 413, "max-upload")]:
+    for text, status, words in [
+        (b"2\n\nH 0 0 0\nH 0 x 0\n", 422, "line 4"),
+        (bytes(200_000), 413, "max-upload"),
+    ]:
         file.write_bytes(text)
         with pytest.raises(slabd.Error, match=words) as caught:
             client.upload("bad", file)
@@ -181,3 +187,14 @@ def test_the_sampler_gives_ranks_equal_steps_within_the_budget(count, world, bud
         assert len(seen) == count or all(len(batch) == 1 for batch in batches)
         epochs.append(seen)
     assert count < 50 or epochs[0] != epochs[1]
+
+
+def test_the_guide_runs_on_the_demo(serve, data, tmp_path):
+    """test_client_torch.py covers the blocks that install the client, and that need torch."""
+    write_demo(data)
+    reader = Reader(f"127.0.0.1:{serve().port}", tmp_path)
+    reader.follow(block for block in blocks_of("docs/guides/python.md") if block[0] == "python")
+    made = reader.variables
+    assert made["share"]["encoder.layer.0.output.dense.weight"].shape == (64, 64)
+    assert made["server"].get("/v1/trajectories/round3")["frames"] == 6
+    assert len(made["paper"]) == len(made["server"].frames(where="forces", unique="structure"))

@@ -33,7 +33,9 @@ LAYERS = {
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     root = tmp_path_factory.mktemp("client")
-    write_model(root / "data/org/tensors", {"a/b c": Tensor.of(CUBE), "f4": Tensor.random("F4", (4,))})
+    write_model(
+        root / "data/org/tensors", {"a/b c": Tensor.of(CUBE), "f4": Tensor.random("F4", (4,))}
+    )
     write_model(root / "data/kinds", KINDS)
     shards = {
         f"{n}.safetensors": {name: Tensor.of(LAYERS[name]) for name in sorted(LAYERS)[n::2]}
@@ -57,7 +59,11 @@ def in_parts(monkeypatch):
 
 
 def assert_same(ours, theirs):
-    assert (ours.dtype, ours.shape, ours.tobytes()) == (theirs.dtype, theirs.shape, theirs.tobytes())
+    assert (ours.dtype, ours.shape, ours.tobytes()) == (
+        theirs.dtype,
+        theirs.shape,
+        theirs.tobytes(),
+    )
 
 
 def assert_all_same(ours, theirs):

@@ -67,7 +67,8 @@ def test_the_installed_client_does_both_jobs(serve, data, tmp_path, source):
     script = """if True:
         import sys, slabd
         server = slabd.connect()
-        print(slabd.__file__, server.model("net").load()["w"].tobytes(), server.frames()[0]["energy"])
+        weights, frame = server.model("net").load(), server.frames()[0]
+        print(slabd.__file__, weights["w"].tobytes(), frame["energy"])
         assert not {"torch", "ase", "safetensors"} & set(sys.modules)"""
     settings = os.environ | {"PYTHONPATH": str(site), "SLABD_URL": serve().url}
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=settings)

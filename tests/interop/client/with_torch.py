@@ -23,7 +23,9 @@ def bits(tensor):
 def check_dtypes(server, data):
     ours = server.model("kinds").load(framework="torch")
     theirs = load_file(data / "kinds/model.safetensors")
-    assert {name: bits(ours[name]) for name in ours} == {name: bits(theirs[name]) for name in theirs}
+    assert {name: bits(ours[name]) for name in ours} == {
+        name: bits(theirs[name]) for name in theirs
+    }
 
 
 def check_modules(server, data):

@@ -37,6 +37,9 @@ def test_the_tutorial_on_model_weights(follow, data, tmp_path):
     down = model["encoder.layer.0.output.dense.weight"]
     assert np.array_equal(made["share"]["up"], np.vsplit(up, 4)[1].astype("f2"))
     assert np.array_equal(made["share"]["down"], np.hsplit(down, 4)[1].astype("f2"))
+    assert np.array_equal(made["rows"], model["pooler.dense.weight"][10:20, :8])
+    name = "encoder.layer.0.output.dense.weight"
+    assert np.array_equal(made["quarter"][name], np.hsplit(down, 4)[1])
     for path in (data / "tiny-bert").iterdir():
         assert (tmp_path / "copy" / path.name).read_bytes() == path.read_bytes()
 
@@ -55,4 +58,5 @@ def test_the_tutorial_on_simulation_frames(follow, data, tmp_path):
     assert ase.io.read(tmp_path / "saddle.xyz").get_potential_energy() == max(energies_in(band))
     hottest = ase.io.read(tmp_path / "hottest.xyz", ":")
     assert [atoms.get_potential_energy() for atoms in hottest] == energies[::-1][:10]
-    assert sorted(e for batch in made["epoch"](seed=2) for e in batch["energy"]) == energies
+    epoch = map(made["frames"].batch, made["sampler"])
+    assert sorted(e for batch in epoch for e in batch["energy"]) == energies

@@ -7,7 +7,6 @@ import random
 import re
 import subprocess
 import sys
-from importlib.util import find_spec
 
 import gguf
 import ml_dtypes
@@ -254,7 +253,7 @@ def test_every_line_offered_for_an_odd_dtype_fetches_it(server, tab, tmp_path, d
             assert tab.run_python()["shape"] == json.loads(body)["shape"] == list(source.shape)
         else:
             assert parsed(body) == {dtype: source}
-            assert_python_reads_safetensors(tab, source)
+            assert tab.run_python()[dtype].tobytes() == source.data
     assert {"safetensors", "Raw bytes"} <= set(labels)
     assert not page.locator(".warning").count()
 
@@ -301,19 +300,6 @@ def test_quantised_and_scaled_tensors_show_true_values_or_say_that_they_do_not(
     expect(page.locator(".warning")).to_contain_text(re.compile("unscaled.*NVFP4"))
     assert_shows_statistics(tab, stored.array())
     expect(tab.panel("Heat map").locator("canvas")).to_be_visible()
-
-
-def assert_python_reads_safetensors(tab, source):
-    """PyTorch is too large to require, so its lines are only run where it is installed."""
-    if source.dtype in ("BF16", "F8_E4M3"):
-        assert "from safetensors.torch import load\n" in tab.lines("Python")
-        if find_spec("torch"):
-            values = tab.run_python()[source.dtype].float().tolist()
-            assert values == source.array().astype(float).tolist()
-    elif source.dtype == "C64":
-        np.testing.assert_array_equal(tab.run_python()["C64"], source.array())
-    else:
-        assert tab.run_python()[source.dtype]["data"] == source.data
 
 
 def test_markup_in_names_and_metadata_is_text(server, tab):
@@ -589,7 +575,7 @@ def test_it_asks_for_a_token_when_the_server_wants_one(serve, data, tab):
     assert tab.download() == SLAB
     assert reader not in page.content()
     script = tab.lines("Python") + "\nprint(data.decode(), end='')"
-    settings = os.environ | {"SLABD_TOKEN": reader}
+    settings = os.environ | {"SLABD_TOKEN": reader, "PYTHONPATH": str(ROOT / "clients/python")}
     assert subprocess.check_output([sys.executable, "-c", script], env=settings) == SLAB
 
     # Large enough for the refusal to come while it is still being sent.
