@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
+from urllib.parse import parse_qsl
 
 import numpy as np
 
@@ -49,12 +50,17 @@ def parse_batch(content: bytearray) -> Arrays:
     return batch
 
 
-def pages(transport: Transport, url: str) -> Iterator[tuple[bytearray, str]]:
-    """Each page of arrays, and the URL of the next or ""."""
-    while url:
+def pages(
+    transport: Transport, path: str, query: Mapping[str, Any]
+) -> Iterator[tuple[bytearray, str | None]]:
+    """Each page of arrays, and the cursor after it. The first page is short, so it has one."""
+    cursor, limit = None, 1
+    while cursor or limit == 1:
+        url = with_query(path, **query, format="safetensors", cursor=cursor, limit=limit)
         content, reply = transport.fetch(url)
-        url = reply.headers.get("Link", "").partition(">")[0].removeprefix("<")
-        yield content, url
+        link = reply.headers.get("Link", "").partition(">")[0]
+        cursor, limit = dict(parse_qsl(link.partition("?")[2])).get("cursor"), PAGE
+        yield content, cursor
 
 
 class Frames(ABC):
@@ -169,8 +175,7 @@ class Dataset(Frames):
 
     @cached_property
     def natoms(self) -> Array:
-        query = {"format": "safetensors", "fields": "natoms", "limit": PAGE, "version": self.digest}
-        found = pages(self._transport, with_query(self._path, **query))
+        found = pages(self._transport, self._path, {"fields": "natoms", "version": self.digest})
         return np.concatenate([parse_batch(content)["natoms"] for content, _ in found])
 
     def stats(self, keys: Sequence[str] | None = None, by: str | None = None) -> Any:
@@ -195,6 +200,7 @@ class Selection(Frames):
         super().__init__(transport, fields, dtype)
         self._query = dict(query)
         self._limit = self._query.pop("limit", None)
+        self._cursor: str | None = None  # by which statistics leave out what came later
         before = self._list_versions()
         names, places = self._list_places()
         after = self._list_versions()
@@ -212,11 +218,11 @@ class Selection(Frames):
 
     def _list_places(self) -> tuple[list[str], list[Array]]:
         """The trajectories' names, and each frame's trajectory, index and number of atoms."""
-        wanted = PAGE if self._limit is None else min(PAGE, self._limit)
-        form = {"format": "safetensors", "fields": "trajectory,frame,natoms", "limit": wanted}
+        query = self._query | {"fields": "trajectory,frame,natoms"}
         numbers: dict[str, int] = {}
         parts, count = [], 0
-        for content, _ in pages(self._transport, with_query("/v1/frames", **self._query | form)):
+        for content, cursor in pages(self._transport, "/v1/frames", query):
+            self._cursor = self._cursor or cursor
             page, metadata = parse_safetensors(content)
             names = json.loads(metadata.get("trajectories", "[]"))
             ours = np.array([numbers.setdefault(name, len(numbers)) for name in names], np.int32)
@@ -235,7 +241,7 @@ class Selection(Frames):
         return self._natoms
 
     def stats(self, keys: Sequence[str] | None = None, by: str | None = None) -> Any:
-        query = self._query | {"keys": keys, "by": by, "limit": self._limit}
+        query = self._query | {"keys": keys, "by": by, "limit": self._limit, "cursor": self._cursor}
         found = self._transport.json(with_query("/v1/frames/stats", **query))
         if (found["frames"], found["atoms"]) != (len(self), self.natoms.sum()):
             raise Error("the store no longer gives these frames for this selection", 409)
