@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 import torch
 import torch.distributed as dist
-from ase import Atoms
 from safetensors.torch import load_file
 from torch.utils.data import DataLoader, DistributedSampler
 
@@ -97,11 +96,11 @@ def check_training(server, folder):
     ranks = torch.multiprocessing.start_processes(
         train, (server.url, folder), 2, join=False, start_method="fork"
     )
-    has_ended = threading.Event()
+    has_ended, atoms = threading.Event(), server.dataset("start").atoms(0)
 
     def append():
         while not has_ended.is_set():
-            server.upload("run", Atoms("H2", np.eye(3)[:2], info={"energy": 1.0}), append=True)
+            server.upload("run", atoms, append=True)
 
     appender = threading.Thread(target=append)
     appender.start()
