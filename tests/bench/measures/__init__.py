@@ -13,6 +13,7 @@ from tests.bench.measures import (
     ingest,
     memory,
     million_frames,
+    python_client,
     quantised,
     rank_memory,
     registration,
@@ -42,5 +43,6 @@ MEASURES = {
     "million-frames": million_frames,
     "datasets": datasets,
     "frame-statistics": frame_statistics,
+    "python-client": python_client,
     "memory": memory,
 }

@@ -12,7 +12,7 @@ import ase.io
 import numpy as np
 from safetensors.numpy import load
 
-from examples.views import views
+from slabd.arrays import parse_safetensors
 from tests.bench.ase_db import ase_database, atoms_of
 from tests.bench.batches import count_frames, read_pages, timed
 from tests.bench.campaign import FILES, FRAMES, campaign, read_run
@@ -21,7 +21,10 @@ from tests.bench.molecules import FILE_FRAMES, Molecules
 from tests.bench.report import Row, interleave, require
 
 BATCH, BATCHES, PAGE_IN_ORDER = 64, 128, 256
-LOADERS = {"frames in order, copied": load, "frames in order, as views": views}
+LOADERS = {
+    "frames in order, copied": load,
+    "frames in order, as views": lambda body: parse_safetensors(body)[0],
+}
 MOLECULES = Molecules(files=10, most_atoms=60)
 
 

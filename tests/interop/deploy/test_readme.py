@@ -17,6 +17,7 @@ def test_each_command_is_one_that_these_tests_or_ci_run():
     assert {command for command in COMMANDS if not command.startswith("curl ")} == {
         "./run serve",
         "./run test",
+        "pip install .",  # test_client_torch.py installs it
     }
     assert "./run test" in (ROOT / ".ci/run").read_text().splitlines()
 
@@ -35,7 +36,8 @@ def test_the_examples_work_on_the_demo(tmp_path):
         return re.search(r"listening on http://(\S+)\n", log.read_text())
 
     try:
-        run = Reader(wait_until(announced, "the server's address")[1], tmp_path).shell
+        reader = Reader(wait_until(announced, "the server's address")[1], tmp_path)
+        run = reader.shell
         wait_until(lambda: run("curl localhost:8420/readyz").returncode == 0, "the start-up scan")
         for command in COMMANDS:
             if command.startswith("curl "):
@@ -43,6 +45,8 @@ def test_the_examples_work_on_the_demo(tmp_path):
                 assert result.returncode == 0, (command, result.stdout[:500], result.stderr)
                 saved = re.search(r" -o (\S+)", command)
                 assert (tmp_path / saved[1]).read_bytes() if saved else result.stdout, command
+        reader.follow(block for block in blocks_of("README.md") if block[0] == "python")
+        assert reader.variables["rows"].tobytes() == (tmp_path / "rows.bin").read_bytes()
     finally:
         server.send_signal(signal.SIGTERM)
         assert server.wait(60) == 0

@@ -9,8 +9,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import load
 
-from examples.loader import batches
-from examples.views import views
+from slabd.arrays import parse_safetensors
 from tests.support.con import read_con
 from tests.support.selection import (
     batch_places,
@@ -22,7 +21,7 @@ from tests.support.selection import (
     random_selection,
     read_batch,
 )
-from tests.support.server import ROOT, Server
+from tests.support.server import Server
 
 # With so little memory an order takes several scans, and a batch of every frame is streamed.
 MEMORY = {"ample": [], "scant": ["--selection-bytes", "64K", "--pool-bytes", "128K"]}
@@ -349,23 +348,8 @@ def test_bad_posted_list_is_refused(server, body, status, mention):
 
 
 @pytest.mark.parametrize("query", ["", "dtype=F32", "fields=atom_ids,natoms", "where=natoms<0"])
-def test_example_views_equal_what_safetensors_loads(server, query):
+def test_the_clients_views_equal_what_safetensors_loads(server, query):
     body = server.read(f"/v1/frames?format=safetensors&limit=99&{query}")
-    np.testing.assert_equal(views(body), load(body))
-    assert all(views(body)[name].dtype == array.dtype for name, array in load(body).items())
-
-
-def test_example_loader_gives_each_frame_to_one_worker_and_one_split(server, frames):
-    def energies(split, epoch):
-        parts = [
-            batches(server.url, split, epoch, n, 3, where="energy", limit=16) for n in range(3)
-        ]
-        return [energy for part in parts for batch in part for energy in batch["energy"]]
-
-    train, validation = energies("train", 0), energies("validation", 0)
-    labelled = sorted(frame.keys["energy"] for frame in frames if "energy" in frame.keys)
-    assert sorted(train + validation) == labelled
-    assert 0.03 < len(validation) / len(labelled) < 0.2
-    assert energies("train", 1) != train and sorted(energies("train", 1)) == sorted(train)
-    assert list(batches(server.url, "train", 0, where="Au")) == []
-    assert len((ROOT / "examples/loader.py").read_text().splitlines()) < 30
+    views = parse_safetensors(bytearray(body))[0]
+    np.testing.assert_equal(views, load(body))
+    assert all(views[name].dtype == array.dtype for name, array in load(body).items())
