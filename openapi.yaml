@@ -965,9 +965,21 @@ paths:
           in: query
           description: Adds `groups`, for each value of this key. More than 10,000 values are 413.
           schema: {type: string, examples: [trajectory]}
+        - &statsLimit
+          name: limit
+          in: query
+          description: Counts only the first matches, in the selection's order. Without it, every match.
+          schema: {type: integer, minimum: 0}
+        - &statsCursor
+          name: cursor
+          in: query
+          description: |
+            A cursor from a list of the same selection. The matches are then all those that the list
+            began with. It is 409 if some have been replaced or deleted.
+          schema: {type: string}
       responses: &frameStats
         "200":
-          description: The statistics of every match.
+          description: The statistics.
           content:
             application/json:
               schema: {$ref: "#/components/schemas/FrameStats"}
@@ -1026,6 +1038,8 @@ paths:
         - *shuffle
         - *statsKeys
         - *statsBy
+        - *statsLimit
+        - *statsCursor
         - $ref: "#/components/parameters/version"
       responses: *frameStats
   /v1/frames/batch:
@@ -1284,6 +1298,8 @@ paths:
         - *shuffle
         - *statsKeys
         - *statsBy
+        - *statsLimit
+        - *statsCursor
         - $ref: "#/components/parameters/version"
       responses: *frameStats
   /v1/datasets/{dataset}/frames/{frame}:

@@ -29,7 +29,7 @@ enum { JSON_BODY = 16 * 1024 * 1024, FORM_BODY = 1024 * 1024 };
 #define FRAME_FORM "format fields dtype normalize label_prefix"
 #define FRAME_STEPS "where only unique unique_by keep split split_by part sort shuffle"
 #define FRAME_LIST PAGED " offset " FRAME_STEPS " " FRAME_FORM
-#define FRAME_STATS FRAME_STEPS " keys by"
+#define FRAME_STATS PAGED " " FRAME_STEPS " keys by"
 #define INGEST                                                                                     \
     "name wait ranks if_exists version prune atomic allow_partial_tail angle_order energy_key "    \
     "forces_key "                                                                                  \

@@ -43,7 +43,7 @@ static bool decode_cursor(struct view hex, char *out, struct view *cursor)
     return !memcmp(out + cursor->size, &check, sizeof check);
 }
 
-static enum status read_cursor(struct request *req, struct view *cursor, struct error *err)
+enum status page_read_cursor(struct request *req, struct view *cursor, struct error *err)
 {
     const char *hex = request_parameter(req, "cursor");
     if (!hex)
@@ -61,7 +61,7 @@ enum status page_read(struct request *req, struct page *page, struct error *err)
 {
     *page = (struct page){.req = req, .limit = DEFAULT_LIMIT};
     TRY(query_u64(req, "limit", PAGE_MAX_LIMIT, &page->limit, err));
-    return read_cursor(req, &page->cursor, err);
+    return page_read_cursor(req, &page->cursor, err);
 }
 
 enum status page_begin(struct request *req, struct page *page, struct error *err)

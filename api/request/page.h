@@ -18,6 +18,9 @@ enum { PAGE_MAX_LIMIT = 100000 };
 enum status page_read(struct request *req, struct page *page, struct error *err);
 enum status page_begin(struct request *req, struct page *page, struct error *err);
 
+/* Reads `cursor` alone. Without one, its data stays as it is. */
+enum status page_read_cursor(struct request *req, struct view *cursor, struct error *err);
+
 /* Writes the next item, and takes over the reference. A NULL item fails the reply. */
 void page_add(struct page *page, json_t *item);
 

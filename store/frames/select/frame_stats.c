@@ -11,6 +11,7 @@
 
 #include "store/frames/select/key_summary.h"
 #include "store/frames/select/matches.h"
+#include "store/frames/select/place_walk.h"
 
 #include <stdlib.h>
 
@@ -251,11 +252,9 @@ static enum status add_metadata(struct frame_stats *stats, const struct column_g
     return add_values(stats, number, &(struct frame_key){KEY_METADATA}, group, &values, err);
 }
 
-static enum status add_group(void *state, const struct trajectory_set_member *member,
-                             const struct column_group *group, uint64_t mask, struct error *err)
+static enum status add_group(struct frame_stats *stats, const struct column_group *group,
+                             uint64_t mask, struct error *err)
 {
-    (void)member;
-    struct frame_stats *stats = state;
     struct frame_key_values values;
     struct column column;
     TRY(share_among_rows(stats, group, mask, err));
@@ -374,37 +373,125 @@ static void close_stats(struct frame_stats *stats)
     dictionary_close(&stats->metadata);
 }
 
-static enum status scan_twice(struct frame_stats *stats, struct txn *catalog,
-                              const struct frame_query *query, size_t unique_bytes,
-                              struct trajectory_set *set, struct error *err)
+/* Where the frames come from: a scan, or with a limit that cuts the matches short, a list. */
+struct stats_source {
+    struct txn *catalog;
+    const struct frame_query *query;
+    size_t unique_bytes;
+    struct trajectory_set set;
+    bool is_listed;
+    struct place_walk list;
+    struct bytes places; /* on their way to the list */
+};
+
+static enum status list_first(const struct pager *pager, struct selection_scope scope,
+                              uint64_t limit, struct stats_source *source, struct error *err)
+{
+    enum { FRAMES_AT_A_TIME = 4096 };
+    struct page_cursor cursor = {.scope = scope};
+    TRY(pager_count(pager, source->catalog, source->query, &cursor, err));
+    if (limit >= cursor.total)
+        return STATUS_OK;
+    source->is_listed = true;
+    TRY(place_walk_open(&source->list, source->catalog, limit + 1, err));
+    for (uint64_t left = limit; left && page_cursor_has_more(&cursor);) {
+        struct wanted_frames wanted = {0, left < FRAMES_AT_A_TIME ? left : FRAMES_AT_A_TIME,
+                                       &source->places};
+        bytes_clear(&source->places);
+        TRY(pager_take(pager, source->catalog, source->query, &cursor, wanted, err));
+        size_t count = source->places.size / sizeof(struct frame_place);
+        for (size_t i = 0; i < count; i++)
+            place_walk_add(&source->list, ((const struct frame_place *)source->places.data)[i]);
+        left -= count;
+    }
+    return STATUS_OK;
+}
+
+static enum status open_source(const struct pager *pager, struct stats_extent extent,
+                               struct stats_source *source, struct error *err)
 {
     struct selection_scope scope;
-    TRY(selection_scope_of(catalog, query, &scope, err));
-    TRY(trajectory_set_read(catalog, query, scope.highest_id, set, err));
-    struct match_scan first = {query, unique_bytes, add_group, stats}, second = first;
-    TRY(match_scan_run(&first, catalog, set, err));
+    TRY(selection_scope_of(source->catalog, source->query, &scope, err));
+    if (extent.as_of)
+        scope = extent.as_of->scope;
+    TRY(trajectory_set_read(source->catalog, source->query, scope.highest_id, &source->set, err));
+    return extent.limit == UINT64_MAX ? STATUS_OK
+                                      : list_first(pager, scope, extent.limit, source, err);
+}
+
+/* A loss shows in the total, unless a copy or a neighbour has taken the lost frame's place. */
+static enum status check_whole(const struct stats_source *source, const struct page_cursor *cursor,
+                               struct error *err)
+{
+    const struct frame_query *query = source->query;
+    struct match_scan scan = {query, source->unique_bytes};
+    if (!cursor || query->dataset)
+        return STATUS_OK;
+    TRY(match_scan_run(&scan, source->catalog, &source->set, err));
+    if (scan.total == cursor->total && (scan.fingerprint == cursor->fingerprint ||
+                                        (query->unique == UNIQUE_NONE && query->parts == 1)))
+        return STATUS_OK;
+    return error_set(err, STATUS_CONFLICT,
+                     "a trajectory of this selection has been replaced or deleted since the first "
+                     "page; ask without the cursor for the statistics of what is stored");
+}
+
+static enum status add_scanned(void *stats, const struct trajectory_set_member *member,
+                               const struct column_group *group, uint64_t mask, struct error *err)
+{
+    (void)member;
+    return add_group(stats, group, mask, err);
+}
+
+static enum status add_listed(void *stats, const struct trajectory *trajectory,
+                              const struct column_group *group, uint64_t mask, struct error *err)
+{
+    (void)trajectory;
+    return add_group(stats, group, mask, err);
+}
+
+static enum status add_all(struct frame_stats *stats, struct stats_source *source,
+                           struct error *err)
+{
+    struct match_scan scan = {source->query, source->unique_bytes, add_scanned, stats};
+    return source->is_listed
+               ? place_walk_run(&source->list, source->query->cancel, add_listed, stats, err)
+               : match_scan_run(&scan, source->catalog, &source->set, err);
+}
+
+static enum status scan_and_write(struct frame_stats *stats, struct stats_source *source,
+                                  struct bytes *out, struct error *err)
+{
+    TRY(add_all(stats, source, err));
     stats->is_second_scan = true;
-    return match_scan_run(&second, catalog, set, err);
+    TRY(add_all(stats, source, err));
+    write_stats(stats, &(struct bulk_json){.out = out});
+    return STATUS_OK;
 }
 
 enum status frame_stats_write(const struct pager *pager, struct txn *catalog,
-                              const struct frame_query *query, const struct stats_choice *choice,
-                              struct bytes *out, struct error *err)
+                              const struct frame_query *query, struct stats_extent extent,
+                              const struct stats_choice *choice, struct bytes *out,
+                              struct error *err)
 {
     struct scan_memory memory = pager_scan_memory(pager, query);
     struct window_claim claim = {query->identity, memory.result_bytes + memory.unique_bytes};
+    struct stats_source source = {catalog, query, memory.unique_bytes};
     /* A dictionary's offsets have 32 bits. */
     struct frame_stats stats = {
         .most_text_bytes = memory.result_bytes < INT32_MAX ? memory.result_bytes : INT32_MAX};
-    struct trajectory_set set = {0};
+    enum status status = open_source(pager, extent, &source, err); /* it makes its own claims */
     window_cache_claim(pager->windows, &claim);
-    enum status status = open_stats(&stats, choice, err);
     if (status == STATUS_OK)
-        status = scan_twice(&stats, catalog, query, memory.unique_bytes, &set, err);
+        status = check_whole(&source, extent.as_of, err);
     if (status == STATUS_OK)
-        write_stats(&stats, &(struct bulk_json){.out = out});
-    trajectory_set_close(&set);
+        status = open_stats(&stats, choice, err);
+    if (status == STATUS_OK)
+        status = scan_and_write(&stats, &source, out, err);
     close_stats(&stats);
     window_cache_release(pager->windows, &claim);
+    trajectory_set_close(&source.set);
+    place_walk_close(&source.list);
+    bytes_close(&source.places);
     return status;
 }

@@ -87,7 +87,9 @@ def test_statistics_of_random_selections_equal_numpys(stocked):
     training = set(places(server.items("/v1/frames", split="0:0.7")))
     for _ in range(100):
         query, expected = random_selection(rng, frames, training)
-        assert_stats(server, "/v1", expected, rng, **query)
+        if rng.random() < 0.3:
+            query["limit"] = rng.randint(0, len(expected) + 5)
+        assert_stats(server, "/v1", expected[: query.get("limit")], rng, **query)
         sizes.add(len(expected))
     assert len(sizes) > 40 and 0 in sizes
 
@@ -103,6 +105,7 @@ def test_statistics_of_a_trajectory_and_of_a_dataset_with_repeats(stocked):
             assert_stats(server, path, all_of_it, rng)
             some = [frame for frame in all_of_it[5:140:3] if frame.keys["H"]][1::2]
             assert_stats(server, path, some, rng, slice="5:140:3", where="H", part="1/2")
+        assert_stats(server, path, all_of_it[:99], rng, limit=99)
         server.get(f"{path}/frames/stats", version="0" * 32).problem(409)
 
 
@@ -124,7 +127,8 @@ def test_a_flag_is_counted_and_makes_two_groups(stocked):
         ({"by": "tag,step"}, ["one key"]),
         ({"by": "spin"}, ["by", "per-atom"]),
         ({"where": "enrgy<0"}, ['"energy"']),
-        ({"limit": 5}, ["limit"]),
+        ({"offset": 5}, ["offset"]),
+        ({"cursor": "00"}, ["cursor"]),
     ],
     ids=str,
 )
@@ -136,6 +140,20 @@ def test_bad_request_for_statistics_is_refused_with_its_cause(stocked, query, me
 def upload_keys(server, lines):
     text = b"".join(xyz_frame(["H 0 0 0"], line) for line in lines)
     assert server.upload("set", text)["state"] == "done"
+
+
+def test_a_cursor_holds_statistics_to_the_frames_that_its_list_began_with(tmp_path):
+    with Server(None, tmp_path) as server:
+        upload_keys(server, [f"energy={n}" for n in range(10)])
+        page = server.json("/v1/frames", sort="-energy", limit=4)
+        url = page["next"].replace("/frames?", "/frames/stats?").replace("limit=4&", "")
+        server.upload("later", xyz_frame(["H 0 0 0"], "energy=50"))
+        assert_summary(server.json(url)["keys"]["energy"], range(10))
+        assert_summary(server.json(url, limit=3)["keys"]["energy"], [9, 8, 7])
+        assert "another selection" in server.get(url, where="H").problem(400)
+        assert server.request("DELETE", "/v1/trajectories/set").status == 204
+        for query in {}, {"limit": 3}:
+            assert "deleted" in server.get(url, **query).problem(409)
 
 
 def test_mixed_and_extreme_values(tmp_path):
