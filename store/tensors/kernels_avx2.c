@@ -63,6 +63,16 @@ STEP void widen_minifloat(const char *in, char *out, struct minifloat format)
     store_32_bytes(out, _mm256_or_si256(bits, sign));
 }
 
+/* The common one takes half the work: moved into F16's fields, a code is its value over 256. */
+STEP void widen_e4m3(const char *in, char *out)
+{
+    __m128i moved = _mm_slli_epi16(_mm_cvtepi8_epi16(load_8_bytes(in)), 7);
+    __m128i nan = _mm_set1_epi16(0x7F << 7), to_f16_nan = _mm_set1_epi16(0x7F << 7 ^ 0x7E00);
+    __m128i is_nan = _mm_cmpeq_epi16(moved & nan, nan);
+    __m128i half = (moved & ~_mm_set1_epi16(0x4000)) ^ (is_nan & to_f16_nan);
+    store_floats(out, _mm256_cvtph_ps(half) * 256);
+}
+
 STEP __m128i narrow_to_bf16(__m256i bits)
 {
     __m256i high = _mm256_srli_epi32(bits, 16);
@@ -98,7 +108,7 @@ STEP void narrow_f64(const char *in, char *out)
     ROW(F16_TO_F32, 2, 4, store_floats(out, _mm256_cvtph_ps(load_16_bytes(in))))                   \
     ROW(BF16_TO_F32, 2, 4,                                                                         \
         store_32_bytes(out, _mm256_slli_epi32(_mm256_cvtepu16_epi32(load_16_bytes(in)), 16)))      \
-    ROW(E4M3_TO_F32, 1, 4, widen_minifloat(in, out, E4M3))                                         \
+    ROW(E4M3_TO_F32, 1, 4, widen_e4m3(in, out))                                                    \
     ROW(E5M2_TO_F32, 1, 4, widen_minifloat(in, out, E5M2))                                         \
     ROW(E4M3FNUZ_TO_F32, 1, 4, widen_minifloat(in, out, E4M3FNUZ))                                 \
     ROW(E5M2FNUZ_TO_F32, 1, 4, widen_minifloat(in, out, E5M2FNUZ))                                 \

@@ -46,8 +46,8 @@ struct decoder_reader {
     float scales[DECODER_WINDOW], zero_points[DECODER_WINDOW];
 };
 
-/* Gives a range of the bytes of `values`, which must hold whole elements. */
-enum status decoder_read(void *reader, uint64_t offset, size_t size, char *out, struct error *err);
+/* Gives a range of the bytes of `values`, which must hold whole elements. `state` is a reader. */
+enum status decoder_read(void *state, uint64_t offset, size_t size, char *out, struct error *err);
 
 /* Differs between decoders of one model that give other values. */
 uint64_t decoder_hash(const struct decoder *decoder);
