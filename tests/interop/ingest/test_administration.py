@@ -44,6 +44,7 @@ class Catalog:
 
     served: dict = field(default_factory=dict)
     seen: dict = field(default_factory=dict)  # each file's content when it was last ingested
+    folder: object = None  # where the files were at the last scan
 
     def take(self, name, content):
         self.served[name] = self.seen[name] = content
@@ -87,6 +88,12 @@ class Site:
     def start(self):
         self.server = Server(self.data, self.store)
         self.catalog.scan(self.files)
+        # Weights are not hashed, so the copy of a deleted model cannot be told from a new one once
+        # the original is gone.
+        if self.catalog.folder and not self.catalog.folder.exists():
+            for name in self.files.keys() & names(self.server, "models"):
+                self.catalog.take(name, self.files[name])
+        self.catalog.folder = self.data.resolve()
 
     def stop(self):
         while self.stalled:
