@@ -401,7 +401,7 @@ static enum status list_first(const struct pager *pager, struct selection_scope 
         TRY(pager_take(pager, source->catalog, source->query, &cursor, wanted, err));
         size_t count = source->places.size / sizeof(struct frame_place);
         for (size_t i = 0; i < count; i++)
-            place_walk_add(&source->list, ((const struct frame_place *)source->places.data)[i]);
+            place_walk_add(&source->list, (const struct frame_place *)source->places.data + i, 0);
         left -= count;
     }
     return STATUS_OK;
