@@ -1981,6 +1981,9 @@ components:
               properties:
                 length: {type: [string, "null"]}
                 energy: {type: [string, "null"]}
+            dialect:
+              description: The program whose conventions the XYZ frames are read by; null for none.
+              enum: [i-pi, cp2k, xtb, orca, cpptraj, lammps, null]
             labels:
               description: The file's names for what is served as energy, forces and stress.
               type: object

@@ -11,6 +11,7 @@
 #include "store/core/warnings.h"
 #include "store/frames/catalog/text_reader.h"
 #include "store/frames/formats/frame_format.h"
+#include "store/frames/formats/xyz/xyz.h"
 #include "store/frames/import/importer.h"
 
 enum status api_find_trajectory(struct request *req, struct txn *catalog,
@@ -69,20 +70,45 @@ static json_t *text_or_null(const char *text)
     return *text ? document_text(text) : json_null();
 }
 
-static json_t *describe_details(const struct trajectory *trajectory)
+/* A record that was written before dialects were read has no warning of one, so the first frame is
+ * looked at. If that cannot be read, the requests for frames say why. */
+static json_t *describe_warnings(struct request *req, const struct trajectory *trajectory)
+{
+    const struct read_settings *reading = &trajectory->reading;
+    struct bytes warnings = {0}, text = {0};
+    struct frame_reader *reader;
+    struct error ignored;
+    bytes_put_view(&warnings, trajectory->warnings);
+    if (reading->format == FORMAT_XYZ && reading->options.dialect == DIALECT_NONE &&
+        !trajectory->finds_dialect && !reading->options.imported_from &&
+        api_frame_reader(req, &reader, &ignored) == STATUS_OK &&
+        frame_reader_text(reader, trajectory, 0, &text, &ignored) == STATUS_OK)
+        xyz_warn_of_dialect(bytes_view(&text),
+                            *trajectory->path ? trajectory->path
+                                              : arena_copy(request_arena(req), trajectory->name),
+                            request_arena(req), &warnings);
+    json_t *list = warnings.failed ? NULL : warnings_to_json(bytes_view(&warnings));
+    bytes_close(&warnings);
+    bytes_close(&text);
+    return list;
+}
+
+static json_t *describe_details(struct request *req, const struct trajectory *trajectory)
 {
     const struct read_options *options = &trajectory->reading.options;
     json_t *units = json_null();
-    if (*options->length_unit || *options->energy_unit)
-        units = DOCUMENT_OBJECT({"length", text_or_null(options->length_unit)},
-                                {"energy", text_or_null(options->energy_unit)});
+    const char *length = xyz_dialect_length_unit(options),
+               *energy = xyz_dialect_energy_unit(options);
+    if (*length || *energy)
+        units = DOCUMENT_OBJECT({"length", text_or_null(length)}, {"energy", text_or_null(energy)});
     json_t *labels = DOCUMENT_OBJECT({"energy", text_or_null(options->energy_key)},
                                      {"forces", text_or_null(options->forces_key)},
                                      {"stress", text_or_null(options->stress_key)});
     return DOCUMENT_OBJECT({"source", text_or_null(trajectory->source)},
                            {"stored_bytes", document_u64(trajectory->stored_bytes)},
                            {"units", units}, {"labels", labels},
-                           {"warnings", warnings_to_json(trajectory->warnings)});
+                           {"dialect", text_or_null(xyz_dialect_name(options->dialect))},
+                           {"warnings", describe_warnings(req, trajectory)});
 }
 
 static enum status write_item(struct page *page, struct view key, struct view value,
@@ -108,7 +134,7 @@ enum status get_trajectory(struct request *req, struct error *err)
     TRY(api_snapshot(req, &catalog, err));
     TRY(api_find_trajectory(req, catalog, &trajectory, err));
     json_t *summary = summarize(&trajectory, request_arena(req));
-    return api_reply(req, 200, document_join(summary, describe_details(&trajectory)), err);
+    return api_reply(req, 200, document_join(summary, describe_details(req, &trajectory)), err);
 }
 
 static enum status remove_named(struct txn *txn, void *req, struct error *err)

@@ -2,6 +2,8 @@
  *
  *     angle_order | HAS_MORE, five texts, [type_map, lammps_units, dialect, imported_from]
  *
+ * The dialect of i-PI adds the stated unit of length.
+ *
  * It stands in the middle of records and is hashed into versions, so the part in brackets is left
  * out where it says no more than a store of format 1 can: no type map, no units and no dialect. */
 #include "store/frames/read_options.h"
@@ -37,6 +39,8 @@ void read_options_encode(const struct read_options *options, struct bytes *out)
     bytes_put_string(out, view_of(options->lammps_units));
     bytes_put_varint(out, options->dialect);
     bytes_put_varint(out, options->imported_from);
+    if (options->dialect == DIALECT_IPI)
+        bytes_put_string(out, view_of(options->stated_length_unit));
 }
 
 /* `field` is zeroed. */
@@ -62,5 +66,8 @@ void read_options_decode(struct reader *in, struct read_options *options)
     take_text(in, options->lammps_units, sizeof options->lammps_units);
     options->dialect = (enum dialect_id)reader_varint(in);
     options->imported_from = (enum importer_id)reader_varint(in);
+    if (options->dialect == DIALECT_IPI)
+        take_text(in, options->stated_length_unit, sizeof options->stated_length_unit);
+    in->failed |= (unsigned)options->dialect >= DIALECT_COUNT;
     in->failed |= (unsigned)options->imported_from >= IMPORT_COUNT;
 }

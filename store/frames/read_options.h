@@ -10,7 +10,18 @@ enum angle_order { ANGLES_ALPHA_BETA_GAMMA, ANGLES_GAMMA_BETA_ALPHA };
 
 /* A user chooses one of the first two. A scan settles DIALECT_AUTO as what it found. The values are
  * stored. */
-enum dialect_id { DIALECT_AUTO, DIALECT_NONE };
+enum dialect_id {
+    DIALECT_AUTO,
+    DIALECT_NONE,
+    DIALECT_PLAIN, /* no program's mark, but something else that only auto reads, such as "OW" */
+    DIALECT_IPI,   /* from here on, xyz_dialects.c has a row for each */
+    DIALECT_CP2K,
+    DIALECT_XTB,
+    DIALECT_ORCA,
+    DIALECT_CPPTRAJ,
+    DIALECT_LAMMPS,
+    DIALECT_COUNT,
+};
 
 /* The kind of file that a trajectory's text was made from. The values are stored, so add a new one
  * at the end. importer.c has a row for each. */
@@ -39,6 +50,8 @@ struct read_options {
     char lammps_units[LAMMPS_UNITS_BYTES]; /* see lammps_units.h */
     enum dialect_id dialect;
     enum importer_id imported_from; /* set by the ingest, never by a user */
+    /* Set by a scan for DIALECT_IPI, whose frames each state their own: the first's, to report. */
+    char stated_length_unit[sizeof "angstrom"];
 };
 
 /* What a scan settles once for a whole file: the options, with the labels and units that it found

@@ -132,7 +132,8 @@ enum status append_plan(struct ingest_plan *plan, struct txn *txn, struct ingest
     if (!options)
         return error_no_memory(err);
     *options = (struct ingest_options){.read = held.reading.options};
-    if (held.finds_dialect)
+    /* A scan keeps DIALECT_PLAIN for an upload that has nothing of the kind itself. */
+    if (held.finds_dialect && held.reading.options.dialect != DIALECT_PLAIN)
         options->read.dialect = DIALECT_AUTO;
     ingest_options_update(options, task->options);
     task->options = options;

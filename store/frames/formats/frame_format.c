@@ -4,7 +4,6 @@
 #include "store/files/signatures.h"
 #include "store/frames/formats/con/con.h"
 #include "store/frames/formats/xyz/xyz.h"
-#include "store/frames/formats/xyz/xyz_labels.h"
 #include "store/frames/text/text_faults.h"
 
 #include <assert.h>
@@ -29,7 +28,7 @@ static const struct frame_format FORMATS[] = {
             .suffixes = {".xyz", ".extxyz"},
             .recognise = xyz_recognise,
             .read = xyz_read,
-            .notes_bytes = sizeof(struct label_findings),
+            .notes_bytes = sizeof(struct xyz_findings),
             .settle = xyz_settle,
             .write = xyz_write,
             .is_reserved_key = xyz_is_reserved_key,

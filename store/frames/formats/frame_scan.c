@@ -380,7 +380,8 @@ static enum status run(struct frame_scanner *scanner, struct error *err)
     struct file_outline *outline = scanner->outline;
     *outline =
         (struct file_outline){.reading = {scanner->request->format, scanner->request->options}};
-    scanner->findings = (struct scan_findings){&outline->reading, &outline->warnings};
+    scanner->findings = (struct scan_findings){&outline->reading, &outline->warnings,
+                                               .name = scanner->request->name};
     scanner->window_limit = FIRST_WINDOW;
     enum status status = scan(scanner, err);
     free(scanner->findings.notes);

@@ -35,6 +35,7 @@ struct frame_scan_request {
     struct read_options options;
     bool allow_partial_tail;
     uint64_t frame_budget; /* the bytes of the largest frame that there is memory for; 0 for any */
+    const char *name;      /* see struct scan_findings */
     /* Where frame_scan_file() starts, which must be at a group. The outline then counts frames from
      * there, and bytes and lines from the start of the file. */
     uint64_t offset;

@@ -17,8 +17,9 @@ enum row_source {
 struct scan_findings {
     struct read_settings *reading;
     struct bytes *warnings;
-    uint64_t frames; /* before this one */
-    void *notes;     /* the format's own; see `notes_bytes` in frame_format.h */
+    uint64_t frames;  /* before this one */
+    void *notes;      /* the format's own; see `notes_bytes` in frame_format.h */
+    const char *name; /* the file's path, or an upload's name; may be NULL */
 };
 
 struct text_cursor {

@@ -41,6 +41,7 @@ static void read_resume_point(struct reader *in, struct resume_point *point)
 void input_batch_list(const struct ingest_task *task, bool is_packed, struct bytes *listing)
 {
     bytes_put_string(listing, view_of(task->place.path));
+    bytes_put_string(listing, view_of(task->name ? task->name : ""));
     bytes_put_varint(listing, task->stamp.size);
     bytes_put_varint(listing, is_packed);
     bytes_put_varint(listing, task->allow_partial_tail);
@@ -53,6 +54,7 @@ void input_batch_list(const struct ingest_task *task, bool is_packed, struct byt
 static void read_input(struct reader *in, struct input_file *input)
 {
     input->path = reader_string(in).data;
+    input->name = reader_string(in).data;
     input->size = reader_varint(in);
     input->is_packed = reader_varint(in);
     input->allow_partial_tail = reader_varint(in);
@@ -98,7 +100,8 @@ struct frame_scan_request input_batch_scan_request(const struct worker *worker,
                                        input->reading.format,
                                        input->reading.options,
                                        input->allow_partial_tail,
-                                       worker->frame_budget};
+                                       worker->frame_budget,
+                                       .name = *worker->spec.upload ? input->name : input->path};
 }
 
 enum status input_batch_inflated_path(const struct worker *worker, size_t index,

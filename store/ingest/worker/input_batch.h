@@ -16,8 +16,9 @@ struct worker {
 
 struct input_file {
     const char *path;
-    uint64_t size;  /* of the file, when the job was planned */
-    bool is_packed; /* compressed or imported: by its name, and after the scan by its bytes */
+    const char *name; /* of its trajectory */
+    uint64_t size;    /* of the file, when the job was planned */
+    bool is_packed;   /* compressed or imported: by its name, and after the scan by its bytes */
     bool allow_partial_tail;
     struct read_settings reading; /* as asked for, and after the scan as settled */
     struct resume_point resume;   /* as far as a scan needs it; its frame is 0 if there is none */

@@ -55,7 +55,7 @@ AS_ASE_READS = {
         ["7 Si 1 2 3 0.5 0 0"],
         f'{BOX} Origin="0 0 0" Properties=id:I:1:species:S:1:pos:R:3:velo:R:3',
     ),
-    "cp2k": xyz_frame(["H 0 0 0"], " i =        2, time =        1.000, E =       -34.44"),
+    "spaced": xyz_frame(["H 0 0 0"], " n =        2, time =        1.000, E =       -34.44"),
     "virial": xyz_frame(["H 0 0 0"], f'{BOX} virial="1 2 3 4 5 6 7 8 9"'),
     "wide-spaces": xyz_frame(
         ["H 0 0 0"], f'name=a\u00a0energy=-2\u202f{BOX}\u3000pbc="T F T"\u2009note="b\u00a0c"'
@@ -215,7 +215,7 @@ READ_AS = {
         xyz_frame(["H 0 0 0"], "relaxed by hand energy=-2"),
         {"metadata": {"comment": "relaxed by hand energy=-2", "energy": -2}, "energy": -2},
     ),
-    "latin-1": (b"1\n5 \xc5\nH 0 0 0\n", {"metadata": {"comment": "5 Å"}}),
+    "latin-1": (b"1\n5 \xc5\nH 0 0 0\n", {"metadata": {"number": 5, "comment": "5 Å"}}),
     "as-written": (
         atom(r'smiles=[H]/C=C\C a= b="" c=nan d=-inf e=t f=12e999 g=["x","y"] lattice=fcc'),
         {
@@ -230,8 +230,8 @@ READ_AS = {
         {"extra": [63.5] * 9},
     ),
     "unknown-species": (
-        xyz_frame(["OW 0 0 0", "C1 0 0 1"]),
-        {"symbols": ["OW", "C"], "numbers": [0, 6], "species": ["OW", "C1"]},
+        xyz_frame(["MW 0 0 0", "C1 0 0 1"]),
+        {"symbols": ["MW", "C"], "numbers": [0, 6], "species": ["MW", "C1"]},
     ),
     "nan-forces": (
         xyz_frame(["H 0 0 0 nan -inf 1"], FORCES),
@@ -329,7 +329,7 @@ def test_file_beyond_ase_is_read_as_meant(server, name):
 
 
 def test_guesses_come_with_a_warning(server):
-    causes = {"read/extra": "Properties=", "read/unknown-species": '"OW"'}
+    causes = {"read/extra": "Properties=", "read/unknown-species": '"MW"'}
     for name, cause in (causes | {"same/atomic-numbers": "atomic numbers"}).items():
         [warning] = server.files[f"{name}.xyz"]["warnings"]
         assert cause in warning

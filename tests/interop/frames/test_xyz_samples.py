@@ -20,7 +20,8 @@ def server(samples, tmp_path_factory):
     folder = tmp_path_factory.mktemp("xyz-samples")
     paths = [*(samples / "extxyz").glob("*xyz"), *(samples / "con").glob("*.con*")]
     fill(folder / "data", {f"{path.parent.name}/{path.name}": path.read_bytes() for path in paths})
-    with Server(folder / "data", folder / "store") as server:
+    with Server(folder / "data", folder / "store", "--no-scan") as server:
+        server.ingest("extxyz", "con", dialect="none")  # ASE knows no dialects
         yield server
 
 

@@ -5,7 +5,7 @@
 #include "store/core/warnings.h"
 #include "store/files/signatures.h"
 #include "store/frames/formats/xyz/xyz_atoms.h"
-#include "store/frames/formats/xyz/xyz_labels.h"
+#include "store/frames/formats/xyz/xyz_species.h"
 #include "store/frames/formats/xyz/xyz_values.h"
 #include "store/frames/frame_limits.h"
 #include "store/frames/units.h"
@@ -123,18 +123,20 @@ static enum status read_pbc(struct xyz_header *header, struct frame *frame, stru
     return STATUS_OK;
 }
 
-static enum status parse_header(struct view line, struct arena *arena, struct xyz_header *header,
+static enum status parse_header(const struct text_cursor *cursor,
+                                const struct read_options *options, struct xyz_header *header,
                                 struct frame *frame, struct error *err)
 {
-    TRY(xyz_pairs_parse(line, arena, &header->pairs, err));
+    TRY(xyz_pairs_parse(header->text, cursor->arena, &header->pairs, err));
     TRY(read_lattice(header, frame, err));
     TRY(read_pbc(header, frame, err));
     struct xyz_pair *pair = xyz_pairs_find(&header->pairs, "Properties");
     if (pair)
         pair->is_taken =
             view_is(pair->key, "Properties") || memchr(pair->value.data, ':', pair->value.size);
-    return xyz_columns_parse(pair && pair->is_taken ? pair->value : view_of(XYZ_PLAIN_PROPERTIES),
-                             arena, &header->columns, err);
+    TRY(xyz_columns_parse(pair && pair->is_taken ? pair->value : view_of(XYZ_PLAIN_PROPERTIES),
+                          cursor->arena, &header->columns, err));
+    return xyz_dialects_read(cursor, options, header, frame, err);
 }
 
 /* The numbers that the first row has past the named columns. Every row must then have them. */
@@ -201,6 +203,39 @@ static enum status read_qm9_lines(struct text_cursor *cursor, struct xyz_pairs *
     return STATUS_OK;
 }
 
+static bool is_vector(struct view line)
+{
+    return xyz_numbers(line, (double[3]){0}, 3) == 3;
+}
+
+/* A run of xtb's dynamics can have a row of velocities for each atom after the positions. */
+static enum status take_xtb_velocities(struct text_cursor *cursor, size_t natoms, struct error *err)
+{
+    struct view line;
+    if (!text_cursor_peek(cursor, &line, 1) || !is_vector(line))
+        return STATUS_OK;
+    for (size_t atom = 0; atom < natoms; atom++) {
+        TRY(text_cursor_line(cursor, "a row of velocities", &line, err));
+        if (!is_vector(line))
+            return error_at_line(err, cursor->line,
+                                 "expected the three numbers of a velocity, but found \"%.*s\"",
+                                 VIEW_ARGS(line));
+    }
+    if (cursor->findings)
+        warnings_add(cursor->findings->warnings,
+                     "xtb's rows of velocities state no unit, so they are kept only in the text");
+    return STATUS_OK;
+}
+
+/* ORCA puts a line ">" between the frames of a path. It goes with the frame before it. */
+static void take_separator(struct text_cursor *cursor)
+{
+    struct view line;
+    if (cursor->rest.size && cursor->rest.data[0] == '>' && text_cursor_peek(cursor, &line, 1) &&
+        line.size == 1)
+        text_cursor_take_line(cursor, &line);
+}
+
 /* Blank lines go with the frame before them, except at the end of the file. Only a scan sees those:
  * no piece includes them. */
 static void take_blank_lines(struct text_cursor *cursor)
@@ -218,13 +253,18 @@ static void take_blank_lines(struct text_cursor *cursor)
 static void note_frame(struct scan_findings *findings, const struct xyz_header *header,
                        size_t extra, struct view rows)
 {
-    xyz_labels_note(findings->notes, &findings->reading->options, header);
+    struct xyz_findings *notes = findings->notes;
+    const struct read_options *options = &findings->reading->options;
+    xyz_dialects_note(&notes->dialects, findings, header);
+    xyz_labels_note(&notes->labels, options, header);
+    if (xyz_reads_dialects(options) && !notes->dialects.first_line && !notes->dialects.has_names)
+        notes->dialects.has_names = xyz_species_has_names(rows, &header->columns);
     if (header->pairs.clash.size)
         warnings_add(findings->warnings, "a frame gives \"%.*s\" twice; the last value is taken",
                      VIEW_ARGS(header->pairs.clash));
     if (!header->is_sampled)
         return;
-    xyz_atoms_warn(rows, &header->columns, findings->warnings);
+    xyz_species_warn(rows, header, options, findings->warnings);
     if (extra)
         warnings_add(findings->warnings,
                      "rows have numbers that nothing names, served as \"extra\"; to name them, put "
@@ -232,21 +272,28 @@ static void note_frame(struct scan_findings *findings, const struct xyz_header *
                      ":forces:R:3");
 }
 
-static enum status find_factor(const char *unit, enum quantity quantity, double *factor,
-                               struct error *err)
+/* An option that is `given` wins over what the dialect has `stated`, which may be NULL. With
+ * neither, `factor` stays as it is. */
+static enum status find_factor(const char *given, const char *stated, enum quantity quantity,
+                               double *factor, struct error *err)
 {
-    *factor = 1;
-    return *unit ? unit_factor(view_of(unit), quantity, STATUS_BAD_FILE, factor, err) : STATUS_OK;
+    const char *unit = *given ? given : stated;
+    return unit ? unit_factor(view_of(unit), quantity, STATUS_BAD_FILE, factor, err) : STATUS_OK;
 }
 
 static enum status fill_frame(struct xyz_rows *rows, const struct xyz_header *header,
                               const struct read_options *options, struct frame *frame,
                               struct error *err)
 {
-    TRY(find_factor(options->energy_unit, QUANTITY_ENERGY, &rows->energy, err));
-    TRY(find_factor(options->length_unit, QUANTITY_LENGTH, &rows->length, err));
+    const struct xyz_units *units = &header->units;
+    rows->energy = rows->length = 1;
+    TRY(find_factor(options->energy_unit, units->energy, QUANTITY_ENERGY, &rows->energy, err));
+    TRY(find_factor(options->length_unit, units->length, QUANTITY_LENGTH, &rows->length, err));
+    double cell = rows->velocity = rows->length;
+    TRY(find_factor("", units->velocity, QUANTITY_VELOCITY, &rows->velocity, err));
+    TRY(find_factor("", units->cell, QUANTITY_LENGTH, &cell, err));
     for (size_t i = 0; i < 9; i++)
-        frame->cell[i] *= rows->length;
+        frame->cell[i] *= cell;
     TRY(xyz_labels_read(header, options, rows->energy, rows->length, frame, err));
     const struct xyz_pair *fmax = xyz_pairs_find(&header->pairs, "fmax");
     double value;
@@ -284,8 +331,9 @@ enum status xyz_read(struct text_cursor *cursor, const struct read_settings *rea
     TRY(read_count(cursor, &frame->natoms, err));
     TRY(text_cursor_line(cursor, "the comment line", &line, err));
     header.line = cursor->line;
+    header.text = line;
     header.is_sampled = cursor->findings && cursor->findings->frames < SAMPLED_FRAMES;
-    if (parse_header(line, cursor->arena, &header, frame, err) != STATUS_OK)
+    if (parse_header(cursor, &reading->options, &header, frame, err) != STATUS_OK)
         return err->status == STATUS_BAD_FILE ? error_at_line(err, header.line, "%s", err->message)
                                               : error_status(err);
     size_t extra = frame->natoms ? count_extra_fields(cursor, header.columns.field_count) : 0;
@@ -293,7 +341,8 @@ enum status xyz_read(struct text_cursor *cursor, const struct read_settings *rea
         xyz_columns_add_extra(&header.columns, extra);
     TRY(xyz_columns_shape(&header.columns, cursor->arena, &shape, err));
 
-    struct xyz_rows rows = {cursor, .columns = &header.columns, .first_line = header.line + 1};
+    struct xyz_rows rows = {cursor, .header = &header, .options = &reading->options,
+                            .columns = &header.columns, .first_line = header.line + 1};
     struct view text = cursor->rest;
     if (text_cursor_rows(cursor, frame->natoms, &shape, &rows.table, err) != STATUS_OK)
         return explain_bad_rows(cursor, line, err);
@@ -302,13 +351,47 @@ enum status xyz_read(struct text_cursor *cursor, const struct read_settings *rea
         note_frame(cursor->findings, &header, extra, text);
     TRY(read_vectors(cursor, frame, err));
     TRY(read_qm9_lines(cursor, &header.pairs, err));
+    if (header.mark == DIALECT_XTB)
+        TRY(take_xtb_velocities(cursor, frame->natoms, err));
+    take_separator(cursor);
     take_blank_lines(cursor);
     return rows.table ? fill_frame(&rows, &header, &reading->options, frame, err) : STATUS_OK;
 }
 
 enum status xyz_settle(struct scan_findings *findings, struct error *err)
 {
-    return xyz_labels_settle(findings->notes, &findings->reading->options, findings->warnings, err);
+    const struct xyz_findings *notes = findings->notes;
+    TRY(xyz_labels_settle(&notes->labels, &findings->reading->options, findings->warnings, err));
+    xyz_dialects_settle(&notes->dialects, &findings->reading->options, findings->warnings);
+    return STATUS_OK;
+}
+
+void xyz_warn_of_dialect(struct view frame, const char *name, struct arena *scratch,
+                         struct bytes *warnings)
+{
+    static const struct read_options UNREAD = {.dialect = DIALECT_NONE};
+    struct text_cursor cursor = {.rest = frame, .arena = scratch};
+    struct xyz_header header = {0};
+    struct frame parsed = {0};
+    struct error ignored;
+    if (read_count(&cursor, &parsed.natoms, &ignored) == STATUS_OK &&
+        text_cursor_take_line(&cursor, &header.text) &&
+        parse_header(&cursor, &UNREAD, &header, &parsed, &ignored) == STATUS_OK)
+        xyz_dialects_warn_unread(&header, name, warnings);
+}
+
+/* `rows` end in no blank. Those of xtb start with a species, and its velocities do not. */
+static struct view without_additions(struct view rows, struct view second_line)
+{
+    bool may_have_velocities = view_starts_with(second_line, view_of("energy:")) &&
+                               view_contains_any_case(second_line, "xtb:");
+    for (const char *newline; rows.size && (newline = memrchr(rows.data, '\n', rows.size));) {
+        struct view last = view_trim(view_after(rows, (size_t)(newline - rows.data)));
+        if (!view_is(last, ">") && !(may_have_velocities && is_vector(last)))
+            break;
+        rows = view_trim((struct view){rows.data, (size_t)(newline - rows.data)});
+    }
+    return rows;
 }
 
 struct view xyz_trim(struct view frame)
@@ -321,7 +404,7 @@ struct view xyz_trim(struct view frame)
         frame = view_after(frame, (size_t)(line.data - frame.data) + strlen(BYTE_ORDER_MARK));
     /* The comment line stays, even if it is blank and last. */
     text_cursor_take_line(&cursor, &line);
-    struct view rows = view_trim(cursor.rest);
+    struct view rows = without_additions(view_trim(cursor.rest), line);
     if (rows.size) {
         cursor.rest = view_after(cursor.rest, (size_t)(rows.data - cursor.rest.data) + rows.size);
         text_cursor_take_line(&cursor, &line);

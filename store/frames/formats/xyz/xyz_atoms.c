@@ -1,11 +1,13 @@
 /* Fills a frame's per-atom arrays from the table of its XYZ rows. */
 #include "store/frames/formats/xyz/xyz_atoms.h"
 
-#include "store/core/warnings.h"
 #include "store/frames/elements.h"
+#include "store/frames/formats/xyz/xyz_species.h"
 #include "store/frames/formats/xyz/xyz_values.h"
+#include "store/frames/type_map.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 static const size_t VALUE_BYTES[] = {
     [ARRAY_REAL] = sizeof(double),
@@ -102,24 +104,29 @@ struct species {
     int64_t word;
     struct view symbol;
     int32_t number;
+    double mass; /* of an isotope, or 0 */
 };
 
 static enum status identify(const struct xyz_rows *rows, struct species *species, bool *has_labels,
                             struct error *err)
 {
     struct view written = dictionary_get(rows->table->words, (uint64_t)species->word);
-    int number = element_guess(written);
-    species->number = number < 0 ? 0 : number;
+    struct xyz_species found = xyz_species_identify(written, rows->header, rows->options);
+    species->number = found.number < 0 ? 0 : found.number;
+    species->mass = found.mass;
     species->symbol = view_of(element_symbol(species->number));
-    if (number < 0)
+    if (found.number < 0)
         species->symbol = (struct view){arena_copy(rows->cursor->arena, written), written.size};
+    else if (found.is_name)
+        *has_labels |= !view_equals(written, species->symbol);
     else
         *has_labels |= written.size > species->symbol.size && written.data[0] > '9';
     return species->symbol.data ? STATUS_OK : error_no_memory(err);
 }
 
+/* `isotopes` stays NULL unless there is one. Then it has the mass of each such atom, and else 0. */
 static enum status read_species(const struct xyz_rows *rows, struct view *symbols, int32_t *numbers,
-                                bool *has_labels, struct error *err)
+                                double **isotopes, bool *has_labels, struct error *err)
 {
     enum { REMEMBERED = 32 };
     const struct xyz_column *column = rows->columns->roles[XYZ_SPECIES];
@@ -135,8 +142,26 @@ static enum status read_species(const struct xyz_rows *rows, struct view *symbol
         }
         symbols[atom] = known[slot].symbol;
         numbers[atom] = known[slot].number;
+        if (!known[slot].mass)
+            continue;
+        if (!*isotopes &&
+            !(*isotopes = arena_array(rows->cursor->arena, rows->table->rows, sizeof **isotopes)))
+            return error_no_memory(err);
+        (*isotopes)[atom] = known[slot].mass;
     }
     return STATUS_OK;
+}
+
+static void read_types(const struct xyz_rows *rows, const struct xyz_column *column,
+                       struct view *symbols, int32_t *numbers)
+{
+    for (size_t atom = 0; atom < rows->table->rows; atom++) {
+        char type[sizeof "-9223372036854775808"];
+        snprintf(type, sizeof type, "%" PRId64, value_at(rows, column, atom));
+        int number = type_map_find(rows->options->type_map, view_of(type));
+        numbers[atom] = number < 0 ? 0 : number;
+        symbols[atom] = view_of(element_symbol(numbers[atom]));
+    }
 }
 
 /* Atomic numbers win over the species, as they do in ASE. */
@@ -203,7 +228,7 @@ static enum status read_motion(const struct xyz_rows *rows, struct frame *frame,
     for (size_t atom = 0; atom < frame->natoms; atom++)
         frame->mass += frame_atom_mass(frame, atom);
     if (roles[XYZ_VELOCITIES] || !roles[XYZ_MOMENTA])
-        return read_reals(rows, roles[XYZ_VELOCITIES], rows->length, &frame->velocities, err);
+        return read_reals(rows, roles[XYZ_VELOCITIES], rows->velocity, &frame->velocities, err);
     double *velocities = arena_alloc(rows->cursor->arena, 3 * frame->natoms * sizeof *velocities);
     if (!velocities)
         return error_no_memory(err);
@@ -233,8 +258,17 @@ enum status xyz_atoms_gather(const struct xyz_rows *rows, struct frame *frame, s
     frame->arrays = arrays;
 
     bool has_labels = false;
-    TRY(read_species(rows, symbols, numbers, &has_labels, err));
-    TRY(read_numbers(rows, symbols, numbers, &has_labels, err));
+    double *masses = NULL;
+    TRY(read_species(rows, symbols, numbers, &masses, &has_labels, err));
+    const struct xyz_column *types = xyz_species_mapped_types(columns, rows->options);
+    if (types)
+        read_types(rows, types, symbols, numbers);
+    else
+        TRY(read_numbers(rows, symbols, numbers, &has_labels, err));
+    for (size_t atom = 0; masses && atom < natoms; atom++)
+        if (!masses[atom] || numbers[atom] != 1)
+            masses[atom] = element_mass(numbers[atom]);
+    frame->masses = masses;
     for (size_t atom = read_ids(rows, ids) ? natoms : 0; atom < natoms; atom++)
         ids[atom] = atom;
     for (size_t i = 0; i < columns->count; i++) {
@@ -249,29 +283,4 @@ enum status xyz_atoms_gather(const struct xyz_rows *rows, struct frame *frame, s
     TRY(read_reals(rows, columns->roles[XYZ_POSITIONS], rows->length, &frame->positions, err));
     TRY(read_reals(rows, rows->forces, rows->energy / rows->length, &frame->forces, err));
     return read_motion(rows, frame, err);
-}
-
-void xyz_atoms_warn(struct view text, const struct xyz_columns *columns, struct bytes *warnings)
-{
-    const struct xyz_column *column = columns->roles[XYZ_SPECIES];
-    if (columns->roles[XYZ_NUMBERS])
-        return;
-    if (!column) {
-        warnings_add(warnings, "Properties names neither species nor Z, so every atom is X");
-        return;
-    }
-    for (struct view line, word, earlier = {0}; view_split(&text, '\n', &line); earlier = word) {
-        for (size_t i = 0; i <= column->first_field; i++)
-            line_take_token(&line, &word);
-        if (!word.size || view_equals(word, earlier))
-            continue;
-        if (element_guess(word) < 0)
-            warnings_add(
-                warnings,
-                "the species \"%.*s\" is no element, so its atoms have the atomic number 0",
-                VIEW_ARGS(word));
-        else if (word.data[0] <= '9')
-            warnings_add(warnings, "species that are numbers are read as atomic numbers; if they "
-                                   "are types, as LAMMPS writes, put the elements in their place");
-    }
 }

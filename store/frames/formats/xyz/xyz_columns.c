@@ -32,6 +32,7 @@ static const struct {
     {NAME("move_mask"), XYZ_MOVE_MASK, "LI", 1},   {NAME("move_mask"), XYZ_MOVE_MASK, "LI", 3},
     {NAME("velocities"), XYZ_VELOCITIES, "RI", 3}, {NAME("momenta"), XYZ_MOMENTA, "RI", 3},
     {NAME("masses"), XYZ_MASSES, "RI", 1},         {NAME("atom_id"), XYZ_IDS, "IS", 1},
+    {NAME("species"), XYZ_TYPES, "I", 1},          {NAME("type"), XYZ_TYPES, "I", 1},
 };
 
 char xyz_type_letter(enum array_type type)

@@ -18,6 +18,7 @@ enum xyz_role {
     XYZ_MOMENTA,
     XYZ_MASSES,
     XYZ_IDS,
+    XYZ_TYPES, /* whole numbers that a type map may give elements to */
     XYZ_ROLE_COUNT,
 };
 

@@ -11,6 +11,8 @@
 #include <math.h>
 #include <stdio.h>
 
+#define PASCALS_IN_STRESS_UNIT 1.602176634e11 /* an eV per cubic angstrom */
+
 static const struct {
     const char *names[2]; /* the second, if any, is another spelling of the first */
     const char *stem;
@@ -74,13 +76,18 @@ static bool mentions(struct view name, enum label label)
     return view_contains_any_case(name, LABELS[label].stem);
 }
 
+static bool may_be_label(const struct xyz_pair *pair)
+{
+    return pair->spelling != XYZ_BARE_KEY && !pair->is_no_label;
+}
+
 static const struct xyz_pair *find_pair(const struct xyz_header *header, const char *key,
                                         enum label label)
 {
     const struct xyz_pair *found = NULL;
     for (size_t i = 0; *key && i < header->pairs.count; i++) {
         const struct xyz_pair *pair = &header->pairs.items[i];
-        if (pair->spelling != XYZ_BARE_KEY && likeness(pair->key, key, label) > (found != NULL))
+        if (may_be_label(pair) && likeness(pair->key, key, label) > (found != NULL))
             found = pair;
     }
     return found;
@@ -139,6 +146,10 @@ static enum status read_stress(const struct xyz_header *header, const char *key,
     if (!xyz_tensor(pair, frame->stress))
         return check_odd_value(header, pair, err);
     double divisor = is_virial ? -frame_volume(frame) : length * length * length;
+    if (pair == header->pressure && header->units.pascals) {
+        energy = header->units.pascals;
+        divisor = -PASCALS_IN_STRESS_UNIT;
+    }
     frame->has_stress = divisor != 0;
     for (size_t i = 0; frame->has_stress && i < 9; i++)
         frame->stress[i] = frame->stress[i] * energy / divisor;
@@ -236,7 +247,7 @@ static void note_label(struct label_notes *notes, const char *asked, enum label 
     }
     for (size_t i = 0; label != LABEL_FORCES && i < header->pairs.count; i++) {
         const struct xyz_pair *pair = &header->pairs.items[i];
-        if (pair->spelling != XYZ_BARE_KEY)
+        if (may_be_label(pair))
             seen |= note_name(notes, asked, label, &(struct noted_name){header, pair->key, pair});
     }
     for (int prefix = PREFIX_REF; !(seen & 1U << PREFIX_NONE) && prefix < PREFIX_COUNT; prefix++)

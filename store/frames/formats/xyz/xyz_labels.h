@@ -2,9 +2,7 @@
  * scan notes the names of every frame, and then settles them once for the file. */
 #pragma once
 
-#include "store/frames/formats/xyz/xyz_columns.h"
-#include "store/frames/formats/xyz/xyz_pairs.h"
-#include "store/frames/read_options.h"
+#include "store/frames/formats/xyz/xyz_header.h"
 
 enum label { LABEL_ENERGY, LABEL_FORCES, LABEL_STRESS, LABEL_VIRIAL, LABEL_COUNT };
 enum label_prefix { PREFIX_NONE, PREFIX_REF, PREFIX_DFT, PREFIX_COUNT };
@@ -27,15 +25,6 @@ struct label_findings {
     struct label_notes labels[LABEL_COUNT];
     char keys[256]; /* of the first frame, for messages */
     char columns[256];
-};
-
-/* What a frame says of itself on its second line. */
-struct xyz_header {
-    uint64_t line;
-    struct xyz_pairs pairs;
-    struct xyz_columns columns;
-    bool has_cell;
-    bool is_sampled; /* one of the first frames, which a scan looks at more closely */
 };
 
 void xyz_labels_note(struct label_findings *findings, const struct read_options *options,

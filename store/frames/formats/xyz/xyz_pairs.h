@@ -12,7 +12,8 @@ struct xyz_pair {
     struct view key;
     struct view value;
     enum xyz_spelling spelling;
-    bool is_taken; /* by the reader, as the cell or the columns, so it is not metadata */
+    bool is_taken;    /* by the reader, as the cell or the columns, so it is not metadata */
+    bool is_no_label; /* whatever its name, as its dialect knows */
 };
 
 /* Views the line and the arena. A repeated key keeps its last value. */
