@@ -4,6 +4,7 @@
 #include "store/files/text_stream.h"
 #include "store/frames/catalog/frame_reader.h"
 #include "store/frames/catalog/growth.h"
+#include "store/frames/formats/frame_format.h"
 #include "store/ingest/regroup.h"
 #include "store/ingest/text_version.h"
 #include "store/records/content_match.h"
@@ -117,6 +118,16 @@ static bool differ_by_blank_end(struct view a, struct view b)
     return true;
 }
 
+/* A format may also count what stands between two frames, such as ORCA's ">", as the first's. */
+static bool differ_by_end(enum frame_format_id format, struct bytes *a, struct bytes *b)
+{
+    if (memcmp(a->data, b->data, a->size < b->size ? a->size : b->size) != 0)
+        return false;
+    frame_format_trim(format, a, 0);
+    frame_format_trim(format, b, 0);
+    return differ_by_blank_end(bytes_view(a), bytes_view(b));
+}
+
 static enum status compare_last_frame(const struct store *store, struct txn *txn,
                                       const struct trajectory *held,
                                       const struct trajectory *staged, bool *is_alike,
@@ -129,15 +140,14 @@ static enum status compare_last_frame(const struct store *store, struct txn *txn
         status = frame_reader_text(&reader, staged, held->frames - 1, &texts[1], err);
     if (status == STATUS_OK && (texts[0].failed || texts[1].failed))
         status = error_no_memory(err);
-    *is_alike =
-        status == STATUS_OK && differ_by_blank_end(bytes_view(&texts[0]), bytes_view(&texts[1]));
+    *is_alike = status == STATUS_OK && differ_by_end(held->reading.format, &texts[0], &texts[1]);
     bytes_close(&texts[0]);
     bytes_close(&texts[1]);
     frame_reader_close(&reader);
     return status;
 }
 
-enum likeness { LIKE_NOT, LIKE_BUT_FOR_BLANK_END, LIKE_EXACTLY };
+enum likeness { LIKE_NOT, LIKE_BUT_FOR_END, LIKE_EXACTLY };
 
 /* Whether the staged frames start with those of `held`. `*split` is where their groups part. */
 static enum status compare(const struct store *store, struct txn *txn,
@@ -164,7 +174,7 @@ static enum status compare(const struct store *store, struct txn *txn,
             continue;
         if (frame == held->frames - 1)
             TRY(compare_last_frame(store, txn, held, staged, &is_alike, err));
-        *likeness = is_alike ? LIKE_BUT_FOR_BLANK_END : LIKE_NOT;
+        *likeness = is_alike ? LIKE_BUT_FOR_END : LIKE_NOT;
         return STATUS_OK;
     }
     *likeness = LIKE_EXACTLY;

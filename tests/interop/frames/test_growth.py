@@ -109,10 +109,11 @@ def test_an_imported_file_grows_and_can_be_appended(serve, data):
 
     first = write(70)
     server = serve("--formats", "all")
-    version, cursor = version_of(server, "t"), server.json("/v1/frames", limit=1)["next"]
+    version, cursor = version_of(server, "t.traj"), server.json("/v1/frames", limit=1)["next"]
     write(72)
     assert server.ingest("t.traj")["frames"] == 72
-    assert len(server.items(cursor)) == 69 and batch(server, "t", 69, version).status == 200
+    assert len(server.items(cursor)) == 69
+    assert batch(server, "t.traj", 69, version).status == 200
     for _ in range(2):
         server.upload("up", first, if_exists="append")
     energies = [frame["energy"] for frame in server.items("/v1/trajectories/up/frames")]
