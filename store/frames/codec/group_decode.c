@@ -8,7 +8,8 @@
 #include <stdlib.h>
 #include <zstd.h>
 
-_Static_assert(BITPACK_PADDING <= sizeof(uint64_t), "a record's checksum pads its last packed list");
+_Static_assert(BITPACK_PADDING <= sizeof(uint64_t),
+               "a record's checksum pads its last packed list");
 
 /* A table of no rows still has columns, so a frame may have a few more cells than bytes. */
 enum { SPARE_CELLS = 4096 };
