@@ -1,12 +1,15 @@
 /* Compares the shards on disk with those in the registry, and with the times of their index. */
 #include "store/ingest/checkpoint.h"
 
+#include "store/records/content_match.h"
+
 struct changes {
     size_t shards;        /* that are new, or differ in size or modification time */
     size_t missing;       /* of those */
     uint64_t modified_ns; /* the latest of those shards' times */
     uint64_t changed_ns;
     bool has_new_index;
+    bool has_copied_shard; /* one that is unchanged but for its times, which so show no order */
 };
 
 static bool was_written(struct stamp before, struct stamp after)
@@ -24,6 +27,30 @@ static void count_shard(struct changes *changes, struct stamp stamp)
         changes->changed_ns = stamp.changed_ns;
 }
 
+static bool is_as_registered(const struct model_file *file)
+{
+    struct stat info;
+    return !stat(file->path, &info) && !was_written(file->stamp, stamp_of(&info));
+}
+
+static enum status find_written_shard(struct txn *txn, const struct model *model,
+                                      struct arena *arena, bool *found, struct error *err)
+{
+    struct model_file file;
+    for (uint32_t i = 0; i < model->files && !*found; i++) {
+        TRY(registry_file(txn, model, i, arena, &file, err));
+        *found = !is_as_registered(&file);
+    }
+    return STATUS_OK;
+}
+
+/* A shard's path from its index's folder, which is the same after a move. */
+static const char *beside(const char *index, const char *shard)
+{
+    size_t size = path_parent(index).size + 1;
+    return strncmp(index, shard, size) ? shard : shard + size;
+}
+
 static enum status find_changes(struct txn *txn, const struct ingest_task *task, const char *name,
                                 struct arena *arena, struct changes *changes, struct error *err)
 {
@@ -32,14 +59,28 @@ static enum status find_changes(struct txn *txn, const struct ingest_task *task,
     TRY(registry_find_model(txn, view_of(name), &model, err));
     TRY(registry_source(txn, &model, &file, err));
     changes->has_new_index = was_written(file.stamp, task->stamp);
+    /* A copy that lost the times is read only if the folder that it came from has been written to.
+     */
+    bool may_be_mixed_copy = false;
+    if (task->moved_from)
+        TRY(find_written_shard(txn, &model, arena, &may_be_mixed_copy, err));
     /* Both lists are in byte order of the paths. */
     uint32_t next = 0;
-    file.path = "";
+    const char *old_index = file.path, *known = "";
     for (size_t i = 0; i < task->shard_count; i++) {
         const struct task_shard *shard = &task->shards[i];
-        while (next < model.files && strcmp(file.path, shard->path) < 0)
+        const char *wanted = beside(task->place.path, shard->path);
+        while (next < model.files && strcmp(known, wanted) < 0) {
             TRY(registry_file(txn, &model, next++, arena, &file, err));
-        if (strcmp(file.path, shard->path) != 0 || was_written(file.stamp, shard->stamp))
+            known = beside(old_index, file.path);
+        }
+        bool is_known = !strcmp(known, wanted);
+        if (is_known && !was_written(file.stamp, shard->stamp))
+            continue;
+        if (is_known && may_be_mixed_copy && is_as_registered(&file) &&
+            content_match_files(file.path, shard->path))
+            changes->has_copied_shard = true;
+        else
             count_shard(changes, shard->stamp);
     }
     return STATUS_OK;
@@ -50,7 +91,8 @@ static enum status find_changes(struct txn *txn, const struct ingest_task *task,
 static bool index_came_last(const struct ingest_task *task, const struct changes *changes)
 {
     struct stamp index = task->stamp;
-    if (!changes->has_new_index || index.changed_ns < changes->changed_ns)
+    if (!changes->has_new_index || changes->has_copied_shard ||
+        index.changed_ns < changes->changed_ns)
         return false;
     return index.modified_ns > changes->modified_ns ||
            (index.modified_ns == changes->modified_ns && changes->shards == task->shard_count);
@@ -70,18 +112,25 @@ enum status checkpoint_judge(struct ingest_plan *plan, struct txn *txn,
         return status == STATUS_DAMAGED ? STATUS_OK : status;
     bool have_all_changed = changes.shards == task->shard_count && !changes.missing;
     bool is_at_rest = source->waiting_fingerprint == task->fingerprint;
+    bool is_another_copy = task->moved_from && !source->waiting_fingerprint;
     if (!changes.shards || (!changes.missing && index_came_last(task, &changes)) ||
-        (have_all_changed && is_at_rest))
+        (have_all_changed && (is_at_rest || is_another_copy)))
         return STATUS_OK;
     plan->wants_rescan |= have_all_changed;
+    const char *or_index =
+        changes.has_copied_shard
+            ? ""
+            : arena_printf(&plan->arena, ", or for the index \"%s\" to be written after the shards",
+                           task->place.relative);
+    if (!or_index)
+        return error_no_memory(err);
     *waits_for = arena_printf(
         &plan->arena,
-        "the checkpoint is being written: %zu of its %zu shards have changed%s. It waits for %s, "
-        "or "
-        "for the index \"%s\" to be written after the shards; ingest it to take it as it is",
+        "the checkpoint is being written: %zu of its %zu shards have changed%s. It waits for %s%s; "
+        "ingest it to take it as it is",
         changes.shards, task->shard_count, changes.missing ? " or are missing" : "",
         have_all_changed ? "a further scan to find them the same" : "all of them to be written",
-        task->place.relative);
+        or_index);
     return *waits_for ? STATUS_OK : error_no_memory(err);
 }
 

@@ -3,7 +3,10 @@
  *   registered --a shard's size or modification time changes--> waiting
  *   waiting    --the index is written after the last changed shard--> registered
  *   waiting    --all shards have changed, and two scans in a row find them the same--> registered
- *   waiting    --it is ingested by request--> registered */
+ *   waiting    --it is ingested by request--> registered
+ *
+ * This holds across a move of its folder, except that a registered model follows at once to a
+ * folder in which all shards differ. */
 #pragma once
 
 #include "store/ingest/ingest_plan.h"

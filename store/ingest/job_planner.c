@@ -94,7 +94,8 @@ static enum status find_record(struct planner *planner, struct ingest_task *task
     /* A file that has only ever failed here has no name, and may yet continue another record. */
     bool is_settled = *found && (*source->name || (planner->plan->spec->is_scan &&
                                                    ingest_task_is_as_recorded(task, source)));
-    if (is_settled || !*task->place.relative || planner->only_looks)
+    /* A checkpoint that has moved may be waiting, and then needs no job. */
+    if (is_settled || !*task->place.relative || (planner->only_looks && !task->shard_count))
         return STATUS_OK;
     TRY(moves_find(&planner->moves, task, err));
     if (task->moved_from) {
@@ -124,7 +125,7 @@ static enum status scan_passes_over(struct planner *planner, struct ingest_task 
     struct ingest_plan *plan = planner->plan;
     const char *waits_for = NULL;
     *passes = false;
-    if (has_entry && task->shard_count && !task->moved_from) {
+    if (has_entry && task->shard_count) {
         TRY(checkpoint_judge(plan, &planner->txn, task, source, &waits_for, err));
         *passes = waits_for != NULL;
         return *passes && source->waiting_fingerprint != task->fingerprint

@@ -1,6 +1,7 @@
 """A sharded checkpoint that is being overwritten is never served as a mix of two steps."""
 
 import os
+import subprocess
 
 import pytest
 
@@ -98,6 +99,24 @@ def test_a_copy_that_keeps_times_and_brings_the_index_first_waits(serve, folder)
     os.utime(folder / "a.safetensors", (1, 1))
     (folder / "b.safetensors").unlink()
     assert "2 of its 3 shards have changed or are missing" in cause(serve())
+
+
+@pytest.mark.parametrize(("command", "is_seen"), [("mv", True), ("cp -a", False), ("cp -r", False)])
+def test_it_goes_on_waiting_in_a_folder_that_has_moved(serve, data, folder, command, is_seen):
+    write_shard(folder, "a", 1)
+    if is_seen:
+        serve().stop()
+    new = data.parent / "new"
+    subprocess.run([*command.split(), data, new], check=True)
+    if command == "cp -r":
+        write_index(new / "net")  # as if it was copied last
+    with serve(data=new) as server:
+        assert "1 of its 3" in cause(server)
+        assert server.json("/v1/jobs")["total"] == 1
+    for name in "bc":
+        write_shard(new / "net", name, 1)
+    write_index(new / "net")
+    assert served(serve(data=new)) == STEPS[1]
 
 
 def test_a_request_takes_it_as_it_is(serve, folder):
