@@ -1,6 +1,7 @@
 // Shows the view that the address names.
 import { currentPlace, keep } from "./core/address.js";
 import { h } from "./core/dom.js";
+import { datasetView } from "./frames/dataset.js";
 import { framesView } from "./frames/selection.js";
 import { trajectoryView } from "./frames/trajectory.js";
 import { compareView } from "./models/compare.js";
@@ -21,6 +22,7 @@ const VIEWS = new Map(Object.entries({
   compare: compareView,
   frames: framesView,
   trajectory: trajectoryView,
+  dataset: datasetView,
   api: referenceView,
 }));
 

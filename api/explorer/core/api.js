@@ -40,10 +40,11 @@ async function authorized(attempt) {
  * @param {string} url
  * @param {AbortSignal} [signal]
  * @param {string} [method]
+ * @param {string} [body]
  */
-export function request(url, signal, method = "GET") {
+export function request(url, signal, method = "GET", body) {
   return authorized((headers) =>
-    fetch(url, { method, headers, signal }).catch((error) => {
+    fetch(url, { method, headers, signal, body }).catch((error) => {
       throw signal?.aborted ? error : unreachable();
     })
   );

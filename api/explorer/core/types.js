@@ -42,6 +42,13 @@
  *   energy: Figure, fmax: Figure, url: string }} FrameItem
  * @typedef {FrameItem & { symbols: string[], positions: number[][], cell: number[][],
  *   pbc: boolean[], fixed: boolean[][], metadata: Record<string, unknown> }} Frame
+ * @typedef {{ count: number, not_finite?: number, min?: number, max?: number, mean?: Figure,
+ *   std?: Figure, histogram?: Histogram, distinct?: number | null,
+ *   values?: Record<string, number> | null }} KeyStats
+ * @typedef {{ frames: number, atoms: number, keys: Record<string, KeyStats>,
+ *   elements: Record<string, { frames: number, atoms: number }> }} FrameStats
+ * @typedef {{ name: string, digest: string, frames: number, atoms: number, url: string,
+ *   selection: object | null, description: string | null, created: string }} Dataset
  *
  * @typedef {{ id: string, url: string, state: string, error: string | null, ranks: number,
  *   created: string, progress: { bytes_done: number, bytes_total: number },

@@ -17,8 +17,9 @@ const LARGE_FRAME_BYTES = 4 * 1024 * 1024;
 /**
  * @param {Frame} frame
  * @param {boolean} hasUnits
+ * @param {[string, string][]} [more]
  */
-function frameFacts(frame, hasUnits) {
+export function frameFacts(frame, hasUnits, more = []) {
   const unit = (/** @type {unknown} */ value, /** @type {string} */ name) =>
     hasUnits && value !== null && ` ${name}`;
   const lengths = frame.cell.map((vector) => Math.hypot(...vector));
@@ -35,6 +36,7 @@ function frameFacts(frame, hasUnits) {
     ],
     ["Periodic in", [..."abc"].filter((_, axis) => frame.pbc[axis]).join(", ") || "no direction"],
     ["Hash", h("code", {}, frame.hash)],
+    ...more,
   ]);
 }
 

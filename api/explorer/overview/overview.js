@@ -9,7 +9,7 @@ import { PagedList, table } from "../widgets/table.js";
 import { isActive, jobList } from "./job.js";
 import { uploadButton, uploadEvents, uploadList } from "./uploads.js";
 
-/** @import { Cache, Entry, Job, Model, Page, Trajectory, ViewMaker } from "../core/types.js" */
+/** @import { Cache, Dataset, Entry, Job, Model, Page, Trajectory, ViewMaker } from "../core/types.js" */
 /** @import { Column } from "../widgets/table.js" */
 
 const ROWS = 15;
@@ -44,6 +44,13 @@ const TRAJECTORIES = [
   { title: "Format", kind: "minor", cell: (run) => run.format },
   { title: "Frames", kind: "number", cell: (run) => count(run.frames ?? 0) },
   SIZE,
+];
+
+/** @type {Column<Dataset>[]} */
+const DATASETS = [
+  { title: "Name", cell: ({ name }) => nameLink(viewUrl("frames", { dataset: name }), name) },
+  { title: "Description", kind: "minor", cell: ({ description }) => description?.slice(0, 100) },
+  { title: "Frames", kind: "number", cell: (dataset) => count(dataset.frames ?? 0) },
 ];
 
 /** @type {Column<Cache>[]} */
@@ -124,6 +131,7 @@ export async function overviewView(params, signal) {
   const lists = [
     entryList("Models", "/v1/models", MODELS, signal),
     entryList("Trajectories", "/v1/trajectories", TRAJECTORIES, signal),
+    entryList("Datasets", "/v1/datasets", DATASETS, signal),
     entryList("Sample caches", "/v1/caches", CACHES, signal),
   ];
   const jobs = jobList(signal);
@@ -156,13 +164,14 @@ export async function overviewView(params, signal) {
       return page.total;
     }));
     offer();
-    const [models, runs, caches] = totals;
+    const [models, runs, datasets, caches] = totals;
     summary.textContent = `${counted(models, "model")} · ${
       counted(runs, "trajectory", "trajectories")
     }`;
     empty.hidden = totals.some(Boolean);
     lists[0].node.hidden = lists[1].node.hidden = !empty.hidden;
-    lists[2].node.hidden = !caches;
+    lists[2].node.hidden = !datasets;
+    lists[3].node.hidden = !caches;
   };
 
   const value = params.get("q");

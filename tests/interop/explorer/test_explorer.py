@@ -356,7 +356,7 @@ def test_where_counts_sorts_and_pages(server, tab):
     assert [(row[1], row[4]) for row in tab.rows("Matches")] == [
         (str(index), f"{energy:.4f}") for energy, index in matches[25:50]
     ]
-    page.get_by_label("What to fetch").select_option("All matches as extended XYZ")
+    page.get_by_label("What to fetch").select_option("All matches as extended XYZ, as written")
     assert tab.download() == b"".join(split_frames(MOLECULES)[index] for _, index in matches)
 
     tab.expect_refusals(400)

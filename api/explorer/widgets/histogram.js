@@ -1,5 +1,5 @@
-// A tensor's histogram. Weights have thin tails, so the counts can be drawn as logarithms.
-import { h, svg } from "../core/dom.js";
+// A histogram. Weights and forces have thin tails, so the counts can be drawn as logarithms.
+import { h, pointerShare, svg } from "../core/dom.js";
 import { count, digitsFor, figure } from "../core/format.js";
 
 /** @import { Histogram } from "../core/types.js" */
@@ -7,8 +7,11 @@ import { count, digitsFor, figure } from "../core/format.js";
 const HEIGHT = 100;
 let isLogarithmic = false;
 
-/** @param {Histogram} histogram */
-export function histogram({ edges, counts }) {
+/**
+ * @param {Histogram} histogram
+ * @param {(bin: number) => void} [onPick] For a click on a bar, or above one.
+ */
+export function histogram({ edges, counts }, onPick) {
   const digits = digitsFor(edges[0], edges[counts.length], 3);
   const bars = counts.map((n, bin) =>
     svg("rect", { x: bin + 0.05, width: 0.9 }, [
@@ -36,13 +39,18 @@ export function histogram({ edges, counts }) {
   draw();
   const ticks = [0, 1, 2, 3, 4].map((quarter) => edges[Math.round(counts.length * quarter / 4)]);
   const viewBox = `0 0 ${counts.length} ${HEIGHT}`;
+  const plot = svg(
+    "svg",
+    { viewBox, preserveAspectRatio: "none", role: "img", "aria-label": "Histogram" },
+    bars,
+  );
+  plot.onclick = (event) => {
+    const bin = Math.floor(pointerShare(event, plot)[0] * counts.length);
+    if (counts[bin]) onPick?.(bin);
+  };
   return h("figure", { class: "histogram" }, [
     h("label", { class: "row note" }, toggle, "Log counts"),
-    svg(
-      "svg",
-      { viewBox, preserveAspectRatio: "none", role: "img", "aria-label": "Histogram" },
-      bars,
-    ),
+    plot,
     h("div", { class: "ticks" }, ticks.map((edge) => h("span", {}, figure(edge, digits)))),
   ]);
 }
