@@ -63,6 +63,7 @@ def test_details_extend_the_list_item(server):
         "frames": 200,
         "bytes": len(LONG),
         "missing": False,
+        "imported_from": None,
         "url": URL,
     }
     assert 0 < details.pop("stored_bytes") < len(LONG) / 2

@@ -139,7 +139,7 @@ def test_a_store_that_another_process_has_open_is_left_alone(store, model, data,
 
 def test_verify_and_backup_never_migrate(store, model, tmp_path):
     before = contents(store)
-    assert "2 models, 5 trajectories, 1 caches" in assert_verifies(store)
+    assert "2 models, 5 trajectories, 0 datasets, 1 caches" in assert_verifies(store)
     assert slabd("backup", "--store", store, tmp_path / "backup").returncode == 0
     assert contents(store) == before
     assert (tmp_path / "backup/format").read_text() == OLD_FORMAT

@@ -55,7 +55,7 @@ def test_every_route_is_guarded_as_what_it_does(serve):
             continue
         assert "Authorization" in anonymous.problem(401), route
         assert anonymous.headers["WWW-Authenticate"].startswith("Bearer ")
-        is_read = method == "GET" or path.endswith("/batch")
+        is_read = method == "GET" or path.endswith(("/batch", "/paths-info/1"))
         assert (server.request(method, path, headers=bearer(READ)).status != 403) == is_read, route
     assert server.get("/no/such/route").status == 401
     assert server.get("/", {"Accept": "text/html,*/*;q=0.8"}).status == 200

@@ -38,11 +38,12 @@ def server(tmp_path_factory):
 
 
 def descriptors(server):
+    """Less those of the event loops, which are added as connections need them and then stay."""
     names = []
     for entry in os.scandir(f"/proc/{server.process.pid}/fd"):
         with suppress(FileNotFoundError):
             names.append(os.readlink(entry.path))
-    return sorted(names)
+    return sorted(name for name in names if not name.startswith("anon_inode:[event"))
 
 
 def test_stalled_and_dripping_clients_starve_nobody_and_leave_nothing(server):
