@@ -12,7 +12,8 @@
  *   GROUPS_MARKED
  *      | delete the catalog's rows of unmarked ids, and the unmarked groups from each shard
  *   SWEPT
- *      | delete the unmarked retired records; lower the garbage counter by what it was at S
+ *      | delete the unmarked retired records, after their steps of growth; lower the garbage
+ *      | counter by what it was at S
  *
  * No later reader can find an id that was unmarked at S, so none can pin it or freeze it. Only the
  * last step records anything, so a sweep that is killed is simply done again. */
@@ -23,6 +24,7 @@
 #include "store/core/id_key.h"
 #include "store/core/pin.h"
 #include "store/frames/catalog/dataset.h"
+#include "store/frames/catalog/growth.h"
 #include "store/frames/catalog/hash_index.h"
 #include "store/frames/catalog/trajectory.h"
 #include "store/frames/codec/columns.h"
@@ -285,6 +287,23 @@ static bool old_readers_have_left(struct db *catalog, uint64_t snapshot)
     return true;
 }
 
+/* The steps of a damaged record stay, and do no harm. */
+static enum status remove_steps(struct txn *txn, void *context, struct error *err)
+{
+    const struct sweep_marks *marks = context;
+    const struct bytes *ids = &marks->retired.keys;
+    assert(marks->phase == SWEPT);
+    for (size_t at = 0; at < ids->size; at += KEY_ID_BYTES) {
+        struct trajectory retired;
+        enum status status = trajectory_find_kept(txn, id_in_key(ids->data + at), &retired, err);
+        if (status == STATUS_DAMAGED)
+            continue;
+        TRY(status);
+        TRY(growth_remove_steps(txn, retired.last_step, err));
+    }
+    return STATUS_OK;
+}
+
 static enum status lower_counter(struct txn *txn, void *context, struct error *err)
 {
     const struct sweep_marks *marks = context;
@@ -328,6 +347,8 @@ static enum status sweep(const struct store *store, struct sweep_marks *marks, s
         TRY(sweep_shard(store, store->shards[i], marks, err));
     advance(marks, SWEPT);
 
+    if (marks->retired.keys.size)
+        TRY(disk_reserve_write(store, store->catalog, remove_steps, marks, err));
     TRY(key_set_delete(&marks->retired, store, store->catalog, TABLE_RETIRED, err));
     return disk_reserve_write(store, store->catalog, lower_counter, marks, err);
 }

@@ -2,7 +2,6 @@
 #include "store/frames/catalog/trajectory.h"
 
 #include "store/core/id_key.h"
-#include "store/frames/catalog/growth.h"
 
 #include <inttypes.h>
 
@@ -99,15 +98,13 @@ enum status trajectory_find_kept(struct txn *txn, uint32_t id, struct trajectory
     return trajectory_decode(name, in.rest, trajectory, err);
 }
 
-/* Its steps of growth go with its name, so the record that stays names none. */
+/* Its steps of growth stay until it is swept, since they give a dataset the order of ingest. */
 static enum status retire(struct txn *txn, const struct trajectory *trajectory, struct error *err)
 {
     struct id_key key;
     struct bytes value = {0};
-    struct trajectory retired = *trajectory;
-    retired.last_step = 0;
-    bytes_put_string(&value, retired.name);
-    encode(&retired, &value);
+    bytes_put_string(&value, trajectory->name);
+    encode(trajectory, &value);
     return table_put_built(txn, TABLE_RETIRED, key_of_id(&key, trajectory->id), &value, err);
 }
 
@@ -130,10 +127,8 @@ static enum status release(struct txn *txn, struct view name, uint32_t kept, str
     TRY(status == STATUS_DAMAGED ? search_ids(txn, name, &trajectory.id, err) : status);
     if (kept && trajectory.id == kept)
         return STATUS_OK;
-    if (status == STATUS_OK) {
+    if (status == STATUS_OK)
         TRY(retire(txn, &trajectory, err));
-        TRY(growth_remove_steps(txn, trajectory.last_step, err));
-    }
     TRY(table_delete(txn, TABLE_TRAJECTORY_IDS, key_of_id(&key, trajectory.id), err));
     return store_add_garbage(txn, 1, err);
 }

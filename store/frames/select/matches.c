@@ -269,6 +269,7 @@ static enum status scan_dataset(struct match_state *state, struct txn *catalog,
     struct place_walk walk;
     enum status status =
         place_walk_open(&walk, catalog, (span.end - span.low) / span.step + 1, err);
+    walk.follows_ingest = query->unique != UNIQUE_NONE;
     for (uint64_t index = span.low; status == STATUS_OK && index < span.end; index += span.step) {
         if (chosen && !(chosen[index / 8] >> index % 8 & 1))
             continue;

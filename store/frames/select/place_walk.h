@@ -13,6 +13,7 @@ struct place_walk {
     struct txn *catalog;
     struct arena arena;
     struct ranking places; /* the key is the place, and `frame` is its index in the list */
+    bool follows_ingest;   /* may be set once it is open */
 };
 
 enum status place_walk_open(struct place_walk *walk, struct txn *catalog, size_t most_places,
@@ -26,6 +27,7 @@ typedef enum status place_visit_fn(void *state, const struct trajectory *traject
                                    const struct column_group *group, uint64_t mask,
                                    struct error *err);
 
-/* Goes by trajectory id, then by frame, then by index. */
+/* Goes by trajectory id, then by frame, then by index. With `follows_ingest`, the frames that a
+ * trajectory gained by growth come when they were ingested. */
 enum status place_walk_run(struct place_walk *walk, struct cancel_check cancel,
                            place_visit_fn *visit, void *state, struct error *err);

@@ -17,8 +17,9 @@ from tests.support.selection import (
     places,
     read_batch,
 )
-from tests.support.server import Server
-from tests.support.xyz import molecules_text
+from tests.support.server import Server, wait_until
+from tests.support.store import assert_verifies, count_groups
+from tests.support.xyz import molecules_text, split_frames
 
 # With so little memory an order takes several scans.
 MEMORY = {"ample": [], "scant": ["--selection-bytes", "64K"]}
@@ -141,6 +142,32 @@ def test_a_selection_from_a_dataset_goes_by_its_indexes(either, frames, listed):
     for part in range(3):
         shuffled = indexes(either.items(f"{MIXED}/frames", shuffle=5, part=f"{part}/3", limit=130))
         assert sorted(shuffled) == every[part::3] != shuffled
+
+
+def test_unique_follows_appends_even_once_the_trajectories_are_gone(serve):
+    server, texts = serve(), split_frames(molecules_text(150, sizes=(2, 4)))
+    rounds = [("a", 0, 70), ("b", 40, 100), ("a", 60, 130), ("b", 120, 150), ("a", 149, 150)]
+    ingested, counts = [], {"a": 0, "b": 0}
+    for name, start, end in rounds:
+        server.upload(name, b"".join(texts[start:end]), if_exists="append")
+        ingested += [(text, (name, counts[name] + i)) for i, text in enumerate(texts[start:end])]
+        counts[name] += end - start
+    freeze(server, "rounds", shuffle=1)
+    server.upload("a", texts[0], if_exists="append")
+
+    def check():
+        for keep, winners in [("latest", dict(ingested)), ("earliest", dict(ingested[::-1]))]:
+            items = server.items("/v1/datasets/rounds/frames", unique="structure", keep=keep)
+            assert sorted(places(items)) == sorted(winners.values())
+
+    check()
+    for name in counts:
+        assert server.request("DELETE", f"/v1/trajectories/{name}").status == 204
+    check()
+    assert_verifies(server.store)
+    assert server.request("DELETE", "/v1/datasets/rounds").status == 204
+    wait_until(lambda: count_groups(server.store) == 0, "the sweep")
+    assert_verifies(server.store)
 
 
 def test_frames_come_singly_in_pages_and_by_index_in_every_form(server, listed):
