@@ -118,6 +118,14 @@ enum status append_check(const struct store *store, const struct upload *upload,
     return status == STATUS_NOT_FOUND ? STATUS_OK : status;
 }
 
+/* A scan that is told a label's name looks at no other. One that is left to find the plain name
+ * also warns of a REF_energy beside it. check_reading() refuses any other choice. */
+static void leave_to_scan(char key[READ_OPTION_BYTES], const char *plain)
+{
+    if (!strcmp(key, plain))
+        memset(key, 0, READ_OPTION_BYTES);
+}
+
 enum status append_plan(struct ingest_plan *plan, struct txn *txn, struct ingest_task *task,
                         struct error *err)
 {
@@ -135,6 +143,9 @@ enum status append_plan(struct ingest_plan *plan, struct txn *txn, struct ingest
     /* A scan keeps DIALECT_PLAIN for an upload that has nothing of the kind itself. */
     if (held.finds_dialect && held.reading.options.dialect != DIALECT_PLAIN)
         options->read.dialect = DIALECT_AUTO;
+    leave_to_scan(options->read.energy_key, "energy");
+    leave_to_scan(options->read.forces_key, "forces");
+    leave_to_scan(options->read.stress_key, "stress");
     ingest_options_update(options, task->options);
     task->options = options;
     task->is_append = true;

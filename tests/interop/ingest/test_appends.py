@@ -77,6 +77,17 @@ def test_an_append_inherits_the_options(serve):
     server.upload("whole", b"".join(renamed), energy_key="md", energy_unit="hartree")
     energies = [frame["energy"] for frame in server.items("/v1/frames")]
     assert energies[:2] == energies[2:] and energies[1] < -270
+    assert "labels" in post(server, FRAMES[2], wait="true").problem(409)
+
+
+def test_an_append_warns_of_a_second_energy_unless_it_names_the_first(serve):
+    server, both = serve(), FRAMES[1].replace(b"energy=", b"REF_energy=7 energy=")
+    append(server, FRAMES[0])
+    assert append(server, both, energy_key="energy")["warnings"] == []
+    (warning,) = append(server, both)["warnings"]
+    assert "energy_key=REF_energy" in warning
+    assert server.json("/v1/trajectories/t")["warnings"] == [warning]
+    assert_serves_as_ase_reads(server, "t", FRAMES[0] + both + both)
 
 
 def test_what_would_read_otherwise_is_a_conflict_and_adds_nothing(serve, data):
@@ -92,7 +103,7 @@ def test_what_would_read_otherwise_is_a_conflict_and_adds_nothing(serve, data):
         (more, {"energy_unit": "hartree"}, "energy_unit"),
         (con_text(), {}, "format"),
         (tiny_model(), {}, "model"),
-        (more.replace(b"energy=", b"REF_energy="), {"wait": "true"}, "labels"),
+        (more.replace(b"energy=", b"REF_energy="), {"wait": "true"}, "REF_energy"),
         (more.replace(b"pbc=", b'stress="1 2 3 4 5 6" pbc='), {"wait": "true"}, "stress_key"),
     ]:
         assert cause in post(server, content, **options).problem(409)
