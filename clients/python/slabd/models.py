@@ -53,9 +53,16 @@ class Tensor:
         """What indexing gives. A type that NumPy cannot hold, such as Q4_K, comes as float32."""
         return DTYPES.get(self.stored_dtype, DTYPES["F32"])
 
+    def _applied_shape(self) -> tuple[int, ...]:
+        """Bytes that hold two values each, as MXFP4's do, take another shape with their scale."""
+        if self.stored_dtype != "U8":
+            return self.shape
+        with self.model._batch([{"name": self.name, "scale": "apply"}]) as batch:
+            return tuple(batch.header[self.name]["shape"])
+
     def read(self, index: Any = ..., *, dtype: Any = None, scale: str | None = None) -> Any:
         """`self[index]`, after the server has applied `scale` and cast to `dtype`."""
-        entry, local = split_index(index, self.shape)
+        entry, local = split_index(index, self._applied_shape() if scale == "apply" else self.shape)
         if dtype is None and self.stored_dtype not in DTYPES:
             dtype = "F32"
         entry |= given(name=self.name, dtype=dtype_name(dtype), scale=scale)
@@ -145,7 +152,7 @@ class Model(Mapping[str, Tensor]):
             cuts = {name: by_name[name] | {"optional": True} for name in names}
         # Each tensor goes to the first entry that matches it.
         entries = [{"match": pattern, **cut} for pattern, cut in cuts.items()]
-        entries += [given(match=pattern, optional=bool(cuts) or None) for pattern in patterns]
+        entries += [{"match": pattern} for pattern in patterns]
         shared = given(dtype=dtype_name(dtype), scale=scale, rest=len(entries) > 1 or None)
         arrays = self._read([shared | entry for entry in entries])
         if framework == "numpy":
@@ -166,20 +173,27 @@ class Model(Mapping[str, Tensor]):
 
         `rename` gives the model's name for each of the module's. One that the model lacks is an
         error unless it is tied to one that it has. With `strict=False` such names are returned."""
-        state = {rename(name): value for name, value in module.state_dict().items()}
-        targets, missing = match_state(state, self)
+        import torch
+
+        state = {name: t for name, t in module.state_dict().items() if torch.is_tensor(t)}
+        sources = {name: rename(name) for name in state}
+        targets, unfilled = match_state(state, [name for name in state if sources[name] in self])
+        check_ownership(module, targets)
+        missing = [sources[name] for name in unfilled]
         if strict and missing:
             raise Error(
                 f"{self.name!r} lacks {len(missing)} of the module's tensors: {missing[:5]}"
             )
-        unused = [name for name in self if name not in state]
+        unused = sorted(self.keys() - sources.values())
         if strict and unused and scale != "apply":
             warnings.warn(
                 f"the module has no place for {len(unused)} tensors: {unused[:5]}", stacklevel=2
             )
         cuts = self._cuts_by_name(cuts_of(part, split))
         entries = {
-            name: entry_for(self[name], target, scale) | cuts.get(name, {})
+            name: entry_for(self[sources[name]], target, scale)
+            | cuts.get(sources[name], {})
+            | {"as": name}
             for name, target in targets.items()
         }
         if entries:
@@ -207,7 +221,7 @@ class Model(Mapping[str, Tensor]):
                 targets[name].copy_(to_torch(array))
 
 
-def match_state(state: Mapping[str, Any], model: Model) -> tuple[dict[str, Any], list[str]]:
+def match_state(state: Mapping[str, Any], held: list[str]) -> tuple[dict[str, Any], list[str]]:
     """The tensors to fill, each memory once, and the names that nothing would fill."""
 
     def place(tensor: Any) -> Any:
@@ -216,9 +230,20 @@ def match_state(state: Mapping[str, Any], model: Model) -> tuple[dict[str, Any],
     for name, tensor in state.items():
         if tensor.is_meta:
             raise Error(f'{name!r} has no memory; call module.to_empty(device="cpu") first')
-    names = {place(tensor): name for name, tensor in state.items() if name in model}
+    names = {place(state[name]): name for name in held}
     missing = [name for name, tensor in state.items() if place(tensor) not in names]
     return {name: state[name] for name in names.values()}, missing
+
+
+def check_ownership(module: Any, targets: Mapping[str, Any]) -> None:
+    """A hook of `state_dict`, such as a sharding wrapper's, may give copies."""
+    own = {t.untyped_storage().data_ptr() for t in (*module.parameters(), *module.buffers())}
+    for name, target in targets.items():
+        if target.numel() and target.untyped_storage().data_ptr() not in own:
+            raise Error(
+                f"the module's state_dict() gives a copy of {name!r}, which cannot be filled; "
+                'use module.load_state_dict(model.load(framework="torch"))'
+            )
 
 
 def entry_for(tensor: Tensor, target: Any, scale: str | None) -> Entry:

@@ -23,6 +23,7 @@ from tests.support.server import ROOT, Server, make_certificate, wait_until
 CUBE = np.arange(7 * 5 * 6, dtype=np.float32).reshape(7, 5, 6)
 KINDS = {name: Tensor.random(name, (3, 4)) for name in NUMPY_DTYPES}
 KINDS |= {"scalar": Tensor.random("F32", ()), "empty": Tensor.random("F32", (0, 3))}
+BLOCKS = np.random.default_rng(0).integers(0, 256, (3, 2, 16), np.uint8)
 LAYERS = {
     f"layers.{n}.{name}": np.random.default_rng([n, size]).random((64, size), np.float32)
     for n in range(3)
@@ -37,6 +38,8 @@ def server(tmp_path_factory):
         root / "data/org/tensors", {"a/b c": Tensor.of(CUBE), "f4": Tensor.random("F4", (4,))}
     )
     write_model(root / "data/kinds", KINDS)
+    packed = {"w_blocks": BLOCKS, "w_scales": np.full((3, 2), 128, np.uint8)}
+    write_model(root / "data/mxfp4", {name: Tensor.of(array) for name, array in packed.items()})
     shards = {
         f"{n}.safetensors": {name: Tensor.of(LAYERS[name]) for name in sorted(LAYERS)[n::2]}
         for n in range(2)
@@ -89,6 +92,20 @@ def test_indexing_follows_numpy(client):
         assert isinstance(caught.value, slabd.Error)
     assert_same(tensor.read(1, dtype=np.float16), CUBE[1].astype("f2"))
     assert_same(np.asarray(tensor), CUBE)
+
+
+def test_an_index_of_applied_mxfp4_refers_to_the_applied_shape(client):
+    sizes = np.array([0, 0.5, 1, 1.5, 2, 3, 4, 6], np.float32)
+    codes = np.stack([BLOCKS & 15, BLOCKS >> 4], -1).reshape(3, 64)
+    values, tensor = 2 * np.concatenate([sizes, -sizes])[codes], client.model("mxfp4")["w_blocks"]
+    for index in np.s_[:, :], np.s_[1, -1], np.s_[:, 40:], ...:
+        np.testing.assert_array_equal(tensor.read(index, scale="apply"), values[index], strict=True)
+    assert_same(tensor[:, :], BLOCKS)
+
+
+def test_a_share_refuses_a_pattern_that_matches_nothing(client):
+    with pytest.raises(slabd.Error, match="stepz"):
+        client.model("net").load(["*.q.*", "stepz"], part=(0, 2), split={"*.q.*": 0})
 
 
 def test_an_index_fetches_only_its_part(server):

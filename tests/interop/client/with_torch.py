@@ -27,6 +27,11 @@ def check_dtypes(server, data):
     }
 
 
+class WithExtraState(torch.nn.Linear):
+    def get_extra_state(self):
+        return {"steps": 1}
+
+
 def check_modules(server, data):
     saved, model = load_file(data / "linear/model.safetensors"), server.model("linear")
     for dtype in torch.float32, torch.bfloat16:
@@ -50,6 +55,15 @@ def check_modules(server, data):
     assert model.load_into(module, rename=rename, strict=False) == ["slope"]
     with pytest.raises(slabd.Error, match="to_empty"):
         model.load_into(torch.nn.Linear(4, 6, device="meta"))
+
+    twins = torch.nn.Sequential(torch.nn.Linear(4, 6), WithExtraState(4, 6))
+    assert model.load_into(twins, rename=lambda name: name[2:]) == []
+    assert all(torch.equal(p, saved[name[2:]]) for name, p in twins.named_parameters())
+
+    module = torch.nn.Linear(4, 6)
+    module.state_dict = lambda: {name: p.detach().clone() for name, p in module.named_parameters()}
+    with pytest.raises(slabd.Error, match="a copy of 'weight'"):
+        model.load_into(module)
 
 
 def check_loaders(server):
