@@ -28,9 +28,34 @@ def move_mask(atoms: Any) -> Array:
     return moves[:, 0] if (moves == moves[:, :1]).all() else moves
 
 
+def check_names(atoms: Any) -> None:
+    """These would be read as something else."""
+    for key in atoms.info:
+        if not isinstance(key, str) or "=" in key:
+            raise Error(f"extended XYZ cannot hold the key {key!r} of `info`; rename it")
+    meant = {"pos": atoms.positions, "Z": atoms.numbers, "species": atoms.get_chemical_symbols()}
+    for name in meant.keys() & atoms.arrays.keys():
+        if not np.array_equal(atoms.arrays[name], meant[name]):
+            raise Error(f"the array {name!r} would replace the atoms' own; rename it")
+
+
+def warn_of_stale_results(atoms: Any) -> None:
+    """A calculator that several Atoms share has the results of the last one."""
+    computed = getattr(atoms.calc, "atoms", None)
+    if computed is not None and getattr(atoms.calc, "results", None) and computed != atoms:
+        warnings.warn(
+            "a calculator's results are for other positions, elements or another cell than its "
+            "Atoms have; they are stored all the same",
+            stacklevel=2,
+        )
+
+
 def contents_of(atoms: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     """The keys and the columns. A calculator's results are taken, and never computed."""
-    keys = dict(atoms.info)
+    check_names(atoms)
+    warn_of_stale_results(atoms)
+    # ASE would write None as a bare key, which reads as true.
+    keys = {key: value for key, value in atoms.info.items() if value is not None}
     columns = {"species": np.array(atoms.get_chemical_symbols(), str), "pos": atoms.positions}
     columns |= {name: a for name, a in atoms.arrays.items() if name not in ("numbers", "positions")}
     if atoms.constraints:

@@ -20,7 +20,7 @@ Arrays = dict[str, Any]
 
 PAGE = 100_000  # the most that the server sends at once
 ITERATED_AT_ONCE = 256
-PER_FRAME = {"cell", "stress", "pbc", "energy", "frame", "trajectory", "natoms"}
+PER_ATOM = frozenset({"positions", "forces", "velocities", "numbers", "fixed", "atom_ids"})
 
 
 ELEMENTS = """
@@ -39,8 +39,11 @@ class Frame(dict[str, Any]):
 
 
 def parse_batch(content: bytearray) -> Arrays:
+    return with_texts(*parse_safetensors(content))
+
+
+def with_texts(arrays: Mapping[str, Array], metadata: Mapping[str, str]) -> Arrays:
     """A field of texts comes as numbers that hold only within one reply, so it is looked up."""
-    arrays, metadata = parse_safetensors(content)
     batch: Arrays = dict(arrays)
     for name, array in arrays.items():
         listed = metadata.get("trajectories" if name == "trajectory" else name)
@@ -48,6 +51,16 @@ def parse_batch(content: bytearray) -> Arrays:
             texts = [*json.loads(listed), None]
             batch[name] = [texts[number] for number in array.tolist()]
     return batch
+
+
+def place_of(index: Any, size: int) -> int:
+    """The items of a mask would pass for the frames 0 and 1."""
+    if isinstance(index, bool | np.bool_) or not hasattr(index, "__index__"):
+        raise BadIndex(f"a frame's index is an integer, not {index!r}")
+    place = operator.index(index)
+    if not -size <= place < size:
+        raise BadIndex(f"there is no frame {place} among {size}")
+    return place % size
 
 
 def pages(
@@ -91,11 +104,9 @@ class Frames(ABC):
         """The part of a batch's body that says which frames."""
 
     def _fetch(self, indexes: Iterable[int], **form: Any) -> bytearray:
-        size, places = len(self), [operator.index(index) for index in indexes]
-        for place in places:
-            if not -size <= place < size:
-                raise BadIndex(f"there is no frame {place} among {size}")
-        body = self._name([place % size for place in places]) | form
+        size = len(self)
+        listed = indexes.tolist() if hasattr(indexes, "tolist") else indexes
+        body = self._name([place_of(index, size) for index in listed]) | form
         return self._transport.fetch("/v1/frames/batch", body)[0]
 
     def batch(self, indexes: Iterable[int]) -> Arrays:
@@ -104,14 +115,12 @@ class Frames(ABC):
 
     def __getitems__(self, indexes: Iterable[int]) -> list[Frame]:
         """A dict for each frame, in one request. DataLoader calls this for each batch."""
-        batch = self.batch(indexes)
+        content = self._fetch(indexes, fields=self._fields, dtype=self._dtype)
+        arrays, metadata = parse_safetensors(content)
+        batch = with_texts(arrays, metadata)
         ptr = batch.pop("ptr").tolist()
         spans = [slice(start, end) for start, end in itertools.pairwise(ptr)]
-        per_atom = frozenset(
-            name
-            for name, values in batch.items()
-            if name not in PER_FRAME and not isinstance(values, list) and len(values) == ptr[-1]
-        )
+        per_atom = PER_ATOM.union(json.loads(metadata.get("atom_columns", "[]")))
         frames = [Frame() for _ in spans]
         for frame, span in zip(frames, spans, strict=True):
             frame.natoms, frame.per_atom = span.stop - span.start, per_atom

@@ -72,9 +72,10 @@ static enum status refuse_text(struct view name, struct error *err)
 
 static enum status make_category(struct array_field *field, struct error *err)
 {
-    if (view_is(field->name, "trajectories"))
+    if (view_is(field->name, "trajectories") || view_is(field->name, "atom_columns"))
         return error_set(err, STATUS_BAD_REQUEST,
-                         "a batch keeps the name trajectories for itself; put meta. before it");
+                         "a batch keeps the name %.*s for itself; put meta. before it",
+                         VIEW_ARGS(field->name));
     field->kind = FIELD_CATEGORY;
     field->dtype = dtype_named(view_of("I32"));
     return STATUS_OK;

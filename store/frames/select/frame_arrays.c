@@ -109,12 +109,34 @@ static struct tensor tensor_of(const struct frame_arrays *arrays, const struct a
         field->name, field->dtype, {rank, dims}, .bytes = dims[0] * array_field_row_bytes(field)};
 }
 
+/* A shape does not tell a per-atom column from a key if a batch has as many atoms as frames. */
+static enum status name_atom_columns(const struct frame_arrays *arrays, struct bulk_json *metadata,
+                                     struct error *err)
+{
+    struct bytes names = {0};
+    struct bulk_json list = {.out = &names};
+    size_t count = 0;
+    bulk_json_array(&list, NULL);
+    for (size_t i = 0; i < arrays->field_count; i++)
+        if (arrays->fields[i].kind == FIELD_ATOM_ARRAY) {
+            bulk_json_view(&list, NULL, arrays->fields[i].name);
+            count++;
+        }
+    bulk_json_array_end(&list);
+    enum status status = bytes_status(&names, err);
+    if (status == STATUS_OK && count)
+        bulk_json_view(metadata, "atom_columns", bytes_view(&names));
+    bytes_close(&names);
+    return status;
+}
+
 static enum status write_metadata(struct frame_arrays *arrays, struct view names,
                                   struct arena *arena, struct bytes *out, struct error *err)
 {
     struct bulk_json json = {.out = out};
     bulk_json_object(&json, NULL);
     bulk_json_view(&json, "trajectories", names);
+    TRY(name_atom_columns(arrays, &json, err));
     for (size_t i = 0; i < arrays->field_count; i++)
         if (arrays->fields[i].kind == FIELD_CATEGORY)
             TRY(array_categories_plan(&arrays->fields[i], arrays->decoder.reader, arrays->places,

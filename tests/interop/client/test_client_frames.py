@@ -92,6 +92,38 @@ def test_a_batch_is_one_request_on_one_connection(server, open_frames):
         np.testing.assert_array_equal(frame["weight"], IMAGES[n].arrays["weight"], strict=True)
 
 
+def test_a_frame_of_one_atom_has_the_shapes_of_any_other(server, open_frames):
+    frames = open_frames(server.url, fields=["weight", "number", "O", "numbers"])
+    for number in 9, 10:
+        shapes = {name: value.shape for name, value in frames[number].items()}
+        rows = (len(IMAGES[number]),)
+        assert shapes == {"weight": rows, "numbers": rows, "number": (), "O": ()}
+
+
+def test_a_mask_or_a_slice_is_no_index(server, open_frames):
+    frames = open_frames(server.url)
+    for wrong in [True, False], frames.natoms > 2, [slice(2)], [1.0]:
+        with pytest.raises(slabd.Error, match="is an integer"):
+            frames.batch(wrong)
+
+
+def test_an_upload_changes_nothing_silently(serve):
+    client = slabd.connect(serve().url)
+    for name, values in ("Z", [8]), ("pos", [[1.0, 2, 3]]), ("species", ["O"]):
+        atoms = Atoms("H")
+        atoms.arrays[name] = np.array(values)
+        with pytest.raises(slabd.Error, match=f"frame 0: the array '{name}'"):
+            client.upload("run", atoms)
+    with pytest.raises(slabd.Error, match="'k='"):
+        client.upload("run", Atoms("H", info={"k=": 2}))
+    moved = make_atoms(1)
+    moved.positions += 1
+    moved.info["converged"] = None
+    with pytest.warns(UserWarning, match="other positions"):
+        client.upload("run", moved)
+    assert "converged" not in client.frames().atoms(0).info
+
+
 def test_atoms_come_back_with_their_info_labels_and_constraints(server, open_frames):
     frames = open_frames(server.url)
     for number in 0, 1, 3, 104:
