@@ -43,6 +43,7 @@ target_link_options(thread_log PRIVATE -fno-sanitize=all)
 set_target_properties(thread_log PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 
 # The tests build this against the installed library. It is listed here for the linter.
-add_library(simulation OBJECT EXCLUDE_FROM_ALL mpi_client/simulation.c mpi_client/open_store.c)
+add_library(simulation OBJECT EXCLUDE_FROM_ALL mpi_client/simulation.c mpi_client/open_store.c
+            bench/append_frames.c)
 target_include_directories(simulation PRIVATE ${PROJECT_SOURCE_DIR}/clients/mpi)
 target_link_libraries(simulation PRIVATE MPI::MPI_C)

@@ -41,11 +41,11 @@ static inline struct http_exchange *http_exchange_of(struct request *req)
 }
 
 /* connection.c */
-void connection_on_event(void *loop, struct MHD_Connection *http, void **state,
+void connection_on_event(void *argument, struct MHD_Connection *http, void **state,
                          enum MHD_ConnectionNotificationCode event);
 
 /* http_exchange.c */
-void *http_exchange_on_url(void *loop, const char *url, struct MHD_Connection *http);
+void *http_exchange_on_url(void *argument, const char *url, struct MHD_Connection *http);
 size_t http_exchange_keep_escapes(void *loop, struct MHD_Connection *http, char *text);
 enum MHD_Result http_exchange_on_request(void *loop, struct MHD_Connection *http, const char *path,
                                          const char *method, const char *version, const char *data,

@@ -200,6 +200,7 @@ static enum status check_growth(const struct store *store, struct txn *txn,
                                 struct group_target *split, bool *has_grown, struct error *err)
 {
     enum likeness likeness;
+    *has_grown = false;
     TRY(trajectory_find(txn, view_of(task->name), held, err));
     if (!reads_alike(&held->reading, &task->trajectory->reading, &task->options->read))
         return STATUS_OK;

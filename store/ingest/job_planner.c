@@ -75,6 +75,7 @@ static enum status take_remembered_options(struct ingest_plan *plan, struct inge
     task->name = arena_copy(&plan->arena, view_of(source->name));
     /* Most files are read as the spec says, and need no copy of their own. */
     if (options.allow_partial_tail != task->options->allow_partial_tail ||
+        /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): padding can only cause a copy */
         memcmp(&options.read, &task->options->read, sizeof options.read) != 0) {
         struct ingest_options *copy = arena_alloc(&plan->arena, sizeof *copy);
         task->options = copy ? memcpy(copy, &options, sizeof options) : NULL;

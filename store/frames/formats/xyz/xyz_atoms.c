@@ -142,7 +142,7 @@ static enum status read_species(const struct xyz_rows *rows, struct view *symbol
         }
         symbols[atom] = known[slot].symbol;
         numbers[atom] = known[slot].number;
-        if (!known[slot].mass)
+        if (known[slot].mass == 0)
             continue;
         if (!*isotopes &&
             !(*isotopes = arena_array(rows->cursor->arena, rows->table->rows, sizeof **isotopes)))
@@ -266,7 +266,7 @@ enum status xyz_atoms_gather(const struct xyz_rows *rows, struct frame *frame, s
     else
         TRY(read_numbers(rows, symbols, numbers, &has_labels, err));
     for (size_t atom = 0; masses && atom < natoms; atom++)
-        if (!masses[atom] || numbers[atom] != 1)
+        if (masses[atom] == 0 || numbers[atom] != 1)
             masses[atom] = element_mass(numbers[atom]);
     frame->masses = masses;
     for (size_t atom = read_ids(rows, ids) ? natoms : 0; atom < natoms; atom++)

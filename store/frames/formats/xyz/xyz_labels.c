@@ -146,7 +146,7 @@ static enum status read_stress(const struct xyz_header *header, const char *key,
     if (!xyz_tensor(pair, frame->stress))
         return check_odd_value(header, pair, err);
     double divisor = is_virial ? -frame_volume(frame) : length * length * length;
-    if (pair == header->pressure && header->units.pascals) {
+    if (pair == header->pressure && header->units.pascals != 0) {
         energy = header->units.pascals;
         divisor = -PASCALS_IN_STRESS_UNIT;
     }
