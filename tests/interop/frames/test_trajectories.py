@@ -69,6 +69,7 @@ def test_details_extend_the_list_item(server):
     assert 0 < details.pop("stored_bytes") < len(LONG) / 2
     assert details == item | {
         "source": "runs/long.con",
+        "dialect": None,
         "units": {"length": "angstrom", "energy": "eV"},
         "labels": {"energy": "energy", "forces": "forces", "stress": None},
         "warnings": [],

@@ -214,7 +214,7 @@ def test_opening_a_moved_copied_or_older_store_keeps_its_uploads(prefix, serve, 
         files.extractall(tmp_path / "old")
     stores = ["moved", "backup", "old/store"]
     build_with_pkg_config(prefix, tmp_path, "C", "open_store.c")
-    run(*MPIRUN, "-n", 2, "./simulation", *stores, cwd=tmp_path)
+    run(*MPIRUN, "-n", 2, "./simulation", *stores, cwd=tmp_path, LSAN_OPTIONS=quiet_mpi(tmp_path))
     for store in stores:
         assert "format 2" in (tmp_path / store / "format").read_text()
         server = serve("--no-scan", store=store)
