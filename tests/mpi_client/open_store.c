@@ -2,10 +2,20 @@
 #include <slabd.h>
 #include <stdio.h>
 
+/* Open MPI leaks as it starts and ends, so leaks are looked for only in between. */
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#define IF_SANITIZED(call) call
+#else
+#define IF_SANITIZED(call)
+#endif
+
 int main(int argc, char **argv)
 {
     int failures = 0;
+    IF_SANITIZED(__lsan_disable());
     MPI_Init(&argc, &argv);
+    IF_SANITIZED(__lsan_enable());
     for (int i = 1; i < argc; i++) {
         slabd *handle;
         if (slabd_open(MPI_COMM_WORLD, argv[i], &handle) != SLABD_OK) {
@@ -14,6 +24,7 @@ int main(int argc, char **argv)
         }
         slabd_close(handle);
     }
+    IF_SANITIZED(__lsan_do_leak_check());
     MPI_Finalize();
     return failures;
 }
