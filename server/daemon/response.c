@@ -43,6 +43,7 @@ static ssize_t next_piece(void *state, uint64_t position, char *out, size_t room
     struct request *req = &exchange->request;
     struct reply *reply = &req->reply;
     if (!req->failed && !reply->data.size && reply->has_more && !exchange->streams_on_worker) {
+        cpu_yield(); /* a long reply keeps its loop busy, and others wait for this core */
         enum status status = reply_read_stream(req, out, room, &req->error);
         exchange->streams_on_worker = status == STATUS_WOULD_BLOCK;
         req->failed = status != STATUS_OK && status != STATUS_WOULD_BLOCK;
