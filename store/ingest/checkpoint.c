@@ -117,8 +117,9 @@ enum status checkpoint_judge(struct ingest_plan *plan, struct txn *txn,
         (have_all_changed && (is_at_rest || is_another_copy)))
         return STATUS_OK;
     plan->wants_rescan |= have_all_changed;
+    bool is_own_index = task->shard_count && !strcmp(task->shards->path, task->place.path);
     const char *or_index =
-        changes.has_copied_shard
+        changes.has_copied_shard || is_own_index
             ? ""
             : arena_printf(&plan->arena, ", or for the index \"%s\" to be written after the shards",
                            task->place.relative);

@@ -337,8 +337,8 @@ static enum status sort_and_fold_shards(struct ingest_plan *plan, struct error *
             TRY(note_shards(plan, &tasks[i], err));
     ingest_plan_sort_shards(plan);
     for (size_t i = 0; i < count; i++) {
-        bool is_shard = tasks[i].type.kind == KIND_MODEL && !file_type_is_index(tasks[i].type) &&
-                        ingest_plan_has_shard(plan, tasks[i].place.path);
+        bool is_shard =
+            tasks[i].type.kind == KIND_MODEL && ingest_plan_has_shard(plan, tasks[i].place.path);
         if (is_named_as_shard(&tasks[i]))
             tasks[i].notice = "it is named like a shard, but no index lists it, so it is served as "
                               "a model of its own";

@@ -60,7 +60,9 @@ void ingest_plan_sort_shards(struct ingest_plan *plan)
 bool ingest_plan_has_shard(const struct ingest_plan *plan, const char *path)
 {
     size_t count = plan->shard_array.size / sizeof(char *);
-    return count && bsearch(&path, plan->shard_array.data, count, sizeof(char *), compare_paths);
+    /* The first file of a GGUF split lists itself, but stands for the model. */
+    return count && bsearch(&path, plan->shard_array.data, count, sizeof(char *), compare_paths) &&
+           !file_type_is_index(file_type_of_path(path));
 }
 
 static int compare_lost(const void *a, const void *b)

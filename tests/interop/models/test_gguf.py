@@ -27,7 +27,7 @@ from tests.support.models import (
     write,
     write_model,
 )
-from tests.support.server import Server
+from tests.support.server import Server, wait_until
 
 DEQUANTISED = ["Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q2_K", "Q3_K", "Q4_K", "Q5_K", "Q6_K"]
 DEQUANTISED += ["IQ4_NL", "IQ4_XS", "MXFP4"]
@@ -197,7 +197,9 @@ def write_split(path, **options):
 
 def test_the_files_of_a_split_are_one_model(data, serve):
     paths = write_split(data / "org/net-Q8_0.gguf", small_first_shard=True)
+    serve().stop()
     server = serve()
+    assert server.json("/v1/jobs")["total"] == 1
     assert [item["name"] for item in server.items("/v1/models")] == ["org/net-Q8_0.gguf"]
     url = "/v1/models/org/net-Q8_0.gguf"
     model = server.json(url)
@@ -212,6 +214,26 @@ def test_the_files_of_a_split_are_one_model(data, serve):
     server.get(f"{url}/tensors/w").problem(409)
     assert server.ingest(paths[1])["counts"]["ingested"] == 1
     assert server.read(f"{url}/tensors/w") == Q8.tobytes()
+
+
+def test_a_split_that_is_being_overwritten_is_never_served_as_a_mix(data, serve):
+    steps = [{name: np.full(4, step, np.float32) for name in "abc"} for step in (0, 1)]
+    write_gguf(data / "org/net.gguf", steps[0], split_max_tensors=1)
+    write_gguf(data / ".next/net.gguf", steps[1], split_max_tensors=1)
+    server, url = serve("--rescan", "1"), "/v1/models/org/net.gguf"
+    *earlier, last = sorted((data / ".next").iterdir())
+    for count, path in enumerate(earlier, 1):
+        write(data / "org" / path.name, path.read_bytes())
+        server.get(f"/hub/org/resolve/main/{last.name}").problem(409)
+        waits = f"{count} of its 3 shards".encode()
+        wait_until(lambda w=waits: w in server.get(f"{url}/tensors/c").body, "a scan")
+        for refused in (f"{url}/tensors/a", f"{url}/batch", f"/hub/org/resolve/main/{last.name}"):
+            assert "being written" in (detail := server.get(refused).problem(409))
+            assert "index" not in detail
+    write(data / "org" / last.name, last.read_bytes())
+    wait_until(lambda: server.get(f"{url}/batch").status == 200, "a scan")
+    assert parsed(server.read(f"{url}/batch")) == {k: Tensor.of(v) for k, v in steps[1].items()}
+    assert server.read(f"/hub/org/resolve/main/{last.name}") == last.read_bytes()
 
 
 def failures_of(server, job):
