@@ -9,6 +9,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+enum { SHORTEST_COMMIT = 7 }; /* digits, as git abbreviates one */
+
 /* Whether the repository's folder has a snapshot of this commit that may be served. */
 static bool holds(const struct data_folders *folders, const char *cache, const char *commit)
 {
@@ -30,9 +32,9 @@ static bool read_ref(const struct repository *repository, const char *ref, char 
     return holds(repository->folders, repository->cache, commit);
 }
 
-/* Stops at two. `commit` becomes one of them. */
+/* Those whose commits begin with `start`. Stops at two. `commit` becomes one of them. */
 static size_t count_snapshots(const struct data_folders *folders, const char *cache,
-                              char commit[HUB_ID_SIZE])
+                              const char *start, char commit[HUB_ID_SIZE])
 {
     char path[PATH_MAX];
     size_t count = 0;
@@ -41,7 +43,8 @@ static size_t count_snapshots(const struct data_folders *folders, const char *ca
     if (!entries)
         return 0;
     for (const struct dirent *entry; count < 2 && (entry = readdir(entries));)
-        if (holds(folders, cache, entry->d_name)) {
+        if (view_starts_with(view_of(entry->d_name), view_of(start)) &&
+            holds(folders, cache, entry->d_name)) {
             memcpy(commit, entry->d_name, HUB_ID_SIZE);
             count++;
         }
@@ -53,7 +56,7 @@ static enum status take_if_cache(struct repository *repository, const char *fold
                                  struct error *err)
 {
     char only[HUB_ID_SIZE], named[HUB_ID_SIZE];
-    size_t snapshots = count_snapshots(repository->folders, folder, only);
+    size_t snapshots = count_snapshots(repository->folders, folder, "", only);
     if (!snapshots)
         return STATUS_OK;
     repository->cache = arena_copy(repository->arena, view_of(folder));
@@ -95,7 +98,9 @@ static bool find_commit(const struct repository *repository, const char *revisio
 {
     const char *known = !strcmp(revision, "main") ? repository->main : revision;
     if (!known || !hub_id_is_valid(known, HUB_ID_SIZE))
-        return read_ref(repository, revision, commit);
+        return read_ref(repository, revision, commit) ||
+               (strlen(revision) >= SHORTEST_COMMIT &&
+                count_snapshots(repository->folders, repository->cache, revision, commit) == 1);
     memcpy(commit, known, HUB_ID_SIZE);
     return holds(repository->folders, repository->cache, commit);
 }

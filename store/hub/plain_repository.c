@@ -6,7 +6,6 @@
 #include "store/detect/file_type.h"
 #include "store/detect/hub_cache.h"
 #include "store/hub/folder_walk.h"
-#include "store/records/source.h"
 #include "store/tensors/registry/file_cache.h"
 
 #include <errno.h>
@@ -271,29 +270,6 @@ enum status plain_repository_list(struct txn *txn, const char *name, struct repo
     bytes_close(&finder.files);
     bytes_close(&finder.homes);
     return status;
-}
-
-enum status plain_repository_find_unreadable(struct txn *txn, const char *name,
-                                             struct repository *repository, struct error *err)
-{
-    struct db_cursor cursor = {.txn = txn, .table = TABLE_SOURCES};
-    enum status status = STATUS_OK;
-    while (status == STATUS_OK && !repository->waits_for && db_cursor_next(&cursor)) {
-        struct source source;
-        struct error ignored;
-        if (source_decode(cursor.value, &source, &ignored) != STATUS_OK || !source.failed ||
-            source.kind != KIND_MODEL || !*source.name || !path_is_within(source.name, name) ||
-            data_folders_hide(repository->folders, source.path) || access(source.path, F_OK))
-            continue;
-        repository->waits_for =
-            arena_printf(repository->arena,
-                         "\"%s\" could not be read at the last scan, and may still be being "
-                         "written; ingest it when it is complete",
-                         source.relative);
-        if (!repository->waits_for)
-            status = error_no_memory(err);
-    }
-    return db_cursor_finish(&cursor, status, err);
 }
 
 static enum status check_header(int fd, const struct model_file *file, struct error *err)

@@ -12,10 +12,5 @@ enum status plain_repository_find_root(struct txn *txn, const char *name,
 enum status plain_repository_list(struct txn *txn, const char *name, struct repository *repository,
                                   struct error *err);
 
-/* Sets `waits_for` if a model of this name was dropped since its file could not be read again, as
- * when a scan meets it half written. */
-enum status plain_repository_find_unreadable(struct txn *txn, const char *name,
-                                             struct repository *repository, struct error *err);
-
 enum status plain_repository_check_out(struct repository *repository, const char *revision,
                                        struct error *err);

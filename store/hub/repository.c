@@ -2,7 +2,21 @@
 #include "store/hub/repository.h"
 
 #include "store/hub/cached_repository.h"
+#include "store/hub/dropped_models.h"
 #include "store/hub/plain_repository.h"
+
+static enum status refuse_if_deleted(struct txn *txn, const struct repository *repository,
+                                     struct error *err)
+{
+    bool are_deleted;
+    TRY(dropped_models_are_deleted(txn, repository, &are_deleted, err));
+    if (!are_deleted)
+        return STATUS_OK;
+    return error_set(err, STATUS_NOT_FOUND,
+                     "the models of \"%.200s\" have been deleted, and it is served again once one "
+                     "is ingested",
+                     repository->name);
+}
 
 enum status repository_find(struct txn *txn, const struct data_folders *folders, const char *name,
                             struct arena *arena, struct repository *repository, struct error *err)
@@ -18,9 +32,10 @@ enum status repository_find(struct txn *txn, const struct data_folders *folders,
         return STATUS_OK;
     /* A cache serves a repository even if none of its files is a model that slabd can read. */
     TRY(cached_repository_find(name, repository, err));
-    if (!repository->cache)
-        TRY(plain_repository_find_unreadable(txn, name, repository, err));
-    if (repository->cache || repository->waits_for)
+    if (repository->cache)
+        return refuse_if_deleted(txn, repository, err);
+    TRY(dropped_models_find_unreadable(txn, repository, err));
+    if (repository->waits_for)
         return STATUS_OK;
     return error_set(err, STATUS_NOT_FOUND,
                      "no Hub cache holds \"%.200s\", and no folder of that name holds a registered "

@@ -224,6 +224,30 @@ def test_a_changed_file_is_taken_in_at_once_unless_it_is_half_written(serve, dat
     assert "outside" in server.get(f"/hub/m/resolve/main/{weights.name}").problem(409)
 
 
+def test_a_model_that_was_removed_and_is_being_copied_back_fails_a_warm_client(
+    serve, data, tmp_path
+):
+    files = {"m": "m/model.safetensors", "solo": "solo.safetensors"}
+    fill(data, dict.fromkeys(files.values(), tiny_model("old")))
+    server = serve()
+
+    def fetch(name):
+        return client(server).hf_hub_download(
+            name, Path(files[name]).name, cache_dir=tmp_path / "c"
+        )
+
+    for name, path in files.items():
+        fetch(name)
+        (data / path).unlink()
+    server.ingest(".")
+    assert server.items("/v1/models") == []
+    fill(data, dict.fromkeys(files.values(), tiny_model("new")[:-1]))
+    server.ingest(".")
+    for name in files:
+        with pytest.raises(errors.RevisionNotFoundError, match="being written"):
+            fetch(name)
+
+
 CARDS = [
     ("pipeline_tag: fill-mask\nlibrary_name: timm\ntags: [a, 'b c']", "fill-mask", ["a", "b c"]),
     ("x:\n- pipeline_tag: no\ny: &y tags\nz: *y\npipeline_tag: 'q'\r\ntags:\n- t", "q", ["t"]),

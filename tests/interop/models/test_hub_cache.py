@@ -108,6 +108,20 @@ def test_an_older_snapshot_answers_to_its_commit_and_refs(server, tmp_path):
         hub.auth_check("org/absent")
 
 
+def test_a_commit_may_be_cut_short_while_it_names_one_snapshot(server, name, tmp_path):
+    """The default models of transformers' pipelines are pinned in that way."""
+    twin = OLD[:8] + NEW[8:]
+    for commit in (OLD, NEW, twin):
+        add_snapshot(server.data, name, commit, SOME)
+    path = client(server).hf_hub_download(name, "config.json", revision=NEW[:7], cache_dir=tmp_path)
+    assert Path(path).parent.name == NEW
+    assert server.json(f"/hub/api/models/{name}/revision/{twin[:12]}")["sha"] == twin
+    for revision in (NEW[:6], OLD[:8]):
+        assert "no snapshot" in server.get(f"/hub/api/models/{name}/revision/{revision}").problem(
+            404
+        )
+
+
 def test_hf_cache_verify_passes_and_finds_damage(server, tmp_path):
     command = ["-m", "huggingface_hub.cli.hf", "cache", "verify", WHOLE[1]]
     folder = Path(client(server).snapshot_download(WHOLE[1], cache_dir=tmp_path / "hub"))
@@ -218,6 +232,25 @@ def test_excluded_files_and_links_that_leave_the_cache_stay_hidden(server, name,
     for other in ("org/private", os.path.relpath(tmp_path / "elsewhere", server.data)):
         reply = server.get("/hub/api/models/" + other.replace("/", "%2F"))
         assert reply.headers["X-Error-Code"] == "RepoNotFound"
+
+
+def test_a_repository_goes_with_its_last_model_until_that_is_ingested(serve, data):
+    folder = add_snapshot(data, "org/net", OLD, OLD_FILES)
+    add_snapshot(data, "org/net", NEW, SOME | {"b.safetensors": tiny_model()}, refs=["main"])
+    add_snapshot(data, "org/net-2", NEW, SOME, refs=["main"])
+    server = serve()
+    urls = [f"/hub/org/net/resolve/{revision}/model.safetensors" for revision in ("main", OLD)]
+    assert server.request("DELETE", "/v1/models/org/net").status == 204
+    assert server.read(urls[0]) == SOME["model.safetensors"]
+    assert server.request("DELETE", "/v1/models/org/net/b").status == 204
+    server.stop()
+    server = serve()
+    for url in [*urls, "/hub/api/models/org/net", "/hub/api/models/org/net/refs"]:
+        reply = server.get(url)
+        assert "deleted" in reply.problem(404) and reply.headers["X-Error-Code"] == "RepoNotFound"
+    assert server.json("/hub/api/models/org/net-2")["sha"] == NEW
+    server.ingest(folder)
+    assert server.read(urls[1]) == OLD_FILES["model.safetensors"]
 
 
 def test_main_follows_its_ref_or_else_is_the_only_snapshot(server, name):
