@@ -500,6 +500,12 @@ enum status table_delete_prefix(struct txn *txn, unsigned table, struct view pre
     return db_cursor_finish(&cursor, check(txn->db, code, err), err);
 }
 
+enum status table_clear(struct txn *txn, unsigned table, struct error *err)
+{
+    assert(!txn->is_snapshot && has_table(txn, table));
+    return check(txn->db, mdb_drop(txn->handle, txn->db->tables[table], 0), err);
+}
+
 enum status table_count(struct txn *txn, unsigned table, uint64_t *count, struct error *err)
 {
     MDB_stat stat = {0};

@@ -99,6 +99,7 @@ enum status table_put_built(struct txn *txn, unsigned table, struct view key, st
 enum status table_delete(struct txn *txn, unsigned table, struct view key, struct error *err);
 enum status table_delete_prefix(struct txn *txn, unsigned table, struct view prefix,
                                 struct error *err);
+enum status table_clear(struct txn *txn, unsigned table, struct error *err);
 enum status table_count(struct txn *txn, unsigned table, uint64_t *count, struct error *err);
 
 /* Finds the last entry whose key is at most `key` and starts with its first `shared` bytes. */

@@ -19,7 +19,7 @@ enum catalog_table {
     TABLE_TRAJECTORY_IDS, /* trajectory.c */
     TABLE_GROUP_REFS,     /* trajectory.c */
     TABLE_COLUMNS,        /* trajectory.c */
-    TABLE_FRAME_HASHES,   /* hash_index.c */
+    TABLE_FRAME_HASHES,   /* hash_index.c; only format 1 wrote it */
     TABLE_SOURCES,        /* source.c */
     TABLE_JOBS,           /* job.c */
     TABLE_JOB_FILES,      /* job.c */
@@ -29,6 +29,7 @@ enum catalog_table {
     TABLE_DATASET_FRAMES, /* dataset.c */
     TABLE_DATASET_HOLDS,  /* dataset.c */
     TABLE_GROWTH,         /* growth.c */
+    TABLE_HASH_RUNS,      /* hash_index.c and hash_run.c */
     CATALOG_TABLES,
 };
 

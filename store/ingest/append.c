@@ -302,7 +302,8 @@ static enum status join(struct txn *txn, struct ingest_task *task, struct bytes 
     struct trajectory held, *staged = task->trajectory;
     const struct append_joint *joint = task->joint;
     TRY(trajectory_find(txn, view_of(task->name), &held, err));
-    struct group_target target = {held.id, joint->ref.first_frame, joint->ref.offset};
+    struct group_target target = {held.id, joint->ref.first_frame, joint->ref.offset,
+                                  held.frames - 1};
     TRY(growth_add_step(txn, &held, staged->id, err));
     TRY(regroup_remove(txn, &held, target.frame, err));
     TRY(regroup_add(txn, joint->ref, joint->columns, &target, err));

@@ -157,7 +157,7 @@ static enum status compare(const struct store *store, struct txn *txn,
     struct group_ref ours, theirs;
     struct frame_address old = {*held}, new = {*staged};
     *likeness = LIKE_NOT;
-    *split = (struct group_target){held->id, 0, held->head.size};
+    *split = (struct group_target){held->id, 0, held->head.size, held->frames - 1};
     if (staged->frames < held->frames || !view_equals(held->head, staged->head))
         return STATUS_OK;
     for (; split->frame < held->frames; split->frame += ours.frames, split->offset += ours.bytes) {

@@ -4,13 +4,14 @@
 #include "store/frames/catalog/hash_index.h"
 #include "store/frames/codec/columns.h"
 
-static enum status list_hashes(struct view packed, uint32_t id, uint64_t first_frame,
+static enum status list_hashes(struct view packed, const struct group_target *target,
                                struct hash_index_writer *hashes, struct error *err)
 {
     struct columns columns;
     TRY(columns_unpack(packed, &columns, err));
     for (size_t i = 0; i < columns.frames; i++)
-        hash_index_add(hashes, columns_hash(&columns, i), id, first_frame + i);
+        if (target->frame + i >= target->indexed_frames)
+            hash_index_add(hashes, columns_hash(&columns, i), target->id, target->frame + i);
     return STATUS_OK;
 }
 
@@ -18,11 +19,11 @@ static enum status add_rows(struct txn *txn, struct group_ref ref, struct view c
                             struct group_target *target, struct hash_index_writer *hashes,
                             struct error *err)
 {
+    TRY(list_hashes(columns, target, hashes, err));
     ref.first_frame = target->frame;
     ref.offset = target->offset;
     target->frame += ref.frames;
     target->offset += ref.bytes;
-    TRY(list_hashes(columns, target->id, ref.first_frame, hashes, err));
     return trajectory_add_group(txn, target->id, &ref, columns, err);
 }
 
@@ -67,30 +68,15 @@ enum status regroup_copy(struct txn *txn, const struct trajectory *from, uint64_
     return status;
 }
 
-static enum status remove_groups(struct txn *txn, const struct trajectory *trajectory,
-                                 uint64_t first, struct hash_index_writer *hashes,
-                                 struct error *err)
-{
-    struct group_ref ref;
-    struct view packed;
-    for (uint64_t frame = first; frame < trajectory->frames; frame += ref.frames) {
-        TRY(trajectory_group_of_frame(txn, trajectory, frame, &ref, err));
-        TRY(trajectory_columns(txn, trajectory->id, frame, &packed, err));
-        TRY(list_hashes(packed, trajectory->id, frame, hashes, err));
-        TRY(trajectory_remove_group(txn, trajectory->id, frame, err));
-        if (hash_index_is_full(hashes))
-            TRY(hash_index_remove_all(hashes, txn, err));
-    }
-    return hash_index_remove_all(hashes, txn, err);
-}
-
 enum status regroup_remove(struct txn *txn, const struct trajectory *trajectory, uint64_t first,
                            struct error *err)
 {
-    struct hash_index_writer hashes = {0};
-    enum status status = remove_groups(txn, trajectory, first, &hashes, err);
-    hash_index_writer_close(&hashes);
-    return status;
+    struct group_ref ref;
+    for (uint64_t frame = first; frame < trajectory->frames; frame += ref.frames) {
+        TRY(trajectory_group_of_frame(txn, trajectory, frame, &ref, err));
+        TRY(trajectory_remove_group(txn, trajectory->id, frame, err));
+    }
+    return STATUS_OK;
 }
 
 enum status regroup_stored_bytes(const struct store *store, struct hash key, uint64_t *bytes,

@@ -7,8 +7,9 @@
 /* Where copied groups go. */
 struct group_target {
     uint32_t id;
-    uint64_t frame;  /* of the next group */
-    uint64_t offset; /* likewise */
+    uint64_t frame;          /* of the next group */
+    uint64_t offset;         /* likewise */
+    uint64_t indexed_frames; /* the first so many are in the index of hashes already */
 };
 
 /* Copies the groups of `from` that start in [first, end), and moves the target past them. */

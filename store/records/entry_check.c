@@ -18,6 +18,7 @@ struct trajectory_check {
     enum check_depth depth;
     struct frame_reader reader;
     struct bytes text;
+    size_t index_hint;
 };
 
 static enum status damaged(const char *what, struct error *err)
@@ -72,7 +73,8 @@ static enum status check_group(struct trajectory_check *inspection, uint64_t fra
     if (ref->offset != offset || columns.frames != ref->frames)
         return damaged("the catalog's records of it do not fit together", err);
     for (uint64_t i = 0; i < ref->frames; i++)
-        TRY(required(hash_index_check(catalog, columns_hash(&columns, i), id, frame + i, err),
+        TRY(required(hash_index_check(catalog, columns_hash(&columns, i), id, frame + i,
+                                      &inspection->index_hint, err),
                      "a frame is missing from the index of hashes", err));
     if (inspection->depth >= CHECK_CHECKSUMS)
         TRY(check_checksum(inspection->reader.store, ref->key, err));

@@ -12,8 +12,8 @@
  *   GROUPS_MARKED
  *      | delete the catalog's rows of unmarked ids, and the unmarked groups from each shard
  *   SWEPT
- *      | delete the unmarked retired records, after their steps of growth; lower the garbage
- *      | counter by what it was at S
+ *      | delete the unmarked retired records, after their steps of growth; renew the index of
+ *      | hashes if that is due; lower the garbage counter by what it was at S
  *
  * No later reader can find an id that was unmarked at S, so none can pin it or freeze it. Only the
  * last step records anything, so a sweep that is killed is simply done again. */
@@ -27,7 +27,6 @@
 #include "store/frames/catalog/growth.h"
 #include "store/frames/catalog/hash_index.h"
 #include "store/frames/catalog/trajectory.h"
-#include "store/frames/codec/columns.h"
 #include "store/tensors/registry/registry.h"
 #include "store/upkeep/key_set.h"
 
@@ -37,6 +36,7 @@
 enum {
     MARK_BYTES = 8, /* of a group's key. A clash only keeps a little garbage */
     READER_WAIT_MS = 200,
+    DEAD_KEY_BYTES = 1 << 20, /* that are listed at a time */
 };
 
 enum sweep_phase { STARTED, NAMES_MARKED, READERS_GONE, GROUPS_MARKED, SWEPT };
@@ -46,6 +46,7 @@ struct sweep_marks {
     enum sweep_phase phase;
     uint64_t snapshot;
     uint64_t garbage; /* the counter */
+    uint64_t frames;  /* of the marked groups */
     uint32_t newest_dataset;
     bool has_later_dataset;
     struct key_set trajectories;
@@ -170,34 +171,24 @@ static enum status mark_groups(struct txn *txn, struct sweep_marks *marks, struc
     while (db_cursor_next(&refs)) {
         if (!key_set_has(&marks->trajectories, refs.key.data))
             continue;
-        if (db_cursor_check(&refs))
-            key_set_add(&marks->groups, refs.value.data);
-        else
+        struct group_ref ref;
+        if (db_cursor_check(&refs) && trajectory_decode_group(refs.key, refs.value, &ref)) {
+            key_set_add(&marks->groups, ref.key.bytes);
+            marks->frames += ref.frames;
+        } else {
             marks->groups_unknown = true;
+        }
     }
     TRY(db_cursor_finish(&refs, STATUS_OK, err));
     return key_set_sort(&marks->groups, err);
 }
 
-/* Rows of dead trajectories, with their entries in the index of hashes. */
+/* Some of the rows of dead trajectories. */
 struct dead_rows {
     struct key_set rows;
-    struct hash_index_writer hashes;
     char from[PART_KEY_BYTES];
     bool more;
 };
-
-static void add_hashes(const struct db_cursor *row, struct hash_index_writer *hashes)
-{
-    struct columns columns;
-    struct error ignored;
-    if (!db_cursor_check(row) || columns_unpack(row->value, &columns, &ignored) != STATUS_OK)
-        return;
-    uint32_t id = id_in_key(row->key.data);
-    uint64_t first = index_in_key(row->key.data);
-    for (size_t i = 0; i < columns.frames; i++)
-        hash_index_add(hashes, columns_hash(&columns, i), id, first + i);
-}
 
 /* In a snapshot of its own: one that lasted would keep freed pages from being used again. */
 static enum status find_dead_rows(struct db *catalog, const struct sweep_marks *marks,
@@ -207,11 +198,9 @@ static enum status find_dead_rows(struct db *catalog, const struct sweep_marks *
     TRY(txn_read(catalog, &txn, err));
     struct db_cursor row = {&txn, TABLE_COLUMNS, .from = {dead->from, PART_KEY_BYTES},
                             .unchecked = true};
-    while ((dead->more = db_cursor_next(&row)) && !hash_index_is_full(&dead->hashes))
-        if (row.key.size == PART_KEY_BYTES && !key_set_has(&marks->trajectories, row.key.data)) {
+    while ((dead->more = db_cursor_next(&row)) && dead->rows.keys.size < DEAD_KEY_BYTES)
+        if (row.key.size == PART_KEY_BYTES && !key_set_has(&marks->trajectories, row.key.data))
             key_set_add(&dead->rows, row.key.data);
-            add_hashes(&row, &dead->hashes);
-        }
     if (dead->more && row.key.size == PART_KEY_BYTES)
         memcpy(dead->from, row.key.data, PART_KEY_BYTES);
     enum status status = db_cursor_finish(&row, STATUS_OK, err);
@@ -222,8 +211,6 @@ static enum status find_dead_rows(struct db *catalog, const struct sweep_marks *
 /* The columns go last, since they are how the rest is found. */
 static enum status delete_rows(const struct store *store, struct dead_rows *dead, struct error *err)
 {
-    struct key_set hashes = {HASH_INDEX_KEY_BYTES, dead->hashes.entries};
-    TRY(key_set_delete(&hashes, store, store->catalog, TABLE_FRAME_HASHES, err));
     TRY(key_set_delete(&dead->rows, store, store->catalog, TABLE_GROUP_REFS, err));
     return key_set_delete(&dead->rows, store, store->catalog, TABLE_COLUMNS, err);
 }
@@ -236,13 +223,11 @@ static enum status sweep_rows(const struct store *store, const struct sweep_mark
     enum status status = STATUS_OK;
     while (dead.more && status == STATUS_OK) {
         bytes_clear(&dead.rows.keys);
-        bytes_clear(&dead.hashes.entries);
         status = find_dead_rows(store->catalog, marks, &dead, err);
         if (status == STATUS_OK)
             status = delete_rows(store, &dead, err);
     }
     bytes_close(&dead.rows.keys);
-    hash_index_writer_close(&dead.hashes);
     return status;
 }
 
@@ -304,6 +289,17 @@ static enum status remove_steps(struct txn *txn, void *context, struct error *er
     return STATUS_OK;
 }
 
+/* It needs room before it frees any, so on a full disk it is left to a later sweep. */
+static enum status renew_index(const struct store *store, const struct sweep_marks *marks,
+                               struct error *err)
+{
+    assert(marks->phase == SWEPT);
+    if (marks->groups_unknown)
+        return STATUS_OK;
+    enum status status = hash_index_renew(store, marks->frames, err);
+    return status == STATUS_DISK_FULL ? STATUS_OK : status;
+}
+
 static enum status lower_counter(struct txn *txn, void *context, struct error *err)
 {
     const struct sweep_marks *marks = context;
@@ -350,6 +346,7 @@ static enum status sweep(const struct store *store, struct sweep_marks *marks, s
     if (marks->retired.keys.size)
         TRY(disk_reserve_write(store, store->catalog, remove_steps, marks, err));
     TRY(key_set_delete(&marks->retired, store, store->catalog, TABLE_RETIRED, err));
+    TRY(renew_index(store, marks, err));
     return disk_reserve_write(store, store->catalog, lower_counter, marks, err);
 }
 

@@ -242,17 +242,30 @@ enum status frame_find_index(struct txn *catalog, int64_t index, struct frame_ad
     return STATUS_OK;
 }
 
+struct wanted_frame {
+    struct txn *catalog;
+    struct hash hash;
+    struct frame_address *address;
+};
+
+static enum status confirm_hash(void *context, struct frame_place *place, struct error *err)
+{
+    const struct wanted_frame *wanted = context;
+    struct frame_address address;
+    enum status status = trajectory_find_id(wanted->catalog, place->id, &address.trajectory, err);
+    if (status == STATUS_NOT_FOUND)
+        place->frame = UINT32_MAX;
+    TRY(status);
+    TRY(frame_find_index(wanted->catalog, (int64_t)place->frame, &address, err));
+    if (!hash_equals(address.hash, wanted->hash))
+        return STATUS_NOT_FOUND;
+    *wanted->address = address;
+    return STATUS_OK;
+}
+
 enum status frame_find_hash(struct txn *catalog, struct hash hash, struct frame_address *address,
                             struct error *err)
 {
-    for (struct frame_place place = {0};;) {
-        TRY(hash_index_next(catalog, hash, &place, err));
-        enum status status = trajectory_find_id(catalog, place.id, &address->trajectory, err);
-        if (status == STATUS_OK)
-            status = frame_find_index(catalog, (int64_t)place.frame, address, err);
-        if (status == STATUS_OK && hash_equals(address->hash, hash))
-            return STATUS_OK;
-        if (status != STATUS_OK && status != STATUS_NOT_FOUND)
-            return status;
-    }
+    struct wanted_frame wanted = {catalog, hash, address};
+    return hash_index_find(catalog, hash, confirm_hash, &wanted, err);
 }

@@ -223,24 +223,29 @@ static enum status lost_group(uint64_t frame, struct error *err)
                      frame);
 }
 
-enum status trajectory_group_of_frame(struct txn *txn, const struct trajectory *trajectory,
-                                      uint64_t frame, struct group_ref *ref, struct error *err)
+bool trajectory_decode_group(struct view key, struct view value, struct group_ref *ref)
 {
-    struct id_key key;
-    struct view found;
-    struct reader in = {0};
-    enum status status = table_floor(
-        txn, TABLE_GROUP_REFS, key_of_part(&key, trajectory_id_of_frame(trajectory, frame), frame),
-        KEY_ID_BYTES, &found, &in.rest, err);
-    if (status != STATUS_OK)
-        return status == STATUS_NOT_FOUND ? lost_group(frame, err) : status;
-    ref->first_frame = index_in_key(found.data);
+    struct reader in = {.rest = value};
+    ref->first_frame = index_in_key(key.data);
     reader_copy(&in, &ref->key, sizeof ref->key);
     ref->frames = reader_varint(&in);
     ref->offset = reader_varint(&in);
     ref->bytes = reader_varint(&in);
-    return in.failed || frame - ref->first_frame >= ref->frames ? lost_group(frame, err)
-                                                                : STATUS_OK;
+    return !in.failed;
+}
+
+enum status trajectory_group_of_frame(struct txn *txn, const struct trajectory *trajectory,
+                                      uint64_t frame, struct group_ref *ref, struct error *err)
+{
+    struct id_key key;
+    struct view found, value;
+    enum status status = table_floor(
+        txn, TABLE_GROUP_REFS, key_of_part(&key, trajectory_id_of_frame(trajectory, frame), frame),
+        KEY_ID_BYTES, &found, &value, err);
+    if (status != STATUS_OK)
+        return status == STATUS_NOT_FOUND ? lost_group(frame, err) : status;
+    bool is_sound = trajectory_decode_group(found, value, ref);
+    return is_sound && frame - ref->first_frame < ref->frames ? STATUS_OK : lost_group(frame, err);
 }
 
 enum status trajectory_group_of_byte(struct txn *txn, const struct trajectory *trajectory,

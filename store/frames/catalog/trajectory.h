@@ -67,11 +67,14 @@ struct group_ref {
     uint64_t bytes;
 };
 
+/* Reads an entry of TABLE_GROUP_REFS. False if it is cut short. */
+bool trajectory_decode_group(struct view key, struct view value, struct group_ref *ref);
+
 /* Readers ignore what is added under an id until it is published. */
 enum status trajectory_add_group(struct txn *txn, uint32_t id, const struct group_ref *ref,
                                  struct view columns, struct error *err);
 
-/* Removes the group's place and columns, but not its frames from the index of hashes. */
+/* Removes the group's place and columns. */
 enum status trajectory_remove_group(struct txn *txn, uint32_t id, uint64_t first_frame,
                                     struct error *err);
 

@@ -4,14 +4,17 @@ import http.client
 import random
 import shutil
 import subprocess
+import tarfile
 
 import lmdb
 import pytest
+import xxhash
 
 from tests.support.con import con_text
 from tests.support.ingest import fill, names, tiny_model
-from tests.support.server import BIN, wait_until
+from tests.support.server import BIN, ROOT, wait_until
 from tests.support.store import assert_verifies, count_groups, flip, shard_bytes, slabd
+from tests.support.xyz import xyz_frame
 
 TEXTS = {"a": con_text(frames=150, atoms=30, seed=1), "b": con_text(frames=70, seed=2)}
 FILES = {f"{name}.con": text for name, text in TEXTS.items()} | {"m.safetensors": tiny_model()}
@@ -78,7 +81,7 @@ def answers(server):
     return works | {"m": read("/v1/models/m/tensors/w", tiny_model()[-24:])}
 
 
-CATALOG_TABLES = "trajectories trajectory_ids group_refs columns frame_hashes sources counters"
+CATALOG_TABLES = "trajectories trajectory_ids group_refs columns hash_runs sources counters"
 CATALOG_TABLES += " models model_details tensors"
 
 
@@ -116,6 +119,27 @@ def values_of(path, table):
         handle = env.open_db(table.encode(), create=False)
         with env.begin(handle) as txn:
             return [value for _, value in txn.cursor()]
+
+
+def test_a_sweep_renews_the_index_of_hashes_without_old_rows_or_stale_entries(serve, tmp_path):
+    with tarfile.open(ROOT / "tests/stores/format-1.tar.gz") as files:
+        files.extractall(tmp_path)
+    with serve("--no-scan") as server:
+        old = server.items("/v1/frames", format="json")
+        for run in range(4):
+            frames = [xyz_frame([["H", run, i, 0]]) for i in range(3000)]
+            server.upload("a", b"".join(frames), if_exists="replace")
+        for index in range(0, 3000, 37):
+            found = server.json(f"/v1/frames/{xxhash.xxh3_128_hexdigest(frames[index])}")
+            assert (found["trajectory"], found["frame"]) == ("a", index)
+        assert old and all(server.get(f"/v1/frames/{f['hash']}").status == 200 for f in old)
+        server.get(f"/v1/frames/{xxhash.xxh3_128_hexdigest(xyz_frame([['H', 0, 0, 0]]))}").problem(
+            404
+        )
+        server.upload("b", frames[0])  # which waits for the last sweep
+    assert_verifies(server.store)
+    assert not values_of(server.store / "catalog.mdb", "frame_hashes")
+    assert sum(map(len, values_of(server.store / "catalog.mdb", "hash_runs"))) < 8 * 3000
 
 
 def test_a_byte_flipped_on_disk_fails_only_the_trajectories_that_use_its_group(serve, store):

@@ -1,0 +1,49 @@
+"""Jobs in a store of 10 million frames in 200,000 files.
+
+The frames are tiny, so that the catalog weighs as much as it can. The bytes are those that a whole
+job passes to the disk, and each run adds 500,000 more frames.
+"""
+
+import itertools
+import resource
+
+from tests.bench.bulk import SMALL_FRAME, Input, ingest_into, water_files
+from tests.bench.inputs import scratch
+from tests.bench.report import Row, interleave, require
+
+FILES, FRAMES_IN_A_FILE = 200_000, 50
+ADDED = 500_000
+
+
+def megabytes_written(store, source):
+    before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_oublock
+    ingest_into(store, source, ranks=1)
+    blocks = resource.getrusage(resource.RUSAGE_CHILDREN).ru_oublock - before
+    require(blocks > 0, "this file system does not count what is written")
+    return blocks * 512 / 1e6
+
+
+def compare_writes(folder, settings):
+    starts = itertools.count(FILES * FRAMES_IN_A_FILE, ADDED)
+
+    def add_to(store):
+        start = next(starts)
+        source = Input(folder / f"data{start}", ADDED)
+        source.folder.mkdir()
+        frames = (SMALL_FRAME % (n, n) for n in range(start, start + ADDED))
+        (source.folder / f"new{start}.xyz").write_bytes(b"".join(frames))
+        return megabytes_written(store, source)
+
+    def add_to_empty():
+        with scratch() as other:
+            return add_to(other / "store")
+
+    sides = {"full": lambda: add_to(folder / "store"), "empty": add_to_empty}
+    full, empty = interleave(sides, settings.repeats).values()
+    return Row("500,000 frames into 10M", "MB", full, "an empty store", empty, at_most=1.5)
+
+
+def measure(settings):
+    with scratch() as folder:
+        ingest_into(folder / "store", water_files(FILES, FRAMES_IN_A_FILE), ranks=2)
+        yield compare_writes(folder, settings)
