@@ -1,4 +1,4 @@
-/* Decimal text for numbers. Those of up to 15 digits take a short exact path; the C library does
+/* Decimal text for numbers. Those of the usual sizes take a short exact path; the C library does
  * the rest. */
 #include "base/number.h"
 
@@ -6,12 +6,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 /* Every one is exact, so multiplying or dividing an exact integer by it rounds correctly. */
 static const double POWERS_OF_TEN[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
                                        1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
                                        1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
 
-enum { EXACT_DIGITS = 15, MAX_TEXT = 1100 };
+enum { EXACT_DIGITS = 15, MAX_TEXT = 1100, EIGHT_DIGITS = 100000000 };
+enum { WHOLE_ROOM = 20, DOUBLE_ROOM = 48 };
 
 typedef unsigned __int128 uint128;
 
@@ -28,21 +33,45 @@ static inline uint64_t eight_digits(uint64_t value)
     return (high | (twos - high * 10) << 8) + ZEROS;
 }
 
-/* Writes backwards from `end`, and returns the start. */
-static char *write_digits(char *end, uint64_t value)
+/* Writes a value from 0 to below 10^8 without leading zeros, and may spoil all of 8 bytes. */
+static inline char *write_short(char *at, uint64_t value)
 {
-    do {
-        *--end = (char)('0' + value % 10);
-        value /= 10;
-    } while (value);
-    return end;
+    uint64_t text = eight_digits(value);
+    int zeros = __builtin_ctzll((text ^ ZEROS) | (uint64_t)1 << 56) / 8;
+    text >>= 8 * zeros;
+    memcpy(at, &text, sizeof text);
+    return at + 8 - zeros;
+}
+
+static inline char *write_eight(char *at, uint64_t text)
+{
+    memcpy(at, &text, sizeof text);
+    return at + sizeof text;
+}
+
+/* It may spoil all of WHOLE_ROOM bytes. */
+static inline __attribute__((always_inline)) char *write_whole(char *at, uint64_t value)
+{
+    if (value < 100) {
+        uint16_t text = (uint16_t)(value / 10 | value % 10 << 8 | 0x3030) >> 8 * (value < 10);
+        memcpy(at, &text, sizeof text);
+        return at + 2 - (value < 10);
+    }
+    if (value < EIGHT_DIGITS)
+        return write_short(at, value);
+    uint64_t upper = value / EIGHT_DIGITS;
+    if (upper < EIGHT_DIGITS)
+        at = write_short(at, upper);
+    else
+        at = write_eight(write_short(at, upper / EIGHT_DIGITS), eight_digits(upper % EIGHT_DIGITS));
+    return write_eight(at, eight_digits(value % EIGHT_DIGITS));
 }
 
 void number_put_u64(struct bytes *out, uint64_t value)
 {
-    char text[20], *end = text + sizeof text;
-    char *start = write_digits(end, value);
-    bytes_put(out, start, (size_t)(end - start));
+    char *at = bytes_reserve(out, WHOLE_ROOM);
+    if (at)
+        out->size = (size_t)(write_whole(at, value) - out->data);
 }
 
 void number_put_i64(struct bytes *out, int64_t value)
@@ -76,83 +105,95 @@ static const uint64_t POWERS_OF_FIVE[] = {1,
                                           476837158203125,
                                           2384185791015625};
 
-/* Rounds a value to `decimals`, in exact arithmetic, and tells whether that reads back as it: that
- * is so if it is nearer than half the way to the next double. */
-static inline bool round_exactly(uint64_t mantissa, int exponent, int decimals, uint64_t *digits)
+/* The fewest digits that read back as mantissa * 2^exponent, padded with zeros to `decimals`. With
+ * that many, neighbouring doubles are from 1 to 10 apart. So the nearest integer always reads back,
+ * and at most one multiple of ten does: if it is nearer than half the way to the next double. The
+ * arithmetic is exact, and has no branch, as no predictor could learn one. */
+static inline uint64_t shortest_digits(uint64_t mantissa, int exponent, int decimals)
 {
-    uint64_t five = POWERS_OF_FIVE[decimals];
-    int shift = -exponent - decimals; /* from 1 to 54 */
+    uint64_t five = POWERS_OF_FIVE[decimals]; /* the way to the next double, in units of `below` */
+    int shift = (-exponent - decimals) & 63;  /* from 4 to 48 */
     uint128 scaled = (uint128)mantissa * five;
     uint64_t unit = (uint64_t)1 << shift, below = (uint64_t)scaled & (unit - 1);
-    *digits = (uint64_t)(scaled >> shift);
-    bool rounds_up = 2 * below + (*digits & 1) > unit;
-    *digits += rounds_up;
-    /* Below a power of two, the doubles are twice as close. */
-    uint64_t distance = rounds_up ? unit - below : below << (mantissa == (uint64_t)1 << 52);
-    return 2 * distance < five;
+    uint64_t digits = (uint64_t)(scaled >> shift), tens = digits / 10 * 10;
+    uint64_t above_tens = (digits - tens) << shift | below;
+    uint64_t nearest = digits + (2 * below + (digits & 1) > unit);
+    bool up = 2 * (10 * unit - above_tens) < five, down = 2 * above_tens < five;
+    return nearest + ((tens + 10 * (uint64_t)up - nearest) & -(uint64_t)(up | down));
 }
 
-/* Most values are of a size that is written without an exponent, and need no call to printf. */
-static bool put_plain_decimal(struct bytes *out, double value)
+#ifdef __SSE2__
+/* Writes two values below 10^8 as sixteen digits, and returns how many precede the final zeros. */
+static inline int write_sixteen(char *at, uint32_t first, uint32_t second)
 {
-    enum { TEXT = 24, ROOM = 2 * TEXT + 2 };
-    double magnitude = fabs(value);
-    if (magnitude >= 1e14 || magnitude < 1e-5)
-        return false;
-    uint64_t bits, digits[3];
-    memcpy(&bits, &magnitude, sizeof bits);
+    __m128i eights = _mm_set_epi64x(second, first);
+    __m128i high = _mm_srli_epi64(_mm_mul_epu32(eights, _mm_set1_epi64x(109951163)), 40);
+    __m128i low = _mm_sub_epi64(eights, _mm_mul_epu32(high, _mm_set1_epi64x(10000)));
+    __m128i fours = high | _mm_slli_epi64(low, 32);
+    high = _mm_srli_epi16(_mm_mulhi_epu16(fours, _mm_set1_epi16(5243)), 3);
+    low = _mm_sub_epi16(fours, _mm_madd_epi16(high, _mm_set1_epi16(100)));
+    __m128i twos = high | _mm_slli_epi32(low, 16);
+    high = _mm_mulhi_epu16(twos, _mm_set1_epi16(6554));
+    __m128i digits =
+        _mm_sub_epi16(_mm_slli_epi16(twos, 8), _mm_mullo_epi16(high, _mm_set1_epi16(2559)));
+    _mm_storeu_si128((__m128i *)at, digits | _mm_set1_epi8('0'));
+    unsigned ink = (unsigned)_mm_movemask_epi8(_mm_cmpgt_epi8(digits, _mm_setzero_si128()));
+    return 31 - __builtin_clz(ink << 1 | 1);
+}
+#else
+static inline int write_sixteen(char *at, uint32_t first, uint32_t second)
+{
+    uint64_t upper = eight_digits(first), lower = eight_digits(second);
+    write_eight(write_eight(at, upper), lower);
+    if (second)
+        return 16 - __builtin_clzll(lower ^ ZEROS) / 8;
+    return first ? 8 - __builtin_clzll(upper ^ ZEROS) / 8 : 0;
+}
+#endif
+
+/* For a value of a size that is written without an exponent. Below a power of two the doubles are
+ * twice as close, but such a power has at most 14 digits here, so it is written exactly. */
+static inline char *write_plain(char *at, double value)
+{
+    enum { DIGITS = 17 };
+    uint64_t bits, whole = (uint64_t)(int64_t)fabs(value);
+    memcpy(&bits, &value, sizeof bits);
     uint64_t mantissa = (bits & (((uint64_t)1 << 52) - 1)) | (uint64_t)1 << 52;
-    int exponent = (int)(bits >> 52) - 1075;
-    /* 1233 / 4096 is log10(2), which gives the digits before the point, or one too few. */
-    int whole = ((exponent + 52 + 4096) * 1233 >> 12) - 1233 + 1;
-    whole += magnitude * POWERS_OF_TEN[6] >= POWERS_OF_TEN[whole + 6];
-    int decimals = EXACT_DIGITS - whole;
-    int more = 0;
-    if (!round_exactly(mantissa, exponent, decimals, &digits[0])) {
-        more = 2 - round_exactly(mantissa, exponent, decimals + 1, &digits[1]);
-        if (!round_exactly(mantissa, exponent, decimals + 2, &digits[2]))
-            return false;
-    }
-    char *at = bytes_reserve(out, ROOM);
-    if (!at)
-        return false;
-    uint64_t upper = digits[more] / 100000000;
-    uint64_t text[2 * TEXT / 8] = {ZEROS + (upper / 100000000 << 56),
-                                   eight_digits(upper % 100000000),
-                                   eight_digits(digits[more] % 100000000)};
-    decimals += more;
-    const char *point = (char *)text + TEXT - decimals, *start = point - (whole > 1 ? whole : 1);
-    start -= start[-1] != '0'; /* rounding up has added a digit */
-    decimals -= text[2] != ZEROS ? __builtin_clzll(text[2] ^ ZEROS) / 8
-                                 : 8 + __builtin_clzll((text[1] ^ ZEROS) | 1) / 8;
-    decimals = decimals < 1 ? 1 : decimals;
+    int exponent = (int)(bits >> 52 & 0x7FF) - 1075;
+    int decimals = (-exponent * 1233 >> 12) + 1; /* 1233 / 4096 is log10(2) */
+    uint64_t fraction = shortest_digits(mantissa, exponent, decimals) -
+                        (whole * POWERS_OF_FIVE[decimals] << decimals);
+    /* The fraction is written as some zeros, and then 17 digits. */
+    int missing = decimals < DIGITS ? DIGITS - decimals : 0;
+    fraction = fraction * POWERS_OF_FIVE[missing] << missing;
+    uint32_t upper = (uint32_t)(fraction / EIGHT_DIGITS);
     *at = '-';
-    at += signbit(value) != 0;
-    memcpy(at, start, TEXT);
-    at += point - start;
-    *at++ = '.';
-    memcpy(at, point, TEXT);
-    out->size = (size_t)(at + decimals - out->data);
-    return true;
+    at = write_whole(at + (bits >> 63), whole);
+    write_eight(at, ZEROS << 8 | '.');
+    at += 1 + decimals + missing - DIGITS;
+    *at++ = (char)('0' + upper / EIGHT_DIGITS);
+    return at + write_sixteen(at, upper % EIGHT_DIGITS, (uint32_t)(fraction % EIGHT_DIGITS));
+}
+
+static __attribute__((noinline)) char *write_any(char *at, double value)
+{
+    if (value == 0)
+        return stpcpy(at, signbit(value) ? "-0.0" : "0.0");
+    for (int digits = EXACT_DIGITS; digits <= 17; digits++) {
+        snprintf(at, DOUBLE_ROOM, "%.*g", digits, value);
+        if (digits == 17 || strtod(at, NULL) == value)
+            break;
+    }
+    return stpcpy(at + strlen(at), strpbrk(at, ".e") ? "" : ".0");
 }
 
 void number_put_double(struct bytes *out, double value)
 {
-    if (put_plain_decimal(out, value))
+    char *at = bytes_reserve(out, DOUBLE_ROOM);
+    if (!at)
         return;
-    if (value == 0) {
-        bytes_put_text(out, signbit(value) ? "-0.0" : "0.0");
-        return;
-    }
-    char text[32];
-    for (int digits = EXACT_DIGITS; digits <= 17; digits++) {
-        snprintf(text, sizeof text, "%.*g", digits, value);
-        if (digits == 17 || strtod(text, NULL) == value)
-            break;
-    }
-    bytes_put_text(out, text);
-    if (!strpbrk(text, ".e"))
-        bytes_put_text(out, ".0");
+    at = fabs(value) < 1e14 && fabs(value) >= 1e-5 ? write_plain(at, value) : write_any(at, value);
+    out->size = (size_t)(at - out->data);
 }
 
 static size_t take_sign(struct view *text)

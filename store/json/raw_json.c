@@ -51,8 +51,20 @@ static void skip_space(struct raw_json_cursor *scanner)
 static bool take_digits(struct raw_json_cursor *scanner)
 {
     const char *start = scanner->at, *at = start;
-    while (at < scanner->end && (unsigned char)(*at - '0') < 10)
-        at++;
+    /* Eight at a time, since a loop over a run of unknown length ends in a mispredicted branch. */
+    uint64_t others = 0;
+    for (uint64_t chunk; !others && scanner->end - at >= 8;) {
+        memcpy(&chunk, at, sizeof chunk);
+        chunk ^= 0x3030303030303030;
+        others = ((chunk + 0x7676767676767676) | chunk) & 0x8080808080808080;
+        if (!others)
+            at += 8;
+    }
+    if (others)
+        at += __builtin_ctzll(others) / 8;
+    else
+        while (at < scanner->end && (unsigned char)(*at - '0') < 10)
+            at++;
     scanner->at = at;
     return scanner->at > start || fail(scanner, "expected a digit");
 }

@@ -72,6 +72,46 @@ static void random_numbers_agree_with_libc(void **state)
     bytes_close(&out);
 }
 
+/* The digits of a number, without its sign, point, exponent and the zeros at either end. */
+static const char *significant(char *text)
+{
+    char *end = text;
+    for (const char *at = text; *at && *at != 'e'; at++)
+        if (*at > '0' || (*at == '0' && end > text))
+            *end++ = *at;
+    while (end[-1] == '0')
+        end--;
+    *end = '\0';
+    return text;
+}
+
+static void assert_is_shortest(double value, struct bytes *out)
+{
+    char text[32];
+    for (int digits = 15; snprintf(text, sizeof text, "%.*g", digits, value), digits < 17; digits++)
+        if (strtod(text, NULL) == value)
+            break;
+    assert_round_trip(value, out);
+    assert_string_equal(significant(out->data), significant(text));
+}
+
+static void numbers_of_each_usual_size_have_the_fewest_digits(void **state)
+{
+    struct bytes out = {0};
+    for (int exponent = -18; exponent < 49; exponent++) {
+        double ten = pow(10, exponent / 3);
+        for (int step = -2; step < 3; step++) {
+            assert_is_shortest(ldexp(1 + step * 0x1p-53, exponent), &out);
+            assert_is_shortest(ten * (1 + step * 0x1p-53), &out);
+        }
+        for (uint64_t seed = 0; seed < 300; seed++) {
+            uint64_t bits = hash_64(view_of(""), seed) >> 11 >> seed % 3 * 20 << seed % 3 * 20;
+            assert_is_shortest(-ldexp((double)(bits | (uint64_t)1 << 52), exponent - 52), &out);
+        }
+    }
+    bytes_close(&out);
+}
+
 static void only_finite_decimals_are_read(void **state)
 {
     static const char *const REFUSED[] = {"",   ".",   "-",   "e5",   "1e",    "1e+", "1.2.3", " 1",
@@ -90,6 +130,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(numbers_are_written_short),
         cmocka_unit_test(random_numbers_agree_with_libc),
+        cmocka_unit_test(numbers_of_each_usual_size_have_the_fewest_digits),
         cmocka_unit_test(only_finite_decimals_are_read),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
