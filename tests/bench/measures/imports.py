@@ -2,7 +2,8 @@
 
 A file has at least 100 MB, of frames of 64 atoms with 17-digit positions and forces where the
 format has room for them. A VASP step has ten electronic steps. slabd's time is a whole job's, with
-starting mpirun and syncing the store. ASE's is that of taking each frame from `iread`.
+starting mpirun and syncing the store. ASE's is that of taking each frame from `iread`, out of a
+file with the first tenth of the frames: some of its readers parse a whole file before they yield.
 """
 
 import time
@@ -36,8 +37,8 @@ def source_of(kind, count):
 
 
 def rows_of(kind, repeats):
-    source = source_of(kind, FRAMES[kind])
-    path, peaks = source.folder / NAMES[kind], []
+    source, tenth = source_of(kind, FRAMES[kind]), source_of(kind, FRAMES[kind] // 10)
+    path, short_path, peaks = source.folder / NAMES[kind], tenth.folder / NAMES[kind], []
     require(path.stat().st_size >= 100e6, f"{path} has less than 100 MB")
 
     def slabd():
@@ -47,17 +48,19 @@ def rows_of(kind, repeats):
 
     def iread():
         start = time.perf_counter()
-        count = sum(1 for _ in ase.io.iread(path))
+        count = sum(1 for _ in ase.io.iread(short_path))
         seconds = time.perf_counter() - start
-        require(count == source.frames, f"ASE read {count} frames, not {source.frames}")
-        path.with_name(f"{path.name}-lock").unlink(missing_ok=True)
+        require(count == tenth.frames, f"ASE read {count} frames, not {tenth.frames}")
+        short_path.with_name(f"{short_path.name}-lock").unlink(missing_ok=True)
         return count / seconds
 
-    path.read_bytes()  # warms the page cache
+    for cold in path, short_path:
+        cold.read_bytes()
+    ase.io.read(short_path, 0)  # imports the reader's modules
     speeds = interleave({"slabd": slabd, "ASE": iread}, repeats)
     yield Row(kind, "frames/s", speeds["slabd"], "ase.io.iread", speeds["ASE"], at_least=5)
-    tenth = ingest_afresh(source_of(kind, FRAMES[kind] // 10), ranks=1).mib
-    yield Row(f"{kind}, memory", "MiB", [max(peaks)], "a tenth of it", [tenth], at_most=1.5)
+    least = ingest_afresh(tenth, ranks=1).mib
+    yield Row(f"{kind}, memory", "MiB", [max(peaks)], "a tenth of it", [least], at_most=1.5)
 
 
 def measure(settings):
