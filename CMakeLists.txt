@@ -43,7 +43,8 @@ include_directories(${PROJECT_SOURCE_DIR})
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(MPI REQUIRED COMPONENTS C)
-foreach(library expat gnutls jansson liblzma libmicrohttpd libxxhash libzip libzstd sqlite3 yaml-0.1 zlib)
+foreach(library expat gnutls jansson libdeflate liblzma libmicrohttpd libxxhash libzip libzstd sqlite3
+                yaml-0.1 zlib)
   pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
 endforeach()
 find_library(UNISTRING unistring REQUIRED) # it has no pkg-config file
@@ -82,7 +83,7 @@ add_folder(store/frames/formats/con USES store/frames/text store/core)
 add_folder(store/frames/formats/xyz USES store/frames/text store/core)
 add_folder(store/frames/formats USES store/frames/formats/con store/frames/formats/xyz)
 add_folder(store/frames/import USES store/frames/formats
-           LINKS LMDB PkgConfig::expat PkgConfig::sqlite3)
+           LINKS LMDB PkgConfig::expat PkgConfig::libdeflate PkgConfig::sqlite3)
 add_folder(store/frames/codec USES store/frames/formats)
 add_folder(store/frames/catalog USES store/frames/codec)
 add_folder(store/frames/select USES store/frames/catalog store/tensors/formats)

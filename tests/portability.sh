@@ -36,8 +36,8 @@ command -v micromamba >/dev/null || {
 echo "portability: glibc 2.28, CMake 3.20 and MPICH" >&2
 old=$FOLDER/old
 install_tools old sysroot_linux-64=2.28 cmake=3.20 gcc_linux-64=12 mpich pkg-config jansson \
-    bzip2 expat gnutls liblzma-devel libmicrohttpd libsqlite libunistring libzip lmdb xxhash yaml \
-    zlib zstd
+    bzip2 expat gnutls libdeflate liblzma-devel libmicrohttpd libsqlite libunistring libzip lmdb \
+    xxhash yaml zlib zstd
 PATH=$old/bin:$PATH CC=x86_64-conda-linux-gnu-gcc build_with old "$old/bin/cmake" all \
     -DCMAKE_PREFIX_PATH="$old" -DCMAKE_C_STANDARD_LIBRARIES=-liconv # its iconv.h hides glibc's
 test_with old

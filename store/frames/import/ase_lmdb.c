@@ -2,7 +2,7 @@
  * value is a zlib stream of JSON.
  *
  * LMDB trusts its file, and a cut or damaged one kills the process that reads it. So a child
- * process reads it, and sends each row through a pipe, inflated:
+ * process reads it, and sends each row through a pipe, as it is stored:
  *
  *     SIZE   ROW...   [METADATA]   END or FAULT       a pipe that closes sooner means a crash */
 #include "base/file.h"
@@ -11,6 +11,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <libdeflate.h>
 #include <lmdb.h>
 #include <signal.h>
 #include <stdio.h>
@@ -19,15 +20,14 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #define refuse(err, ...) error_set(err, STATUS_BAD_FILE, __VA_ARGS__)
 
-enum { MAGIC_OFFSET = 16, KEYS_MAPPED = 64, PIPE_BYTES = 1 << 20 };
+enum { MAGIC_OFFSET = 16, KEYS_MAPPED = 256, PIPE_BYTES = 1 << 20, BATCH_BYTES = 256 << 10 };
 
 enum message_kind { MESSAGE_SIZE, MESSAGE_ROW, MESSAGE_METADATA, MESSAGE_END, MESSAGE_FAULT };
 
-/* `size` bytes follow it: a row's JSON, or a fault's text. */
+/* `size` bytes follow it: a row's value, or a fault's text. */
 struct lmdb_message {
     uint64_t kind;
     uint64_t number; /* a row's id, or the bytes that the file should have */
@@ -45,40 +45,42 @@ struct lmdb_walker {
     int pipe;
     MDB_cursor *cursor;
     size_t entries;
-    z_stream zlib;
-    struct bytes json;
-    char *low, *high; /* of the mapped bytes that were read */
+    struct bytes batch;    /* messages that are not yet sent */
+    volatile size_t whole; /* of its bytes, those in whole messages */
+    char *low, *high;      /* of the mapped bytes that were read */
 };
+
+static struct lmdb_walker *child_walker; /* for the child's handler of signals */
+
+static void send_batch(struct lmdb_walker *walker)
+{
+    ssize_t size = 0;
+    for (size_t sent = 0; sent < walker->whole; sent += size < 0 ? 0 : (size_t)size)
+        if ((size = write(walker->pipe, walker->batch.data + sent, walker->whole - sent)) < 0 &&
+            errno != EINTR)
+            _exit(1);
+    walker->batch.size = walker->whole = 0;
+}
+
+/* The rows before a crash are sound, and a cut file gives them. */
+static void on_crash(int number)
+{
+    (void)number;
+    send_batch(child_walker);
+    _exit(1);
+}
 
 static void send_message(struct lmdb_walker *walker, enum message_kind kind, uint64_t number,
                          struct view text)
 {
     struct lmdb_message message = {kind, number, text.size};
-    struct error ignored;
-    if (file_write(walker->pipe, (struct view){(char *)&message, sizeof message}, &ignored) !=
-            STATUS_OK ||
-        file_write(walker->pipe, text, &ignored) != STATUS_OK)
-        _exit(1);
-}
-
-static enum status inflate_value(struct lmdb_walker *walker, MDB_val value, struct error *err)
-{
-    z_stream *zlib = &walker->zlib;
-    int code = inflateReset(zlib);
-    zlib->next_in = value.mv_data;
-    zlib->avail_in = (uInt)value.mv_size;
-    for (walker->json.size = 0; code == Z_OK; walker->json.size = zlib->total_out) {
-        if (walker->json.size > FRAME_MAX_BYTES)
-            return refuse(err, "it has more than %d MiB of text", FRAME_MAX_BYTES >> 20);
-        if (!(zlib->next_out = (Bytef *)bytes_reserve(&walker->json, IMPORT_BLOCK_BYTES)))
-            return error_no_memory(err);
-        zlib->avail_out = IMPORT_BLOCK_BYTES;
-        code = inflate(zlib, Z_FINISH);
-        code = code == Z_BUF_ERROR && !zlib->avail_out ? Z_OK : code;
-    }
-    if (code == Z_STREAM_END)
-        return STATUS_OK;
-    return refuse(err, "it is not sound zlib data, so the database is damaged, or is not ASE's");
+    bytes_put(&walker->batch, &message, sizeof message);
+    bytes_put_view(&walker->batch, text);
+    if (walker->batch.failed)
+        on_crash(0);
+    walker->whole = walker->batch.size;
+    if (walker->whole >= BATCH_BYTES)
+        send_batch(walker);
 }
 
 /* Pages of the map would otherwise count as the process's memory, up to the file's size. */
@@ -102,12 +104,10 @@ static enum status send_entry(struct lmdb_walker *walker, struct view key, MDB_v
     if (!view_is(key, "metadata") && !view_to_u64(key, &id))
         return refuse(err, "the key \"%.*s\" is no id, so the database is damaged, or is not ASE's",
                       VIEW_ARGS(key));
-    if (inflate_value(walker, value, err) != STATUS_OK)
-        return error_context(err, "row %.*s", VIEW_ARGS(key));
-    if (!view_is(key, "metadata"))
-        send_message(walker, MESSAGE_ROW, id, bytes_view(&walker->json));
-    else if (!view_is(bytes_view(&walker->json), "{}"))
-        send_message(walker, MESSAGE_METADATA, 0, view_of(""));
+    if (value.mv_size > FRAME_MAX_BYTES)
+        return refuse(err, "row %.*s has more than %d MiB", VIEW_ARGS(key), FRAME_MAX_BYTES >> 20);
+    send_message(walker, view_is(key, "metadata") ? MESSAGE_METADATA : MESSAGE_ROW, id,
+                 (struct view){value.mv_data, value.mv_size});
     return STATUS_OK;
 }
 
@@ -158,8 +158,6 @@ static enum status walk(struct lmdb_walker *walker, const struct import *import,
         (code = mdb_dbi_open(txn, NULL, 0, &table)) || (code = mdb_stat(txn, table, &stat)) ||
         (code = mdb_cursor_open(txn, table, &walker->cursor)))
         return refuse(err, "the database is damaged: %s", mdb_strerror(code));
-    if (inflateInit(&walker->zlib) != Z_OK)
-        return error_no_memory(err);
     walker->entries = stat.ms_entries;
     for (size_t length = 1; length;)
         TRY(send_keys_of_length(walker, &length, err));
@@ -171,9 +169,10 @@ static _Noreturn void run_child(const struct import *import, int pipe)
     static const int FAULTS[] = {SIGBUS, SIGSEGV, SIGABRT, SIGFPE};
     struct lmdb_walker walker = {pipe};
     struct error err;
+    child_walker = &walker;
     /* A crash is expected, so it leaves no backtrace and no core. */
     for (size_t i = 0; i < COUNT_OF(FAULTS); i++)
-        signal(FAULTS[i], SIG_DFL);
+        signal(FAULTS[i], on_crash);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     close(STDERR_FILENO);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -181,37 +180,87 @@ static _Noreturn void run_child(const struct import *import, int pipe)
         send_message(&walker, MESSAGE_END, 0, view_of(""));
     else
         send_message(&walker, MESSAGE_FAULT, 0, view_of(err.message));
+    send_batch(&walker);
     _exit(0);
 }
+
+/* The parent's state. */
+struct lmdb_receiver {
+    FILE *pipe;
+    struct libdeflate_decompressor *inflater;
+    struct bytes value; /* of the last message */
+    struct bytes json;
+    uint64_t inflated; /* in all */
+};
 
 static bool receive(FILE *pipe, struct lmdb_message *message, struct bytes *text)
 {
     text->size = 0;
-    if (!fread(message, sizeof *message, 1, pipe) || message->size > 2 * (size_t)FRAME_MAX_BYTES ||
+    if (!fread(message, sizeof *message, 1, pipe) || message->size > FRAME_MAX_BYTES ||
         !bytes_reserve(text, message->size + 1))
         return false;
     text->size = fread(text->data, 1, message->size, pipe);
     return text->size == message->size;
 }
 
-static enum status receive_rows(struct import *import, FILE *pipe, struct bytes *text,
+/* A stream does not say its size, so the room is doubled until it fits. */
+static enum status inflate_value(struct lmdb_receiver *receiver, const struct import *import,
+                                 struct error *err)
+{
+    struct bytes *json = &receiver->json;
+    enum libdeflate_result result = LIBDEFLATE_INSUFFICIENT_SPACE;
+    for (size_t room = IMPORT_BLOCK_BYTES; result == LIBDEFLATE_INSUFFICIENT_SPACE;) {
+        json->size = 0;
+        if (!bytes_reserve(json, room))
+            return error_no_memory(err);
+        room = json->capacity < FRAME_MAX_BYTES ? json->capacity : FRAME_MAX_BYTES;
+        result = libdeflate_zlib_decompress(receiver->inflater, receiver->value.data,
+                                            receiver->value.size, json->data, room, &json->size);
+        if (result == LIBDEFLATE_INSUFFICIENT_SPACE && room == FRAME_MAX_BYTES)
+            return refuse(err, "it has more than %d MiB of text", FRAME_MAX_BYTES >> 20);
+    }
+    if (result != LIBDEFLATE_SUCCESS)
+        return refuse(err,
+                      "it is not sound zlib data, so the database is damaged, or is not ASE's");
+    receiver->inflated += json->size;
+    return inflation_check(import->request->limits, receiver->inflated, import->size, err);
+}
+
+static enum status take_metadata(struct lmdb_receiver *receiver, struct import *import,
+                                 struct error *err)
+{
+    if (inflate_value(receiver, import, err) != STATUS_OK)
+        return error_context(err, "the key \"metadata\"");
+    if (!view_is(bytes_view(&receiver->json), "{}"))
+        warnings_add(import->warnings, "the database's own metadata is left out");
+    return STATUS_OK;
+}
+
+static enum status receive_rows(struct lmdb_receiver *receiver, struct import *import,
                                 struct error *err)
 {
+    struct bytes *text = &receiver->value;
     struct lmdb_message message;
-    uint64_t size = 0, inflated = 0;
+    uint64_t size = 0;
     bool has_message;
     char place[96];
-    while ((has_message = receive(pipe, &message, text)) && message.kind != MESSAGE_FAULT) {
-        inflated += text->size;
-        TRY(inflation_check(import->request->limits, inflated, import->size, err));
+    while ((has_message = receive(receiver->pipe, &message, text)) &&
+           message.kind != MESSAGE_FAULT) {
         if (message.kind == MESSAGE_END)
             return STATUS_OK;
-        if (message.kind == MESSAGE_SIZE)
+        if (message.kind == MESSAGE_SIZE) {
             size = message.number;
-        else if (message.kind == MESSAGE_METADATA)
-            warnings_add(import->warnings, "the database's own metadata is left out");
-        else if (ase_atoms_emit_json(bytes_view(text), message.number, import, err) != STATUS_OK)
+        } else if (message.kind == MESSAGE_METADATA) {
+            TRY(take_metadata(receiver, import, err));
+        } else if (inflate_value(receiver, import, err) != STATUS_OK) {
+            /* The rest of a cut page reads as zeros. */
+            if (err->status == STATUS_BAD_FILE && import->size < size)
+                break;
             return error_context(err, "row %" PRIu64, message.number);
+        } else if (ase_atoms_emit_json(bytes_view(&receiver->json), message.number, import, err) !=
+                   STATUS_OK) {
+            return error_context(err, "row %" PRIu64, message.number);
+        }
     }
     TRY(bytes_status(text, err));
     /* A sound file may lack its last pages too, if they are free, so this is asked last. */
@@ -227,7 +276,7 @@ static enum status receive_rows(struct import *import, FILE *pipe, struct bytes 
 static enum status read_lmdb(struct import *import, struct error *err)
 {
     int ends[2];
-    struct bytes text = {0};
+    struct lmdb_receiver receiver = {0};
     if (pipe2(ends, O_CLOEXEC))
         return error_errno(err, errno, "cannot make a pipe");
     fcntl(ends[0], F_SETPIPE_SZ, PIPE_BYTES);
@@ -240,8 +289,11 @@ static enum status read_lmdb(struct import *import, struct error *err)
     enum status status =
         pipe ? STATUS_OK : error_errno(err, errno, "cannot start a process to read the database");
     close(ends[1]);
+    receiver.pipe = pipe;
     if (pipe)
-        status = receive_rows(import, pipe, &text, err);
+        status = (receiver.inflater = libdeflate_alloc_decompressor())
+                     ? receive_rows(&receiver, import, err)
+                     : error_no_memory(err);
     /* A child that has more to send ends when it finds the pipe closed. */
     if (pipe)
         fclose(pipe);
@@ -249,7 +301,9 @@ static enum status read_lmdb(struct import *import, struct error *err)
         close(ends[0]);
     while (child > 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR)
         continue;
-    bytes_close(&text);
+    libdeflate_free_decompressor(receiver.inflater);
+    bytes_close(&receiver.value);
+    bytes_close(&receiver.json);
     return status;
 }
 

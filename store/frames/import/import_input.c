@@ -55,27 +55,44 @@ enum status import_line(struct import *import, struct view *line, struct error *
     return STATUS_OK;
 }
 
+/* Digits below 2^53 and a small power of ten are both exact, so their quotient is rightly rounded.
+ */
+static double to_double(int64_t digits, const union decimal_form *form)
+{
+    static const double TENS[] = {1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6, 1e7,
+                                  1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14};
+    size_t decimals = (size_t)(form->decimals - form->exponent);
+    double value;
+    if (decimals < COUNT_OF(TENS) && digits && !form->high && digits > -(INT64_C(1) << 53) &&
+        digits < INT64_C(1) << 53)
+        return (double)digits / TENS[decimals];
+    decimal_to_doubles(&digits, 1, form, &value, 1);
+    return value;
+}
+
 bool import_take_real(struct view *text, double *value)
 {
     union decimal_form form = {0};
     int64_t digits;
-    while (text->size && is_blank(text->data[0]))
-        *text = view_after(*text, 1);
-    if (!text->size)
+    size_t blanks = 0;
+    while (blanks < text->size && is_blank(text->data[blanks]))
+        blanks++;
+    struct view rest = *text = view_after(*text, blanks);
+    if (!rest.size)
         return false;
-    const char *end = decimal_parse(text->data, &digits, &form);
-    struct view token = {text->data, end ? (size_t)(end - text->data) : 0};
-    if (end && token.size <= text->size) {
-        decimal_to_doubles(&digits, 1, &form, value, 1);
+    const char *end = decimal_parse(rest.data, &digits, &form);
+    struct view token = {rest.data, end ? (size_t)(end - rest.data) : 0};
+    if (end && token.size <= rest.size) {
+        *value = to_double(digits, &form);
     } else {
         token.size = 0;
-        while (token.size < text->size && (isalnum((unsigned char)token.data[token.size]) ||
-                                           memchr("+-.", token.data[token.size], 3)))
+        while (token.size < rest.size && (isalnum((unsigned char)token.data[token.size]) ||
+                                          memchr("+-.", token.data[token.size], 3)))
             token.size++;
         if (!token.size || !decimal_read_any(token, value))
             return false;
     }
-    *text = view_after(*text, token.size);
+    *text = view_after(rest, token.size);
     return true;
 }
 

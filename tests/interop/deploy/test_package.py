@@ -39,7 +39,7 @@ def root(tmp_path_factory):
 def test_package_depends_on_its_libraries_and_on_mpirun(root):
     depends = re.search("^Depends: (.*)", (root / "DEBIAN/control").read_text(), re.M)[1]
     names = [entry.split()[0] for entry in depends.split(", ")]
-    wanted = "libbz2 libexpat libjansson liblmdb liblzma libmicrohttpd libopenmpi"
+    wanted = "libbz2 libdeflate libexpat libjansson liblmdb liblzma libmicrohttpd libopenmpi"
     wanted += " libunistring libxxhash libyaml libsqlite3 libzip libzstd openmpi-bin zlib"
     for start in wanted.split():
         assert any(name.startswith(start) for name in names), depends
