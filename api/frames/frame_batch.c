@@ -36,46 +36,43 @@ static enum status check_version(struct txn *catalog, const struct trajectory *t
     return STATUS_OK;
 }
 
-static enum status find_by_place(struct txn *catalog, json_t *item, struct frame_address *address,
-                                 struct error *err)
+/* `trajectory` is that of the item before, or zeroed. */
+static enum status find_by_place(struct txn *catalog, json_t *item, struct trajectory *trajectory,
+                                 struct frame_place *place, struct error *err)
 {
     enum { TRAJECTORY, FRAME, ITEM_VERSION, ITEM_KEYS };
     static const char *const KEYS[] = {"trajectory", "frame", "version"};
     json_t *members[ITEM_KEYS];
     struct view name = {0}, version = {0};
     int64_t index;
+    uint64_t from_start;
     TRY(body_members(item, KEYS, ITEM_KEYS, members, err));
     TRY(body_view(members[TRAJECTORY], KEYS[TRAJECTORY], &name, err));
     if (!name.data || !body_to_index(members[FRAME], &index))
         return error_set(err, STATUS_BAD_REQUEST,
                          "give a \"trajectory\" by name and a \"frame\" as a whole number");
-    TRY(trajectory_find(catalog, name, &address->trajectory, err));
+    if (!trajectory->id || !view_equals(trajectory->name, name))
+        TRY(trajectory_find(catalog, name, trajectory, err));
     TRY(body_view(members[ITEM_VERSION], KEYS[ITEM_VERSION], &version, err));
     if (version.data)
-        TRY(check_version(catalog, &address->trajectory, version, &index, err));
-    return frame_find_index(catalog, index, address, err);
+        TRY(check_version(catalog, trajectory, version, &index, err));
+    TRY(frame_index_resolve(index, trajectory->name, trajectory->frames, &from_start, err));
+    *place = (struct frame_place){trajectory->id, from_start};
+    return STATUS_OK;
 }
 
-static enum status find_frame(struct txn *catalog, json_t *item, struct frame_address *address,
-                              struct error *err)
+static enum status find_by_hash(struct txn *catalog, json_t *item, struct frame_place *place,
+                                struct error *err)
 {
     struct hash hash;
-    if (json_is_object(item))
-        return find_by_place(catalog, item, address, err);
+    struct frame_address address;
     if (!body_is_string(item))
         return error_set(err, STATUS_BAD_REQUEST,
                          "give a frame's hash, or an object with \"trajectory\" and \"frame\"; an "
                          "index needs a \"dataset\"");
     struct view hex = {json_string_value(item), json_string_length(item)};
     TRY(api_parse_frame_hash(hex, &hash, err));
-    return frame_find_hash(catalog, hash, address, err);
-}
-
-static enum status find_in_store(struct txn *catalog, json_t *item, struct frame_place *place,
-                                 struct error *err)
-{
-    struct frame_address address;
-    TRY(find_frame(catalog, item, &address, err));
+    TRY(frame_find_hash(catalog, hash, &address, err));
     *place = (struct frame_place){address.trajectory.id, address.index};
     return STATUS_OK;
 }
@@ -94,6 +91,7 @@ enum status frame_batch_find(struct txn *catalog, const struct dataset *dataset,
                              struct bytes *places, struct error *err)
 {
     size_t count;
+    struct trajectory trajectory = {0};
     struct dataset_reader reader =
         dataset ? dataset_reader_of(catalog, dataset) : (struct dataset_reader){0};
     TRY(body_array(list, "frames", &count, err));
@@ -103,8 +101,14 @@ enum status frame_batch_find(struct txn *catalog, const struct dataset *dataset,
     for (size_t i = 0; i < count; i++) {
         struct frame_place place;
         json_t *item = json_array_get(list, i);
-        if (dataset ? find_in_dataset(&reader, item, &place, err)
-                    : find_in_store(catalog, item, &place, err))
+        enum status status;
+        if (dataset)
+            status = find_in_dataset(&reader, item, &place, err);
+        else if (json_is_object(item))
+            status = find_by_place(catalog, item, &trajectory, &place, err);
+        else
+            status = find_by_hash(catalog, item, &place, err);
+        if (status != STATUS_OK)
             return error_context(err, "frames[%zu]", i);
         bytes_put(places, &place, sizeof place);
     }

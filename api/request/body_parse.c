@@ -1,5 +1,5 @@
 /* Has jansson parse a body within the request's budget. jansson allocates from the request's arena,
- * and asks for the text a kilobyte at a time; each time, the arena is counted against the pool. */
+ * and asks for the text a kilobyte at a time; as it does, the arena is counted against the pool. */
 #include "api/request/body_parse.h"
 
 #include "store/json/raw_json.h"
@@ -12,6 +12,8 @@ enum {
      * its text. That of [{},{},...] is 75 times. */
     MAX_TREE_PER_TEXT = 40,
     FREE_TREE_BYTES = 1 << 20,
+    /* A check also yields the core, which on a busy machine costs more than a small parse. */
+    UNCHECKED_TREE_BYTES = 128 * 1024,
 };
 
 /* Set while this thread parses, since jansson's allocator takes no argument. At any other time
@@ -46,6 +48,8 @@ struct body_feed {
 static enum status check_budget(const struct body_feed *feed, struct error *err)
 {
     size_t tree_bytes = request_arena(feed->req)->bytes - feed->arena_start;
+    if (tree_bytes <= UNCHECKED_TREE_BYTES)
+        return STATUS_OK;
     if (tree_bytes > FREE_TREE_BYTES + MAX_TREE_PER_TEXT * feed->given)
         return error_set(err, STATUS_BAD_REQUEST,
                          "its first %zu bytes hold so many empty or tiny values that reading them "
