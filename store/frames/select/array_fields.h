@@ -68,9 +68,28 @@ struct array_field_choice {
 /* STATUS_BAD_REQUEST for anything but a name of F64 or F32. */
 enum status array_field_parse_dtype(const char *text, bool *narrow, struct error *err);
 
-/* The fields, wider dtypes first, in `arena`. Bit k of `present` is set if a frame of the batch
- * has the unnamed column of kind k. A name that no stored frame has is STATUS_BAD_REQUEST. */
-enum status array_fields_resolve(const struct array_field_choice *choice, unsigned present,
+/* What the frames of a batch have under one of the names that were asked for. */
+struct array_name_use {
+    unsigned forms;  /* those that some frame has it in: a value, a list or a per-atom array */
+    unsigned lacked; /* those that some frame does not have it in, though it has it in another */
+    uint64_t list_width; /* in the first frame that has it as a list of numbers */
+    uint64_t array_width;
+};
+
+/* What the frames of a batch have. */
+struct array_field_survey {
+    unsigned present;            /* bit k is set if a frame has the unnamed column of kind k */
+    struct array_name_use *uses; /* one for each name, zeroed at first */
+};
+
+/* Adds one frame's use of the names. */
+void array_fields_survey(struct array_field_survey *survey, const struct array_field_choice *choice,
+                         const struct columns *columns, size_t frame);
+
+/* The fields, wider dtypes first, in `arena`. A name that no stored frame has is
+ * STATUS_BAD_REQUEST, and one that the batch's frames have in different forms STATUS_CONFLICT. */
+enum status array_fields_resolve(const struct array_field_choice *choice,
+                                 const struct array_field_survey *survey,
                                  struct key_catalog *key_catalog, struct txn *catalog,
                                  struct arena *arena, struct array_field **fields, size_t *count,
                                  struct error *err);

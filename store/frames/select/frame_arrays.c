@@ -45,7 +45,7 @@ static void close_arrays(void *state)
     arena_close(&arrays->decoder.scratch);
 }
 
-/* Numbers the batch's trajectories as they first appear, and lists their names. */
+/* Numbers the batch's trajectories as they first appear, and lists their names and versions. */
 struct trajectory_numbering {
     struct numbered {
         uint32_t id;
@@ -53,47 +53,69 @@ struct trajectory_numbering {
     } * table;
     size_t capacity;
     int32_t count;
-    struct bulk_json names;
+    struct bytes name_text, version_text;
+    struct bulk_json names, versions;
+    bool has_versions;
 };
 
-static int32_t number_of(struct trajectory_numbering *numbering, uint32_t id, struct view name)
+static enum status number_trajectory(struct trajectory_numbering *numbering,
+                                     struct frame_reader *reader, uint32_t id, int32_t *number,
+                                     struct error *err)
 {
     size_t at = (uint64_t)(id * 0x9E3779B1U) * numbering->capacity >> 32;
     while (numbering->table[at].id && numbering->table[at].id != id)
         at = (at + 1) % numbering->capacity;
     if (!numbering->table[at].id) {
+        const struct trajectory *trajectory;
+        char version[HASH_HEX_SIZE];
+        TRY(frame_reader_trajectory(reader, id, &trajectory, err));
         numbering->table[at] = (struct numbered){id, numbering->count++};
-        bulk_json_view(&numbering->names, NULL, name);
+        bulk_json_view(&numbering->names, NULL, trajectory->name);
+        if (numbering->has_versions) {
+            hash_to_hex(trajectory->version, version);
+            bulk_json_string(&numbering->versions, NULL, version);
+        }
     }
-    return numbering->table[at].number;
+    *number = numbering->table[at].number;
+    return STATUS_OK;
 }
 
-static enum status count_atoms_and_name_trajectories(struct frame_arrays *arrays,
-                                                     struct bytes *names, unsigned *present,
-                                                     struct error *err)
+/* Reads each frame's columns, for its size, its trajectory and which arrays it has. */
+static enum status survey_frames(struct frame_arrays *arrays,
+                                 const struct array_field_choice *choice,
+                                 struct trajectory_numbering *numbering,
+                                 struct array_field_survey *survey, struct error *err)
 {
-    struct trajectory_numbering numbering = {.capacity = 2 * arrays->count + 1, .names.out = names};
-    numbering.table =
-        arena_array(&arrays->decoder.scratch, numbering.capacity, sizeof *numbering.table);
-    if (!numbering.table)
+    struct frame_reader *reader = arrays->decoder.reader;
+    struct arena *scratch = &arrays->decoder.scratch;
+    numbering->capacity = 2 * arrays->count + 1;
+    numbering->table = arena_array(scratch, numbering->capacity, sizeof *numbering->table);
+    survey->uses = arena_array(scratch, choice->count + 1, sizeof *survey->uses);
+    if (!numbering->table || !survey->uses)
         return error_no_memory(err);
-    bulk_json_array(&numbering.names, NULL);
+    for (size_t i = 0; i < choice->count; i++)
+        numbering->has_versions |= choice->names[i].kind == KEY_TRAJECTORY;
+    bulk_json_array(&numbering->names, NULL);
+    bulk_json_array(&numbering->versions, NULL);
     for (size_t i = 0; i < arrays->count; i++) {
         const struct column_group *group;
         struct column column;
         struct batch_frame *slot = &arrays->slots[i];
-        TRY(frame_reader_columns(arrays->decoder.reader, arrays->places[i], &group, err));
+        TRY(frame_reader_columns(reader, arrays->places[i], &group, err));
         size_t at = arrays->places[i].frame - group->first_frame;
         for (struct view rest = group->columns.entries;
              columns_next(&group->columns, &rest, &column) && column.kind < COLUMN_ELEMENT;) {
-            *present |= (unsigned)column_has(&column, at) << column.kind;
+            survey->present |= (unsigned)column_has(&column, at) << column.kind;
             if (column.kind == COLUMN_NATOMS)
                 slot[1].atoms_before = slot->atoms_before + (uint64_t)column_number(&column, at);
         }
-        slot->trajectory = number_of(&numbering, arrays->places[i].id, group->trajectory);
+        array_fields_survey(survey, choice, &group->columns, at);
+        TRY(number_trajectory(numbering, reader, arrays->places[i].id, &slot->trajectory, err));
     }
-    bulk_json_array_end(&numbering.names);
-    return bytes_status(names, err);
+    bulk_json_array_end(&numbering->names);
+    bulk_json_array_end(&numbering->versions);
+    TRY(bytes_status(&numbering->name_text, err));
+    return bytes_status(&numbering->version_text, err);
 }
 
 static struct tensor tensor_of(const struct frame_arrays *arrays, const struct array_field *field,
@@ -130,12 +152,15 @@ static enum status name_atom_columns(const struct frame_arrays *arrays, struct b
     return status;
 }
 
-static enum status write_metadata(struct frame_arrays *arrays, struct view names,
-                                  struct arena *arena, struct bytes *out, struct error *err)
+static enum status write_metadata(struct frame_arrays *arrays,
+                                  const struct trajectory_numbering *numbering, struct arena *arena,
+                                  struct bytes *out, struct error *err)
 {
     struct bulk_json json = {.out = out};
     bulk_json_object(&json, NULL);
-    bulk_json_view(&json, "trajectories", names);
+    bulk_json_view(&json, "trajectories", bytes_view(&numbering->name_text));
+    if (numbering->has_versions)
+        bulk_json_view(&json, "trajectory_versions", bytes_view(&numbering->version_text));
     TRY(name_atom_columns(arrays, &json, err));
     for (size_t i = 0; i < arrays->field_count; i++)
         if (arrays->fields[i].kind == FIELD_CATEGORY)
@@ -145,7 +170,8 @@ static enum status write_metadata(struct frame_arrays *arrays, struct view names
     return bytes_status(out, err);
 }
 
-static enum status lay_out(struct frame_arrays *arrays, struct view names, struct arena *arena,
+static enum status lay_out(struct frame_arrays *arrays,
+                           const struct trajectory_numbering *numbering, struct arena *arena,
                            struct error *err)
 {
     size_t count = arrays->field_count;
@@ -158,7 +184,7 @@ static enum status lay_out(struct frame_arrays *arrays, struct view names, struc
         tensors[i] = tensor_of(arrays, &arrays->fields[i], dims[i]);
 
     struct bytes metadata = {0};
-    enum status status = write_metadata(arrays, names, arena, &metadata, err);
+    enum status status = write_metadata(arrays, numbering, arena, &metadata, err);
     if (status == STATUS_OK)
         safetensors_write(&arrays->head, tensors, count, bytes_view(&metadata));
     bytes_close(&metadata);
@@ -181,15 +207,17 @@ enum status frame_arrays_plan(struct frame_reader *reader, const struct frame_pl
         return error_no_memory(err);
     *plan = (struct frame_arrays){{reader}, places, count, slots};
     TRY(arena_defer(arena, close_arrays, plan, err));
-    struct bytes names = {0};
-    unsigned present = 0;
-    enum status status = count_atoms_and_name_trajectories(plan, &names, &present, err);
+    struct trajectory_numbering numbering = {.names.out = &numbering.name_text,
+                                             .versions.out = &numbering.version_text};
+    struct array_field_survey survey = {0};
+    enum status status = survey_frames(plan, choice, &numbering, &survey, err);
     if (status == STATUS_OK)
-        status = array_fields_resolve(choice, present, key_catalog, reader->catalog, arena,
+        status = array_fields_resolve(choice, &survey, key_catalog, reader->catalog, arena,
                                       &plan->fields, &plan->field_count, err);
     if (status == STATUS_OK)
-        status = lay_out(plan, bytes_view(&names), arena, err);
-    bytes_close(&names);
+        status = lay_out(plan, &numbering, arena, err);
+    bytes_close(&numbering.name_text);
+    bytes_close(&numbering.version_text);
     return status;
 }
 

@@ -4,6 +4,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 from urllib.request import urlopen
 
+import numpy as np
 import pytest
 
 from tests.support.selection import batch_places, next_link, places, read_batch, xyz_frames
@@ -120,6 +121,37 @@ def test_large_selection_stays_within_its_memory(data, serve):
     assert 0 < metric(server, "kept_bytes") <= 32 * 1024
     assert "--selection-bytes" in server.get("/v1/frames", unique="true").problem(413)
     assert server.json("/v1/frames", unique="true", where="frame<500", limit=0)["total"] == 500
+
+
+def test_a_field_has_the_form_that_the_frames_of_the_batch_give_it(data, serve):
+    forms = {"column": (":t:R:1", " 7"), "number": (" t=2.5", ""), "list": (' t="1 2"', "")}
+    forms |= {
+        "none": ("", ""),
+        "text": (" t=None", ""),
+        "words": (":t:S:1 u=text", " x"),
+        "u": (":u:R:1", " 3"),
+    }
+    for name, (header, row) in forms.items():
+        text = f"2\nProperties=species:S:1:pos:R:3{header}\nH 0 0 0{row}\nH 0 0 1{row}\n"
+        (data / f"{name}.xyz").write_text(text)
+    server = serve()
+
+    def ask(field, *names):
+        frames = [{"trajectory": name, "frame": 0} for name in names]
+        return server.request("POST", "/v1/frames/batch", {"frames": frames, "fields": field})
+
+    for field, names, expected in [
+        ("t", ["column"], [7, 7]),
+        ("t", ["number", "none"], [2.5, np.nan]),
+        ("t", ["list", "text"], [[1, 2], [np.nan, np.nan]]),
+        ("meta.t", ["number", "column"], [2.5, np.nan]),
+        ("arrays.t", ["number", "column"], [np.nan, np.nan, 7, 7]),
+        ("u", ["words", "none"], [0, -1]),
+    ]:
+        np.testing.assert_array_equal(read_batch(ask(field, *names).body)[0][field], expected)
+    assert "arrays. or meta." in ask("t", "number", "column").problem(409)
+    assert "single value" in ask("meta.t", "number", "list").problem(409)
+    assert "does not hold numbers" in ask("t", "words").problem(400)
 
 
 def test_key_may_have_another_type_or_width_in_each_file(data, serve):
