@@ -1,7 +1,12 @@
-"""Writes `ase.Atoms` as extended XYZ. ASE's own writer would round every array to 8 decimals."""
+"""Turns `ase.Atoms` into extended XYZ, and back. ASE's own writer would round every array to 8
+decimals, and its reader alone holds a column of integers in 32 bits."""
 
+import io
+import json
+import re
 import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,6 +17,8 @@ from .errors import Error
 PIECE_BYTES = 256 << 10
 PER_ATOM_RESULTS = ("forces", "stresses", "charges", "magmoms", "energies")
 COLUMN_TYPES = {"f": "R", "i": "I", "u": "I", "b": "L", "U": "S", "O": "S"}
+READ_BY_ASE = ("Z", "numbers", "move_mask")  # columns of integers that it does not only keep
+NOT_FINITE = ("NaN", "Infinity", "-Infinity")  # as the server spells them in JSON
 
 
 def move_mask(atoms: Any) -> Array:
@@ -109,3 +116,54 @@ def pieces_of(images: Iterable[Any]) -> Iterator[bytes]:
             yield bytes(piece)
             piece.clear()
     yield bytes(piece)
+
+
+def with_reals(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: with_reals(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [with_reals(item) for item in value]
+    return float(value) if isinstance(value, str) and value in NOT_FINITE else value
+
+
+def restored(value: Any) -> Any:
+    """A value of `info`, with its NaNs and infinities as numbers again."""
+    if isinstance(value, str) and value.startswith("_JSON "):
+        # Python writes them bare, which is no JSON, so the server has kept the text.
+        with suppress(ValueError):
+            value = json.loads(value.removeprefix("_JSON "))
+    value = with_reals(value)
+    if isinstance(value, list):
+        with suppress(ValueError):  # it is ragged
+            return array if (array := np.array(value)).dtype.kind == "f" else value
+    return value
+
+
+def atoms_of(text: str) -> Any:
+    """The one frame of a text that the server has normalised."""
+    import ase.io
+    from ase.io.extxyz import key_val_str_to_dict
+
+    integers: list[str] = []
+
+    def read_keys(line: str) -> dict[str, Any]:
+        """It has ASE read the columns of integers as texts."""
+        keys = {key: restored(value) for key, value in key_val_str_to_dict(line).items()}
+        for key, digits in re.findall(r" (\S+)=(-?\d{19,})(?= )", line):
+            if isinstance(keys.get(key), float) and keys[key] == float(digits):
+                keys[key] = int(digits)
+        words = keys["Properties"].split(":")
+        for at in range(0, len(words), 3):
+            if words[at + 1] == "I" and words[at] not in READ_BY_ASE:
+                integers.append(words[at])
+                words[at + 1] = "S"
+        return keys | {"Properties": ":".join(words)}
+
+    atoms: Any = ase.io.read(io.StringIO(text), format="extxyz", properties_parser=read_keys)
+    for name in integers:
+        if name in atoms.arrays and atoms.arrays[name].dtype == object:
+            atoms.arrays[name] = atoms.arrays[name].astype(np.int64)
+    ids = atoms.arrays.get("atom_id")
+    if ids is not None and ids.dtype == object and all(str(word).isdigit() for word in ids):
+        atoms.arrays["atom_id"] = ids.astype(np.uint64)  # the server sends wide ones as texts
+    return atoms

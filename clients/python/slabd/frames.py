@@ -1,9 +1,8 @@
 """A fixed list of frames with random access: a selection, or a dataset."""
 
-import io
-import itertools
 import json
 import operator
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -14,6 +13,7 @@ import numpy as np
 
 from .arrays import Array, dtype_name, parse_safetensors
 from .errors import BadIndex, Error
+from .extxyz import atoms_of
 from .transport import Transport, segment, with_query
 
 Arrays = dict[str, Any]
@@ -34,6 +34,7 @@ No Lr Rf Db Sg Bh Hs Mt Ds Rg Cn Nh Fl Mc Lv Ts Og
 class Frame(dict[str, Any]):
     """One frame's arrays. It knows which have a row for each atom, for collate()."""
 
+    __slots__ = ("natoms", "per_atom")
     natoms: int
     per_atom: frozenset[str]
 
@@ -63,17 +64,38 @@ def place_of(index: Any, size: int) -> int:
     return place % size
 
 
+def places_of(indexes: Iterable[Any], size: int) -> list[int]:
+    listed = indexes.tolist() if hasattr(indexes, "tolist") else indexes
+    return [n if type(n) is int and 0 <= n < size else place_of(n, size) for n in listed]
+
+
 def pages(
-    transport: Transport, path: str, query: Mapping[str, Any]
+    transport: Transport, path: str, query: Mapping[str, Any], most: int | None = None
 ) -> Iterator[tuple[bytearray, str | None]]:
-    """Each page of arrays, and the cursor after it. The first page is short, so it has one."""
-    cursor, limit = None, 1
-    while cursor or limit == 1:
+    """Each page of arrays, and the cursor after it, until they hold `most` frames. The first page
+    has one frame, so that it has a cursor."""
+    cursor, limit, asked = None, 1, 0
+    while limit > 0 and (cursor or not asked):
         url = with_query(path, **query, format="safetensors", cursor=cursor, limit=limit)
         content, reply = transport.fetch(url)
         link = reply.headers.get("Link", "").partition(">")[0]
-        cursor, limit = dict(parse_qsl(link.partition("?")[2])).get("cursor"), PAGE
+        cursor = dict(parse_qsl(link.partition("?")[2])).get("cursor")
+        asked += limit
+        limit = PAGE if most is None else min(PAGE, most - asked)
         yield content, cursor
+
+
+def count_elements(formulas: Sequence[str], columns: dict[str, int]) -> Array:
+    """A row for each formula. An element that `columns` lacks is given the next one."""
+    cells = [
+        (row, columns.setdefault(symbol, len(columns)), int(count or 1))
+        for row, formula in enumerate(formulas)
+        for symbol, count in re.findall(r"([A-Z][a-z]*)(\d*)", formula)
+    ]
+    rows, places, counts = np.array(cells, np.int64).reshape(-1, 3).T
+    table = np.zeros((len(formulas), len(columns)))
+    table[rows, places] = counts
+    return table
 
 
 class Frames(ABC):
@@ -104,9 +126,7 @@ class Frames(ABC):
         """The part of a batch's body that says which frames."""
 
     def _fetch(self, indexes: Iterable[int], **form: Any) -> bytearray:
-        size = len(self)
-        listed = indexes.tolist() if hasattr(indexes, "tolist") else indexes
-        body = self._name([place_of(index, size) for index in listed]) | form
+        body = self._name(places_of(indexes, len(self))) | form
         return self._transport.fetch("/v1/frames/batch", body)[0]
 
     def batch(self, indexes: Iterable[int]) -> Arrays:
@@ -119,15 +139,19 @@ class Frames(ABC):
         arrays, metadata = parse_safetensors(content)
         batch = with_texts(arrays, metadata)
         ptr = batch.pop("ptr").tolist()
-        spans = [slice(start, end) for start, end in itertools.pairwise(ptr)]
+        spans = list(map(slice, ptr, ptr[1:]))
         per_atom = PER_ATOM.union(json.loads(metadata.get("atom_columns", "[]")))
-        frames = [Frame() for _ in spans]
+        blank = dict.fromkeys(batch)  # a copy of it never has to grow
+        frames = [Frame(blank) for _ in spans]
         for frame, span in zip(frames, spans, strict=True):
             frame.natoms, frame.per_atom = span.stop - span.start, per_atom
         for name, values in batch.items():
-            parts = map(values.__getitem__, spans) if name in per_atom else values
-            for frame, part in zip(frames, parts, strict=True):
-                frame[name] = part
+            if name in per_atom:
+                for frame, span in zip(frames, spans, strict=True):
+                    frame[name] = values[span]
+            else:
+                for frame, value in zip(frames, values, strict=True):
+                    frame[name] = value
         return frames
 
     def __getitem__(self, index: int) -> Frame:
@@ -139,25 +163,25 @@ class Frames(ABC):
 
     def atoms(self, index: int) -> Any:
         """An `ase.Atoms` in eV and Å, with the metadata in `info` and the labels in `calc`."""
-        import ase.io
-
-        text = self._fetch([index], format="extxyz", normalize=True).decode(errors="replace")
-        return ase.io.read(io.StringIO(text), format="extxyz")
+        text = self._fetch([index], format="extxyz", normalize=True)
+        return atoms_of(text.decode(errors="replace"))
 
     def reference_energies(self) -> dict[int, float]:
         """The energy in eV of one atom of each element, by atomic number, that fits the frames'
         energies best. If the compositions do not tell elements apart, the least such fit."""
-        symbols = list(self.stats(keys=["natoms"])["elements"])
-        factor: Any = np.empty((0, len(symbols) + 1))  # R of the QR of all rows so far
+        columns = {"energy": 0}  # and then one for each element
+        factor: Any = np.empty((0, 1))  # R of the QR of all rows so far
         for start in range(0, len(self), PAGE):
-            indexes = range(len(self))[start : start + PAGE]
-            batch = parse_batch(self._fetch(indexes, fields=[*symbols, "energy"]))
-            rows = np.column_stack([batch[name] for name in (*symbols, "energy")])
+            content = self._fetch(range(len(self))[start : start + PAGE], fields="formula,energy")
+            batch, metadata = parse_safetensors(content)
+            rows = count_elements(json.loads(metadata["formula"]), columns)[batch["formula"]]
+            rows[:, 0] = batch["energy"]
+            factor = np.pad(factor, [(0, 0), (0, len(columns) - factor.shape[1])])
             rows = rows[np.isfinite(batch["energy"])]
             factor = np.linalg.qr(np.vstack([factor, rows]), mode="r") if len(rows) else factor
         if not len(factor):
             raise Error("none of these frames has an energy")
-        counts, energies = factor[:, :-1], factor[:, -1]
+        symbols, counts, energies = list(columns)[1:], factor[:, 1:], factor[:, 0]
         fit = np.linalg.lstsq(counts, energies, rcond=1e-12)[0]
         found = {ELEMENTS.index(symbols[n]): float(fit[n]) for n in np.flatnonzero(counts.any(0))}
         return dict(sorted(found.items()))
@@ -209,38 +233,28 @@ class Selection(Frames):
         super().__init__(transport, fields, dtype)
         self._query = dict(query)
         self._limit = self._query.pop("limit", None)
+        if self._limit is not None and not (hasattr(self._limit, "__index__") and self._limit >= 0):
+            raise Error(f"limit is a number of frames, not {self._limit!r}")
         self._cursor: str | None = None  # by which statistics leave out what came later
-        before = self._list_versions()
-        names, places = self._list_places()
-        after = self._list_versions()
-        self._trajectory, self._frame, self._natoms = places
-        self._versions = [(name, after.get(name) or before.get(name)) for name in names]
-        # The later versions are of the frames that were listed unless one was replaced meanwhile,
-        # in which case its earlier version is refused.
-        changed = [name for name in names if before.get(name, after.get(name)) != after.get(name)]
-        if changed:
-            probes = [{"trajectory": name, "frame": 0, "version": before[name]} for name in changed]
-            transport.fetch("/v1/frames/batch", {"frames": probes, "fields": "frame"})
+        self._versions: dict[str, str] = {}
+        self._trajectory, self._frame, self._natoms = self._list_places()
+        self._names = list(self._versions)
 
-    def _list_versions(self) -> dict[str, str]:
-        return {item["name"]: item["version"] for item in self._transport.items("/v1/trajectories")}
-
-    def _list_places(self) -> tuple[list[str], list[Array]]:
-        """The trajectories' names, and each frame's trajectory, index and number of atoms."""
+    def _list_places(self) -> list[Array]:
+        """Each frame's trajectory, index and number of atoms."""
         query = self._query | {"fields": "trajectory,frame,natoms"}
         numbers: dict[str, int] = {}
-        parts, count = [], 0
-        for content, cursor in pages(self._transport, "/v1/frames", query):
+        parts = []
+        for content, cursor in pages(self._transport, "/v1/frames", query, self._limit):
             self._cursor = self._cursor or cursor
             page, metadata = parse_safetensors(content)
-            names = json.loads(metadata.get("trajectories", "[]"))
+            names = json.loads(metadata["trajectories"])
+            self._versions.update(
+                zip(names, json.loads(metadata["trajectory_versions"]), strict=True)
+            )
             ours = np.array([numbers.setdefault(name, len(numbers)) for name in names], np.int32)
             parts.append((ours[page["trajectory"]], page["frame"], page["natoms"]))
-            count += len(page["frame"])
-            if self._limit is not None and count >= self._limit:
-                break
-        columns = zip(*parts, strict=True)
-        return list(numbers), [np.concatenate(column)[: self._limit] for column in columns]
+        return [np.concatenate(column)[: self._limit] for column in zip(*parts, strict=True)]
 
     def __len__(self) -> int:
         return len(self._frame)
@@ -257,14 +271,13 @@ class Selection(Frames):
         return found
 
     def _name(self, indexes: list[int]) -> dict[str, Any]:
-        trajectories = [self._versions[number] for number in self._trajectory[indexes].tolist()]
-        places = zip(trajectories, self._frame[indexes].tolist(), strict=True)
-        return {
-            "frames": [
-                {"trajectory": name, "version": version, "frame": frame}
-                for (name, version), frame in places
-            ]
-        }
+        names = [self._names[number] for number in self._trajectory.take(indexes).tolist()]
+        places = zip(names, self._frame.take(indexes).tolist(), strict=True)
+        items = [{"trajectory": name, "frame": frame} for name, frame in places]
+        # A batch is read from one snapshot, so one frame of a trajectory can vouch for the rest.
+        for name, item in dict(zip(names, items, strict=True)).items():
+            item["version"] = self._versions[name]
+        return {"frames": items}
 
 
 def collate(frames: Sequence[Frame]) -> Arrays:

@@ -223,11 +223,14 @@ class Model(Mapping[str, Tensor]):
 
 def match_state(state: Mapping[str, Any], held: list[str]) -> tuple[dict[str, Any], list[str]]:
     """The tensors to fill, each memory once, and the names that nothing would fill."""
+    from torch.nn.parameter import is_lazy
 
     def place(tensor: Any) -> Any:
         return tensor.device, tensor.data_ptr(), tensor.shape, tensor.stride()
 
     for name, tensor in state.items():
+        if is_lazy(tensor):
+            raise Error(f"{name!r} has no shape yet; call the lazy module on one input first")
         if tensor.is_meta:
             raise Error(f'{name!r} has no memory; call module.to_empty(device="cpu") first')
     names = {place(state[name]): name for name in held}

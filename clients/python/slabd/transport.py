@@ -15,6 +15,7 @@ from .errors import Error
 NETWORK_ERRORS = (OSError, HTTPException)
 RECONNECTS = 5  # in a row, without progress
 REPEATABLE = ("where", "match")
+COMPACT_JSON = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
 
 def segment(name: str) -> str:
@@ -145,7 +146,7 @@ class Transport:
         self, path: str, body: Any = None, method: str | None = None
     ) -> tuple[bytearray, HTTPResponse]:
         """A whole reply. With a `body`, which is sent as JSON, the method is POST by default."""
-        text = None if body is None else json.dumps(body).encode()
+        text = None if body is None else COMPACT_JSON.encode(body).encode()
         retries = Retries(self)
         while True:
             connection, reply = self.begin(

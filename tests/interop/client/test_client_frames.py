@@ -134,6 +134,30 @@ def test_atoms_come_back_with_their_info_labels_and_constraints(server, open_fra
         np.testing.assert_array_equal(ours.arrays["weight"], theirs.arrays["weight"])
 
 
+def test_atoms_keep_wide_integers_and_numbers_that_are_not_finite(serve):
+    client, atoms = slabd.connect(serve().url), Atoms("H2")
+    atoms.info = {"gap": np.nan, "low": -np.inf, "seed": 2**64 - 3, "words": "NaN or not"}
+    atoms.info |= {"row": np.array([1, np.nan]), "rows": np.array([[1, np.inf], [np.nan, 2]])}
+    atoms.arrays |= {"key": np.array([2**62 + 1, -5]), "pairs": np.array([[2**40, 1], [2, 3]])}
+    atoms.arrays |= {"atom_id": np.array([2**40, 7], np.uint64), "tags": np.array([1, 2])}
+    atoms.arrays["code"] = np.array(["01", "02"], object)
+    client.upload("run", atoms)
+    ours = client.frames().atoms(0)
+    for name, value in atoms.info.items():
+        np.testing.assert_array_equal(ours.info[name], value, name, strict=True)
+    for name, value in atoms.arrays.items():
+        np.testing.assert_array_equal(ours.arrays[name], value, name, strict=True)
+
+
+def test_reference_energies_take_in_the_elements_of_later_pages(server, monkeypatch):
+    monkeypatch.setattr("slabd.frames.PAGE", 4)
+    frames = slabd.connect(server.url).frames(sort="H", where="natoms<4")
+    images = [atoms for atoms in IMAGES if len(atoms) < 4]
+    counts = [[(atoms.numbers == z).sum() for z in PER_ELEMENT] for atoms in images]
+    fit = np.linalg.lstsq(counts, [atoms.get_potential_energy() for atoms in images])[0]
+    assert frames.reference_energies() == pytest.approx(dict(zip(PER_ELEMENT, fit, strict=True)))
+
+
 def test_statistics_and_reference_energies_equal_numpys(server, open_frames):
     frames, energies = open_frames(server.url), [a.get_potential_energy() for a in IMAGES]
     assert frames.stats()["keys"]["energy"]["std"] == pytest.approx(np.std(energies))
@@ -150,6 +174,10 @@ def test_a_selection_takes_the_servers_parameters(server):
     assert lowest.stats()["keys"]["energy"]["max"] == bulk[4]
     assert len(client.frames(split=(0, 0.5))) + len(client.frames(split="0.5:1")) == len(IMAGES)
     assert list(client.frames(where="Au")) == []
+    with Relay(server) as relay:
+        sizes = [len(slabd.connect(relay.url).frames(limit=limit)) for limit in (0, 1, 3)]
+        assert (sizes, relay.requests) == ([0, 1, 3], 4)
+    assert lowest.batch([])["positions"].shape == (0, 3)
 
 
 def test_a_selection_outlives_growth_and_fails_on_a_replacement(serve):

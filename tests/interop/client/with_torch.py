@@ -55,6 +55,8 @@ def check_modules(server, data):
     assert model.load_into(module, rename=rename, strict=False) == ["slope"]
     with pytest.raises(slabd.Error, match="to_empty"):
         model.load_into(torch.nn.Linear(4, 6, device="meta"))
+    with pytest.raises(slabd.Error, match="'weight' has no shape yet"):
+        model.load_into(torch.nn.LazyLinear(6))
 
     twins = torch.nn.Sequential(torch.nn.Linear(4, 6), WithExtraState(4, 6))
     assert model.load_into(twins, rename=lambda name: name[2:]) == []
