@@ -9,24 +9,15 @@ static bool is_quoted(struct view tag, const char *etag)
            view_is((struct view){tag.data + 1, tag.size - 2}, etag);
 }
 
-/* If-None-Match, unlike If-Match, takes weak tags too. */
-static bool any_tag_matches(const char *header, const char *etag)
+bool range_lists_tag(const char *header, const char *etag, enum tag_comparison comparison)
 {
     for (struct view rest = view_of(header), tag; view_split(&rest, ',', &tag);) {
         tag = view_trim(tag);
-        if (view_starts_with(tag, view_of("W/")))
+        if (comparison == TAGS_WEAK && view_starts_with(tag, view_of("W/")))
             tag = view_after(tag, 2);
         if (view_is(tag, "*") || is_quoted(tag, etag))
             return true;
     }
-    return false;
-}
-
-bool range_lists_tag(const char *if_match, const char *etag)
-{
-    for (struct view rest = view_of(if_match), tag; view_split(&rest, ',', &tag);)
-        if (view_is(view_trim(tag), "*") || is_quoted(view_trim(tag), etag))
-            return true;
     return false;
 }
 
@@ -64,7 +55,7 @@ struct byte_range range_choose(const struct conditions *conditions, const char *
 {
     static const char UNIT[] = "bytes=";
     const char *range = conditions->range;
-    if (conditions->if_none_match && any_tag_matches(conditions->if_none_match, etag))
+    if (conditions->if_none_match && range_lists_tag(conditions->if_none_match, etag, TAGS_WEAK))
         return (struct byte_range){RANGE_NOT_MODIFIED};
     if (!range || strncasecmp(range, UNIT, strlen(UNIT)) || strchr(range, ',') ||
         (conditions->if_range && !is_quoted(view_trim(view_of(conditions->if_range)), etag)))

@@ -11,8 +11,11 @@ struct conditions {
     const char *if_match;
 };
 
-/* Whether the value of If-Match lists this tag, which is strong and unquoted. */
-bool range_lists_tag(const char *if_match, const char *etag);
+/* If-Match takes only strong tags, and If-None-Match weak ones too. */
+enum tag_comparison { TAGS_STRONG, TAGS_WEAK };
+
+/* Whether the value of such a header lists this tag, which is strong and unquoted. */
+bool range_lists_tag(const char *header, const char *etag, enum tag_comparison comparison);
 
 struct byte_range {
     enum { RANGE_WHOLE, RANGE_PART, RANGE_NOT_MODIFIED, RANGE_UNSATISFIABLE } kind;

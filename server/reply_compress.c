@@ -139,8 +139,8 @@ enum status reply_compress_stream(struct request *req, struct stream *stream, st
     if (!encoding || !pool_can_spare(pool, STREAM_BYTES))
         return STATUS_OK;
     struct compressed_stream *compressed = arena_alloc(&req->arena, sizeof *compressed);
-    const char *name = content_coding_name(encoding);
-    const char *etag = stream->etag ? arena_printf(&req->arena, "%s-%s", stream->etag, name) : NULL;
+    const char *etag =
+        stream->etag ? content_coding_tag(encoding, stream->etag, &req->arena) : NULL;
     if (!compressed || (stream->etag && !etag) || !pool_charge(pool, STREAM_BYTES))
         return STATUS_OK;
     memset(compressed, 0, offsetof(struct compressed_stream, buffer));
@@ -148,7 +148,7 @@ enum status reply_compress_stream(struct request *req, struct stream *stream, st
     compressed->source = *stream;
     TRY(arena_defer(&req->arena, close_compressed, compressed, err));
     TRY(compressor_open(encoding, stream->size, &compressed->compressor, err));
-    reply_header(req, "Content-Encoding", name);
+    reply_header(req, "Content-Encoding", content_coding_name(encoding));
     *stream = (struct stream){stream->content_type, STREAM_SIZE_UNKNOWN, etag, read_compressed,
                               compressed};
     return STATUS_OK;

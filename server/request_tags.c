@@ -3,8 +3,6 @@
 #include "server/compress/compressor.h"
 #include "server/request_state.h"
 
-#include <stdio.h>
-
 static enum status refuse(struct request *req, const char *tag, struct error *err)
 {
     req->refusal = HTTP_PRECONDITION_FAILED;
@@ -20,17 +18,16 @@ static bool wants_any_tag(const struct request *req)
     return !strcmp(req->head.conditions.if_match, "*");
 }
 
-static bool lists_coded_tag(const char *wanted, const char *tag, enum content_coding encoding)
+static bool lists_coded_tag(struct request *req, const char *tag, enum content_coding encoding)
 {
-    char coded[128];
-    snprintf(coded, sizeof coded, "%s-%s", tag, content_coding_name(encoding));
-    return range_lists_tag(wanted, coded);
+    const char *coded = content_coding_tag(encoding, tag, &req->arena);
+    return coded && range_lists_tag(req->head.conditions.if_match, coded, TAGS_STRONG);
 }
 
 void request_offer_tag(struct request *req, const char *tag)
 {
     const char *wanted = req->head.conditions.if_match;
-    req->tag_matched |= wanted && range_lists_tag(wanted, tag);
+    req->tag_matched |= wanted && range_lists_tag(wanted, tag, TAGS_STRONG);
 }
 
 enum status request_check_tag(struct request *req, const char *tag, struct error *err)
@@ -38,10 +35,10 @@ enum status request_check_tag(struct request *req, const char *tag, struct error
     const char *wanted = req->head.conditions.if_match;
     if (!wanted)
         return STATUS_OK;
-    req->tag_matched = tag && range_lists_tag(wanted, tag);
+    req->tag_matched = tag && range_lists_tag(wanted, tag, TAGS_STRONG);
     if (tag && route_writes(req->match.route)) /* its client may have read a compressed reply */
-        req->tag_matched |= lists_coded_tag(wanted, tag, CONTENT_CODING_ZSTD) ||
-                            lists_coded_tag(wanted, tag, CONTENT_CODING_GZIP);
+        req->tag_matched |= lists_coded_tag(req, tag, CONTENT_CODING_ZSTD) ||
+                            lists_coded_tag(req, tag, CONTENT_CODING_GZIP);
     return req->tag_matched ? STATUS_OK : refuse(req, tag, err);
 }
 

@@ -14,6 +14,11 @@ const char *content_coding_name(enum content_coding encoding)
     return NAMES[encoding];
 }
 
+const char *content_coding_tag(enum content_coding encoding, const char *tag, struct arena *arena)
+{
+    return arena_printf(arena, "%s-%s", tag, NAMES[encoding]);
+}
+
 /* In thousandths, from the "q=0.5" that may follow a name. */
 static int weight_of(struct view parameter)
 {

@@ -1,6 +1,7 @@
 /* The content codings: which one a client takes, and compressing with it. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/error.h"
 #include "base/view.h"
 
@@ -12,6 +13,9 @@ enum content_coding { CONTENT_CODING_NONE, CONTENT_CODING_ZSTD, CONTENT_CODING_G
 /* The best that an Accept-Encoding header, which may be NULL, asks for. */
 enum content_coding content_coding_choose(const char *accepted);
 const char *content_coding_name(enum content_coding encoding);
+
+/* The tag of a stream in this coding, from that of its plain bytes. NULL if memory runs out. */
+const char *content_coding_tag(enum content_coding encoding, const char *tag, struct arena *arena);
 
 /* No compressor allocates more. */
 enum { COMPRESSOR_BYTES = 1 << 20 };
