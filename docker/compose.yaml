@@ -22,7 +22,6 @@ services:
     read_only: true
     tmpfs:
       - /tmp
-    shm_size: 1g # MPI ranks talk through shared memory
     init: true # reaps the ranks of a cancelled job
     cap_drop:
       - ALL
