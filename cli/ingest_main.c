@@ -1,6 +1,7 @@
 /* slabd-ingest: the MPI program that the server launches, and that users may launch themselves. */
 #include "cli/flags.h"
 #include "cli/inflation_flags.h"
+#include "cli/leak_check.h"
 #include "cli/progress.h"
 #include "store/detect/scan_formats.h"
 #include "store/ingest/job_spec_paths.h"
@@ -182,25 +183,6 @@ static int run(struct ingest_program *program)
     return status == STATUS_OK && (for_server || job.state == JOB_DONE) ? EXIT_SUCCESS
                                                                         : EXIT_FAILURE;
 }
-
-/* Open MPI leaks as it starts and as it ends, so a sanitized build checks only what lies between.
- */
-#ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/lsan_interface.h>
-#define IF_SANITIZED(call) call
-
-const char *__lsan_default_suppressions(void)
-{
-    return "leak:libpmix.so\n";
-}
-
-const char *__lsan_default_options(void)
-{
-    return "print_suppressions=0";
-}
-#else
-#define IF_SANITIZED(call)
-#endif
 
 static void start_mpi(void)
 {

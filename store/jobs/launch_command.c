@@ -28,7 +28,7 @@ static const char *const FOLDER_VARIABLES[] = {"TMPDIR", "OMPI_MCA_btl_vader_bac
                                                "OMPI_MCA_btl_sm_backing_directory",
                                                "UCX_POSIX_DIR"};
 
-enum { MAX_ADDED_VARIABLES = COUNT_OF(FOLDER_VARIABLES) + 6 };
+enum { MAX_ADDED_VARIABLES = COUNT_OF(FOLDER_VARIABLES) + 8 };
 
 static enum status set_arguments(const char *launcher, const char *const *ending,
                                  size_t ending_count, struct arena *arena,
@@ -84,6 +84,10 @@ static enum status set_variables(const char *folder, struct arena *arena,
     const char *home = getenv("HOME");
     if (!home || access(home, X_OK))
         TRY(set_variable(variables, "HOME", folder, arena, err));
+    /* Ranks on one host need no network or graphics card, and the search for those would be half of
+     * a small job's work. */
+    TRY(set_variable(variables, "HWLOC_COMPONENTS", "-linuxio", arena, err));
+    TRY(set_variable(variables, "HWLOC_PLUGINS_PATH", "", arena, err));
     /* PMIx's other stores map files of many MiB. */
     return set_variable(variables, "PMIX_MCA_gds", "hash", arena, err);
 }

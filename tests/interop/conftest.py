@@ -9,6 +9,11 @@ pytest.register_assert_rewrite("tests.support")
 from tests.support.server import Server  # noqa: E402
 from tests.support.torch_python import TorchPython  # noqa: E402
 
+# As under the default launcher, an mpirun that a test starts does not search for devices.
+os.environ |= {"HWLOC_COMPONENTS": "-linuxio", "HWLOC_PLUGINS_PATH": ""}
+# Each process that loads NumPy would start threads that spin, on cores that other tests need.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
 
 @pytest.fixture
 def data(tmp_path):

@@ -1,14 +1,8 @@
 /* Opens and closes each store that it is given. */
+#include "../../cli/leak_check.h"
+
 #include <slabd.h>
 #include <stdio.h>
-
-/* Open MPI leaks as it starts and ends, so leaks are looked for only in between. */
-#ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/lsan_interface.h>
-#define IF_SANITIZED(call) call
-#else
-#define IF_SANITIZED(call)
-#endif
 
 int main(int argc, char **argv)
 {

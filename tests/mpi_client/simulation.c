@@ -1,5 +1,7 @@
 /* A user's program, run on four ranks in a folder that test_library.py has filled. Ranks 3, 2 and 1
  * ingest, in that order, while rank 0 waits. Each prints a line for each call that it checks. */
+#include "../../cli/leak_check.h"
+
 #include <slabd.h>
 
 #include <fenv.h>
@@ -8,13 +10,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/lsan_interface.h>
-#define IF_SANITIZED(call) call
-#else
-#define IF_SANITIZED(call)
-#endif
 
 enum { ATOMS = 5, FRAMES = 3, TRAPS = FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW | FE_INEXACT };
 

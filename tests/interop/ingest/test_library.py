@@ -139,7 +139,7 @@ def test_a_c_program_ingests_files_text_and_arrays(prefix, tmp_path, build):
     fill(tmp_path, {"good/a.con": CON, "good/skipped.con": CON, "bad/b.xyz": b"2\n\nH 0 0 0\nH\n"})
     bomb = zstandard.compress(CON) + zstandard.compress(bytes(1 << 24)) * 16
     fill(tmp_path, {"bomb.con.zst": bomb})
-    simulate(tmp_path, **locale_with_a_decimal_comma(tmp_path), LSAN_OPTIONS=quiet_mpi(tmp_path))
+    simulate(tmp_path, **locale_with_a_decimal_comma(tmp_path))
 
     log, *others = (read_log(tmp_path / f"log-{rank}") for rank in range(3))
     assert others == [log, log] and list(log) == list(CALLS)
@@ -155,12 +155,6 @@ def test_a_c_program_ingests_files_text_and_arrays(prefix, tmp_path, build):
         assert server.read("/v1/trajectories/text/file") == b"".join(TEXTS)
         assert server.read("/v1/trajectories/runs%2Fa/file") == 3 * TEXTS[2]
         check_arrays(server.read("/v1/trajectories/arrays/file"), arrays)
-
-
-def quiet_mpi(folder):
-    """Open MPI's own threads leak."""
-    (folder / "leaks").write_text("leak:libpmix.so\n")
-    return f"suppressions={folder / 'leaks'}:print_suppressions=0"
 
 
 @pytest.mark.parametrize("build", [build_with_cmake, build_with_pkg_config])
@@ -214,7 +208,7 @@ def test_opening_a_moved_copied_or_older_store_keeps_its_uploads(prefix, serve, 
         files.extractall(tmp_path / "old")
     stores = ["moved", "backup", "old/store"]
     build_with_pkg_config(prefix, tmp_path, "C", "open_store.c")
-    run(*MPIRUN, "-n", 2, "./simulation", *stores, cwd=tmp_path, LSAN_OPTIONS=quiet_mpi(tmp_path))
+    run(*MPIRUN, "-n", 2, "./simulation", *stores, cwd=tmp_path)
     for store in stores:
         assert "format 2" in (tmp_path / store / "format").read_text()
         server = serve("--no-scan", store=store)
