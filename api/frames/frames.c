@@ -10,10 +10,11 @@
 /* `dataset` is the one that it was found through, at `index`, or NULL. */
 static enum status reply_frame(struct request *req, struct frame_reader *reader,
                                const struct frame_address *address, const struct dataset *dataset,
-                               uint64_t index, struct error *err)
+                               uint32_t index, struct error *err)
 {
     struct frame_form form = {.format = AS_JSON, .dataset = dataset};
-    struct frame_place place = {address->trajectory.id, address->index, index};
+    struct frame_place place = {address->trajectory.id, address->index, index,
+                                dataset ? dataset->frozen_at : 0};
     struct frame frame;
     TRY(frame_form_read(req, &form, err));
     if (form.format != AS_JSON)
@@ -58,6 +59,7 @@ enum status get_dataset_frame(struct request *req, struct error *err)
 {
     struct frame_reader *reader;
     const struct dataset *dataset;
+    const struct column_group *group;
     struct frame_place place;
     struct frame_address address;
     int64_t index;
@@ -67,7 +69,9 @@ enum status get_dataset_frame(struct request *req, struct error *err)
     struct dataset_reader list = dataset_reader_of(reader->catalog, dataset);
     TRY(dataset_find_index(&list, index, &place, err));
     TRY(trajectory_find_kept(reader->catalog, place.id, &address.trajectory, err));
-    TRY(frame_find_index(reader->catalog, (int64_t)place.frame, &address, err));
+    TRY(frame_reader_columns(reader, place, &group, err));
+    address.index = place.frame;
+    address.hash = columns_hash(&group->columns, place.frame - group->first_frame);
     return reply_frame(req, reader, &address, dataset, place.index, err);
 }
 

@@ -34,6 +34,7 @@ const char *const CATALOG_NAMES[CATALOG_TABLES] = {
     [TABLE_DATASET_HOLDS] = "dataset_holds",
     [TABLE_GROWTH] = "growth",
     [TABLE_HASH_RUNS] = "hash_runs",
+    [TABLE_FRAME_ENDS] = "frame_ends",
 };
 static const char *const SHARD_NAMES[] = {[TABLE_GROUPS] = "groups"};
 

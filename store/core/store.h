@@ -30,6 +30,7 @@ enum catalog_table {
     TABLE_DATASET_HOLDS,  /* dataset.c */
     TABLE_GROWTH,         /* growth.c */
     TABLE_HASH_RUNS,      /* hash_index.c and hash_run.c */
+    TABLE_FRAME_ENDS,     /* frame_end.c */
     CATALOG_TABLES,
 };
 

@@ -2,6 +2,7 @@
 #include "store/ingest/append.h"
 
 #include "store/core/warnings.h"
+#include "store/frames/catalog/frame_end.h"
 #include "store/frames/catalog/frame_reader.h"
 #include "store/frames/catalog/growth.h"
 #include "store/frames/formats/frame_format.h"
@@ -295,18 +296,39 @@ static enum status set_version(struct txn *txn, struct trajectory *trajectory, s
     return text_version_of(content, &trajectory->reading, &trajectory->version, err);
 }
 
+/* What joining needs memory for. */
+struct joint_texts {
+    struct bytes before, after; /* of the last stored frame */
+    struct bytes warnings;
+};
+
+/* Puts the joint in the place of the last stored group. */
+static enum status put_joint(const struct store *store, struct txn *txn,
+                             const struct ingest_task *task, const struct trajectory *held,
+                             struct group_target *target, struct joint_texts *texts,
+                             struct error *err)
+{
+    struct frame_place place = {held->id, held->frames - 1};
+    TRY(regroup_frame_text(store, txn, held, place.frame, &texts->before, err));
+    TRY(regroup_remove(txn, held, target->frame, err));
+    TRY(regroup_add(txn, task->joint->ref, task->joint->columns, target, err));
+    TRY(regroup_frame_text(store, txn, held, place.frame, &texts->after, err));
+    return frame_end_keep(txn, place, task->trajectory->id, bytes_view(&texts->before),
+                          bytes_view(&texts->after), err);
+}
+
 /* The upload's byte-order mark and the blank lines after the stored frames are left out. */
-static enum status join(struct txn *txn, struct ingest_task *task, struct bytes *warnings,
-                        struct error *err)
+static enum status join(const struct store *store, struct txn *txn, struct ingest_task *task,
+                        struct joint_texts *texts, struct error *err)
 {
     struct trajectory held, *staged = task->trajectory;
     const struct append_joint *joint = task->joint;
+    struct bytes *warnings = &texts->warnings;
     TRY(trajectory_find(txn, view_of(task->name), &held, err));
     struct group_target target = {held.id, joint->ref.first_frame, joint->ref.offset,
                                   held.frames - 1};
     TRY(growth_add_step(txn, &held, staged->id, err));
-    TRY(regroup_remove(txn, &held, target.frame, err));
-    TRY(regroup_add(txn, joint->ref, joint->columns, &target, err));
+    TRY(put_joint(store, txn, task, &held, &target, texts, err));
     TRY(regroup_copy(txn, staged, joint->staged_frames, staged->frames, &target, err));
 
     /* Found again, since the writes may have moved what it views. */
@@ -328,10 +350,13 @@ static enum status join(struct txn *txn, struct ingest_task *task, struct bytes 
     return trajectory_publish(txn, &held, err);
 }
 
-enum status append_publish(struct txn *txn, struct ingest_task *task, struct error *err)
+enum status append_publish(const struct store *store, struct txn *txn, struct ingest_task *task,
+                           struct error *err)
 {
-    struct bytes warnings = {0};
-    enum status status = join(txn, task, &warnings, err);
-    bytes_close(&warnings);
+    struct joint_texts texts = {0};
+    enum status status = join(store, txn, task, &texts, err);
+    bytes_close(&texts.before);
+    bytes_close(&texts.after);
+    bytes_close(&texts.warnings);
     return status;
 }

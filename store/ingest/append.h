@@ -29,4 +29,5 @@ enum status append_prepare(struct ingest_plan *plan, struct ingest_task *task, s
 enum status append_decide(struct txn *txn, const struct ingest_task *task, struct error *err);
 
 /* Afterwards the task's trajectory has the new version. */
-enum status append_publish(struct txn *txn, struct ingest_task *task, struct error *err);
+enum status append_publish(const struct store *store, struct txn *txn, struct ingest_task *task,
+                           struct error *err);

@@ -2,6 +2,7 @@
 #include "store/ingest/grown_file.h"
 
 #include "store/files/text_stream.h"
+#include "store/frames/catalog/frame_end.h"
 #include "store/frames/catalog/frame_reader.h"
 #include "store/frames/catalog/growth.h"
 #include "store/frames/formats/frame_format.h"
@@ -128,22 +129,39 @@ static bool differ_by_end(enum frame_format_id format, struct bytes *a, struct b
     return differ_by_blank_end(bytes_view(a), bytes_view(b));
 }
 
+/* The last stored frame, as it is and as it is staged. The caller closes both. */
+static enum status read_last_frames(const struct store *store, struct txn *txn,
+                                    const struct trajectory *held, const struct trajectory *staged,
+                                    struct bytes texts[2], struct error *err)
+{
+    TRY(regroup_frame_text(store, txn, held, held->frames - 1, &texts[0], err));
+    return regroup_frame_text(store, txn, staged, held->frames - 1, &texts[1], err);
+}
+
 static enum status compare_last_frame(const struct store *store, struct txn *txn,
                                       const struct trajectory *held,
                                       const struct trajectory *staged, bool *is_alike,
                                       struct error *err)
 {
-    struct frame_reader reader = {.store = store, .catalog = txn};
     struct bytes texts[2] = {0};
-    enum status status = frame_reader_text(&reader, held, held->frames - 1, &texts[0], err);
-    if (status == STATUS_OK)
-        status = frame_reader_text(&reader, staged, held->frames - 1, &texts[1], err);
-    if (status == STATUS_OK && (texts[0].failed || texts[1].failed))
-        status = error_no_memory(err);
+    enum status status = read_last_frames(store, txn, held, staged, texts, err);
     *is_alike = status == STATUS_OK && differ_by_end(held->reading.format, &texts[0], &texts[1]);
     bytes_close(&texts[0]);
     bytes_close(&texts[1]);
-    frame_reader_close(&reader);
+    return status;
+}
+
+static enum status keep_former_end(const struct store *store, struct txn *txn,
+                                   const struct trajectory *held, const struct trajectory *staged,
+                                   struct error *err)
+{
+    struct bytes texts[2] = {0};
+    enum status status = read_last_frames(store, txn, held, staged, texts, err);
+    if (status == STATUS_OK)
+        status = frame_end_keep(txn, (struct frame_place){held->id, held->frames - 1}, staged->id,
+                                bytes_view(&texts[0]), bytes_view(&texts[1]), err);
+    bytes_close(&texts[0]);
+    bytes_close(&texts[1]);
     return status;
 }
 
@@ -194,22 +212,54 @@ enum status grown_file_has_same_text(const struct store *store, struct txn *txn,
     return status == STATUS_DAMAGED ? STATUS_OK : status;
 }
 
+/* Whether any of the first `frames` has this label. */
+static enum status has_label(struct txn *txn, const struct trajectory *trajectory, uint64_t frames,
+                             enum column_kind label, bool *has, struct error *err)
+{
+    struct column_group group;
+    *has = false;
+    for (uint64_t frame = 0; frame < frames && !*has; frame += group.columns.frames) {
+        TRY(column_group_read(txn, trajectory_id_of_frame(trajectory, frame), trajectory->name,
+                              frame, &group, err));
+        uint64_t present = columns_find(&group.columns, label, (struct view){0}).present;
+        *has = present && frame + (uint64_t)__builtin_ctzll(present) < frames;
+    }
+    return STATUS_OK;
+}
+
+/* A new label's name can give one to stored frames, as "stress" does to those with a virial. */
+static enum status compare_labels(struct txn *txn, const struct trajectory *held,
+                                  const struct trajectory *staged, enum likeness *likeness,
+                                  struct error *err)
+{
+    static const enum column_kind LABELS[] = {COLUMN_ENERGY, COLUMN_FORCES, COLUMN_STRESS};
+    if (read_options_equal(&held->reading.options, &staged->reading.options))
+        return STATUS_OK;
+    for (size_t i = 0; i < COUNT_OF(LABELS); i++) {
+        bool had, has;
+        TRY(has_label(txn, held, held->frames, LABELS[i], &had, err));
+        TRY(has_label(txn, staged, held->frames, LABELS[i], &has, err));
+        if (has != had)
+            *likeness = LIKE_NOT;
+    }
+    return STATUS_OK;
+}
+
 /* Fails with STATUS_NOT_FOUND if there is no entry, and with STATUS_DAMAGED if it needs mending. */
 static enum status check_growth(const struct store *store, struct txn *txn,
                                 const struct ingest_task *task, struct trajectory *held,
-                                struct group_target *split, bool *has_grown, struct error *err)
+                                struct group_target *split, enum likeness *likeness,
+                                struct error *err)
 {
-    enum likeness likeness;
-    *has_grown = false;
+    *likeness = LIKE_NOT;
     TRY(trajectory_find(txn, view_of(task->name), held, err));
     if (!reads_alike(&held->reading, &task->trajectory->reading, &task->options->read))
         return STATUS_OK;
-    TRY(compare(store, txn, held, task->trajectory, split, &likeness, err));
-    if (likeness == LIKE_NOT)
-        return STATUS_OK;
-    if (!task->trajectory->base_frames)
+    TRY(compare(store, txn, held, task->trajectory, split, likeness, err));
+    if (*likeness != LIKE_NOT)
+        TRY(compare_labels(txn, held, task->trajectory, likeness, err));
+    if (*likeness != LIKE_NOT && !task->trajectory->base_frames)
         TRY(entry_check_trajectory(NULL, txn, held, CHECK_CATALOG, err));
-    *has_grown = true;
     return STATUS_OK;
 }
 
@@ -219,15 +269,19 @@ enum status grown_file_publish(const struct store *store, struct txn *txn, struc
     const struct trajectory *staged = task->trajectory;
     struct trajectory held, grown = *staged;
     struct group_target target;
-    enum status status = check_growth(store, txn, task, &held, &target, &task->has_grown, err);
+    enum likeness likeness;
+    enum status status = check_growth(store, txn, task, &held, &target, &likeness, err);
     if (status != STATUS_OK && status != STATUS_NOT_FOUND && status != STATUS_DAMAGED)
         return status;
+    task->has_grown = status == STATUS_OK && likeness != LIKE_NOT;
     if (!task->has_grown) {
         target = (struct group_target){staged->id, 0, staged->head.size};
         TRY(regroup_copy(txn, staged, 0, staged->base_frames, &target, err));
         return trajectory_publish(txn, staged, err);
     }
     grown.id = held.id;
+    if (likeness == LIKE_BUT_FOR_END)
+        TRY(keep_former_end(store, txn, &held, staged, err));
     if (!hash_equals(held.version, staged->version)) {
         grown.last_step = staged->id;
         TRY(growth_add_step(txn, &held, staged->id, err));

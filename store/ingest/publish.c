@@ -200,7 +200,7 @@ static enum status publish_trajectory(const struct store *store, struct txn *txn
 {
     if (task->status == FILE_UNCHANGED)
         return trajectory_publish(txn, task->trajectory, err);
-    return task->is_append ? append_publish(txn, task, err)
+    return task->is_append ? append_publish(store, txn, task, err)
                            : grown_file_publish(store, txn, task, err);
 }
 

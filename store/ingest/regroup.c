@@ -1,8 +1,7 @@
 /* Reads groups' rows under one id, and writes or removes them under another. */
 #include "store/ingest/regroup.h"
 
-#include "store/frames/catalog/hash_index.h"
-#include "store/frames/codec/columns.h"
+#include "store/frames/catalog/frame_reader.h"
 
 static enum status list_hashes(struct view packed, const struct group_target *target,
                                struct hash_index_writer *hashes, struct error *err)
@@ -77,6 +76,16 @@ enum status regroup_remove(struct txn *txn, const struct trajectory *trajectory,
         TRY(trajectory_remove_group(txn, trajectory->id, frame, err));
     }
     return STATUS_OK;
+}
+
+enum status regroup_frame_text(const struct store *store, struct txn *txn,
+                               const struct trajectory *trajectory, uint64_t frame,
+                               struct bytes *text, struct error *err)
+{
+    struct frame_reader reader = {.store = store, .catalog = txn};
+    enum status status = frame_reader_text(&reader, trajectory, frame, text, err);
+    frame_reader_close(&reader);
+    return status == STATUS_OK ? bytes_status(text, err) : status;
 }
 
 enum status regroup_stored_bytes(const struct store *store, struct hash key, uint64_t *bytes,

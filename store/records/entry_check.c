@@ -3,6 +3,7 @@
 
 #include "store/core/id_key.h"
 #include "store/frames/catalog/dataset.h"
+#include "store/frames/catalog/dataset_digest.h"
 #include "store/frames/catalog/frame_reader.h"
 #include "store/frames/catalog/growth.h"
 #include "store/frames/catalog/hash_index.h"
@@ -136,10 +137,27 @@ static enum status check_held(const struct store *store, struct txn *catalog, ui
     return bytes_status(held, err);
 }
 
+static enum status add_to_digest(struct frame_reader *reader, struct frame_place place,
+                                 struct dataset_digest *digest, struct error *err)
+{
+    const struct trajectory *trajectory;
+    const struct column_group *stored;
+    uint32_t indexes[GROUP_MAX_FRAMES];
+    TRY(frame_reader_trajectory(reader, place.id, &trajectory, err));
+    TRY(frame_reader_columns(reader, place, &stored, err));
+    struct column_group group = *stored;
+    uint64_t at = place.frame - group.first_frame;
+    indexes[at] = place.index;
+    group.indexes = indexes;
+    return dataset_digest_add(digest, trajectory, &group, (uint64_t)1 << at, err);
+}
+
 static enum status check_list(struct txn *catalog, const struct dataset *dataset, struct view held,
                               struct error *err)
 {
     struct dataset_reader list = dataset_reader_of(catalog, dataset);
+    struct frame_reader reader = {.catalog = catalog}; /* it opens no group */
+    struct dataset_digest digest = {0};
     if (!held.data)
         return damaged("it holds no trajectory", err);
     for (uint64_t index = 0; index < dataset->frames; index++) {
@@ -151,7 +169,10 @@ static enum status check_list(struct txn *catalog, const struct dataset *dataset
         if (!found || place.frame >= found->frames)
             return error_set(err, STATUS_DAMAGED,
                              "its frame %" PRIu64 " is in no trajectory that it holds", index);
+        TRY(add_to_digest(&reader, place, &digest, err));
     }
+    if (!hash_equals(dataset_digest_finish(&digest), dataset->digest))
+        return damaged("its frames do not give its digest", err);
     return STATUS_OK;
 }
 

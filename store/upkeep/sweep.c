@@ -24,6 +24,7 @@
 #include "store/core/id_key.h"
 #include "store/core/pin.h"
 #include "store/frames/catalog/dataset.h"
+#include "store/frames/catalog/frame_end.h"
 #include "store/frames/catalog/growth.h"
 #include "store/frames/catalog/hash_index.h"
 #include "store/frames/catalog/trajectory.h"
@@ -285,6 +286,7 @@ static enum status remove_steps(struct txn *txn, void *context, struct error *er
             continue;
         TRY(status);
         TRY(growth_remove_steps(txn, retired.last_step, err));
+        TRY(frame_end_remove_all(txn, retired.id, err));
     }
     return STATUS_OK;
 }

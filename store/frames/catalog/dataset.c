@@ -34,6 +34,7 @@ static void encode(const struct dataset *dataset, struct bytes *out)
     bytes_put_varint(out, dataset->created_ms);
     bytes_put_string(out, dataset->selection);
     bytes_put_string(out, dataset->description);
+    bytes_put_varint(out, dataset->frozen_at);
 }
 
 enum status dataset_decode(struct view key, struct view value, struct dataset *dataset,
@@ -48,6 +49,7 @@ enum status dataset_decode(struct view key, struct view value, struct dataset *d
     dataset->created_ms = reader_varint(&in);
     dataset->selection = reader_string(&in);
     dataset->description = reader_string(&in);
+    dataset->frozen_at = (uint32_t)reader_varint(&in);
     return reader_status(&in, "a dataset's record", err);
 }
 
@@ -134,7 +136,8 @@ enum status dataset_place(struct dataset_reader *reader, uint64_t index, struct 
     *place = (struct frame_place){
         .id = packing->lowest_id + (uint32_t)(packed >> packing->frame_bits),
         .frame = packing->lowest_frame + (packed & (((uint64_t)1 << packing->frame_bits) - 1)),
-        .index = index};
+        .index = (uint32_t)index,
+        .frozen_at = reader->dataset->frozen_at};
     return STATUS_OK;
 }
 

@@ -16,6 +16,7 @@ struct dataset {
     uint64_t created_ms;
     struct view selection; /* JSON */
     struct view description;
+    uint32_t frozen_at; /* its frames are read as before the steps of growth from this number on */
 };
 
 /* STATUS_NOT_FOUND if there is none. */

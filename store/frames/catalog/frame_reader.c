@@ -5,6 +5,7 @@
  * The latest group stays loaded, so that its other frames need only the last step. */
 #include "store/frames/catalog/frame_reader.h"
 
+#include "store/frames/catalog/frame_end.h"
 #include "store/frames/formats/frame_convert.h"
 
 #include <assert.h>
@@ -172,6 +173,23 @@ enum status column_group_read(struct txn *catalog, uint32_t id, struct view name
     return status == STATUS_OK ? status : error_context(err, "\"%.*s\"", VIEW_ARGS(name));
 }
 
+static bool has_grown_since(const struct trajectory *trajectory, struct frame_place place)
+{
+    return place.frozen_at && trajectory->last_step >= place.frozen_at;
+}
+
+static enum status restore_hashes(struct frame_reader *reader, struct frame_place place,
+                                  struct error *err)
+{
+    struct columns *columns = &reader->columns.columns;
+    for (size_t i = 0; i < columns->frames; i++)
+        reader->frozen_hashes[i] = columns_hash(columns, i);
+    columns->hashes = (const char *)reader->frozen_hashes;
+    place.frame = reader->columns.first_frame;
+    return frame_end_restore_hashes(reader->catalog, place, reader->frozen_hashes, columns->frames,
+                                    err);
+}
+
 enum status frame_reader_columns(struct frame_reader *reader, struct frame_place place,
                                  const struct column_group **group, struct error *err)
 {
@@ -186,8 +204,22 @@ enum status frame_reader_columns(struct frame_reader *reader, struct frame_place
     TRY(trajectory_group_of_frame(reader->catalog, trajectory, place.frame, &ref, err));
     TRY(column_group_read(reader->catalog, place.id, trajectory->name, ref.first_frame,
                           &reader->columns, err));
+    if (has_grown_since(trajectory, place))
+        TRY(restore_hashes(reader, place, err));
     reader->columns_id = place.id;
     return STATUS_OK;
+}
+
+static enum status read_frozen_text(struct frame_reader *reader,
+                                    const struct trajectory *trajectory, struct frame_place place,
+                                    struct bytes *text, struct error *err)
+{
+    size_t start = text->size;
+    TRY(frame_reader_text(reader, trajectory, place.frame, text, err));
+    if (!has_grown_since(trajectory, place))
+        return STATUS_OK;
+    enum status status = frame_end_restore_text(reader->catalog, place, text, start, err);
+    return frame_blame(trajectory, place.frame, status, err);
 }
 
 enum status frame_reader_write(struct frame_reader *reader, struct frame_place place,
@@ -198,7 +230,7 @@ enum status frame_reader_write(struct frame_reader *reader, struct frame_place p
     struct frame frame;
     TRY(frame_reader_trajectory(reader, place.id, &trajectory, err));
     if (trajectory->reading.format == format)
-        return frame_reader_text(reader, trajectory, place.frame, text, err);
+        return read_frozen_text(reader, trajectory, place, text, err);
     TRY(frame_reader_arrays(reader, trajectory, place.frame, scratch, &frame, err));
     enum status status = frame_convert(&frame, &trajectory->reading, format, scratch, text, err);
     return frame_blame(trajectory, place.frame, status, err);

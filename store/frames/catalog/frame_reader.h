@@ -27,6 +27,8 @@ struct frame_reader {
     struct trajectory trajectory; /* the last that was found by its id */
     uint32_t columns_id;          /* of the trajectory that `columns` belongs to, or 0 */
     struct column_group columns;
+    struct hash
+        frozen_hashes[GROUP_MAX_FRAMES]; /* those of `columns`, if growth may have changed one */
 };
 
 void frame_reader_close(struct frame_reader *reader);
@@ -44,7 +46,7 @@ enum status frame_reader_arrays(struct frame_reader *reader, const struct trajec
                                 struct error *err);
 
 /* These two take a place that exists, though its trajectory may be retired. What they give lasts
- * until the same one is called again. */
+ * until the same one is called again. All places that one reader is given have one `frozen_at`. */
 enum status frame_reader_trajectory(struct frame_reader *reader, uint32_t id,
                                     const struct trajectory **trajectory, struct error *err);
 enum status frame_reader_columns(struct frame_reader *reader, struct frame_place place,

@@ -31,7 +31,8 @@ void hash_index_writer_close(struct hash_index_writer *writer);
 struct frame_place {
     uint32_t id; /* of the trajectory */
     uint64_t frame;
-    uint64_t index; /* in the dataset that it was found through, if any */
+    uint32_t index;     /* in the dataset that it was found through, if any */
+    uint32_t frozen_at; /* that dataset's, or 0 */
 };
 
 /* STATUS_OK if the frame is there, and STATUS_NOT_FOUND if not. To rule out the rest of the

@@ -189,6 +189,7 @@ enum status hash_run_seek(struct txn *txn, const struct hash_run *run, struct ha
     TRY(find_page(txn, run, *entry, &page, err));
     if (page.size < packing.entry_bytes)
         return STATUS_NOT_FOUND;
+    assert(packing.entry_bytes);
     size_t low = 0, high = page.size / packing.entry_bytes - 1;
     while (low < high) {
         size_t middle = low + (high - low) / 2;

@@ -35,6 +35,7 @@ static enum status add_block(struct place_queue *queue, struct error *err)
 enum status place_queue_add(struct place_queue *queue, struct frame_place place, struct error *err)
 {
     struct place_run *run = queue->last ? &queue->last->runs[queue->last->count - 1] : NULL;
+    queue->frozen_at = place.frozen_at;
     if (run && run->id == place.id && (uint64_t)run->first + run->frames == place.frame) {
         run->frames++;
         return STATUS_OK;
@@ -52,7 +53,7 @@ bool place_queue_take(struct place_queue *queue, struct frame_place *place)
     if (!block)
         return false;
     struct place_run *run = &block->runs[queue->runs_taken];
-    *place = (struct frame_place){.id = run->id, .frame = run->first++};
+    *place = (struct frame_place){run->id, run->first++, .frozen_at = queue->frozen_at};
     if (!--run->frames && ++queue->runs_taken == block->count) {
         queue->first = block->next;
         queue->runs_taken = 0;

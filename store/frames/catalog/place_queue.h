@@ -9,7 +9,8 @@
 struct place_queue {
     struct arena arena;
     struct place_block *first, *last;
-    size_t runs_taken; /* of the first block */
+    size_t runs_taken;  /* of the first block */
+    uint32_t frozen_at; /* the same for all */
 };
 
 void place_queue_close(struct place_queue *queue);

@@ -1,9 +1,8 @@
-/* Gathers a dataset's list, and works out from the frames' columns what its record says of them.
- *
- * The digest is the hash of a sum, with a term for each frame that covers its text, its reading and
- * its index. So it depends on the order, and yet can be taken group by group. Users publish
- * digests, so this must never change. */
+/* Gathers a dataset's list, and works out from the frames' columns what its record says of them. */
 #include "store/frames/select/freeze.h"
+
+#include "store/frames/catalog/dataset_digest.h"
+#include "store/frames/catalog/growth.h"
 
 #include <inttypes.h>
 
@@ -38,64 +37,35 @@ void freeze_add(struct freeze *freeze, const struct frame_place *places, size_t 
 
 struct freeze_totals {
     struct dataset_draft *draft;
-    uint32_t id;         /* of the trajectory that is being visited */
-    struct hash reading; /* of that */
+    struct dataset_digest digest;
     uint64_t atoms;
-    unsigned __int128 sum;
 };
-
-static enum status begin_trajectory(struct freeze_totals *totals,
-                                    const struct trajectory *trajectory, struct error *err)
-{
-    struct bytes reading = {0};
-    bytes_put_varint(&reading, trajectory->reading.format);
-    read_options_encode(&trajectory->reading.options, &reading);
-    totals->id = trajectory->id;
-    totals->reading = hash_of(bytes_view(&reading));
-    dataset_draft_hold(totals->draft, trajectory->id);
-    enum status status = bytes_status(&reading, err);
-    bytes_close(&reading);
-    return status;
-}
 
 static enum status add_group(void *state, const struct trajectory *trajectory,
                              const struct column_group *group, uint64_t mask, struct error *err)
 {
     struct freeze_totals *totals = state;
-    struct {
-        struct hash text, reading;
-        uint64_t index;
-    } terms[GROUP_MAX_FRAMES];
-    size_t count = 0;
     double atoms[GROUP_MAX_FRAMES];
-    if (trajectory->id != totals->id)
-        TRY(begin_trajectory(totals, trajectory, err));
+    if (trajectory->id != totals->digest.id)
+        dataset_draft_hold(totals->draft, trajectory->id);
     struct column natoms = columns_find(&group->columns, COLUMN_NATOMS, (struct view){0});
     column_numbers(&natoms, atoms);
-    /* All are written before any is hashed, since reading what was just written stalls. */
-    for (; mask; mask &= mask - 1, count++) {
-        size_t at = __builtin_ctzll(mask);
-        terms[count].text = columns_hash(&group->columns, at);
-        terms[count].reading = totals->reading;
-        terms[count].index = group->indexes[at];
-        totals->atoms += (uint64_t)atoms[at];
-    }
-    for (size_t i = 0; i < count; i++) {
-        struct hash hash = hash_of((struct view){(const char *)&terms[i], sizeof terms[i]});
-        unsigned __int128 number;
-        memcpy(&number, hash.bytes, sizeof number);
-        totals->sum += number;
-    }
-    return STATUS_OK;
+    for (uint64_t rest = mask; rest; rest &= rest - 1)
+        totals->atoms += (uint64_t)atoms[__builtin_ctzll(rest)];
+    return dataset_digest_add(&totals->digest, trajectory, group, mask, err);
 }
 
 enum status freeze_finish(struct freeze *freeze, struct cancel_check cancel,
                           struct dataset *dataset, struct error *err)
 {
     struct freeze_totals totals = {&freeze->draft};
+    uint32_t newest_step;
+    TRY(growth_newest_step(freeze->walk.catalog, &newest_step, err));
+    /* Frames from another dataset stay as they are in that. */
+    dataset->frozen_at = freeze->walk.frozen_at ? freeze->walk.frozen_at : newest_step + 1;
     TRY(place_walk_run(&freeze->walk, cancel, add_group, &totals, err));
     place_walk_close(&freeze->walk);
-    dataset->digest = hash_of((struct view){(const char *)&totals.sum, sizeof totals.sum});
+    dataset->digest = dataset_digest_finish(&totals.digest);
     dataset->frames = freeze->frames;
     dataset->atoms = totals.atoms;
     return STATUS_OK;

@@ -23,6 +23,6 @@ void freeze_close(struct freeze *freeze);
 /* Adds frames at the end. */
 void freeze_add(struct freeze *freeze, const struct frame_place *places, size_t count);
 
-/* Sets the dataset's digest, frames and atoms. dataset_publish() can then take the draft. */
+/* Sets the dataset's digest, counts and `frozen_at`. dataset_publish() can then take the draft. */
 enum status freeze_finish(struct freeze *freeze, struct cancel_check cancel,
                           struct dataset *dataset, struct error *err);

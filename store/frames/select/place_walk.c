@@ -30,6 +30,7 @@ void place_walk_add(struct place_walk *walk, const struct frame_place *place, ui
 {
     struct ranking *places = &walk->places;
     assert(places->entries.size < places->entries.capacity);
+    walk->frozen_at = place->frozen_at;
     *ranking_at(places, ranking_count(places)) =
         (struct ranked){(uint64_t)place->id << 32 | place->frame, .frame = (uint32_t)index};
     places->entries.size += sizeof(struct ranked);
@@ -118,6 +119,7 @@ static enum status visit_run(struct place_walk *walk, struct place_run run,
         struct frame_place place = place_of(ranking_at(&walk->places, run.first));
         const struct trajectory *trajectory;
         const struct column_group *stored;
+        place.frozen_at = walk->frozen_at;
         if (cancel.check)
             TRY(cancel.check(cancel.state, err));
         TRY(frame_reader_trajectory(&reader, place.id, &trajectory, err));

@@ -13,6 +13,7 @@ struct place_walk {
     struct txn *catalog;
     struct arena arena;
     struct ranking places; /* the key is the place, and `frame` is its index in the list */
+    uint32_t frozen_at;    /* the same for all */
     bool follows_ingest;   /* may be set once it is open */
 };
 

@@ -259,15 +259,17 @@ def test_a_digest_follows_text_reading_and_order_and_nothing_else(serve):
 
 def test_a_digest_is_what_the_docs_define(server, frames):
     """Papers cite digests, so this holds their definition still."""
-    chosen = [frame for frame in frames if frame.place[0] == "z"][:-4:-1]
-    settings = b"\1\0" + b"".join(
-        bytes([len(text)]) + text + b"\0" for text in (b"energy", b"forces", b"stress", b"", b"")
-    )
+    chosen = [frame for frame in frames if frame.place[0] == "z"][:-20:-1]
+
+    def settings(frame):
+        labels = [key if key in frame.text else b"" for key in (b"energy", b"forces", b"stress")]
+        return b"\1\0" + b"".join(bytes([len(text)]) + text + b"\0" for text in (*labels, b"", b""))
+
     total = sum(
         int.from_bytes(
             xxh3_128_digest(
                 xxh3_128_digest(frame.text)
-                + xxh3_128_digest(settings)
+                + xxh3_128_digest(settings(frame))
                 + index.to_bytes(8, "little")
             ),
             "little",

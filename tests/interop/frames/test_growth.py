@@ -45,6 +45,15 @@ def labelled(keys, count=1):
 
 # Each is a file before and after, and whether that is growth.
 LAST = xyz_frame([["H", 0, 0, 1.25]])
+CELL, TENSOR = 'Lattice="2 0 0 0 2 0 0 0 2"', '"1 0 0 0 1 0 0 0 1"'
+VIRIALS = labelled(f"{CELL} REF_stress={TENSOR} dft_stress={TENSOR} virial={TENSOR}", 2)
+
+
+def orca(count):
+    comment = "Coordinates from ORCA-job scan E -%d.5"
+    return b">\n".join(xyz_frame([["H", 0, 0, f"{n}.5"]], comment % n) for n in range(count))
+
+
 CHANGES = {
     "one.xyz": (text(200), text(201), True),
     "many.xyz": (text(200), text(400), True),
@@ -62,6 +71,9 @@ CHANGES = {
     "packed.xyz.gz": (gzip.compress(text(200)), gzip.compress(text(201)), True),
     "wide.xyz": (text(70).decode().encode("utf-16"), text(71).decode().encode("utf-16"), True),
     "run.con": (b"".join(CON_FRAMES[:190]), b"".join(CON_FRAMES), True),
+    "orca.xyz": (orca(200), orca(202), True),
+    "orca_full_group.xyz": (orca(192), orca(193), True),
+    "old_frames_gain_stress.xyz": (VIRIALS, VIRIALS + labelled(f"{CELL} stress={TENSOR}"), False),
     "first_changed.xyz": (text(200), text(201).replace(b"set0", b"set9", 1), False),
     "last_changed.xyz": (text(200), text(199) + text(300, 303), False),
     "number_went_on.xyz": (text(200) + LAST[:-1], text(200) + LAST[:-1] + b"7\n" + LAST, False),
@@ -226,6 +238,71 @@ def test_a_stalled_download_and_a_dataset_keep_their_frames_while_the_file_grows
         assert server.ingest("t.xyz")["files"][0]["frames"] == 140
         assert start + reply.read() == large
     assert server.read("/v1/datasets/d/frames", format="safetensors") == frozen
+
+
+def test_a_dataset_keeps_the_last_frame_that_growth_gives_another_end(serve, data):
+    def freeze(name, status=201, **body):
+        reply = server.request("PUT", f"/v1/datasets/{name}", body)
+        assert reply.status == status
+        return reply.json()["digest"]
+
+    def check(dataset, last_frames):
+        url = f"/v1/datasets/{dataset}/frames"
+        for name, expected in last_frames.items():
+            wanted = xxhash.xxh3_128_hexdigest(expected)
+            [item] = server.items(url, where=f"hash={wanted}")
+            assert (item["trajectory"], item["hash"]) == (name, wanted)
+            assert server.json(item["url"])["hash"] == wanted
+            reply = server.get(item["url"], format="extxyz")
+            assert reply.body == expected and wanted in reply.headers["ETag"]
+        forms = (
+            {"format": "extxyz"},
+            {"format": "safetensors", "fields": "hash"},
+            {"unique": "true"},
+        )
+        return [server.read(url, **form) for form in forms]
+
+    bare, sent = (xyz_frame([["H", 0, 0, n]])[:-1] for n in (1.25, 3.25))
+    orca_end = orca(192).split(b">\n")[-1]
+    steps = [
+        {"bare.xyz": text(200) + bare, "orca.xyz": orca(192)},
+        {"bare.xyz": text(200) + bare + b"\n", "orca.xyz": orca(193)},
+        {"bare.xyz": text(200) + bare + b"\n\n" + text(2)},
+    ]
+    fill(data, steps[0])
+    server = serve()
+    server.upload("sent", text(3) + sent)
+    first = {"bare": bare, "orca": orca_end, "sent": sent}
+    versions = {name: version_of(server, name) for name in first}
+    digest, replies = freeze("first"), check("first", first)
+
+    fill(data, steps[1])
+    assert server.ingest(".")["state"] == "done"
+    server.upload("sent", text(1), if_exists="append")
+    second = {"bare": bare + b"\n", "orca": orca_end + b">\n", "sent": sent + b"\n"}
+    freeze("second")
+    fill(data, steps[2])
+    assert server.ingest(".")["state"] == "done"
+    assert all(batch(server, name, 0, old).status == 200 for name, old in versions.items())
+    assert server.read("/v1/trajectories/bare/frames/200", format="extxyz") == bare + b"\n\n"
+    assert freeze("copy", dataset="first") == digest
+
+    assert server.request("DELETE", "/v1/trajectories/bare").status == 204
+    server.upload("other", LAST)  # which sweeps
+    assert check("first", first) == replies
+    check("copy", first)
+    check("second", second)
+    assert_verifies(server.store)
+
+
+def test_frames_freeze_to_the_same_digest_once_growth_has_brought_a_label(serve, data):
+    fill(data, {"t.xyz": labelled("a=1", 70)})
+    server = serve()
+    assert server.request("PUT", "/v1/datasets/d", {"limit": 70}).status == 201
+    fill(data, {"t.xyz": labelled("a=1", 70) + labelled(f"{CELL} REF_energy=2 stress={TENSOR}")})
+    assert server.ingest(".")["frames"] == 71
+    assert server.request("PUT", "/v1/datasets/d", {"limit": 70}).status == 200
+    assert_verifies(server.store)
 
 
 def test_shuffled_epochs_over_four_parts_give_each_frame_once_while_all_grows(serve, data):

@@ -5,6 +5,7 @@ import shutil
 import signal
 from contextlib import suppress
 
+import lmdb
 import numpy as np
 import pytest
 from safetensors.numpy import load
@@ -123,6 +124,19 @@ def test_a_kill_while_freezing_leaves_all_of_a_dataset_or_none(serve, tmp_path, 
     server = serve()
     assert server.request("PUT", URL, {}).status == (201 if kind == "sync" else 200)
     assert server.read(f"{URL}/frames", format="extxyz") == text
+
+
+def test_verify_checks_the_digest(serve):
+    with serve() as server:
+        server.upload("a", text_of(1)[:-1])
+        assert server.request("PUT", URL, {"shuffle": 1}).status == 201
+        server.upload("a", text_of(2), if_exists="append")
+    assert_verifies(server.store)
+    with lmdb.open(str(server.store / "catalog.mdb"), subdir=False, max_dbs=32) as env:
+        table = env.open_db(b"frame_ends", create=False)
+        with env.begin(write=True) as txn:
+            txn.drop(table, delete=False)
+    assert "do not give its digest" in slabd("verify", "--store", server.store).stdout
 
 
 @pytest.fixture(scope="module")
