@@ -171,12 +171,30 @@ static enum status mark_atoms(struct import *import, struct raw_json arguments, 
     return STATUS_OK;
 }
 
+/* Old databases have a constraint's arguments beside its `__name__`, and may put its
+ * module before that name. */
+static bool describe_constraint(struct raw_json item, struct view *kind, struct raw_json *arguments)
+{
+    struct raw_json name;
+    *arguments = item;
+    if (!ase_json_member(item, "__name__", &name) &&
+        (!ase_json_member(item, "name", &name) || !ase_json_member(item, "kwargs", arguments)))
+        return false;
+    if (name.kind != RAW_JSON_STRING)
+        return false;
+    *kind = (struct view){name.text.data + 1, name.text.size - 2};
+    const char *dot =
+        view_starts_with(*kind, view_of("ase.")) ? memrchr(kind->data, '.', kind->size) : NULL;
+    *kind = view_after(*kind, dot ? (size_t)(dot + 1 - kind->data) : 0);
+    return true;
+}
+
 static enum status take_constraints(struct import *import, const struct ase_field *field,
                                     struct error *err)
 {
     struct ase_field list = *field;
-    struct raw_json item, kind, arguments;
-    struct view text;
+    struct raw_json item, arguments;
+    struct view text, kind;
     size_t natoms = import->frame.natoms;
     bool has_others = false;
     uint8_t *cartesian = arena_array(&import->arena, 2, natoms), *scaled = cartesian + natoms;
@@ -187,18 +205,19 @@ static enum status take_constraints(struct import *import, const struct ase_fiel
     if (list.value.json.kind != RAW_JSON_ARRAY)
         return refuse(err, "it is not a list");
     for (struct view rest = list.value.json.text; raw_json_next_item(&rest, &item);) {
-        if (!ase_json_member(item, "name", &kind) || !ase_json_member(item, "kwargs", &arguments))
+        if (!describe_constraint(item, &kind, &arguments))
             return refuse(err, "one lacks its name or its kwargs");
-        if (raw_json_is(kind, "FixAtoms") || raw_json_is(kind, "FixCartesian")) {
+        if (view_is(kind, "FixAtoms") || view_is(kind, "FixCartesian")) {
             TRY(mark_atoms(import, arguments, cartesian, err));
-        } else if (raw_json_is(kind, "FixScaled")) {
+        } else if (view_is(kind, "FixScaled")) {
             TRY(mark_atoms(import, arguments, scaled, err));
         } else {
             has_others = true;
-            warnings_add(import->warnings,
-                         "the constraint %.*s is not one that \"fixed\" can say; the metadata's "
-                         "\"constraints\" has it",
-                         VIEW_ARGS(kind.text));
+            warnings_add(
+                import->warnings,
+                "the constraint \"%.*s\" is not one that \"fixed\" can say; the metadata's "
+                "\"constraints\" has it",
+                VIEW_ARGS(kind));
         }
     }
     for (size_t atom = 0; atom < natoms; atom++)

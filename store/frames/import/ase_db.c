@@ -19,7 +19,14 @@ static const char MAGIC[] = "SQLite format 3"; /* with its NUL */
 static const char *const JOURNALS[] = {"-wal", "-journal"};
 
 /* A column that is not listed is a string, a number or an array of doubles, by its type. */
-enum column_kind { COLUMN_PLAIN, COLUMN_DERIVED, COLUMN_INT32, COLUMN_BITS, COLUMN_JSON };
+enum column_kind {
+    COLUMN_PLAIN,
+    COLUMN_DERIVED,
+    COLUMN_REAL,
+    COLUMN_INT32,
+    COLUMN_BITS,
+    COLUMN_JSON
+};
 
 static const struct {
     const char *name;
@@ -28,6 +35,9 @@ static const struct {
     {"numbers", COLUMN_INT32},
     {"tags", COLUMN_INT32},
     {"pbc", COLUMN_BITS},
+    {"energy", COLUMN_REAL},
+    {"free_energy", COLUMN_REAL},
+    {"magmom", COLUMN_REAL},
     {"constraints", COLUMN_JSON},
     {"calculator_parameters", COLUMN_JSON},
     {"key_value_pairs", COLUMN_JSON},
@@ -196,6 +206,12 @@ static enum status read_blob(struct import *import, struct view blob, enum colum
             return refuse(err, "its JSON lies outside it");
         value->blob = blob;
         return ase_json_parse(&import->arena, view_after(blob, offset), &value->json, err);
+    }
+    /* Python's sqlite3 stores a NumPy float32 as its bytes, and old databases do so with `magmom`.
+     */
+    if (kind == COLUMN_REAL && (blob.size == sizeof(float) || blob.size == sizeof(double))) {
+        value->array = (struct ase_array){'f', blob.size, .count = 1, .bytes = blob.data};
+        return STATUS_OK;
     }
     size_t item = kind == COLUMN_INT32 ? sizeof(int32_t) : sizeof(double), count = blob.size / item;
     value->array = (struct ase_array){

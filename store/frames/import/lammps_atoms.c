@@ -5,6 +5,7 @@
 #include "store/frames/type_map.h"
 #include "store/frames/units.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -60,6 +61,18 @@ enum status lammps_table_start(struct lammps_table *table, struct import *import
     return STATUS_OK;
 }
 
+/* Scripts that pass a dump through NumPy write its whole numbers as "1.0" or "1e+00". */
+static bool read_whole(struct view token, int64_t *whole)
+{
+    double real;
+    if (view_to_i64(token, whole))
+        return true;
+    if (!decimal_read(token, &real) || real != floor(real) || fabs(real) >= 0x1p53)
+        return false;
+    *whole = (int64_t)real;
+    return true;
+}
+
 static bool take_cell(struct lammps_table *table, enum array_type type, struct view *rest,
                       union lammps_cell *cell)
 {
@@ -69,7 +82,10 @@ static bool take_cell(struct lammps_table *table, enum array_type type, struct v
     if (!line_take_token(rest, &token))
         return false;
     if (type == ARRAY_INTEGER)
-        return view_to_i64(token, &cell->whole);
+        return read_whole(token, &cell->whole);
+    char digits[24];
+    if (token.size > 2 && memchr(token.data, '.', token.size) && read_whole(token, &cell->whole))
+        token = (struct view){digits, (size_t)sprintf(digits, "%" PRId64, cell->whole)};
     cell->whole = (int64_t)dictionary_add(&table->words, token);
     return true;
 }

@@ -98,10 +98,11 @@ static enum status read_count(struct dump_reader *reader, struct view line, stru
     return STATUS_OK;
 }
 
-/* The rows are low, high and tilt of the box that encloses the cell. */
-static void set_tilted_cell(double rows[3][4], double cell[9], double origin[3])
+/* The rows are low and high of the box that encloses the cell, and one of the tilts. */
+static void set_tilted_cell(double rows[3][4], const size_t tilt_rows[3], double cell[9],
+                            double origin[3])
 {
-    double xy = rows[0][2], xz = rows[1][2], yz = rows[2][2];
+    double xy = rows[tilt_rows[0]][2], xz = rows[tilt_rows[1]][2], yz = rows[tilt_rows[2]][2];
     double least = fmin(fmin(0, xy), fmin(xz, xy + xz)),
            most = fmax(fmax(0, xy), fmax(xz, xy + xz));
     origin[0] = rows[0][0] - least;
@@ -111,38 +112,55 @@ static void set_tilted_cell(double rows[3][4], double cell[9], double origin[3])
     memcpy(cell, (double[9]){x, 0, 0, xy, y, 0, xz, yz, rows[2][1] - origin[2]}, 9 * sizeof *cell);
 }
 
-static enum status read_box(struct dump_reader *reader, struct view words, struct error *err)
+/* The rows of a box have two numbers, or with tilts three, or with `abc origin` four. Before July
+ * 2009 the heading named no tilts, so without any the first row decides. */
+static enum status read_box_rows(struct dump_reader *reader, size_t width, double rows[3][4],
+                                 struct error *err)
 {
-    struct frame *frame = &reader->import->frame;
-    double rows[3][4] = {{0}}, *origin = reader->table.origin;
-    size_t flags = 0, width = 2;
-    for (struct view word; line_take_token(&words, &word);)
-        if (view_is(word, "abc") || view_is(word, "origin"))
-            width = 4;
-        else if (view_is(word, "xy") || view_is(word, "xz") || view_is(word, "yz"))
-            width = 3;
-        else if (flags < 3)
-            frame->pbc[flags++] = view_is(word, "pp");
-    if (flags < 3)
-        warnings_add(reader->import->warnings,
-                     "the box does not name its boundaries, so it is taken as not periodic");
     for (size_t axis = 0; axis < 3; axis++) {
         struct view line, rest, token;
         size_t count = 0;
         TRY(take_line(reader, &line, err));
         for (rest = line; line_take_token(&rest, &token); count++)
-            if (count == width || !decimal_read(token, &rows[axis][count]))
+            if (count == 4 || !decimal_read(token, &rows[axis][count]))
                 break;
+        width = !axis && width == 2 && count == 3 ? 3 : width;
         if (count != width || token.size)
             return fail_line(reader, width == 2 ? "two bounds of the box" : "a row of the box",
                              line, err);
     }
+    return STATUS_OK;
+}
+
+static enum status read_box(struct dump_reader *reader, struct view words, struct error *err)
+{
+    static const char *const TILTS[] = {"xy", "xz", "yz"};
+    struct frame *frame = &reader->import->frame;
+    double rows[3][4] = {{0}}, *origin = reader->table.origin;
+    size_t flags = 0, width = 2, tilts = 0, tilt_rows[3] = {0, 1, 2};
+    for (struct view word; line_take_token(&words, &word);) {
+        size_t tilt = 0;
+        while (tilt < 3 && !view_is(word, TILTS[tilt]))
+            tilt++;
+        if (view_is(word, "abc") || view_is(word, "origin")) {
+            width = 4;
+        } else if (tilt < 3) {
+            width = 3;
+            tilt_rows[tilt] = tilts++ % 3;
+        } else if (flags < 3) {
+            frame->pbc[flags++] = view_is(word, "pp");
+        }
+    }
+    if (flags < 3)
+        warnings_add(reader->import->warnings,
+                     "the box does not name its boundaries, so it is taken as not periodic");
+    TRY(read_box_rows(reader, width, rows, err));
     for (size_t axis = 0; width == 4 && axis < 3; axis++) {
         memcpy(frame->cell + 3 * axis, rows[axis], 3 * sizeof *frame->cell);
         origin[axis] = rows[axis][3];
     }
     if (width != 4)
-        set_tilted_cell(rows, frame->cell, origin);
+        set_tilted_cell(rows, tilt_rows, frame->cell, origin);
     reader->has_box = true;
     return STATUS_OK;
 }

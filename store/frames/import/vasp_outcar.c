@@ -1,5 +1,6 @@
 /* VASP's OUTCAR, as a row of the table of importers. It is a log, in which a few lines are known by
- * how they start. An ionic step gathers them until its energies, which come last. */
+ * how they start. An ionic step gathers them until it has both its positions and its energies. VASP
+ * 4 writes the energies first, and later versions write them last. */
 #include "base/file.h"
 #include "base/path.h"
 #include "store/frames/import/vasp_run.h"
@@ -11,6 +12,8 @@
 #include <unistd.h>
 
 enum { MAX_POTENTIALS = 1024 };
+
+enum step_order { ORDER_UNKNOWN, ORDER_ENERGIES_FIRST, ORDER_ENERGIES_LAST };
 
 struct outcar_reader {
     struct import *import;
@@ -24,6 +27,8 @@ struct outcar_reader {
     double magmom;
     double *magmoms[3];  /* along x, y and z; in the import's arena */
     uint64_t first_line; /* of the step; 0 between steps */
+    bool has_energies;
+    enum step_order order; /* of this run */
     bool ends_early;
 };
 
@@ -79,6 +84,16 @@ static void forget_step(struct outcar_reader *reader)
     memset(reader->magmoms, 0, sizeof reader->magmoms);
     reader->magmom = NAN;
     reader->first_line = 0;
+    reader->has_energies = false;
+}
+
+/* Call it where a step cannot go on. */
+static void drop_lone_energies(struct outcar_reader *reader)
+{
+    if (!reader->has_energies)
+        return;
+    reader->run.without_atoms++;
+    forget_step(reader);
 }
 
 static void note_step(struct outcar_reader *reader)
@@ -92,12 +107,14 @@ static enum status read_banner(struct outcar_reader *reader, struct view line, s
     (void)err;
     if (!has_magic(line))
         return STATUS_OK;
+    drop_lone_energies(reader);
     if (reader->first_line)
         warnings_add(reader->import->warnings,
                      "a run stops inside a step and another follows; that step is left out");
     forget_step(reader);
     reader->potential_count = reader->natoms = reader->run.numbers.size = 0;
     reader->has_cell = false;
+    reader->order = ORDER_UNKNOWN;
     return STATUS_OK;
 }
 
@@ -129,6 +146,20 @@ static void add_atoms(struct outcar_reader *reader, size_t type, uint64_t count)
         bytes_put(&reader->run.numbers, &reader->potentials[type], sizeof *reader->potentials);
 }
 
+/* Old versions give a count four places, so one of a thousand or more touches the one before. */
+static bool take_count(struct view *words, struct view *word, uint64_t most, uint64_t *count)
+{
+    enum { PLACES = 4 };
+    if (!line_take_token(words, word) || !view_to_u64(*word, count))
+        return false;
+    size_t size = (word->size - 1) % PLACES + 1;
+    if (*count > most && size < word->size) {
+        *words = (struct view){word->data + size, words->size + word->size - size};
+        view_to_u64((struct view){word->data, size}, count);
+    }
+    return *count <= most;
+}
+
 /* Each potential is listed twice, the whole list and then one by one. Past the tenth, counts may be
  * on the next line or missing. A last one follows from the number of ions. */
 static enum status read_counts(struct outcar_reader *reader, struct view line, struct error *err)
@@ -140,8 +171,7 @@ static enum status read_counts(struct outcar_reader *reader, struct view line, s
     run->numbers.size = 0;
     for (bool has_more = true; has_more;) {
         size_t before = type;
-        for (; type < reader->potential_count && line_take_token(&words, &word) &&
-               view_to_u64(word, &count) && count <= left;
+        for (; type < reader->potential_count && take_count(&words, &word, left, &count);
              left -= count)
             add_atoms(reader, type++, count);
         has_more = left && type > before && !word.size;
@@ -175,6 +205,7 @@ static enum status read_rule(struct outcar_reader *reader, struct view line, str
     while (line.size && line.data[0] == '-')
         line = view_after(line, 1);
     if (view_starts_with(line, view_of(" Iteration"))) {
+        drop_lone_energies(reader);
         note_step(reader);
         if (!count_after(line, "(", &reader->step.iterations))
             reader->step.iterations++;
@@ -246,6 +277,36 @@ static enum status read_cell(struct outcar_reader *reader, struct view line, str
     return STATUS_OK;
 }
 
+static enum status add_magnetism(struct outcar_reader *reader, struct error *err)
+{
+    struct import *import = reader->import;
+    size_t natoms = import->frame.natoms, width = reader->magmoms[1] && reader->magmoms[2] ? 3 : 1;
+    if (isfinite(reader->magmom))
+        TRY(import_add_reals(import, "magmom", &reader->magmom, 1, err));
+    if (!reader->magmoms[0])
+        return STATUS_OK;
+    double *values = arena_alloc(&import->arena, width * natoms * sizeof *values);
+    if (!values)
+        return error_no_memory(err);
+    for (size_t i = 0; i < width * natoms; i++)
+        values[i] = reader->magmoms[i % width][i / width];
+    return import_add_array(
+        import, (struct atom_array){view_of("magmoms"), ARRAY_REAL, width, values}, err);
+}
+
+static enum status emit_step(struct outcar_reader *reader, enum step_order order, struct error *err)
+{
+    struct import *import = reader->import;
+    struct vasp_run *run = &reader->run;
+    memcpy(import->frame.cell, reader->cell, sizeof reader->cell);
+    TRY(import_set_atoms(import, (int32_t *)run->numbers.data, vasp_run_natoms(run), err));
+    TRY(add_magnetism(reader, err));
+    TRY(vasp_run_emit(run, &reader->step, import, err));
+    forget_step(reader);
+    reader->order = order;
+    return STATUS_OK;
+}
+
 static enum status read_atoms(struct outcar_reader *reader, struct view line, struct error *err)
 {
     struct import *import = reader->import;
@@ -267,24 +328,7 @@ static enum status read_atoms(struct outcar_reader *reader, struct view line, st
     }
     import->frame.positions = positions;
     import->frame.forces = forces;
-    return STATUS_OK;
-}
-
-static enum status add_magnetism(struct outcar_reader *reader, struct error *err)
-{
-    struct import *import = reader->import;
-    size_t natoms = import->frame.natoms, width = reader->magmoms[1] && reader->magmoms[2] ? 3 : 1;
-    if (isfinite(reader->magmom))
-        TRY(import_add_reals(import, "magmom", &reader->magmom, 1, err));
-    if (!reader->magmoms[0])
-        return STATUS_OK;
-    double *values = arena_alloc(&import->arena, width * natoms * sizeof *values);
-    if (!values)
-        return error_no_memory(err);
-    for (size_t i = 0; i < width * natoms; i++)
-        values[i] = reader->magmoms[i % width][i / width];
-    return import_add_array(
-        import, (struct atom_array){view_of("magmoms"), ARRAY_REAL, width, values}, err);
+    return reader->has_energies ? emit_step(reader, ORDER_ENERGIES_FIRST, err) : STATUS_OK;
 }
 
 static enum status take_energy(struct outcar_reader *reader, const char *mark, double *energy,
@@ -302,19 +346,16 @@ static enum status take_energy(struct outcar_reader *reader, const char *mark, d
 static enum status read_energies(struct outcar_reader *reader, struct view line, struct error *err)
 {
     (void)line;
-    struct import *import = reader->import;
-    struct vasp_run *run = &reader->run;
+    drop_lone_energies(reader);
     TRY(take_energy(reader, "TOTEN", &reader->step.free_energy, err));
     TRY(take_energy(reader, "energy(sigma->0)", &reader->step.energy, err));
-    if (import->frame.positions) {
-        memcpy(import->frame.cell, reader->cell, sizeof reader->cell);
-        TRY(import_set_atoms(import, (int32_t *)run->numbers.data, vasp_run_natoms(run), err));
-        TRY(add_magnetism(reader, err));
-        TRY(vasp_run_emit(run, &reader->step, import, err));
-    } else {
-        run->without_atoms++;
-    }
-    forget_step(reader);
+    if (reader->import->frame.positions && reader->order != ORDER_ENERGIES_FIRST)
+        return emit_step(reader, ORDER_ENERGIES_LAST, err);
+    reader->import->frame.positions = NULL;
+    note_step(reader);
+    reader->has_energies = true;
+    if (reader->order == ORDER_ENERGIES_LAST)
+        drop_lone_energies(reader);
     return STATUS_OK;
 }
 
@@ -323,6 +364,7 @@ static enum status read_prediction(struct outcar_reader *reader, struct view lin
                                    struct error *err)
 {
     (void)line, (void)err;
+    drop_lone_energies(reader);
     reader->run.predicted++;
     forget_step(reader);
     return STATUS_OK;
@@ -332,6 +374,7 @@ static enum status read_prediction(struct outcar_reader *reader, struct view lin
 static enum status read_footer(struct outcar_reader *reader, struct view line, struct error *err)
 {
     (void)line, (void)err;
+    drop_lone_energies(reader);
     if (reader->import->frame.positions)
         warnings_add(reader->import->warnings,
                      "the last positions have no energy, and are left out");

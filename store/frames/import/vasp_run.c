@@ -100,6 +100,10 @@ enum status vasp_run_finish(struct vasp_run *run, enum status status, struct imp
         return error_set(err, STATUS_BAD_FILE,
                          "all %" PRIu64 " steps are machine-learned, and such steps are left out",
                          run->predicted);
+    if (run->without_atoms && !import->frames)
+        return error_set(err, STATUS_BAD_FILE,
+                         "none of its %" PRIu64 " steps has positions, as with NWRITE=0",
+                         run->without_atoms);
     if (run->unconverged)
         warnings_add(import->warnings,
                      "in %" PRIu64 " frames, first in frame %" PRIu64 ", the electronic steps ran "

@@ -268,6 +268,54 @@ def test_the_traps_of_vasps_files(server, folder):
     assert files["c/vasprun.xml"]["line"] == 2 and "DOCTYPE" in files["c/vasprun.xml"]["error"]
 
 
+def test_an_outcar_of_vasp_4_has_its_energies_first_and_its_counts_may_touch(server, folder):
+    frames = run_of(3, [8] * 12 + [1] * 1000)
+    steps = []
+    for i, atoms in enumerate(frames):
+        step = imports.outcar_step(atoms, i)
+        stress, energies = step.index("  in kB"), step.index("  FREE ENERGIE")
+        steps.append(step[:stress] + step[energies:] + step[stress:energies])
+    text = imports.outcar_head(frames[0]).replace("6.3.0", "4.6.35") + "".join(steps)
+    assert " 121000\n" in text
+    cut = text[: text.rindex(" POSITION")]
+    fill(folder, {"OUTCAR": text.encode(), "OUTCAR.cut": cut.encode()})
+    files = ingest(server, folder)
+    for served, atoms in zip(served_frames(server, files["OUTCAR"]["name"]), frames, strict=True):
+        assert_equals_atoms(served, atoms, atol=1e-5)
+    assert not files["OUTCAR"].get("warnings") and "cut short" in files["OUTCAR.cut"]["error"]
+
+
+def test_dumps_with_tilts_in_any_order_or_unnamed_and_with_ids_as_reals(server, folder):
+    frame = (
+        "ITEM: TIMESTEP\n0\nITEM: NUMBER OF ATOMS\n2\nITEM: BOX BOUNDS{}\n0 13 {}\n0 9 {}\n0 8 {}\n"
+    )
+    frame += "ITEM: ATOMS id type x y z\n2.000e+00 1.000e+00 0 0 0\n1.0 2.0 1 1 1\n"
+    text = frame.format(" yz xy xz pp pp pp", 3, 1, 2) + frame.format("", 1, 2, 3)
+    fill(folder, {"a.dump": text.encode()})
+    file = ingest(server, folder, type_map="1:O,2:H")["a.dump"]
+    assert file["frames"] == 2
+    for served in served_frames(server, file["name"]):
+        assert served["cell"] == [[10, 0, 0], [1, 6, 0], [2, 3, 8]]
+        assert (served["atom_ids"], served["numbers"]) == ([1, 2], [1, 8])
+
+
+def test_an_old_database_has_other_constraints_and_numbers_as_bytes(server, folder):
+    write_ase(folder / "a.db", run_of(2))
+    constraints = [
+        '[{"__name__": "ase.constraints.FixAtoms", "indices": [1]}]',
+        '[{"name": "ase.constraints.FixAtoms", "kwargs": {"indices": [1]}}]',
+    ]
+    with closing(sqlite3.connect(folder / "a.db")) as sql, sql:
+        for row, text in enumerate(constraints, 1):
+            change = "UPDATE systems SET constraints = ?, magmom = ?, energy = ? WHERE id = ?"
+            sql.execute(change, (text, np.float64(2).tobytes(), np.float32(-1.5), row))
+    file = ingest(server, folder)["a.db"]
+    assert file["frames"] == 2 and not file.get("warnings")
+    for served in served_frames(server, file["name"]):
+        assert served["fixed"] == [[False] * 3, [True] * 3, [False] * 3]
+        assert (served["energy"], served["metadata"]["magmom"]) == (-1.5, 2)
+
+
 def test_any_kind_may_be_compressed_in_several_streams_or_uploaded(server, folder):
     packers = {"xz": lzma.compress, "bz2": bz2.compress, "gz": gzip.compress}
     contents = {k: write_kind(k, folder / k, run_of(3)).read_bytes() for k in NAMES}
