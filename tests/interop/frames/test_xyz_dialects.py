@@ -211,6 +211,12 @@ def test_upload_of_forces_is_known_by_its_name(server):
     assert "holds forces" in file["error"]
 
 
+def test_cp2ks_forces_under_another_name_get_a_warning(server):
+    text = xyz_frame(["O 0.01 -0.02 0.1", "H -0.01 0.02 -0.1"], CP2K)
+    [file] = by_path(server.upload("run/forces", text)).values()
+    assert "forces or velocities" in " ".join(file["warnings"])
+
+
 def test_trajectory_reports_the_units_and_labels_of_its_dialect(server):
     expected = {
         "ipi": ({"length": "bohr", "energy": None}, None, None),

@@ -265,6 +265,7 @@ static void note_frame(struct scan_findings *findings, const struct xyz_header *
     if (!header->is_sampled)
         return;
     xyz_species_warn(rows, header, options, findings->warnings);
+    xyz_dialects_warn_of_rows(header, rows, options, findings->warnings);
     if (extra)
         warnings_add(findings->warnings,
                      "rows have numbers that nothing names, served as \"extra\"; to name them, put "

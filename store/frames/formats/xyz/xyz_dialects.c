@@ -342,6 +342,30 @@ void xyz_dialects_note(struct dialect_findings *notes, struct scan_findings *fin
     warn_of_units(header, options, findings->warnings);
 }
 
+/* Forces and velocities in atomic units are small, and no two atoms are within 0.6 angstrom. */
+void xyz_dialects_warn_of_rows(const struct xyz_header *header, struct view rows,
+                               const struct read_options *options, struct bytes *warnings)
+{
+    static const double RADIUS = 0.3;
+    size_t atoms = 0;
+    if (header->mark != DIALECT_CP2K || !xyz_reads_dialects(options) || *options->length_unit)
+        return;
+    for (struct view row, word; view_split(&rows, '\n', &row) && line_take_token(&row, &word);
+         atoms++) {
+        double square = 0, value;
+        while (line_take_token(&row, &word) && decimal_read(word, &value))
+            square += value * value;
+        if (square > RADIUS * RADIUS)
+            return;
+    }
+    if (atoms > 1)
+        warnings_add(warnings,
+                     "all atoms of a frame are within %g angstrom of the origin, so this file from "
+                     "CP2K seems to hold forces or velocities, which are served as positions; "
+                     "ingest the run's file of positions instead",
+                     RADIUS);
+}
+
 void xyz_dialects_settle(const struct dialect_findings *notes, struct read_options *options,
                          struct bytes *warnings)
 {

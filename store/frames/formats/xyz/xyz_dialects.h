@@ -25,6 +25,10 @@ struct dialect_findings {
 void xyz_dialects_note(struct dialect_findings *notes, struct scan_findings *findings,
                        const struct xyz_header *header);
 
+/* Warns of rows that cannot be positions, where only the file's name would say so. */
+void xyz_dialects_warn_of_rows(const struct xyz_header *header, struct view rows,
+                               const struct read_options *options, struct bytes *warnings);
+
 /* Call it after the labels are settled. */
 void xyz_dialects_settle(const struct dialect_findings *notes, struct read_options *options,
                          struct bytes *warnings);
