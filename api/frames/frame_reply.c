@@ -60,6 +60,9 @@ enum status frame_form_parse(struct request *req, struct frame_form_text text,
     list_formats(formats);
     text.fields = text.fields ? text.fields : request_parameter(req, "fields");
     text.dtype = text.dtype ? text.dtype : request_parameter(req, "dtype");
+    text.format = text.format ? text.format : request_parameter(req, "format");
+    if (text.format && !strcmp(text.format, FORMAT_OF_IMPORTS))
+        text.format = frame_format_of(FORMAT_XYZ)->name;
     TRY(text.format
             ? query_format_named(text.format, formats, COUNT_OF(formats), &form->format, err)
             : query_format(req, formats, COUNT_OF(formats), &form->format, err));

@@ -58,7 +58,8 @@ static json_t *summarize(const struct trajectory *trajectory, struct arena *aren
     hash_to_hex(trajectory->version, version);
     return DOCUMENT_OBJECT(
         {"name", document_string(trajectory->name)}, {"version", json_string(version)},
-        {"format", json_string(frame_format_of(trajectory->reading.format)->name)},
+        {"format", json_string(importer ? FORMAT_OF_IMPORTS
+                                        : frame_format_of(trajectory->reading.format)->name)},
         {"imported_from", importer ? json_string(importer_of(importer)->name) : json_null()},
         {"frames", document_u64(trajectory->frames)}, {"bytes", document_u64(trajectory->bytes)},
         {"missing", json_boolean(trajectory->missing)},

@@ -136,8 +136,9 @@ static enum status read_body(struct request *req, struct submission *submission,
 }
 
 /* Only its job can tell an append's labels, and whether one that was queued before it changes the
- * version. Whoever waits is told of that as of a conflict that showed at once. */
-static enum status check_appended(struct request *req, const struct job *job, struct error *err)
+ * version, or whether an imported file gives the frames that its name holds. Whoever waits is told
+ * of that as of a conflict that showed at once. */
+static enum status check_conflict(struct request *req, const struct job *job, struct error *err)
 {
     struct txn *txn;
     struct job_file file;
@@ -154,6 +155,8 @@ static enum status submit(struct request *req, struct submission *submission, st
     struct queue *queue = api_of(req)->queue;
     struct job job;
     char url[32];
+    bool may_conflict = submission->spec.options.if_exists == IF_EXISTS_APPEND ||
+                        (upload && upload->is_compared_by_job);
     TRY(queue_submit(queue, &submission->spec, submission->ranks, upload, &job, err));
     snprintf(url, sizeof url, JOBS_URL "/%" PRIu32, job.id);
     reply_header(req, "Location", url);
@@ -161,8 +164,8 @@ static enum status submit(struct request *req, struct submission *submission, st
         TRY(queue_wait(queue, &job, err));
     if (!job_has_ended(&job))
         return reply_job(req, 202, &job, err);
-    if (submission->spec.options.if_exists == IF_EXISTS_APPEND)
-        TRY(check_appended(req, &job, err));
+    if (may_conflict)
+        TRY(check_conflict(req, &job, err));
     return reply_job(req, job.state == JOB_DONE ? 200 : 422, &job, err);
 }
 

@@ -33,6 +33,7 @@ static enum status create_locked(const struct store *store, struct upload *uploa
 enum status upload_open(const struct store *store, struct upload *upload, struct error *err)
 {
     upload->fd = -1;
+    upload->is_compared_by_job = false;
     TRY(store_path(store, UPLOADS, upload->path, err));
     TRY(folder_create(upload->path, err));
     for (bool lost = true; lost;)
@@ -54,15 +55,20 @@ enum status upload_name_is_taken(const char *name, struct error *err)
                      name);
 }
 
+/* An importer runs only in a worker, so whether it makes the same text is left to the job. */
 static enum status check_trajectory(const struct store *store, struct txn *txn,
-                                    const struct upload *upload, const char *name,
-                                    struct error *err)
+                                    struct upload *upload, enum importer_id importer,
+                                    const char *name, struct error *err)
 {
     struct trajectory trajectory;
     enum content_match match = CONTENT_DIFFERS;
     enum status status = trajectory_find(txn, view_of(name), &trajectory, err);
     if (status == STATUS_NOT_FOUND)
         return STATUS_OK;
+    if (status == STATUS_OK && trajectory.reading.options.imported_from) {
+        upload->is_compared_by_job = importer == trajectory.reading.options.imported_from;
+        return upload->is_compared_by_job ? STATUS_OK : upload_name_is_taken(name, err);
+    }
     if (status == STATUS_OK)
         status = content_match_trajectory(store, txn, &trajectory, upload->fd, &match, err);
     /* The upload may be the repair, which its job will tell. */
@@ -79,27 +85,27 @@ static enum status check_model(struct txn *txn, const struct upload *upload, con
     return match == MODEL_DIFFERS ? upload_name_is_taken(name, err) : STATUS_OK;
 }
 
-static enum status read_kind(const struct upload *upload, enum file_kind *kind, struct error *err)
+static enum status read_type(const struct upload *upload, struct file_type *type, struct error *err)
 {
     struct stamp stamp;
-    struct file_type type;
     TRY(file_stamp(upload->fd, &stamp, err));
-    enum status status = file_type_of_content(upload->fd, stamp.size, &type, err);
-    *kind = status == STATUS_OK ? type.kind : KIND_UNKNOWN;
+    enum status status = file_type_of_content(upload->fd, stamp.size, type, err);
+    type->kind = status == STATUS_OK ? type->kind : KIND_UNKNOWN;
     return status == STATUS_BAD_FILE ? STATUS_OK : status;
 }
 
-static enum status check_name(const struct store *store, const struct upload *upload,
-                              const char *name, struct error *err)
+static enum status check_name(const struct store *store, struct upload *upload, const char *name,
+                              struct error *err)
 {
-    enum file_kind kind;
+    struct file_type type = {0};
     struct txn txn;
-    TRY(read_kind(upload, &kind, err));
-    if (kind == KIND_UNKNOWN)
+    TRY(read_type(upload, &type, err));
+    if (type.kind == KIND_UNKNOWN)
         return STATUS_OK;
     TRY(txn_read(store->catalog, &txn, err));
-    enum status status = kind == KIND_MODEL ? check_model(&txn, upload, name, err)
-                                            : check_trajectory(store, &txn, upload, name, err);
+    enum status status = type.kind == KIND_MODEL
+                             ? check_model(&txn, upload, name, err)
+                             : check_trajectory(store, &txn, upload, type.importer, name, err);
     txn_close(&txn);
     return status;
 }
@@ -211,8 +217,8 @@ static bool are_all_kept(const struct store *store)
 static bool holds_frames(const struct upload *upload)
 {
     struct error ignored;
-    enum file_kind kind;
-    return read_kind(upload, &kind, &ignored) == STATUS_OK && kind == KIND_TRAJECTORY;
+    struct file_type type = {0};
+    return read_type(upload, &type, &ignored) == STATUS_OK && type.kind == KIND_TRAJECTORY;
 }
 
 /* When in doubt, the file stays. It looks as a writer, so that it sees the last commit even of a

@@ -10,6 +10,7 @@
 struct upload {
     int fd;
     char path[PATH_MAX];
+    bool is_compared_by_job; /* upload_finish() could not tell if its name holds something else */
 };
 
 enum status upload_open(const struct store *store, struct upload *upload, struct error *err);

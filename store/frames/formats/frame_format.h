@@ -9,6 +9,9 @@
 #include "store/frames/text/frame_writer.h"
 #include "store/frames/text/text_cursor.h"
 
+/* The `format` of an imported trajectory. A request may give it for "extxyz". */
+#define FORMAT_OF_IMPORTS "xyz"
+
 struct frame_format {
     const char *name; /* as a request and a trajectory's entry spell it */
     const char *media_type;

@@ -122,7 +122,9 @@ def test_random_atoms_come_back_from_each_of_ases_formats(server, folder, seed):
         name = files[NAMES[kind]]["name"]
         trajectory = server.json(f"/v1/trajectories/{name}")
         assert name == f"{folder.name}/{NAMES[kind]}"
-        assert (trajectory["imported_from"], trajectory["format"]) == (kind, "extxyz")
+        assert (trajectory["imported_from"], trajectory["format"]) == (kind, "xyz")
+        url = f"/v1/trajectories/{name}"
+        assert server.read(f"{url}/frames?format=xyz") == server.read(f"{url}/file")
         assert trajectory["units"] == {"length": "angstrom", "energy": "eV"}
         for served, atoms in zip(served_frames(server, name), frames, strict=True):
             assert_equals_atoms(served, atoms)
@@ -337,7 +339,8 @@ def test_any_kind_may_be_compressed_in_several_streams_or_uploaded(server, folde
     assert server.json("/v1/trajectories/sent")["imported_from"] == "aselmdb"
     assert server.upload("sent", contents["aselmdb"])["counts"]["unchanged"] == 1
     other = write_kind("aselmdb", folder / "other", run_of(4)).read_bytes()
-    server.request("POST", "/v1/ingest", other, name="sent").problem(409)
+    server.request("POST", "/v1/ingest", other, name="sent", wait="true").problem(409)
+    server.request("POST", "/v1/ingest", contents["ase-db"], name="sent").problem(409)
 
 
 def test_a_cut_file_fails_with_its_place_or_gives_its_whole_frames(server, folder):
