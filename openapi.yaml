@@ -885,7 +885,7 @@ paths:
         name: format
         in: query
         description: Without it, `Accept` chooses.
-        schema: {enum: [json, safetensors, con, extxyz]}
+        schema: {enum: [json, safetensors, con, extxyz, xyz]}
       - &fields
         name: fields
         in: query
@@ -1085,7 +1085,7 @@ paths:
                             description: >-
                               409 unless the trajectory has this version, or has grown from it and
                               had the frame then.
-                format: {enum: [safetensors, json, con, extxyz], default: safetensors}
+                format: {enum: [safetensors, json, con, extxyz, xyz], default: safetensors}
                 fields: {type: [string, array], items: {type: string}}
                 dtype: {type: string}
             example:
@@ -1529,6 +1529,12 @@ paths:
                 $ref: "#/components/schemas/Page"
                 properties:
                   items: {items: {$ref: "#/components/schemas/Job"}}
+                  skipped_by_scan:
+                    type: object
+                    description: >-
+                      What this server's latest scan of its data folders passed over, counted as in
+                      a job's `skipped`. A scan that finds nothing new makes no job.
+                    additionalProperties: {type: integer}
         default: {$ref: "#/components/responses/Problem"}
   /v1/jobs/{id}:
     parameters:
@@ -1957,7 +1963,9 @@ components:
       properties:
         name: {type: string}
         version: {type: string}
-        format: {enum: [con, extxyz]}
+        format:
+          enum: [con, extxyz, xyz]
+          description: An imported file's is `xyz`, which a request may give for `extxyz`.
         imported_from:
           description: The kind of file that its text was made from, if that was not CON or XYZ.
           enum: [ase-traj, ase-db, aselmdb, lammps-dump, vasp-outcar, vasp-xml, null]

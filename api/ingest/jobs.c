@@ -55,6 +55,16 @@ static enum status send_page(struct page *page, uint64_t total, const uint32_t *
                      (struct view){page->limit ? (const char *)next : NULL, sizeof *next}, err);
 }
 
+/* A scan that finds nothing new makes no job, so the list itself says what that skipped. */
+static enum status send_jobs(struct page *page, uint64_t total, const uint32_t *next,
+                             struct error *err)
+{
+    struct queue_stats stats = queue_stats(api_of(page->req)->queue);
+    return page_send_with(page, total, (struct view){(const char *)next, sizeof *next},
+                          DOCUMENT_OBJECT({"skipped_by_scan", skipped_to_json(&stats.skipped)}),
+                          err);
+}
+
 enum status list_jobs(struct request *req, struct error *err)
 {
     struct page page;
@@ -69,10 +79,10 @@ enum status list_jobs(struct request *req, struct error *err)
     for (uint64_t listed = 0;; listed++, id--) {
         enum status status = job_newest(txn, id, &id, err);
         if (status == STATUS_NOT_FOUND)
-            return send_page(&page, total, NULL, err);
+            return send_jobs(&page, total, NULL, err);
         TRY(status);
         if (listed == page.limit)
-            return send_page(&page, total, &id, err);
+            return send_jobs(&page, total, &id, err);
         TRY(job_load(api_of(req)->store, id, &job, err));
         page_add(&page, job_report_summary(&job, JOBS_URL));
     }

@@ -95,13 +95,19 @@ static void put_next_url(struct bytes *url, const struct request *req, struct vi
 
 enum status page_send(struct page *page, uint64_t total, struct view next, struct error *err)
 {
+    return page_send_with(page, total, next, json_object(), err);
+}
+
+enum status page_send_with(struct page *page, uint64_t total, struct view next, json_t *more,
+                           struct error *err)
+{
     struct bytes url = {0};
     /* A page of no items only counts: following its "next" would never end. */
     if (next.data && page->limit)
         put_next_url(&url, page->req, next);
-    document_end_list(reply_body(page->req),
-                      json_pack("{s:o, s:o}", "total", document_u64(total), "next",
-                                url.size ? document_string(bytes_view(&url)) : json_null()));
+    more = document_set(more, "total", document_u64(total));
+    more = document_set(more, "next", url.size ? document_string(bytes_view(&url)) : json_null());
+    document_end_list(reply_body(page->req), more);
     enum status status = bytes_status(&url, err);
     bytes_close(&url);
     TRY(status);

@@ -28,6 +28,10 @@ void page_add(struct page *page, json_t *item);
  * data of NULL means that this is the last page. */
 enum status page_send(struct page *page, uint64_t total, struct view next, struct error *err);
 
+/* The same, with the members of the object `more`, whose reference it takes over. */
+enum status page_send_with(struct page *page, uint64_t total, struct view next, json_t *more,
+                           struct error *err);
+
 /* For a page that is not JSON: sends the same two as Total-Count and Link. */
 enum status page_add_headers(struct request *req, uint64_t total, struct view next,
                              struct error *err);

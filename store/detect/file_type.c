@@ -22,8 +22,15 @@ bool file_type_is_named_as_compressed(const char *path)
     return compression_take_suffix(&name);
 }
 
+bool file_type_is_allxyz(const char *path)
+{
+    struct view name = view_of(path);
+    compression_take_suffix(&name);
+    return view_ends_with_any_case(name, "." KIND_ALLXYZ);
+}
+
 /* Only frames may have a compression's suffix too, since a model is read in place. An imported
- * kind's own suffix is part of its stem. */
+ * kind's own suffix is part of its stem, and so is .allxyz. */
 static struct parsed_name parse_name(const char *path)
 {
     struct parsed_name name = {.stem = view_of(path)};
@@ -33,6 +40,8 @@ static struct parsed_name parse_name(const char *path)
     compression_take_suffix(&name.stem);
     if (frame_format_take_suffix(&name.stem, &name.type.frames))
         name.type.kind = KIND_TRAJECTORY;
+    else if (file_type_is_allxyz(path))
+        name.type = (struct file_type){KIND_TRAJECTORY, FORMAT_XYZ};
     else if ((name.type.importer = importer_find_by_name(name.stem)))
         name.type = (struct file_type){KIND_TRAJECTORY, FORMAT_XYZ, .importer = name.type.importer};
     return name;

@@ -18,6 +18,11 @@ struct file_type file_type_of_path(const char *path);
 
 bool file_type_is_named_as_compressed(const char *path);
 
+/* ORCA's .allxyz is XYZ, but slabd 0.1.0 did not take it, so a scan knows it as a kind of its own.
+ */
+#define KIND_ALLXYZ "allxyz"
+bool file_type_is_allxyz(const char *path);
+
 /* By content. STATUS_BAD_FILE says what the file looks like instead. */
 enum status file_type_of_content(int fd, uint64_t size, struct file_type *type, struct error *err);
 

@@ -25,6 +25,7 @@ static void list_known(struct bytes *names)
 {
     for (enum frame_format_id id = 0; id < FORMAT_COUNT; id++)
         add_name(names, file_type_kind_name((struct file_type){KIND_TRAJECTORY, .frames = id}));
+    add_name(names, KIND_ALLXYZ);
     for (enum importer_id id = IMPORT_NONE + 1; id < IMPORT_COUNT; id++)
         add_name(names, file_type_kind_name((struct file_type){KIND_TRAJECTORY, .importer = id}));
     for (enum model_format id = 0; id < MODEL_FORMAT_COUNT; id++)
@@ -62,8 +63,8 @@ bool scan_formats_take(const char *list, struct file_type type, const char *path
     bool names_any = false;
     for (size_t i = 0; compression && compression_at(i); i++)
         names_any |= lists(names, view_of(compression_at(i)->name));
-    return lists(names, view_of(file_type_kind_name(type))) &&
-           (!names_any || lists(names, view_of(compression->name)));
+    const char *kind = file_type_is_allxyz(path) ? KIND_ALLXYZ : file_type_kind_name(type);
+    return lists(names, view_of(kind)) && (!names_any || lists(names, view_of(compression->name)));
 }
 
 enum status scan_formats_read(struct txn *txn, char list[SCAN_FORMATS_BYTES], struct error *err)

@@ -297,6 +297,8 @@ static void scan(struct queue *queue)
 
     queue->has_scanned |= status == STATUS_OK;
     pthread_mutex_lock(&queue->lock);
+    if (status == STATUS_OK)
+        queue->stats.skipped = skipped;
     queue->scan_failure = queue->has_scanned ? (struct error){STATUS_OK} : err;
     pthread_mutex_unlock(&queue->lock);
     queue->ready = true;

@@ -39,6 +39,7 @@ struct queue_stats {
     uint64_t waiting;
     bool running;
     unsigned ended[JOB_CANCELLED + 1]; /* by state, since it was opened */
+    struct skipped_files skipped;      /* by the latest scan, whether or not it made a job */
 };
 
 struct queue_stats queue_stats(struct queue *queue);

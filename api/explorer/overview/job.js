@@ -61,12 +61,15 @@ function outcome(job) {
 /** @type {Record<string, string>} */
 const SUFFIX_WORDS = { "": "without a suffix", "*": "of other kinds" };
 
-/** @param {Job} job */
-function skippedNote(job) {
-  const parts = Object.entries(job.skipped).map(
+/**
+ * @param {Record<string, number>} skipped
+ * @param {string} label
+ */
+function skippedNote(skipped, label = "Skipped") {
+  const parts = Object.entries(skipped).map(
     ([suffix, files]) => `${count(files)} ${SUFFIX_WORDS[suffix] ?? suffix}`,
   );
-  return parts.length > 0 && note(`Skipped: ${parts.join(", ")}`);
+  return parts.length > 0 && note(`${label}: ${parts.join(", ")}`);
 }
 
 /** @type {Map<string, HTMLElement>} Where each active job says why it was not cancelled. */
@@ -117,17 +120,23 @@ async function jobItem(job, signal) {
       h("span", { class: "note end" }, time(job.created)),
     ]),
     job.error && h("p", { class: "error" }, job.error),
-    skippedNote(job),
+    skippedNote(job.skipped),
     failed?.items.map((file) => h("p", {}, h("code", {}, file.path), " ", fileResult(file))),
     failed?.next && h("a", { href }, `All ${count(failed.total)} failures`),
   ]);
 }
 
+/** @typedef {Page<Job> & { skipped_by_scan: Record<string, number> }} JobPage */
+
 /** @param {AbortSignal} signal */
 export function jobList(signal) {
   return new PagedList(signal, async (/** @type {Page<Job>} */ page, signal) => {
     const items = await Promise.all(page.items.map((job) => jobItem(job, signal)));
-    return items.length ? h("ul", { class: "items" }, items) : note("Nothing has been ingested.");
+    const { skipped_by_scan: skipped } = /** @type {JobPage} */ (page);
+    return [
+      skippedNote(skipped, "The latest scan skipped"),
+      items.length ? h("ul", { class: "items" }, items) : note("Nothing has been ingested."),
+    ];
   });
 }
 
@@ -152,7 +161,7 @@ export async function jobView(params, signal) {
         time(job.created),
       ], cancelButton(job)),
       job.error && problemNote(job.error),
-      skippedNote(job),
+      skippedNote(job.skipped),
     ]);
   const files = new Slot(signal);
   files.load(async (signal) => {

@@ -92,7 +92,7 @@ function listOffer(path, match, total) {
 
 function welcome() {
   return panel("Nothing here yet", null, [
-    h("p", {}, "Drop a safetensors, NPY, CON or XYZ file on this page, or add one from a shell."),
+    h("p", {}, "Drop a file of weights or frames on this page, or add one from a shell."),
     snippet("Upload", `curl '${location.origin}/v1/ingest?name=run&wait=true' -T run.xyz`),
     snippet("Folder", "slabd serve --data DIR"),
     snippet("Demo", "slabd demo demo && slabd serve --data demo"),

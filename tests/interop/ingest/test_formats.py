@@ -75,6 +75,7 @@ def test_what_is_skipped_is_counted_and_what_is_broken_fails_by_name(data, serve
     assert line in server.log()
     again = serve()
     assert line in again.log() and len(again.items("/v1/jobs")) == 1
+    assert again.json("/v1/jobs")["skipped_by_scan"] == job["skipped"]
 
 
 def test_a_scan_takes_one_of_the_two_files_of_a_vasp_run(data, serve):
@@ -95,11 +96,12 @@ def test_a_migrated_store_takes_no_new_kind_until_it_is_told_to(data, serve, tmp
     write("ase-traj", data)
     write("vasp-xml", data)
     fill(data, {"new1.xyz.gz": gzip.compress(XYZ), "new2.xyz.xz": lzma.compress(XYZ)})
+    fill(data, {"new1.allxyz": XYZ + b">\n" + XYZ})
     job = worker_job(store, data)
     assert list(by_path(job)) == ["new1.xyz.gz"]
-    assert job["skipped"] == {".traj": 1, ".xml": 1, ".xyz.xz": 1}
-    with serve("--formats", "xyz,ase-traj", store=store) as server:
-        assert {"new2", "run.traj"} <= set(names(server))
+    assert job["skipped"] == {".allxyz": 1, ".traj": 1, ".xml": 1, ".xyz.xz": 1}
+    with serve("--formats", "xyz,allxyz,ase-traj", store=store) as server:
+        assert {"new1.allxyz", "new2", "run.traj"} <= set(names(server))
     assert worker_job(store, data)["skipped"] == {".xml": 1}
     assert worker_job(store, "--formats", "all", data)["skipped"] == {}
     refusal = run_worker(store, "--formats", "xyz,traj", data)
