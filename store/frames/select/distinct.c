@@ -4,12 +4,23 @@
 #include <math.h>
 #include <stdlib.h>
 
+static struct distinct plan_table(const struct frame_query *query, uint64_t frames)
+{
+    size_t hash_words = query->unique == UNIQUE_STRUCTURE ? 1 : 2;
+    return (struct distinct){query, NULL, hash_words, hash_words + query->keeps_latest,
+                             .capacity = frames + frames / 2 + 8};
+}
+
+size_t distinct_bytes(const struct frame_query *query, uint64_t frames)
+{
+    struct distinct seen = plan_table(query, frames);
+    return seen.capacity * seen.words * sizeof *seen.slots;
+}
+
 enum status distinct_open(struct distinct *seen, const struct frame_query *query, uint64_t frames,
                           size_t most_bytes, struct error *err)
 {
-    size_t hash_words = query->unique == UNIQUE_STRUCTURE ? 1 : 2;
-    *seen = (struct distinct){query, NULL, hash_words, hash_words + query->keeps_latest,
-                              .capacity = frames + frames / 2 + 8};
+    *seen = plan_table(query, frames);
     size_t slot_bytes = seen->words * sizeof *seen->slots;
     if (seen->capacity > most_bytes / slot_bytes)
         seen->capacity = most_bytes / slot_bytes;

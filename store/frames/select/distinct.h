@@ -18,6 +18,9 @@ enum status distinct_open(struct distinct *seen, const struct frame_query *query
                           size_t most_bytes, struct error *err);
 void distinct_close(struct distinct *seen);
 
+/* What it takes for that many frames, if it is given as much. */
+size_t distinct_bytes(const struct frame_query *query, uint64_t frames);
+
 /* With `keep=latest`, it must be shown all the frames once, before the first is kept. */
 enum status distinct_count(struct distinct *seen, const struct column_group *group, uint64_t mask,
                            struct error *err);

@@ -475,7 +475,7 @@ enum status frame_stats_write(const struct pager *pager, struct txn *catalog,
                               struct error *err)
 {
     struct scan_memory memory = pager_scan_memory(pager, query);
-    struct window_claim claim = {query->identity, memory.result_bytes + memory.unique_bytes};
+    struct window_claim claim = {.bytes = memory.result_bytes + memory.unique_bytes};
     struct stats_source source = {catalog, query, memory.unique_bytes};
     /* A dictionary's offsets have 32 bits. */
     struct frame_stats stats = {

@@ -336,6 +336,30 @@ static enum status scan_set(struct match_state *state, struct txn *catalog,
     return STATUS_OK;
 }
 
+static uint64_t count_sliced(const struct frame_query *query, const struct trajectory_set *set)
+{
+    uint64_t frames = 0;
+    for (size_t i = 0; i < set->count; i++) {
+        struct frame_span span = span_of_member(query->slice, trajectory_set_at(set, i));
+        frames += (span.end - span.low + span.step - 1) / span.step;
+    }
+    return frames;
+}
+
+enum status match_scan_unique_bytes(struct txn *catalog, const struct frame_query *query,
+                                    uint32_t highest_id, size_t *bytes, struct error *err)
+{
+    struct trajectory_set set = {0};
+    *bytes = 0;
+    if (query->unique == UNIQUE_NONE)
+        return STATUS_OK;
+    enum status status = trajectory_set_read(catalog, query, highest_id, &set, err);
+    if (status == STATUS_OK)
+        *bytes = distinct_bytes(query, count_sliced(query, &set));
+    trajectory_set_close(&set);
+    return status;
+}
+
 enum status match_scan_run(struct match_scan *scan, struct txn *catalog,
                            const struct trajectory_set *set, struct error *err)
 {
@@ -343,14 +367,9 @@ enum status match_scan_run(struct match_scan *scan, struct txn *catalog,
     enum status status = STATUS_OK;
     if (scan->query->dataset && scan->query->parts > 1)
         return scan_part_of_dataset(scan, catalog, set, err);
-    if (scan->query->unique != UNIQUE_NONE) {
-        uint64_t frames = 0;
-        for (size_t i = 0; i < set->count; i++) {
-            struct frame_span span = span_of_member(scan->query->slice, trajectory_set_at(set, i));
-            frames += (span.end - span.low + span.step - 1) / span.step;
-        }
-        status = distinct_open(&state.seen, scan->query, frames, scan->unique_bytes, err);
-    }
+    if (scan->query->unique != UNIQUE_NONE)
+        status = distinct_open(&state.seen, scan->query, count_sliced(scan->query, set),
+                               scan->unique_bytes, err);
     if (status == STATUS_OK && state.seen.slots && scan->query->keeps_latest) {
         state.counts_copies = true;
         status = scan_set(&state, catalog, set, err);

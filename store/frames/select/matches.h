@@ -53,6 +53,10 @@ struct match_scan {
     uint64_t fingerprint; /* of the trajectories that had frames left after `where` and `only` */
 };
 
+/* The most that `unique` needs for the trajectories up to `highest_id`. It reads no columns. */
+enum status match_scan_unique_bytes(struct txn *catalog, const struct frame_query *query,
+                                    uint32_t highest_id, size_t *bytes, struct error *err);
+
 /* Applies the query's steps up to `part`, in order of ingest. */
 enum status match_scan_run(struct match_scan *scan, struct txn *catalog,
                            const struct trajectory_set *set, struct error *err);

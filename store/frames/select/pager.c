@@ -9,22 +9,26 @@
  *           | no                              |
  *     scan, sort and keep a new window -------+
  *
- * A page that runs past the end of a window goes round again. */
+ * A page that runs past the end of a window goes round again. A small first page does not wait for
+ * memory: while long scans hold that, it makes a small window in a share of its own. */
 #include "store/frames/select/pager.h"
 
 #include "store/frames/select/matches.h"
 
 #include <assert.h>
 
-/* Half of the memory keeps windows. The other half makes them: four at once, or one with `unique`.
- */
+/* Half of the memory makes windows: four at once, or one with `unique`. One window's worth is for
+ * express scans, and the rest keeps windows. */
 enum { WINDOWS_IN_ALL = 32, MOST_SHARING_PARTS = 64, LEAST_WINDOW_BYTES = 1024 };
+enum { SMALL_WINDOWS_IN_ALL = 32 * WINDOWS_IN_ALL };
 
 enum status pager_open(size_t bytes, struct pager *pager, struct error *err)
 {
     assert(bytes >= PAGER_LEAST_BYTES);
     *pager = (struct pager){.bytes = bytes};
-    TRY(window_cache_open(bytes / 2, bytes / 2, &pager->windows, err));
+    size_t express = bytes / WINDOWS_IN_ALL;
+    struct window_budget budget = {bytes / 2 - express, bytes / 2, express};
+    TRY(window_cache_open(budget, &pager->windows, err));
     return key_catalog_open(&pager->key_catalog, err);
 }
 
@@ -84,12 +88,13 @@ enum status pager_count(const struct pager *pager, struct txn *catalog,
 {
     struct sorted_window window;
     struct window_limits limits = limits_of(pager, query);
-    struct window_claim claim = {query->identity, limits.unique_bytes};
+    struct window_claim claim = {.bytes = limits.unique_bytes};
     if (is_range_of_dataset(query))
         take_range(query, cursor, (struct wanted_frames){0});
     if (cursor->is_counted ||
         window_cache_take(pager->windows, query->identity, cursor, &(struct wanted_frames){0}))
         return STATUS_OK;
+    TRY(match_scan_unique_bytes(catalog, query, cursor->scope.highest_id, &claim.least_bytes, err));
     if (claim.bytes)
         window_cache_claim(pager->windows, &claim);
     enum status status = sorted_window_make(catalog, query, cursor, limits, true, &window, err);
@@ -117,17 +122,17 @@ static enum status adopt(const struct sorted_window *window, const struct frame_
 }
 
 static enum status take_from_new_window(const struct pager *pager, struct txn *catalog,
-                                        const struct frame_query *query, struct page_cursor *cursor,
+                                        const struct frame_query *query,
+                                        struct window_limits limits, struct page_cursor *cursor,
                                         struct wanted_frames *wanted, struct error *err)
 {
     struct sorted_window window;
-    enum status status =
-        sorted_window_make(catalog, query, cursor, limits_of(pager, query), false, &window, err);
+    enum status status = sorted_window_make(catalog, query, cursor, limits, false, &window, err);
     if (status == STATUS_OK)
         status = adopt(&window, query, cursor, err);
     if (status == STATUS_OK) {
         sorted_window_take(&window, cursor, wanted);
-        window_cache_keep(pager->windows, &window);
+        window_cache_keep(pager->windows, &window, cursor->position);
     }
     sorted_window_close(&window);
     return status;
@@ -140,12 +145,23 @@ static enum status take_some(const struct pager *pager, struct txn *catalog,
     if (window_cache_take(pager->windows, query->identity, cursor, wanted))
         return STATUS_OK;
     struct window_limits limits = limits_of(pager, query);
-    struct window_claim claim = {query->identity,
+    struct window_claim claim = {&query->identity,
                                  WINDOW_OVERHEAD * limits.window_bytes + limits.unique_bytes};
+    size_t small_bytes = pager->bytes / SMALL_WINDOWS_IN_ALL;
+    if (small_bytes > limits.window_bytes)
+        small_bytes = limits.window_bytes;
+    /* A reader that goes on past its first window is better off waiting for a large one. */
+    if (!cursor->has_last && wanted->skip + wanted->count <= small_bytes / sizeof(struct ranked)) {
+        TRY(match_scan_unique_bytes(catalog, query, cursor->scope.highest_id, &claim.least_bytes,
+                                    err));
+        claim.least_bytes += WINDOW_OVERHEAD * small_bytes;
+    }
     enum status status = STATUS_OK;
     window_cache_claim(pager->windows, &claim);
+    if (claim.is_express)
+        limits.window_bytes = small_bytes;
     if (!window_cache_take(pager->windows, query->identity, cursor, wanted))
-        status = take_from_new_window(pager, catalog, query, cursor, wanted, err);
+        status = take_from_new_window(pager, catalog, query, limits, cursor, wanted, err);
     window_cache_release(pager->windows, &claim);
     return status;
 }
@@ -190,7 +206,7 @@ static enum status check_replacements(const struct pager *pager, struct txn *cat
 
     struct sorted_window window;
     struct window_limits limits = limits_of(pager, query);
-    struct window_claim claim = {query->identity,
+    struct window_claim claim = {&query->identity,
                                  WINDOW_OVERHEAD * limits.window_bytes + limits.unique_bytes};
     window_cache_claim(pager->windows, &claim);
     enum status status = sorted_window_make(catalog, query, cursor, limits, false, &window, err);
@@ -204,7 +220,7 @@ static enum status check_replacements(const struct pager *pager, struct txn *cat
     if (status == STATUS_OK) {
         cursor->total = window.total;
         cursor->fingerprint = window.fingerprint;
-        window_cache_keep(pager->windows, &window);
+        window_cache_keep(pager->windows, &window, cursor->position);
     }
     window_cache_release(pager->windows, &claim);
     sorted_window_close(&window);

@@ -184,3 +184,12 @@ enum status ranking_sort(struct ranking *ranking, size_t most_bytes, struct erro
     ranking->entries.size = (count < most ? count : most) * sizeof(struct ranked);
     return bytes_status(&ranking->texts, err);
 }
+
+enum status ranking_cut(struct ranking *ranking, size_t first, size_t count, struct error *err)
+{
+    ranking->entries.size = count * sizeof(struct ranked);
+    memmove(ranking->entries.data, ranking_at(ranking, first), ranking->entries.size);
+    if (ranking->texts.size)
+        repack_texts(ranking, SIZE_MAX);
+    return bytes_status(&ranking->texts, err);
+}

@@ -44,6 +44,9 @@ void ranking_add(struct ranking *ranking, struct rank_value value, uint32_t traj
 /* Sorts it, and keeps the first entries that fit in `most_bytes`, and at least one. */
 enum status ranking_sort(struct ranking *ranking, size_t most_bytes, struct error *err);
 
+/* Keeps `count` entries of a sorted one, which is at least one, from `first` on. */
+enum status ranking_cut(struct ranking *ranking, size_t first, size_t count, struct error *err);
+
 struct rank_value ranking_value(const struct ranking *ranking, const struct ranked *entry);
 
 static inline size_t ranking_count(const struct ranking *ranking)

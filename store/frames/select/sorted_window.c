@@ -22,7 +22,10 @@ struct window_builder {
     bool has_floor;
     struct sort_position floor;
     size_t kept;
+    uint64_t highest_key; /* of a shuffle, that may still be kept */
 };
+
+#define HIGHEST_SHUFFLE_KEY (UINT64_MAX >> 1)
 
 static bool follows(struct sort_position a, struct sort_position b, bool descending)
 {
@@ -32,6 +35,32 @@ static bool follows(struct sort_position a, struct sort_position b, bool descend
     if (a.rank != b.rank)
         return a.rank > b.rank;
     return a.frame > b.frame;
+}
+
+static uint64_t lowest_key(const struct window_builder *builder)
+{
+    return builder->has_floor ? builder->floor.value.key : 0;
+}
+
+/* A shuffle's keys are spread evenly, so the later half of its matches can be dropped without a
+ * sort. False, with none dropped, if that would drop none or all. */
+static bool halve_key_range(struct window_builder *builder)
+{
+    struct ranking *ranking = &builder->window->ranking;
+    uint64_t middle = (lowest_key(builder) + builder->highest_key) / 2;
+    size_t count = ranking_count(ranking), kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct ranked entry = *ranking_at(ranking, i);
+        *ranking_at(ranking, i) = *ranking_at(ranking, kept);
+        *ranking_at(ranking, kept) = entry;
+        kept += entry.key <= middle;
+    }
+    if (!kept || kept == count)
+        return false;
+    ranking->entries.size = kept * sizeof(struct ranked);
+    builder->highest_key = middle;
+    builder->kept = 0;
+    return true;
 }
 
 static enum status offer(struct window_builder *builder, struct sort_position match,
@@ -50,10 +79,12 @@ static enum status offer(struct window_builder *builder, struct sort_position ma
             return STATUS_OK;
     }
     ranking_add(ranking, match.value, match.rank, (uint32_t)match.frame);
-    if (ranking_bytes(ranking) < 2 * builder->most_bytes)
+    if (ranking_bytes(ranking) < 2 * builder->most_bytes ||
+        (builder->query->ordering == ORDER_SHUFFLED && halve_key_range(builder)))
         return STATUS_OK;
     TRY(ranking_sort(ranking, builder->most_bytes, err));
     builder->kept = ranking_count(ranking);
+    builder->highest_key = ranking_at(ranking, builder->kept - 1)->key;
     return STATUS_OK;
 }
 
@@ -69,6 +100,11 @@ static struct rank_value sort_value(const struct frame_query *query,
     return (struct rank_value){RANK_ABSENT};
 }
 
+static uint64_t frame_at(const struct column_group *group, size_t at)
+{
+    return group->indexes ? group->indexes[at] : group->first_frame + at;
+}
+
 static enum status gather(void *state, const struct trajectory_set_member *member,
                           const struct column_group *group, uint64_t mask, struct error *err)
 {
@@ -76,20 +112,42 @@ static enum status gather(void *state, const struct trajectory_set_member *membe
     const struct frame_query *query = builder->query;
     struct frame_key_values values;
     char buffer[FORMULA_SIZE];
-    uint64_t seed = hash_64(member->name, query->seed);
     if (query->ordering == ORDER_BY_KEY)
         frame_key_load(&query->sort_key, group, &values);
     for (; mask; mask &= mask - 1) {
         size_t at = __builtin_ctzll(mask);
-        uint64_t frame = group->indexes ? group->indexes[at] : group->first_frame + at;
+        uint64_t frame = frame_at(group, at);
         struct sort_position match = {.rank = member->rank, .frame = (int64_t)frame};
         if (query->ordering == ORDER_BY_KEY)
             match.value = sort_value(query, group, &values, at, buffer);
-        else if (query->ordering == ORDER_SHUFFLED)
-            match.value.key = frame_query_mix(seed + frame * 0x9E3779B97F4A7C15) >> 1;
         else if (query->slice.step < 0)
             match.value.key = UINT32_MAX - frame;
         TRY(offer(builder, match, err));
+    }
+    return STATUS_OK;
+}
+
+/* Most matches lie outside the window, and which side is a toss-up, so they are counted and passed
+ * over without a branch. The key decides a seed's order, and must never change. */
+static enum status gather_shuffled(void *state, const struct trajectory_set_member *member,
+                                   const struct column_group *group, uint64_t mask,
+                                   struct error *err)
+{
+    struct window_builder *builder = state;
+    uint64_t seed = hash_64(member->name, builder->query->seed), keys[GROUP_MAX_FRAMES];
+    uint64_t lowest = lowest_key(builder), earlier = 0, inside = 0;
+    for (; mask; mask &= mask - 1) {
+        size_t at = __builtin_ctzll(mask);
+        keys[at] = frame_query_mix(seed + frame_at(group, at) * 0x9E3779B97F4A7C15) >> 1;
+        earlier += keys[at] < lowest;
+        inside |= (uint64_t)((keys[at] >= lowest) & (keys[at] <= builder->highest_key)) << at;
+    }
+    builder->window->start += earlier;
+    for (; inside; inside &= inside - 1) {
+        size_t at = __builtin_ctzll(inside);
+        struct sort_position match = {{keys[at]}, member->rank, (int64_t)frame_at(group, at)};
+        if (keys[at] <= builder->highest_key) /* an offer may have lowered it */
+            TRY(offer(builder, match, err));
     }
     return STATUS_OK;
 }
@@ -153,6 +211,13 @@ static void shrink(struct bytes *bytes)
     }
 }
 
+static void shrink_window(struct sorted_window *window)
+{
+    shrink(&window->ranking.entries);
+    shrink(&window->ranking.texts);
+    shrink(&window->trajectories);
+}
+
 static enum status fill(struct window_builder *builder, struct match_scan *scan,
                         struct txn *catalog, const struct trajectory_set *set, struct error *err)
 {
@@ -163,9 +228,7 @@ static enum status fill(struct window_builder *builder, struct match_scan *scan,
     window->fingerprint = scan->fingerprint;
     TRY(ranking_sort(&window->ranking, builder->most_bytes, err));
     TRY(name_trajectories(window, set, builder->most_bytes, err));
-    shrink(&window->ranking.entries);
-    shrink(&window->ranking.texts);
-    shrink(&window->trajectories);
+    shrink_window(window);
     return STATUS_OK;
 }
 
@@ -174,8 +237,10 @@ enum status sorted_window_make(struct txn *catalog, const struct frame_query *qu
                                bool count_only, struct sorted_window *window, struct error *err)
 {
     struct trajectory_set set = {0};
-    struct window_builder builder = {query, window, limits.window_bytes, after->has_last};
-    struct match_scan scan = {query, limits.unique_bytes, count_only ? NULL : gather, &builder};
+    struct window_builder builder = {query, window, limits.window_bytes, after->has_last,
+                                     .highest_key = HIGHEST_SHUFFLE_KEY};
+    matches_fn *take = query->ordering == ORDER_SHUFFLED ? gather_shuffled : gather;
+    struct match_scan scan = {query, limits.unique_bytes, count_only ? NULL : take, &builder};
     *window = (struct sorted_window){query->identity, after->scope, .ranking = {query->descending}};
     enum status status = trajectory_set_read(catalog, query, after->scope.highest_id, &set, err);
     if (status == STATUS_OK) {
@@ -198,6 +263,54 @@ size_t sorted_window_bytes(const struct sorted_window *window)
            window->trajectories.capacity;
 }
 
+static struct view name_at(const struct bytes *trajectories, uint32_t offset)
+{
+    struct reader in = {view_after(bytes_view(trajectories), offset + sizeof(uint32_t))};
+    return reader_string(&in);
+}
+
+/* With many small trajectories, their names take more than the frames do. */
+static bool drop_unused_names(struct sorted_window *window)
+{
+    struct bytes old = window->trajectories, *kept = &window->trajectories;
+    /* For each old offset, the new one plus one. No two are closer than an id is long. */
+    uint32_t *moved = calloc(old.size / sizeof(uint32_t) + 1, sizeof *moved);
+    if (!moved)
+        return false;
+    *kept = (struct bytes){0};
+    for (size_t i = 0; i < ranking_count(&window->ranking); i++) {
+        uint32_t *offset = &ranking_at(&window->ranking, i)->trajectory;
+        uint32_t *to = &moved[*offset / sizeof(uint32_t)];
+        if (!*to) {
+            *to = (uint32_t)kept->size + 1;
+            bytes_put(kept, old.data + *offset, sizeof(uint32_t));
+            bytes_put_string(kept, name_at(&old, *offset));
+        }
+        *offset = *to - 1;
+    }
+    free(moved);
+    bytes_close(&old);
+    return !kept->failed;
+}
+
+bool sorted_window_halve(struct sorted_window *window, uint64_t position)
+{
+    /* A page may be asked for again, and workers that share an order are a little apart. */
+    enum { LEAST_FRAMES = 16, KEPT_PER_PASSED = 8 };
+    struct error ignored;
+    size_t count = ranking_count(&window->ranking), half = count / 2;
+    uint64_t passed = position > window->start ? position - window->start : 0;
+    uint64_t first = passed > half / KEPT_PER_PASSED ? passed - half / KEPT_PER_PASSED : 0;
+    if (first > count - half)
+        first = count - half;
+    if (half < LEAST_FRAMES || ranking_cut(&window->ranking, first, half, &ignored) != STATUS_OK ||
+        !drop_unused_names(window))
+        return false;
+    window->start += first;
+    shrink_window(window);
+    return true;
+}
+
 static uint64_t end_of(const struct sorted_window *window)
 {
     return window->start + ranking_count(&window->ranking);
@@ -214,9 +327,7 @@ static void mark(const struct sorted_window *window, const struct ranked *entry,
                  struct page_cursor *cursor)
 {
     struct rank_value value = ranking_value(&window->ranking, entry);
-    struct reader in = {
-        view_after(bytes_view(&window->trajectories), entry->trajectory + sizeof(uint32_t))};
-    struct view name = reader_string(&in);
+    struct view name = name_at(&window->trajectories, entry->trajectory);
     cursor->has_last = true;
     cursor->key = value.key;
     cursor->frame = entry->frame;

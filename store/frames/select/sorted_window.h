@@ -31,6 +31,10 @@ enum status sorted_window_make(struct txn *catalog, const struct frame_query *qu
 void sorted_window_close(struct sorted_window *window);
 size_t sorted_window_bytes(const struct sorted_window *window);
 
+/* Keeps half of its frames: those that a reader at `position` needs next, and a few before. False
+ * if it is too small to be worth that, or memory runs out; then it can only be closed. */
+bool sorted_window_halve(struct sorted_window *window, uint64_t position);
+
 /* What a reader still wants. */
 struct wanted_frames {
     uint64_t skip;

@@ -2,10 +2,12 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from urllib.request import urlopen
 
 import numpy as np
 import pytest
+import xxhash
 
 from tests.support.selection import batch_places, next_link, places, read_batch, xyz_frames
 from tests.support.server import wait_until
@@ -117,10 +119,61 @@ def test_large_selection_stays_within_its_memory(data, serve):
     assert streamed == b"".join(reversed(texts))
     assert server.read("/v1/frames", offset=5998, format="extxyz") == b"".join(texts[-2:])[:-1]
     order = batch_places(server.read("/v1/frames", shuffle=1, limit=6000, format="safetensors"))
-    assert sorted(order) == [("a", frame) for frame in range(6000)]
+    assert order == shuffled([("a", frame) for frame in range(6000)], 1)
     assert 0 < metric(server, "kept_bytes") <= 32 * 1024
     assert "--selection-bytes" in server.get("/v1/frames", unique="true").problem(413)
     assert server.json("/v1/frames", unique="true", where="frame<500", limit=0)["total"] == 500
+
+
+def shuffled(frames, seed):
+    """The order of a seed, which no release may change."""
+
+    def key(place):
+        value = (
+            xxhash.xxh3_64_intdigest(place[0].encode(), seed) + place[1] * 0x9E3779B97F4A7C15
+        ) % 2**64
+        for factor in 0xFF51AFD7ED558CCD, 0xC4CEB9FE1A85EC53:
+            value = (value ^ value >> 33) * factor % 2**64
+        return (value ^ value >> 33) >> 1
+
+    return sorted(frames, key=key)
+
+
+@pytest.mark.parametrize("order", ["shuffle", "sort"])
+def test_more_readers_than_there_is_room_for_each_keep_part_of_their_order(data, serve, order):
+    """An order takes 16 KiB, and 240 KiB are kept."""
+    frames = sorted(write_files(data, "abcdefghij", 100))
+    server, readers, pages = serve("--selection-bytes", "512K"), range(24), 6
+    queries = [{"shuffle": n} for n in readers]
+    if order == "sort":
+        queries = [{"sort": "trajectory", "where": f"natoms<{1000 + n}"} for n in readers]
+    latest = [server.json("/v1/frames", limit=7, **query) for query in queries]
+    delivered = [places(page["items"]) for page in latest]
+    for _ in range(pages):
+        latest = [server.json(page["next"]) for page in latest]
+        delivered = [old + places(new["items"]) for old, new in zip(delivered, latest, strict=True)]
+    assert metric(server, "sorts_total") == len(readers)
+    assert metric(server, "kept_bytes") <= 256 * 1024
+    for seed, begun, page in zip(readers, delivered, latest, strict=True):
+        whole = begun + places(server.items(page["next"].replace("limit=7", "limit=300")))
+        assert whole == (shuffled(frames, seed) if order == "shuffle" else frames)
+
+
+def test_a_small_listing_does_not_wait_for_scans_with_unique(data, serve):
+    (data / "long.xyz").write_bytes(b"1\ntag=y\nH 0 0 0\n" * 50_000)
+    frames = sorted(write_files(data, "a", 50))
+    server, slow = serve("--selection-bytes", "32M"), "|".join(["tag=x"] * 500)
+    with ExitStack() as clients:
+        for n in range(16):
+            url = f"/v1/frames?unique=true&limit=1&where={slow}|H<{9 + n}"
+            clients.enter_context(server.send(f"GET {url} HTTP/1.1\r\n\r\n"))
+        wait_until(lambda: metric(server, "sorts_total"), "the first scan")
+        page = server.json("/v1/frames", limit=9)
+        count = server.json("/v1/trajectories/a/frames", unique="true", limit=0)["total"]
+        assert metric(server, "sorts_total") < 16
+    assert (places(page["items"]), count) == (frames[:9], 50)
+    rest = server.json(page["next"], offset=4000)
+    assert places(rest["items"]) == [("long", 3959 + n) for n in range(9)]
 
 
 def test_a_field_has_the_form_that_the_frames_of_the_batch_give_it(data, serve):
