@@ -118,6 +118,17 @@ def test_a_normalised_frame_is_in_ev_and_angstrom_by_every_route(server):
     assert server.read(next_link(first)) == text
 
 
+def test_a_normalised_frame_keeps_nan_and_infinity_as_numbers(serve):
+    server, text = serve(), dimer('gap=nan low=-inf row="1.5 inf nan" word=NaNO3')
+    server.upload("a", text)
+    export = server.read("/v1/frames", format="extxyz", normalize="true")
+    for name, value in read_all(text)[0].info.items():
+        np.testing.assert_array_equal(read_all(export)[0].info[name], value, name, strict=True)
+    server.upload("b", export)
+    first, second = (server.json(f"/v1/trajectories/{name}/frames/0")["metadata"] for name in "ab")
+    assert first.items() <= second.items()
+
+
 def test_slabd_reads_a_prefixed_export_back_to_the_same_labels(tmp_path):
     query = {"format": "safetensors", "fields": "energy,forces,stress"}
     with Server(None, tmp_path) as server:

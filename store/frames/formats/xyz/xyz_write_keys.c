@@ -113,6 +113,41 @@ static enum status put_value(struct bytes *out, struct view key, struct raw_json
     return STATUS_OK;
 }
 
+static bool is_not_finite(struct raw_json value)
+{
+    return view_is(value.text, "\"NaN\"") || view_is(value.text, "\"Infinity\"") ||
+           view_is(value.text, "\"-Infinity\"");
+}
+
+/* Metadata holds NaN and the infinities as strings. This writes one, or a list of numbers that has
+ * some, as numbers again. For any other value it is false, and writes nothing. */
+static bool put_not_finite(struct bytes *out, struct raw_json value)
+{
+    struct raw_json item;
+    size_t count = 0, strings = 0;
+    if (is_not_finite(value)) {
+        bytes_put(out, value.text.data + 1, value.text.size - 2);
+        return true;
+    }
+    if (value.kind != RAW_JSON_ARRAY)
+        return false;
+    for (struct view rest = value.text; raw_json_next_item(&rest, &item); count++) {
+        if (item.kind != RAW_JSON_NUMBER && !is_not_finite(item))
+            return false;
+        strings += item.kind == RAW_JSON_STRING;
+    }
+    if (!strings || count < 2)
+        return false;
+    char before = '"';
+    for (struct view rest = value.text; raw_json_next_item(&rest, &item); before = ' ') {
+        bytes_put_char(out, before);
+        if (!put_not_finite(out, item))
+            put_scalar(out, item);
+    }
+    bytes_put_char(out, '"');
+    return true;
+}
+
 /* ASE refuses a `virial` that is anything but nine numbers. */
 static bool is_odd_virial(struct view key, struct raw_json value)
 {
@@ -153,7 +188,9 @@ enum status xyz_write_keys(const struct frame *frame, const struct key_rules *ru
         bytes_put_char(out, ' ');
         put_word(out, renamed ? RENAMED_PREFIX : "", name);
         bytes_put_char(out, '=');
-        TRY(put_value(out, name, value, scratch, err));
+        bool is_normalized = rules->label_prefix;
+        if (!is_normalized || !put_not_finite(out, value))
+            TRY(put_value(out, name, value, scratch, err));
     }
     return has_time ? put_time_unit(out, units, scratch, err) : STATUS_OK;
 }
