@@ -9,12 +9,17 @@
 typedef enum status take_fn(struct import *import, const struct ase_field *field,
                             struct error *err);
 
+static enum status check_count(size_t count, size_t wanted, struct error *err)
+{
+    return count == wanted ? STATUS_OK : refuse(err, "it has %zu numbers, not %zu", count, wanted);
+}
+
 static enum status read_exactly(struct import *import, const struct ase_value *value, size_t wanted,
                                 double **reals, struct error *err)
 {
     size_t count;
     TRY(ase_value_reals(value, &import->arena, reals, &count, err));
-    return count == wanted ? STATUS_OK : refuse(err, "it has %zu numbers, not %zu", count, wanted);
+    return check_count(count, wanted, err);
 }
 
 static enum status take_numbers(struct import *import, const struct ase_field *field,
@@ -34,22 +39,32 @@ static enum status take_numbers(struct import *import, const struct ase_field *f
     return import_set_atoms(import, numbers, count, err);
 }
 
+/* Sets one of `values` and `texts`. */
+static enum status take_vectors(struct import *import, const struct ase_value *value,
+                                const double **values, const struct view **texts, struct error *err)
+{
+    size_t wanted = 3 * import->frame.natoms;
+    double *reals;
+    if (value->texts) {
+        *texts = value->texts;
+        return check_count(value->text_count, wanted, err);
+    }
+    TRY(read_exactly(import, value, wanted, &reals, err));
+    *values = reals;
+    return STATUS_OK;
+}
+
 static enum status take_positions(struct import *import, const struct ase_field *field,
                                   struct error *err)
 {
-    double *reals;
-    TRY(read_exactly(import, &field->value, 3 * import->frame.natoms, &reals, err));
-    import->frame.positions = reals;
-    return STATUS_OK;
+    return take_vectors(import, &field->value, &import->frame.positions, &import->position_texts,
+                        err);
 }
 
 static enum status take_forces(struct import *import, const struct ase_field *field,
                                struct error *err)
 {
-    double *reals;
-    TRY(read_exactly(import, &field->value, 3 * import->frame.natoms, &reals, err));
-    import->frame.forces = reals;
-    return STATUS_OK;
+    return take_vectors(import, &field->value, &import->frame.forces, &import->force_texts, err);
 }
 
 static enum status take_cell(struct import *import, const struct ase_field *field,
@@ -236,7 +251,7 @@ static take_fn *find_label(struct import *import, const struct ase_field *field)
         return frame->has_energy ? NULL : take_energy;
     if (view_is(field->name, "stress"))
         return frame->has_stress ? NULL : take_stress;
-    if (view_is(field->name, "forces") && !frame->forces)
+    if (view_is(field->name, "forces") && !import_has_forces(import))
         return take_forces;
     if (view_is(field->name, "fmax") && isnan(frame->stated_fmax))
         return take_fmax;
@@ -339,6 +354,25 @@ enum status ase_atoms_emit(const struct ase_atoms *atoms, struct import *import,
     return import_emit(import, err);
 }
 
+/* Nearly all of a row is its positions and forces, so their numbers are only walked once. */
+static bool take_long_member(struct view *rest, bool is_first, const char *name,
+                             struct arena *arena, struct ase_value *value)
+{
+    struct view text = *rest;
+    if (text.size < 2 || text.data[0] != (is_first ? '{' : ','))
+        return false;
+    text = view_after(text, 1 + (text.data[1] == ' '));
+    size_t size = strlen(name);
+    if (text.size < size + 3 || text.data[0] != '"' || memcmp(text.data + 1, name, size) != 0 ||
+        memcmp(text.data + 1 + size, "\":", 2) != 0)
+        return false;
+    text = view_after(text, size + 3);
+    if (!ase_value_take_texts(&text, arena, value))
+        return false;
+    *rest = view_trim(text);
+    return true;
+}
+
 /* Replaces the fields with `id` and the members of an object, and leaves `*rest` where it stops. */
 static enum status add_members(struct ase_atoms *atoms, const char *id, struct view *rest,
                                struct arena *arena, struct error *err)
@@ -348,12 +382,18 @@ static enum status add_members(struct ase_atoms *atoms, const char *id, struct v
     struct view name;
     atoms->count = 0;
     TRY(ase_atoms_add(atoms, view_of("id"), value, err));
-    while (raw_json_next_member(rest, &key, &value.json)) {
-        if (!raw_json_string(key, arena, &name))
+    for (bool is_first = true;; is_first = false) {
+        value = (struct ase_value){0};
+        if (take_long_member(rest, is_first, "positions", arena, &value))
+            name = view_of("positions");
+        else if (take_long_member(rest, is_first, "forces", arena, &value))
+            name = view_of("forces");
+        else if (!raw_json_next_member(rest, &key, &value.json))
+            return STATUS_OK;
+        else if (!raw_json_string(key, arena, &name))
             return error_no_memory(err);
         TRY(ase_atoms_add(atoms, name, value, err));
     }
-    return STATUS_OK;
 }
 
 enum status ase_atoms_emit_json(struct view text, uint64_t id, struct import *import,

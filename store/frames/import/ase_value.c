@@ -170,6 +170,21 @@ static double real_at(const struct ase_array *array, size_t index)
     return array->kind == 'i' ? (double)(int64_t)item.bits : (double)item.bits;
 }
 
+/* The usual dtypes of atomic numbers, which every frame has. */
+static void read_integers(const struct ase_array *array, double *reals)
+{
+    int32_t narrow;
+    int64_t wide;
+    for (size_t i = 0; array->item_bytes == sizeof narrow && i < array->count; i++) {
+        memcpy(&narrow, array->bytes + i * sizeof narrow, sizeof narrow);
+        reals[i] = narrow;
+    }
+    for (size_t i = 0; array->item_bytes == sizeof wide && i < array->count; i++) {
+        memcpy(&wide, array->bytes + i * sizeof wide, sizeof wide);
+        reals[i] = (double)wide;
+    }
+}
+
 static enum status read_bytes(const struct ase_array *array, struct arena *arena, double **reals,
                               size_t *count, struct error *err)
 {
@@ -178,6 +193,8 @@ static enum status read_bytes(const struct ase_array *array, struct arena *arena
         return error_no_memory(err);
     if (array->kind == 'f' && array->item_bytes == sizeof **reals && !array->is_big_endian)
         memcpy(*reals, array->bytes, *count * sizeof **reals);
+    else if (array->kind == 'i' && array->item_bytes >= sizeof(int32_t) && !array->is_big_endian)
+        read_integers(array, *reals);
     else
         for (size_t i = 0; i < *count; i++)
             (*reals)[i] = real_at(array, i);
@@ -242,6 +259,62 @@ enum status ase_value_reals(const struct ase_value *value, struct arena *arena, 
         return refuse(err, "expected an array of real or whole numbers: %.*s", VIEW_ARGS(list));
     return array.bytes ? read_bytes(&array, arena, reals, count, err)
                        : read_text(text, arena, reals, count, err);
+}
+
+/* A list of numbers, or of such lists. */
+static bool take_texts(struct view *text, struct arena *arena, struct ase_value *value)
+{
+    enum { FIRST_CAPACITY = 256 };
+    struct view *texts = NULL;
+    struct number_room *room = NULL;
+    size_t depth = 0, count = 0, capacity = 0;
+    const char *at = text->data, *end = at + text->size;
+    for (;;) {
+        at += at < end && *at == ' ';
+        for (; *at == '[' && depth < ASE_MAX_RANK; at++)
+            depth++;
+        if (count == capacity) {
+            capacity = capacity ? 2 * capacity : FIRST_CAPACITY;
+            struct view *larger = arena_alloc(arena, capacity * sizeof *texts);
+            if (!larger)
+                return false;
+            texts = count ? memcpy(larger, texts, count * sizeof *texts) : larger;
+        }
+        struct view rest = {at, (size_t)(end - at)};
+        if (!depth || (!room && !(room = arena_alloc(arena, sizeof *room))) ||
+            !import_take_text(&rest, room, &texts[count]))
+            return false;
+        room = texts[count++].data == room->data ? NULL : room;
+        for (at = rest.data; *at == ']' && depth; at++)
+            depth--;
+        if (!depth)
+            break;
+        if (*at != ',')
+            return false;
+        at++;
+    }
+    *text = (struct view){at, (size_t)(end - at)};
+    value->texts = texts;
+    value->text_count = count;
+    return true;
+}
+
+bool ase_value_take_texts(struct view *text, struct arena *arena, struct ase_value *value)
+{
+    struct view rest = view_trim(*text), list;
+    struct ase_array array;
+    const char *start = rest.data;
+    bool is_object = is_ndarray(rest, &list);
+    if (is_object &&
+        (ase_array_describe(list, &array, &rest, &(struct error){0}) != STATUS_OK || !array.kind))
+        return false;
+    if (!rest.size || !take_texts(&rest, arena, value) ||
+        (is_object && (!take_mark(&rest, "]") || !take_mark(&rest, "}"))))
+        return false;
+    value->json = (struct raw_json){is_object ? RAW_JSON_OBJECT : RAW_JSON_ARRAY,
+                                    {start, (size_t)(rest.data - start)}};
+    *text = rest;
+    return true;
 }
 
 struct array_writer {

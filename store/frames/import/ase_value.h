@@ -22,6 +22,9 @@ struct ase_value {
     struct raw_json json;
     struct view blob;
     struct ase_array array;
+    const struct view
+        *texts; /* of the `text_count` numbers in `json`; NULL unless they are at hand */
+    size_t text_count;
 };
 
 /* Copies Python's JSON into `arena` with padding, and with NaN and the infinities in
@@ -44,6 +47,10 @@ enum status ase_array_describe(struct view list, struct ase_array *array, struct
  * STATUS_BAD_FILE if it holds anything else. */
 enum status ase_value_reals(const struct ase_value *value, struct arena *arena, double **reals,
                             size_t *count, struct error *err);
+
+/* If padded text starts with an array of numbers as ASE's JSON has them, moves past it and gives
+ * them as import_take_text() does, in one pass that also checks it. */
+bool ase_value_take_texts(struct view *text, struct arena *arena, struct ase_value *value);
 
 /* Writes it to the import's `json`, with arrays as nested lists. */
 enum status ase_value_write(const struct ase_value *value, struct import *import,

@@ -2,6 +2,7 @@
  * For each frame it calls import_set_atoms(), sets what else it has, and calls import_emit(). */
 #pragma once
 
+#include "base/number_spell.h"
 #include "store/core/warnings.h"
 #include "store/frames/frame.h"
 #include "store/frames/frame_limits.h"
@@ -14,7 +15,7 @@ enum {
     IMPORT_BLOCK_BYTES = 256 << 10,
     IMPORT_MAX_LINE = 1 << 20,
     IMPORT_MAX_KEYS = 4000, /* and columns: with slabd's own, as many as XYZ may have */
-    IMPORT_PADDING = 16,    /* zeros after text that numbers are read from */
+    IMPORT_PADDING = NUMBER_SPELL_BYTES, /* zeros after text that numbers are read from */
 };
 
 struct import {
@@ -33,6 +34,8 @@ struct import {
 
     /* The frame being filled. The arena is reset when it is emitted. */
     struct frame frame;
+    /* In place of its arrays, to save parsing and printing them: see import_take_text(). */
+    const struct view *position_texts, *force_texts;
     struct arena arena;
     struct bulk_json json; /* for the value after import_add_key() */
 
@@ -62,6 +65,10 @@ struct view import_text_start(struct view start);
  * followed by anything. False if there is none. `text` is padded as a line is. */
 bool import_take_real(struct view *text, double *value);
 
+/* Moves past a number as import_take_real() does, and gives a text of it that xyz_write() can copy:
+ * its own if that is like "-12.5", and otherwise a new one in `room`. */
+bool import_take_text(struct view *text, struct number_room *room, struct view *number);
+
 /* For a file that ends inside `what`, at `line` or else 0. With allow_partial_tail and some whole
  * frames it is a warning, and the importer returns; otherwise it is an error. */
 enum status import_cut(struct import *import, uint64_t line, const char *what, struct error *err);
@@ -80,6 +87,11 @@ enum status import_create_scratch(const struct import *import, char path[PATH_MA
 /* import_frame.c. What is added must last until the frame is emitted. */
 
 void import_begin_frame(struct import *import);
+
+static inline bool import_has_forces(const struct import *import)
+{
+    return import->frame.forces || import->force_texts;
+}
 
 /* Each number is below ELEMENT_COUNT. The atoms are free, and their ids count from 0. */
 enum status import_set_atoms(struct import *import, const int32_t *numbers, size_t natoms,

@@ -13,6 +13,7 @@ void import_begin_frame(struct import *import)
 {
     arena_reset(&import->arena);
     import->frame = (struct frame){.stated_fmax = NAN};
+    import->position_texts = import->force_texts = NULL;
     import->arrays.size = import->keys.size = import->metadata.size = 0;
     import->json = (struct bulk_json){.out = &import->metadata};
     bulk_json_object(&import->json, NULL);
@@ -31,7 +32,8 @@ enum status import_set_atoms(struct import *import, const int32_t *numbers, size
     if (!symbols || !ids || !frame->fixed)
         return error_no_memory(err);
     for (size_t atom = 0; atom < natoms; atom++) {
-        symbols[atom] = view_of(element_symbol(numbers[atom]));
+        bool is_alike = atom && numbers[atom] == numbers[atom - 1];
+        symbols[atom] = is_alike ? symbols[atom - 1] : view_of(element_symbol(numbers[atom]));
         ids[atom] = atom;
     }
     frame->natoms = natoms;
@@ -92,7 +94,7 @@ static bool is_column_taken(const struct import *import, struct view name)
     for (size_t i = 0; i < COUNT_OF(OWN); i++)
         if (name.size > 1 ? view_is_any_case(name, OWN[i]) : view_is(name, OWN[i]))
             return true;
-    return (import->frame.forces && view_is(name, "forces")) ||
+    return (import_has_forces(import) && view_is(name, "forces")) ||
            (import->frame.masses && view_is(name, "masses")) ||
            (import->frame.velocities && (view_is(name, "velocities") || view_is(name, "momenta")));
 }
@@ -160,11 +162,12 @@ enum status import_add_reals(struct import *import, const char *name, const doub
     return STATUS_OK;
 }
 
-static enum status check_finite(const double *values, size_t count, const char *what,
-                                struct error *err)
+/* Of values or else of texts, where only "nan" and "inf" end in a letter. */
+static enum status check_finite(const double *values, const struct view *texts, size_t count,
+                                const char *what, struct error *err)
 {
     for (size_t i = 0; i < count; i++)
-        if (!isfinite(values[i]))
+        if (values ? !isfinite(values[i]) : texts[i].data[texts[i].size - 1] > '9')
             return error_set(err, STATUS_BAD_FILE, "%s %zu is not finite", what, i / 3 + 1);
     return STATUS_OK;
 }
@@ -183,17 +186,21 @@ enum status import_emit(struct import *import, struct error *err)
 {
     /* With no label named, a key called as one is kept, under another name. */
     static const struct read_options NO_LABELS;
-    static const struct key_rules RULES = {&NO_LABELS, NULL, xyz_is_reserved_key};
+    struct key_rules rules = {.options = &NO_LABELS,
+                              .is_reserved = xyz_is_reserved_key,
+                              .position_texts = import->position_texts,
+                              .force_texts = import->force_texts};
     struct frame *frame = &import->frame;
     size_t before = import->text.size;
-    TRY(check_finite(frame->positions, 3 * frame->natoms, "the position of atom", err));
-    TRY(check_finite(frame->cell, 9, "cell vector", err));
+    TRY(check_finite(frame->positions, import->position_texts, 3 * frame->natoms,
+                     "the position of atom", err));
+    TRY(check_finite(frame->cell, NULL, 9, "cell vector", err));
     bulk_json_object_end(&import->json);
     TRY(bytes_status(&import->metadata, err));
     frame->metadata = (struct raw_json){RAW_JSON_OBJECT, bytes_view(&import->metadata)};
     frame->arrays = (const struct atom_array *)import->arrays.data;
     frame->array_count = import->arrays.size / sizeof *frame->arrays;
-    TRY(xyz_write(frame, &RULES, &import->arena, &import->text, err));
+    TRY(xyz_write(frame, &rules, &import->arena, &import->text, err));
     TRY(bytes_status(&import->text, err));
     if (import->text.size - before > FRAME_MAX_BYTES)
         return error_set(err, STATUS_BAD_FILE, "a frame may have at most %d MiB of text",

@@ -96,6 +96,46 @@ bool import_take_real(struct view *text, double *value)
     return true;
 }
 
+static const char *skip_digits(const char *at, const char *limit)
+{
+    uint64_t chunk, others;
+    for (;; at += sizeof chunk) {
+        memcpy(&chunk, at, sizeof chunk);
+        chunk ^= 0x3030303030303030;
+        others = ((chunk + 0x7676767676767676) | chunk) & 0x8080808080808080;
+        if (others || at >= limit)
+            return at + (others ? __builtin_ctzll(others) / 8 : 0);
+    }
+}
+
+bool import_take_text(struct view *text, struct number_room *room, struct view *number)
+{
+    enum { LONGEST = 24 };
+    double value;
+    size_t blanks = 0;
+    while (blanks < text->size && is_blank(text->data[blanks]))
+        blanks++;
+    struct view rest = view_after(*text, blanks);
+    if (!rest.size)
+        return false;
+    const char *start = rest.data + (rest.data[0] == '-');
+    const char *point = skip_digits(start, start);
+    if (point > start && *point == '.') {
+        const char *end = skip_digits(point + 1, rest.data + LONGEST);
+        *number = (struct view){rest.data, (size_t)(end - rest.data)};
+        /* An exponent starts with D or E in either case. */
+        if (end > point + 1 && number->size < LONGEST && number->size <= rest.size &&
+            (*end | 0x21) != 'e') {
+            *text = view_after(rest, number->size);
+            return true;
+        }
+    }
+    if (!import_take_real(text, &value))
+        return false;
+    number_spell(&value, 1, room, number);
+    return true;
+}
+
 enum status import_cut(struct import *import, uint64_t line, const char *what, struct error *err)
 {
     import->was_cut = true;

@@ -13,17 +13,22 @@
 struct lammps_column {
     const char *name;
     enum array_type type;
+    bool is_text; /* it is real, and likely to be passed on as it is written */
     bool is_taken;
 };
 
 union lammps_cell {
     double real;
     int64_t whole; /* or the number of a word */
+    struct {
+        uint32_t offset, size; /* in the table's `texts` */
+    } text;
 };
 
 void lammps_table_close(struct lammps_table *table)
 {
     bytes_close(&table->cells);
+    bytes_close(&table->texts);
     dictionary_close(&table->words);
 }
 
@@ -42,14 +47,16 @@ static enum array_type type_of_column(const char *name)
 enum status lammps_table_start(struct lammps_table *table, struct import *import, struct view names,
                                struct error *err)
 {
-    table->cells.size = table->column_count = 0;
+    table->cells.size = table->texts.size = table->column_count = 0;
     dictionary_clear(&table->words);
     table->columns = arena_alloc(&import->arena, (names.size / 2 + 1) * sizeof *table->columns);
     for (struct view word; table->columns && line_take_token(&names, &word);) {
         const char *name = arena_copy(&import->arena, word);
         if (!name)
             return error_no_memory(err);
-        table->columns[table->column_count++] = (struct lammps_column){name, type_of_column(name)};
+        const char *axis = name + (*name == 'f');
+        table->columns[table->column_count++] = (struct lammps_column){
+            name, type_of_column(name), *axis >= 'x' && *axis <= 'z' && !axis[1]};
     }
     if (!table->columns)
         return error_no_memory(err);
@@ -73,10 +80,28 @@ static bool read_whole(struct view token, int64_t *whole)
     return true;
 }
 
-static bool take_cell(struct lammps_table *table, enum array_type type, struct view *rest,
-                      union lammps_cell *cell)
+/* `texts` has room for it. */
+static bool take_text(struct bytes *texts, struct view *rest, union lammps_cell *cell)
 {
+    struct number_room room;
+    struct view number;
+    if (!import_take_text(rest, &room, &number))
+        return false;
+    cell->text.offset = (uint32_t)texts->size;
+    cell->text.size = (uint32_t)number.size;
+    memcpy(texts->data + texts->size, number.data, NUMBER_SPELL_BYTES);
+    texts->data[texts->size + number.size] = ' ';
+    texts->size += number.size + 1;
+    return !rest->size || is_blank(rest->data[0]);
+}
+
+static bool take_cell(struct lammps_table *table, const struct lammps_column *column,
+                      struct view *rest, union lammps_cell *cell)
+{
+    enum array_type type = column->type;
     struct view token;
+    if (column->is_text)
+        return take_text(&table->texts, rest, cell);
     if (type == ARRAY_REAL)
         return import_take_real(rest, &cell->real) && (!rest->size || is_blank(rest->data[0]));
     if (!line_take_token(rest, &token))
@@ -95,11 +120,14 @@ enum status lammps_table_add_row(struct lammps_table *table, struct import *impo
 {
     size_t count = table->column_count;
     union lammps_cell *cells = (void *)bytes_reserve(&table->cells, count * sizeof *cells);
-    if (!cells)
+    if (!cells || !bytes_reserve(&table->texts, (count + 1) * NUMBER_SPELL_BYTES))
         return error_no_memory(err);
+    if (table->texts.size > FRAME_MAX_BYTES)
+        return error_at_line(err, import->line, "a frame may have at most %d MiB of text",
+                             FRAME_MAX_BYTES >> 20);
     struct view rest = line;
     for (size_t i = 0; i < count; i++)
-        if (!take_cell(table, table->columns[i].type, &rest, &cells[i]))
+        if (!take_cell(table, &table->columns[i], &rest, &cells[i]))
             return error_at_line(err, import->line,
                                  "the row has no sound value of %.100s: \"%.*s\"",
                                  table->columns[i].name, VIEW_ARGS(line));
@@ -123,6 +151,25 @@ static union lammps_cell cell_at(const struct lammps_table *table,
 {
     const union lammps_cell *cells = (const void *)table->cells.data;
     return cells[table->order[atom] * table->column_count + (size_t)(column - table->columns)];
+}
+
+static struct view text_at(const struct lammps_table *table, const struct lammps_column *column,
+                           size_t atom)
+{
+    union lammps_cell cell = cell_at(table, column, atom);
+    return (struct view){table->texts.data + cell.text.offset, cell.text.size};
+}
+
+/* The cell with its value, even in a column that is kept as text. */
+static union lammps_cell value_at(const struct lammps_table *table,
+                                  const struct lammps_column *column, size_t atom)
+{
+    union lammps_cell cell = cell_at(table, column, atom);
+    if (column->is_text) {
+        struct view text = text_at(table, column, atom);
+        import_take_real(&text, &cell.real);
+    }
+    return cell;
 }
 
 static struct view word_at(const struct lammps_table *table, const struct lammps_column *column,
@@ -242,13 +289,19 @@ static enum status take_species(struct lammps_table *table, struct import *impor
     return import_set_atoms(import, numbers, table->natoms, err);
 }
 
-/* Takes the columns PREFIXxSUFFIX, and so for y and z. `*vectors` is NULL unless all are there. */
+/* At most one is not NULL. */
+struct lammps_vectors {
+    double *values;
+    struct view *texts;
+};
+
+/* Takes the columns PREFIXxSUFFIX, and so for y and z, if all are there. */
 static enum status take_vectors(struct lammps_table *table, const char *prefix, const char *suffix,
-                                double scale, struct arena *arena, double **vectors,
+                                double scale, struct arena *arena, struct lammps_vectors *vectors,
                                 struct error *err)
 {
     struct lammps_column *columns[3];
-    *vectors = NULL;
+    *vectors = (struct lammps_vectors){0};
     for (size_t axis = 0; axis < 3; axis++) {
         char name[8], *end = stpcpy(name, prefix);
         *end++ = "xyz"[axis];
@@ -256,12 +309,18 @@ static enum status take_vectors(struct lammps_table *table, const char *prefix, 
         if (!(columns[axis] = find_column(table, name)))
             return STATUS_OK;
     }
-    if (!(*vectors = arena_alloc(arena, 3 * table->natoms * sizeof **vectors)))
+    if (columns[0]->is_text && scale == 1)
+        vectors->texts = arena_alloc(arena, 3 * table->natoms * sizeof *vectors->texts);
+    else
+        vectors->values = arena_alloc(arena, 3 * table->natoms * sizeof *vectors->values);
+    if (!vectors->texts && !vectors->values)
         return error_no_memory(err);
     for (size_t axis = 0; axis < 3; axis++) {
         columns[axis]->is_taken = true;
-        for (size_t atom = 0; atom < table->natoms; atom++)
-            (*vectors)[3 * atom + axis] = cell_at(table, columns[axis], atom).real * scale;
+        for (size_t atom = 0; vectors->texts && atom < table->natoms; atom++)
+            vectors->texts[3 * atom + axis] = text_at(table, columns[axis], atom);
+        for (size_t atom = 0; vectors->values && atom < table->natoms; atom++)
+            vectors->values[3 * atom + axis] = value_at(table, columns[axis], atom).real * scale;
     }
     return STATUS_OK;
 }
@@ -271,13 +330,14 @@ static enum status take_positions(struct lammps_table *table, struct import *imp
 {
     static const char *const SUFFIXES[] = {"", "s", "u", "su"}; /* scaled, unwrapped */
     const double *cell = import->frame.cell, *origin = table->origin;
-    double *positions = NULL;
+    struct lammps_vectors found = {0};
     bool is_scaled = false;
-    for (size_t i = 0; i < COUNT_OF(SUFFIXES) && !positions; i++) {
-        TRY(take_vectors(table, "", SUFFIXES[i], 1, &import->arena, &positions, err));
+    for (size_t i = 0; i < COUNT_OF(SUFFIXES) && !found.values && !found.texts; i++) {
+        TRY(take_vectors(table, "", SUFFIXES[i], 1, &import->arena, &found, err));
         is_scaled = SUFFIXES[i][0] == 's';
     }
-    if (!positions)
+    double *positions = found.values;
+    if (!positions && !found.texts)
         return error_set(err, STATUS_BAD_FILE,
                          "the frame has no positions; dump x y z, or xs, xu or xsu and theirs");
     for (double *at = positions; is_scaled && at < positions + 3 * table->natoms; at += 3) {
@@ -286,6 +346,7 @@ static enum status take_positions(struct lammps_table *table, struct import *imp
             at[axis] = origin[axis] + (a * cell[axis] + b * cell[3 + axis] + c * cell[6 + axis]);
     }
     import->frame.positions = positions;
+    import->position_texts = found.texts;
     bool has_origin = origin[0] != 0 || origin[1] != 0 || origin[2] != 0;
     return has_origin ? import_add_reals(import, "origin", origin, 3, err) : STATUS_OK;
 }
@@ -293,7 +354,8 @@ static enum status take_positions(struct lammps_table *table, struct import *imp
 static enum status take_motion(struct lammps_table *table, const struct lammps_units *units,
                                struct import *import, struct error *err)
 {
-    double force = 1, velocity = 1, *forces, *velocities;
+    double force = 1, velocity = 1;
+    struct lammps_vectors forces, velocities;
     if (units) {
         TRY(unit_factor(view_of(units->force), QUANTITY_FORCE, STATUS_INTERNAL, &force, err));
         TRY(unit_factor(view_of(units->velocity), QUANTITY_VELOCITY, STATUS_INTERNAL, &velocity,
@@ -301,11 +363,12 @@ static enum status take_motion(struct lammps_table *table, const struct lammps_u
     }
     TRY(take_vectors(table, "f", "", force, &import->arena, &forces, err));
     TRY(take_vectors(table, "v", "", velocity, &import->arena, &velocities, err));
-    import->frame.forces = forces;
-    if (!velocities)
+    import->frame.forces = forces.values;
+    import->force_texts = forces.texts;
+    if (!velocities.values)
         return STATUS_OK;
     return import_add_array(
-        import, (struct atom_array){view_of("velocities"), ARRAY_REAL, 3, velocities}, err);
+        import, (struct atom_array){view_of("velocities"), ARRAY_REAL, 3, velocities.values}, err);
 }
 
 /* Columns such as c_stress[1] to c_stress[6] are one array, c_stress. */
@@ -369,7 +432,7 @@ static enum status take_other_columns(struct lammps_table *table, struct import 
             return error_no_memory(err);
         for (size_t atom = 0; atom < table->natoms; atom++)
             for (size_t n = 0; n < width; n++)
-                values[atom * width + n] = cell_at(table, column + n, atom);
+                values[atom * width + n] = value_at(table, column + n, atom);
         array.values = values;
         TRY(import_add_array(import, array, err));
     }

@@ -14,6 +14,7 @@ struct lammps_table {
     struct lammps_column *columns; /* in the import's arena */
     size_t column_count;
     struct bytes cells; /* row by row, as the file has them */
+    struct bytes texts; /* of the numbers that are kept as text */
     struct dictionary words;
     size_t *order; /* the row of each atom */
 };

@@ -12,6 +12,9 @@ struct key_rules {
     bool (*describes_source)(struct view key);
     bool (*is_reserved)(struct view key); /* by the format being written */
     const char *label_prefix;             /* for the labels' names in extended XYZ, or NULL */
+    /* For extended XYZ, in place of an array that the frame lacks: [natoms][3] numbers as text,
+     * each as base/number_spell.h bounds and pads it. Either may be NULL. */
+    const struct view *position_texts, *force_texts;
 };
 
 /* What to do with a key of the frame's metadata. */

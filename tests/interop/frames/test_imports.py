@@ -318,6 +318,28 @@ def test_an_old_database_has_other_constraints_and_numbers_as_bytes(server, fold
         assert (served["energy"], served["metadata"]["magmom"]) == (-1.5, 2)
 
 
+def test_numbers_that_are_passed_on_as_text_keep_their_values_and_their_checks(server, folder):
+    words = ["0", "-0.0", "1e-7", "1.5D+02", "+.5", "007.250", "123456789.5", f"0.{'3' * 40}", "5."]
+    rows = imports.rows(np.reshape(words, (3, 3)), "%s %s %s nan -inf 0.5\n")
+    head = DUMP[DUMP.index("ITEM: TIMESTEP") : DUMP.index("ITEM: ATOMS")]
+    text = f"{head}ITEM: ATOMS x y z fx fy fz\n{rows}"
+    fill(folder, {"a.dump": text.encode(), "lost.dump": text.replace("5.", "nan").encode()})
+    frames = run_of(1) + run_of(1, [1] * 5000)
+    frames[0].calc.results["forces"][0] = np.nan, -np.inf, 1e-300
+    write_kind("aselmdb", folder / "b", frames)
+    frames[0].positions[1, 0] = np.inf
+    write_kind("aselmdb", folder / "lost", frames[:1])
+    files = ingest(server, folder)
+    [frame] = served_frames(server, files["a.dump"]["name"])
+    assert np.ravel(frame["positions"]).tolist() == [float(w.replace("D", "e")) for w in words]
+    assert frame["forces"] == [["NaN", "-Infinity", 0.5]] * 3
+    small, large = served_frames(server, files["b/run.aselmdb"]["name"])
+    assert small["forces"][0] == ["NaN", "-Infinity", 1e-300]
+    assert_equals_atoms(large, frames[1])
+    assert "atom 3 is not finite" in files["lost.dump"]["error"]
+    assert "atom 2 is not finite" in files["lost/run.aselmdb"]["error"]
+
+
 def test_any_kind_may_be_compressed_in_several_streams_or_uploaded(server, folder):
     packers = {"xz": lzma.compress, "bz2": bz2.compress, "gz": gzip.compress}
     contents = {k: write_kind(k, folder / k, run_of(3)).read_bytes() for k in NAMES}

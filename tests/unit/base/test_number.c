@@ -1,5 +1,6 @@
 #include "base/hash.h"
 #include "base/number.h"
+#include "base/number_spell.h"
 #include "tests/support/unit.h"
 
 #include <math.h>
@@ -92,6 +93,12 @@ static void assert_is_shortest(double value, struct bytes *out)
         if (strtod(text, NULL) == value)
             break;
     assert_round_trip(value, out);
+    const double values[] = {value, 0, NAN, value, value}; /* the last is past the vectors */
+    struct number_room rooms[COUNT_OF(values)];
+    struct view texts[COUNT_OF(values)];
+    number_spell(values, COUNT_OF(values), rooms, texts);
+    for (size_t i = 0; i < COUNT_OF(values); i++)
+        assert_view_is(texts[i], i == 1 ? "0.0" : i == 2 ? "nan" : out->data);
     assert_string_equal(significant(out->data), significant(text));
 }
 
@@ -99,7 +106,7 @@ static void numbers_of_each_usual_size_have_the_fewest_digits(void **state)
 {
     struct bytes out = {0};
     for (int exponent = -18; exponent < 49; exponent++) {
-        double ten = pow(10, exponent / 3);
+        double ten = pow(10, floor(exponent / 3.0));
         for (int step = -2; step < 3; step++) {
             assert_is_shortest(ldexp(1 + step * 0x1p-53, exponent), &out);
             assert_is_shortest(ten * (1 + step * 0x1p-53), &out);

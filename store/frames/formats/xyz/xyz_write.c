@@ -2,6 +2,7 @@
 #include "store/frames/formats/xyz/xyz.h"
 
 #include "base/number.h"
+#include "base/number_spell.h"
 #include "store/frames/elements.h"
 #include "store/frames/formats/xyz/xyz_columns.h"
 #include "store/frames/formats/xyz/xyz_write_keys.h"
@@ -9,7 +10,7 @@
 #include <ctype.h>
 #include <math.h>
 
-enum { OWN_COLUMNS = 9 };
+enum { OWN_COLUMNS = 9, SPELLED_AT_ONCE = 128 };
 
 typedef void put_fn(const struct frame *frame, const void *values, size_t index, struct bytes *out);
 
@@ -19,6 +20,7 @@ struct output_column {
     size_t width;
     const void *values;
     put_fn *put;
+    const struct view *texts; /* of the rows being written, if they are spelled ahead */
 };
 
 struct output_columns {
@@ -100,7 +102,7 @@ static void add(struct output_columns *columns, struct output_column column)
     for (size_t i = 0; i < columns->count; i++)
         if (view_equals(columns->items[i].name, column.name))
             return;
-    if (column.values)
+    if (column.values || column.texts)
         columns->items[columns->count++] = column;
 }
 
@@ -128,15 +130,15 @@ static struct needed_columns find_oddities(const struct frame *frame)
     return odd;
 }
 
-static void list_columns(const struct frame *frame, const char *forces,
-                         struct output_columns *columns)
+static void list_columns(const struct frame *frame, const struct key_rules *rules,
+                         const char *forces, struct output_columns *columns)
 {
     struct needed_columns odd = find_oddities(frame);
     const struct output_column own[OWN_COLUMNS] = {
         {view_of("species"), ARRAY_STRING, 1, frame->symbols, put_string},
-        {view_of("pos"), ARRAY_REAL, 3, frame->positions, put_real},
+        {view_of("pos"), ARRAY_REAL, 3, frame->positions, put_real, rules->position_texts},
         {view_of("Z"), ARRAY_INTEGER, 1, odd.unknown_species ? frame->numbers : NULL, put_number},
-        {view_of(forces), ARRAY_REAL, 3, frame->forces, put_real},
+        {view_of(forces), ARRAY_REAL, 3, frame->forces, put_real, rules->force_texts},
         /* ASE knows only momenta, which do not give back the velocities to the last bit. */
         {view_of("velocities"), ARRAY_REAL, 3, frame->velocities, put_real},
         {view_of("momenta"), ARRAY_REAL, 3, frame->velocities, put_momentum},
@@ -195,17 +197,73 @@ static void put_labels(const struct frame *frame, const char *prefix, struct byt
     }
 }
 
-static void put_rows(const struct frame *frame, const struct output_columns *columns,
-                     struct bytes *out)
+/* Each is followed by a space. */
+static void put_texts(const struct view *texts, size_t count, struct bytes *out)
 {
-    for (size_t atom = 0; atom < frame->natoms; atom++)
-        for (size_t i = 0; i < columns->count; i++) {
-            const struct output_column *column = &columns->items[i];
-            for (size_t n = 0; n < column->width; n++) {
-                column->put(frame, column->values, atom * column->width + n, out);
-                bytes_put_char(out, i + 1 < columns->count || n + 1 < column->width ? ' ' : '\n');
-            }
+    char *at = bytes_reserve(out, count * NUMBER_SPELL_BYTES);
+    if (!at)
+        return;
+    for (size_t i = 0; i < count; i++) {
+        struct view text = texts[i];
+        memcpy(at, text.data, NUMBER_SPELL_BYTES);
+        at += text.size;
+        *at++ = ' ';
+    }
+    out->size = (size_t)(at - out->data);
+}
+
+static bool needs_spelling(const struct output_column *column)
+{
+    return column->put == put_real && column->values;
+}
+
+/* The texts of a column that needs spelling start at `first`. */
+static void put_row(const struct frame *frame, const struct output_columns *columns, size_t first,
+                    size_t atom, struct bytes *out)
+{
+    for (size_t i = 0; i < columns->count; i++) {
+        const struct output_column *column = &columns->items[i];
+        size_t at = atom * column->width;
+        if (column->texts)
+            put_texts(column->texts + at - (column->values ? first * column->width : 0),
+                      column->width, out);
+        for (size_t n = 0; !column->texts && n < column->width; n++) {
+            column->put(frame, column->values, at + n, out);
+            bytes_put_char(out, ' ');
         }
+    }
+    if (!out->failed)
+        out->data[out->size - 1] = '\n';
+}
+
+/* Reals are spelled a column of several rows at a time, which takes half as long. */
+static enum status put_rows(const struct frame *frame, struct output_columns *columns,
+                            struct arena *scratch, struct bytes *out, struct error *err)
+{
+    size_t reals = 0;
+    for (size_t i = 0; i < columns->count; i++)
+        reals += needs_spelling(&columns->items[i]) ? columns->items[i].width : 0;
+    size_t step = reals ? (SPELLED_AT_ONCE / reals + 3) / 4 * 4 : frame->natoms;
+    step = step ? step : 1;
+    struct number_room *rooms = arena_alloc(scratch, step * reals * sizeof *rooms);
+    struct view *texts = arena_alloc(scratch, step * reals * sizeof *texts);
+    if (!rooms || !texts)
+        return error_no_memory(err);
+    for (size_t first = 0; first < frame->natoms; first += step) {
+        size_t rows = frame->natoms - first < step ? frame->natoms - first : step, used = 0;
+        for (size_t i = 0; i < columns->count; i++) {
+            struct output_column *column = &columns->items[i];
+            if (!needs_spelling(column))
+                continue;
+            number_spell((const double *)column->values + first * column->width,
+                         rows * column->width, rooms + used, texts + used);
+            column->texts = texts + used;
+            used += rows * column->width;
+        }
+        for (size_t atom = first; atom < first + rows; atom++)
+            put_row(frame, columns, first, atom, out);
+    }
+    return STATUS_OK;
 }
 
 bool xyz_is_reserved_key(struct view key)
@@ -226,7 +284,7 @@ enum status xyz_write(const struct frame *frame, const struct key_rules *rules,
     const char *forces = arena_printf(scratch, "%sforces", prefix);
     if (!columns.items || !forces)
         return error_no_memory(err);
-    list_columns(frame, forces, &columns);
+    list_columns(frame, rules, forces, &columns);
     number_put_u64(out, frame->natoms);
     bytes_put_char(out, '\n');
     if (frame_writer_has_cell(frame)) {
@@ -239,6 +297,5 @@ enum status xyz_write(const struct frame *frame, const struct key_rules *rules,
     TRY(xyz_write_keys(frame, rules, scratch, out, err));
     bytes_printf(out, " pbc=\"%c %c %c\"\n", "FT"[frame->pbc[0]], "FT"[frame->pbc[1]],
                  "FT"[frame->pbc[2]]);
-    put_rows(frame, &columns, out);
-    return STATUS_OK;
+    return put_rows(frame, &columns, scratch, out, err);
 }
