@@ -132,11 +132,19 @@ static enum status read_box_rows(struct dump_reader *reader, size_t width, doubl
     return STATUS_OK;
 }
 
+/* A letter for each end of an axis, or one for both. */
+static bool is_boundary(struct view word)
+{
+    return word.size <= 2 && memchr("pfsm", word.data[0], 4) &&
+           memchr("pfsm", word.data[word.size - 1], 4);
+}
+
 static enum status read_box(struct dump_reader *reader, struct view words, struct error *err)
 {
     static const char *const TILTS[] = {"xy", "xz", "yz"};
     struct frame *frame = &reader->import->frame;
     double rows[3][4] = {{0}}, *origin = reader->table.origin;
+    bool has_odd_flag = false;
     size_t flags = 0, width = 2, tilts = 0, tilt_rows[3] = {0, 1, 2};
     for (struct view word; line_take_token(&words, &word);) {
         size_t tilt = 0;
@@ -148,12 +156,17 @@ static enum status read_box(struct dump_reader *reader, struct view words, struc
             width = 3;
             tilt_rows[tilt] = tilts++ % 3;
         } else if (flags < 3) {
-            frame->pbc[flags++] = view_is(word, "pp");
+            has_odd_flag |= !is_boundary(word);
+            frame->pbc[flags++] = view_is(word, "pp") || view_is(word, "p");
         }
     }
     if (flags < 3)
         warnings_add(reader->import->warnings,
                      "the box does not name its boundaries, so it is taken as not periodic");
+    else if (has_odd_flag)
+        warnings_add(reader->import->warnings,
+                     "the box has a boundary that is not one such as pp or fs, so that axis is "
+                     "taken as not periodic");
     TRY(read_box_rows(reader, width, rows, err));
     for (size_t axis = 0; width == 4 && axis < 3; axis++) {
         memcpy(frame->cell + 3 * axis, rows[axis], 3 * sizeof *frame->cell);

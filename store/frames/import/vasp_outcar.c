@@ -24,7 +24,8 @@ struct outcar_reader {
     uint64_t natoms;
     bool has_cell;
     double cell[9];
-    double magmom;
+    double magmom[3];
+    size_t magmom_count; /* 3 if spins are not collinear */
     double *magmoms[3];  /* along x, y and z; in the import's arena */
     uint64_t first_line; /* of the step; 0 between steps */
     bool has_energies;
@@ -82,7 +83,7 @@ static void forget_step(struct outcar_reader *reader)
     vasp_step_clear(&reader->step);
     import_begin_frame(reader->import);
     memset(reader->magmoms, 0, sizeof reader->magmoms);
-    reader->magmom = NAN;
+    reader->magmom_count = 0;
     reader->first_line = 0;
     reader->has_energies = false;
 }
@@ -225,10 +226,11 @@ static enum status read_fermi(struct outcar_reader *reader, struct view line, st
 static enum status read_magmom(struct outcar_reader *reader, struct view line, struct error *err)
 {
     (void)err;
-    double first;
+    size_t count = 0;
     line = text_after(line, "magnetization");
-    if (import_take_real(&line, &first) && !line.size)
-        reader->magmom = first;
+    while (count < 3 && import_take_real(&line, &reader->magmom[count]))
+        count++;
+    reader->magmom_count = line.size || count == 2 ? 0 : count;
     return STATUS_OK;
 }
 
@@ -281,8 +283,8 @@ static enum status add_magnetism(struct outcar_reader *reader, struct error *err
 {
     struct import *import = reader->import;
     size_t natoms = import->frame.natoms, width = reader->magmoms[1] && reader->magmoms[2] ? 3 : 1;
-    if (isfinite(reader->magmom))
-        TRY(import_add_reals(import, "magmom", &reader->magmom, 1, err));
+    if (reader->magmom_count)
+        TRY(import_add_reals(import, "magmom", reader->magmom, reader->magmom_count, err));
     if (!reader->magmoms[0])
         return STATUS_OK;
     double *values = arena_alloc(&import->arena, width * natoms * sizeof *values);

@@ -246,6 +246,7 @@ def test_the_traps_of_vasps_files(server, folder):
     lines[at + 2] = "    10.000000000-10.500000000100.250000000     0.1 0.1 0.1\n"
     moments = "".join(f"{i + 1:5}   0.000  -0.100   {i}.500\n" for i in range(11))
     lines[at] += f" magnetization (x)\n\n# of ion  s  p  tot\n-----------\n{moments}"
+    lines[at] += " number of electron       8.0000000 magnetization   0.5000000  -1.0000000   2.0\n"
     steps[0] = "".join(lines)
     steps[1] = steps[1].replace("TOTAL-FORCE", "")
     slanted = imports.vasprun_head(frames[0], selective=[list("FTT")] * 11)
@@ -260,6 +261,7 @@ def test_the_traps_of_vasps_files(server, folder):
     first, last = served_frames(server, files["OUTCAR"]["name"])
     assert first["numbers"] == list(range(1, 12)) and "stress" not in first
     assert first["cell"][0] == [10, -10.5, 100.25]
+    assert first["metadata"]["magmom"] == [0.5, -1, 2] and "magmom" not in last["metadata"]
     assert first["magmoms"] == [i + 0.5 for i in range(11)]
     assert_equals_atoms(last, frames[2], atol=1e-5)
     for cause in "POSCAR", "asterisks", "NWRITE":
@@ -292,11 +294,13 @@ def test_dumps_with_tilts_in_any_order_or_unnamed_and_with_ids_as_reals(server, 
         "ITEM: TIMESTEP\n0\nITEM: NUMBER OF ATOMS\n2\nITEM: BOX BOUNDS{}\n0 13 {}\n0 9 {}\n0 8 {}\n"
     )
     frame += "ITEM: ATOMS id type x y z\n2.000e+00 1.000e+00 0 0 0\n1.0 2.0 1 1 1\n"
-    text = frame.format(" yz xy xz pp pp pp", 3, 1, 2) + frame.format("", 1, 2, 3)
-    fill(folder, {"a.dump": text.encode()})
-    file = ingest(server, folder, type_map="1:O,2:H")["a.dump"]
-    assert file["frames"] == 2
-    for served in served_frames(server, file["name"]):
+    text = frame.format(" yz xy xz pp p fs", 3, 1, 2) + frame.format("", 1, 2, 3)
+    fill(folder, {"a.dump": text.encode(), "b.dump": text.replace("fs", "zz").encode()})
+    files = ingest(server, folder, type_map="1:O,2:H")
+    assert "that axis is taken as not periodic" in " ".join(files["b.dump"]["warnings"])
+    frames = served_frames(server, files["a.dump"]["name"])
+    assert [served["pbc"] for served in frames] == [[True, True, False], [False] * 3]
+    for served in frames:
         assert served["cell"] == [[10, 0, 0], [1, 6, 0], [2, 3, 8]]
         assert (served["atom_ids"], served["numbers"]) == ([1, 2], [1, 8])
 
