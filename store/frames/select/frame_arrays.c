@@ -11,7 +11,7 @@
 
 /* Threads take frames a run at a time. One that helps leaves large frames to the caller, since
  * nothing accounts for its memory. */
-enum { RUN_FRAMES = 4, FRAMES_PER_THREAD = 24, HELPER_BYTES = 1 << 20 };
+enum { RUN_FRAMES = 2, FRAMES_PER_THREAD = 24, HELPER_BYTES = 1 << 20 };
 
 struct batch_frame {
     uint64_t atoms_before;
