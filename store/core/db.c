@@ -21,6 +21,7 @@
 
 enum {
     CHECKSUM_BYTES = 8,
+    PAGE_HEADER_BYTES = 16, /* LMDB's, before a value that has pages of its own */
     MAX_READERS = 4096,
     SPARES = 16,
     ASSUMED_FILES = 16,
@@ -43,6 +44,7 @@ struct db {
     size_t table_count;
     MDB_dbi tables[DB_MAX_TABLES]; /* 0 for one that the file lacks */
     uint64_t serial;
+    size_t page_bytes; /* a power of two */
     /* Read transactions that have ended, by core. Renewing one takes no lock and no memory. */
     struct {
         _Atomic(MDB_txn *) handle;
@@ -175,10 +177,13 @@ enum status txn_create_tables(struct txn *txn, struct error *err)
 static enum status set_up(struct db *db, struct db_opening opening, struct error *err)
 {
     struct txn txn;
+    MDB_stat pages;
     bool has_all;
     TRY(db_file_prepare(db->path, MAX_READERS, err));
     TRY(open_environment(db, opening.files, err));
     TRY(db_file_check(db->env, db->path, err));
+    mdb_env_stat(db->env, &pages);
+    db->page_bytes = pages.ms_psize;
     db_forget_dead_readers(db);
     /* Reading first, so that opening does not wait for another process's write. */
     TRY(find_tables(db, &has_all, err));
@@ -311,6 +316,11 @@ const char *db_path(const struct db *db)
     return db->path;
 }
 
+size_t db_padding(const struct db *db, size_t value_size)
+{
+    return -(PAGE_HEADER_BYTES + value_size + CHECKSUM_BYTES) & (db->page_bytes - 1);
+}
+
 enum status db_copy(struct db *db, const char *path, struct error *err)
 {
     int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
@@ -387,6 +397,24 @@ static bool has_table(const struct txn *txn, unsigned table)
     return txn->db->tables[table] != 0;
 }
 
+enum status txn_usage(struct txn *txn, struct db_usage *usage, struct error *err)
+{
+    const struct db *db = txn->db;
+    MDB_envinfo info;
+    uint64_t used = 0;
+    mdb_env_info(db->env, &info);
+    for (unsigned table = 0; table < db->table_count; table++) {
+        MDB_stat stat = {0};
+        if (has_table(txn, table))
+            TRY(check(db, mdb_stat(txn->handle, db->tables[table], &stat), err));
+        used +=
+            (stat.ms_branch_pages + stat.ms_leaf_pages + stat.ms_overflow_pages) * db->page_bytes;
+    }
+    usage->bytes = (info.me_last_pgno + 1) * db->page_bytes;
+    usage->free = usage->bytes > used ? usage->bytes - used : 0;
+    return STATUS_OK;
+}
+
 static bool can_be_key(struct view key)
 {
     return key.size > 0 && key.size <= DB_MAX_KEY;
@@ -456,21 +484,32 @@ enum status table_get_unchecked(struct txn *txn, unsigned table, struct view key
     return get(txn, table, key, false, value, err);
 }
 
-enum status table_put(struct txn *txn, unsigned table, struct view key, struct view value,
-                      struct error *err)
+enum status table_put_parts(struct txn *txn, unsigned table, struct view key,
+                            const struct view *parts, size_t count, struct error *err)
 {
     assert(!txn->is_snapshot && has_table(txn, table));
     if (!can_be_key(key))
         return error_set(err, STATUS_BAD_REQUEST, "a name must have 1 to %d bytes, not %zu",
                          DB_MAX_KEY, key.size);
-    MDB_val wanted = to_lmdb(key), room = {.mv_size = value.size + CHECKSUM_BYTES};
-    uint64_t sum = checksum(hash_key(key), value);
+    MDB_val wanted = to_lmdb(key), room = {.mv_size = CHECKSUM_BYTES};
+    uint64_t key_hash = hash_key(key);
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++)
+        room.mv_size += parts[i].size;
     TRY(check(txn->db, mdb_put(txn->handle, txn->db->tables[table], &wanted, &room, MDB_RESERVE),
               err));
-    if (value.size)
-        memcpy(room.mv_data, value.data, value.size);
-    memcpy((char *)room.mv_data + value.size, &sum, CHECKSUM_BYTES);
+    for (size_t i = 0; i < count; size += parts[i++].size)
+        if (parts[i].size)
+            memcpy((char *)room.mv_data + size, parts[i].data, parts[i].size);
+    uint64_t sum = checksum(key_hash, (struct view){room.mv_data, size});
+    memcpy((char *)room.mv_data + size, &sum, CHECKSUM_BYTES);
     return STATUS_OK;
+}
+
+enum status table_put(struct txn *txn, unsigned table, struct view key, struct view value,
+                      struct error *err)
+{
+    return table_put_parts(txn, table, key, &value, 1, err);
 }
 
 enum status table_put_built(struct txn *txn, unsigned table, struct view key, struct bytes *value,
@@ -513,6 +552,18 @@ enum status table_count(struct txn *txn, unsigned table, uint64_t *count, struct
         TRY(check(txn->db, mdb_stat(txn->handle, txn->db->tables[table], &stat), err));
     *count = stat.ms_entries;
     return STATUS_OK;
+}
+
+enum status table_last_key(struct txn *txn, unsigned table, struct view *key, struct error *err)
+{
+    MDB_cursor *cursor;
+    MDB_val last = {0};
+    assert(has_table(txn, table));
+    TRY(check(txn->db, mdb_cursor_open(txn->handle, txn->db->tables[table], &cursor), err));
+    int code = mdb_cursor_get(cursor, &last, NULL, MDB_LAST);
+    mdb_cursor_close(cursor);
+    *key = (struct view){last.mv_data, last.mv_size};
+    return check(txn->db, code == MDB_NOTFOUND ? 0 : code, err);
 }
 
 enum status table_floor(struct txn *txn, unsigned table, struct view key, size_t shared,

@@ -48,6 +48,9 @@ void db_release_free_pages(struct db *db);
 
 const char *db_path(const struct db *db);
 
+/* How much of its last page a value of this size leaves empty, if it has pages of its own. */
+size_t db_padding(const struct db *db, size_t value_size);
+
 /* Writes one snapshot, without its free pages, to a new file, and syncs it. */
 enum status db_copy(struct db *db, const char *path, struct error *err);
 
@@ -79,6 +82,14 @@ enum status txn_create_tables(struct txn *txn, struct error *err);
 /* Grows with each commit, so two snapshots with one number hold the same data. */
 uint64_t txn_number(const struct txn *txn);
 
+/* The size of the file's pages in all, and about how much of that is free. */
+struct db_usage {
+    uint64_t bytes;
+    uint64_t free;
+};
+
+enum status txn_usage(struct txn *txn, struct db_usage *usage, struct error *err);
+
 /* STATUS_NOT_FOUND if the key is absent or could not be a key; STATUS_DAMAGED on a bad checksum. */
 enum status table_get(struct txn *txn, unsigned table, struct view key, struct view *value,
                       struct error *err);
@@ -91,6 +102,10 @@ enum status table_get_unchecked(struct txn *txn, unsigned table, struct view key
 enum status table_put(struct txn *txn, unsigned table, struct view key, struct view value,
                       struct error *err);
 
+/* The same, for a value that is these parts, end to end. */
+enum status table_put_parts(struct txn *txn, unsigned table, struct view key,
+                            const struct view *parts, size_t count, struct error *err);
+
 /* Puts a record that was built in `value`, unless building it failed, and closes `value`. */
 enum status table_put_built(struct txn *txn, unsigned table, struct view key, struct bytes *value,
                             struct error *err);
@@ -101,6 +116,9 @@ enum status table_delete_prefix(struct txn *txn, unsigned table, struct view pre
                                 struct error *err);
 enum status table_clear(struct txn *txn, unsigned table, struct error *err);
 enum status table_count(struct txn *txn, unsigned table, uint64_t *count, struct error *err);
+
+/* It is empty if the table is, and is not checked. */
+enum status table_last_key(struct txn *txn, unsigned table, struct view *key, struct error *err);
 
 /* Finds the last entry whose key is at most `key` and starts with its first `shared` bytes. */
 enum status table_floor(struct txn *txn, unsigned table, struct view key, size_t shared,

@@ -60,9 +60,14 @@ void disk_reserve_reclaim(const struct store *store)
     disk_reserve_restore(store, &ignored);
 }
 
+bool disk_is_low(const struct store *store)
+{
+    return has_less_free(store, LOW_DISK_BYTES);
+}
+
 enum status disk_reserve_prepare(const struct store *store, struct error *err)
 {
-    if (!has_less_free(store, LOW_DISK_BYTES) && disk_reserve_restore(store, err) == STATUS_OK)
+    if (!disk_is_low(store) && disk_reserve_restore(store, err) == STATUS_OK)
         return STATUS_OK;
     release_free_pages(store);
     if (disk_reserve_restore(store, err) == STATUS_OK)

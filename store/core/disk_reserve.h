@@ -12,6 +12,9 @@ enum status disk_reserve_restore(const struct store *store, struct error *err);
  * the writers of the catalog and the shards, as all below may, so the caller must not be one. */
 void disk_reserve_reclaim(const struct store *store);
 
+/* Whether the disk is nearly full. */
+bool disk_is_low(const struct store *store);
+
 /* Before a job: reclaims if the disk is nearly full, and fails as disk_reserve_restore() does. */
 enum status disk_reserve_prepare(const struct store *store, struct error *err);
 

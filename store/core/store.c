@@ -36,7 +36,7 @@ const char *const CATALOG_NAMES[CATALOG_TABLES] = {
     [TABLE_HASH_RUNS] = "hash_runs",
     [TABLE_FRAME_ENDS] = "frame_ends",
 };
-static const char *const SHARD_NAMES[] = {[TABLE_GROUPS] = "groups"};
+static const char *const SHARD_NAMES[] = {[TABLE_GROUPS] = "groups", [TABLE_PACKS] = "packs"};
 
 /* Plain text, so that a store of another format is known without opening LMDB. Written last when
  * a store is created, so a store that has it is complete. */
@@ -136,7 +136,7 @@ static enum status open_files(struct store *store, enum opening opening, struct 
     for (unsigned i = 0; i < store->shard_count; i++) {
         char name[32];
         snprintf(name, sizeof name, "shard-%u.mdb", i);
-        TRY(open_db(store, name, opening, SHARD_NAMES, 1, &store->shards[i], err));
+        TRY(open_db(store, name, opening, SHARD_NAMES, SHARD_TABLES, &store->shards[i], err));
     }
     return STATUS_OK;
 }

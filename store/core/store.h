@@ -36,8 +36,8 @@ enum catalog_table {
 
 extern const char *const CATALOG_NAMES[CATALOG_TABLES];
 
-/* A shard's only table: a group's key, to the group. */
-enum { TABLE_GROUPS };
+/* A shard's tables, which shard_groups.c owns. The first has one row for each group. */
+enum { TABLE_GROUPS, TABLE_PACKS, SHARD_TABLES };
 
 /* Does not change once open, so any thread may use it. */
 struct store {

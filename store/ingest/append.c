@@ -5,6 +5,7 @@
 #include "store/frames/catalog/frame_end.h"
 #include "store/frames/catalog/frame_reader.h"
 #include "store/frames/catalog/growth.h"
+#include "store/frames/catalog/shard_groups.h"
 #include "store/frames/formats/frame_format.h"
 #include "store/ingest/regroup.h"
 #include "store/ingest/text_version.h"
@@ -198,15 +199,6 @@ static enum status read_group(struct joiner *joiner, const struct trajectory *tr
     return bytes_status(&joiner->text, err);
 }
 
-static enum status put_group(const struct store *store, const struct encoded_group *group,
-                             struct error *err)
-{
-    struct txn txn;
-    TRY(txn_write(store->shards[store_shard_of(store, group->key)], &txn, err));
-    return txn_finish(
-        &txn, table_put(&txn, TABLE_GROUPS, hash_view(&group->key), group->stored, err), err);
-}
-
 static enum status make_joint(struct joiner *joiner, struct ingest_plan *plan,
                               struct ingest_task *task, struct append_joint *joint,
                               struct error *err)
@@ -245,9 +237,9 @@ static enum status make_joint(struct joiner *joiner, struct ingest_plan *plan,
                          "the upload's first lines would read as part of the last frame of \"%s\"",
                          task->name);
     TRY(status);
-    TRY(regroup_stored_bytes(plan->store, last.key, &last_bytes, err));
+    TRY(shard_group_check(plan->store, last.key, &last_bytes, err));
     if (joint->staged_frames)
-        TRY(regroup_stored_bytes(plan->store, first.key, &first_bytes, err));
+        TRY(shard_group_check(plan->store, first.key, &first_bytes, err));
     joint->stored_bytes =
         held.stored_bytes + staged->stored_bytes + group.stored.size - last_bytes - first_bytes;
     joint->ref =
@@ -255,7 +247,9 @@ static enum status make_joint(struct joiner *joiner, struct ingest_plan *plan,
     joint->columns = (struct view){arena_copy(&plan->arena, group.columns), group.columns.size};
     if (!joint->columns.data)
         return error_no_memory(err);
-    return hash_equals(group.key, last.key) ? STATUS_OK : put_group(plan->store, &group, err);
+    if (hash_equals(group.key, last.key))
+        return STATUS_OK;
+    return shard_group_put(plan->store, group.key, group.stored, err);
 }
 
 enum status append_prepare(struct ingest_plan *plan, struct ingest_task *task, struct error *err)

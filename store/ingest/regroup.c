@@ -2,6 +2,7 @@
 #include "store/ingest/regroup.h"
 
 #include "store/frames/catalog/frame_reader.h"
+#include "store/frames/catalog/shard_groups.h"
 
 static enum status list_hashes(struct view packed, const struct group_target *target,
                                struct hash_index_writer *hashes, struct error *err)
@@ -91,13 +92,5 @@ enum status regroup_frame_text(const struct store *store, struct txn *txn,
 enum status regroup_stored_bytes(const struct store *store, struct hash key, uint64_t *bytes,
                                  struct error *err)
 {
-    struct txn txn;
-    struct view group = {0};
-    TRY(txn_read(store->shards[store_shard_of(store, key)], &txn, err));
-    enum status status = table_get(&txn, TABLE_GROUPS, hash_view(&key), &group, err);
-    txn_close(&txn);
-    *bytes = group.size;
-    return status == STATUS_NOT_FOUND
-               ? error_set(err, STATUS_DAMAGED, "a group is missing from its shard")
-               : status;
+    return shard_group_check(store, key, bytes, err);
 }

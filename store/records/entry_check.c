@@ -7,6 +7,7 @@
 #include "store/frames/catalog/frame_reader.h"
 #include "store/frames/catalog/growth.h"
 #include "store/frames/catalog/hash_index.h"
+#include "store/frames/catalog/shard_groups.h"
 #include "store/frames/codec/columns.h"
 #include "store/tensors/registry/registry.h"
 
@@ -31,16 +32,6 @@ static enum status damaged(const char *what, struct error *err)
 static enum status required(enum status status, const char *what, struct error *err)
 {
     return status == STATUS_NOT_FOUND ? damaged(what, err) : status;
-}
-
-static enum status check_checksum(const struct store *store, struct hash key, struct error *err)
-{
-    struct txn txn;
-    struct view group;
-    TRY(txn_read(store->shards[store_shard_of(store, key)], &txn, err));
-    enum status status = table_get(&txn, TABLE_GROUPS, hash_view(&key), &group, err);
-    txn_close(&txn);
-    return required(status, "the group is missing from its shard", err);
 }
 
 static enum status check_text(struct trajectory_check *inspection, const struct group_ref *ref,
@@ -78,7 +69,7 @@ static enum status check_group(struct trajectory_check *inspection, uint64_t fra
                                       &inspection->index_hint, err),
                      "a frame is missing from the index of hashes", err));
     if (inspection->depth >= CHECK_CHECKSUMS)
-        TRY(check_checksum(inspection->reader.store, ref->key, err));
+        TRY(shard_group_check(inspection->reader.store, ref->key, &(uint64_t){0}, err));
     return inspection->depth == CHECK_TEXT ? check_text(inspection, ref, &columns, err) : STATUS_OK;
 }
 

@@ -2,7 +2,8 @@
  * the next start takes up one that was killed:
  *
  *   1. the format file says "format 2, migrating from 1", which an older slabd refuses
- *   2. one transaction creates the new tables and runs STEPS
+ *   2. one transaction creates the catalog's new tables and runs STEPS; then each shard gets its
+ * own
  *   3. the format file says "format 2" */
 #include "store/upkeep/migrate.h"
 
@@ -128,6 +129,12 @@ static enum status change_catalog(struct txn *txn, void *migration, struct error
     return STATUS_OK;
 }
 
+static enum status create_shard_tables(struct txn *txn, void *unused, struct error *err)
+{
+    (void)unused;
+    return txn_create_tables(txn, err);
+}
+
 /* In the shape of a change, so that it can spend the reserve on a full disk. */
 static enum status write_format(struct txn *txn, void *store, struct error *err)
 {
@@ -143,6 +150,8 @@ static enum status write_all(struct migration *migration, struct error *err)
     store->format = STORE_FORMAT;
     TRY(disk_reserve_write(store, store->catalog, write_format, store, err));
     TRY(disk_reserve_write(store, store->catalog, change_catalog, migration, err));
+    for (unsigned i = 0; i < store->shard_count; i++)
+        TRY(disk_reserve_write(store, store->shards[i], create_shard_tables, NULL, err));
     store->migrating_from = 0;
     return disk_reserve_write(store, store->catalog, write_format, store, err);
 }

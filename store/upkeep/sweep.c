@@ -30,6 +30,7 @@
 #include "store/frames/catalog/trajectory.h"
 #include "store/tensors/registry/registry.h"
 #include "store/upkeep/key_set.h"
+#include "store/upkeep/shard_sweep.h"
 
 #include <assert.h>
 #include <time.h>
@@ -237,14 +238,6 @@ static enum status discard_model(struct txn *txn, void *key, struct error *err)
     return registry_discard(txn, &(struct staged_model){id_in_key(key)}, err);
 }
 
-/* Pages that a commit frees can be used only once another commit has followed it. */
-static enum status commit_nothing(struct txn *txn, void *unused, struct error *err)
-{
-    (void)unused;
-    TRY(table_put(txn, TABLE_GROUPS, view_of("-"), (struct view){0}, err));
-    return table_delete(txn, TABLE_GROUPS, view_of("-"), err);
-}
-
 static enum status sweep_shard(const struct store *store, struct db *shard,
                                const struct sweep_marks *marks, struct error *err)
 {
@@ -255,9 +248,7 @@ static enum status sweep_shard(const struct store *store, struct db *shard,
     enum status status = find_unmarked(&txn, TABLE_GROUPS, &marks->groups, &dead, err);
     txn_close(&txn);
     if (status == STATUS_OK)
-        status = key_set_delete(&dead, store, shard, TABLE_GROUPS, err);
-    if (status == STATUS_OK && dead.keys.size)
-        status = disk_reserve_write(store, shard, commit_nothing, NULL, err);
+        status = shard_sweep(store, shard, &dead, err);
     bytes_close(&dead.keys);
     return status;
 }

@@ -6,6 +6,7 @@
 #include "store/frames/catalog/frame_reader.h"
 
 #include "store/frames/catalog/frame_end.h"
+#include "store/frames/catalog/shard_groups.h"
 #include "store/frames/formats/frame_convert.h"
 
 #include <assert.h>
@@ -48,7 +49,7 @@ static enum status fetch_group(struct frame_reader *reader, struct hash key, str
     struct txn *txn = &reader->shards[shard];
     if (!txn->handle)
         TRY(txn_read(reader->store->shards[shard], txn, err));
-    enum status status = table_get_unchecked(txn, TABLE_GROUPS, hash_view(&key), stored, err);
+    enum status status = shard_group_find(txn, key, stored, err);
     if (status == STATUS_NOT_FOUND)
         return error_set(err, STATUS_DAMAGED, "shard %u has lost its group", shard);
     return status;

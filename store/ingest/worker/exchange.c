@@ -8,7 +8,7 @@
  *   sends its flagged groups ------ to owner -> writes them, on a second thread unless this is
  *                                               the batch's last round
  *
- * So a group that the store already has never travels. */
+ * So a group that the store already has never travels, nor does one that its owner encoded. */
 #include "store/ingest/worker/exchange.h"
 
 #include <assert.h>
@@ -29,14 +29,17 @@ static int compare_offers(const void *a, const void *b)
 }
 
 /* A damaged group counts as absent, so that it is written again. */
-static enum status is_absent(const struct store *store, struct txn *snapshots, struct hash key,
-                             char *absent, struct error *err)
+static enum status is_absent(const struct store *store, const struct exchange *exchange,
+                             struct txn *snapshots, struct hash key, char *absent,
+                             struct error *err)
 {
     unsigned shard = store_shard_of(store, key);
     struct view value;
+    if (shard_writer_has(&exchange->shards[shard], key))
+        return STATUS_OK;
     if (!snapshots[shard].handle)
         TRY(txn_read(store->shards[shard], &snapshots[shard], err));
-    enum status status = table_get(&snapshots[shard], TABLE_GROUPS, hash_view(&key), &value, err);
+    enum status status = shard_group_get(&snapshots[shard], key, &value, err);
     *absent = (char)(status == STATUS_NOT_FOUND || status == STATUS_DAMAGED);
     return *absent ? STATUS_OK : status;
 }
@@ -65,7 +68,7 @@ static enum status choose(const struct worker *worker, unsigned shards, struct e
     enum status status = STATUS_OK;
     for (size_t i = 0; i < owned && status == STATUS_OK; i++)
         if (!i || !hash_equals(mine[i]->ref.key, mine[i - 1]->ref.key))
-            status = is_absent(worker->store, snapshots, mine[i]->ref.key,
+            status = is_absent(worker->store, exchange, snapshots, mine[i]->ref.key,
                                &wanted[mine[i] - offers], err);
     for (unsigned shard = 0; shard < shards; shard++)
         txn_close(&snapshots[shard]);
@@ -73,8 +76,8 @@ static enum status choose(const struct worker *worker, unsigned shards, struct e
 }
 
 /* Appends this rank's wanted groups that belong to `owner`, and returns their size. */
-static size_t pack_for(const struct comm *comm, unsigned shards, int owner, struct view groups,
-                       struct exchange *exchange)
+static size_t gather_for(const struct comm *comm, unsigned shards, int owner, struct view groups,
+                         struct exchange *exchange)
 {
     size_t count, before = exchange->outgoing.size;
     const struct group_offer *offers = exchange_offers(exchange, &count);
@@ -97,34 +100,36 @@ static enum status send_groups(const struct comm *comm, unsigned shards, struct 
     memset(sizes, 0, bytes);
     bytes_clear(&exchange->outgoing);
     for (int i = 0; i < comm->local_count && i < (int)shards; i++)
-        sizes[comm->locals[i]] = pack_for(comm, shards, comm->locals[i], groups, exchange);
+        if (comm->locals[i] != comm->rank)
+            sizes[comm->locals[i]] = gather_for(comm, shards, comm->locals[i], groups, exchange);
     return comm_exchange(comm, &exchange->outgoing, sizes, &exchange->incoming, err);
 }
 
-/* The groups arrive in the order of their offers, so they need no labels. */
+/* The groups lie in the order of their offers, so they need no labels. */
 static enum status write_shard(const struct worker *worker, unsigned shard,
-                               const struct exchange *exchange, struct error *err)
+                               struct exchange *exchange, struct error *err)
 {
     const struct store *store = worker->store;
-    size_t count;
+    size_t count, found = 0;
     const struct group_offer *offers = exchange_offers(exchange, &count);
-    struct view rest = bytes_view(&exchange->incoming);
-    struct txn txn = {0};
-    enum status status = STATUS_OK;
-    for (size_t i = 0; i < count && status == STATUS_OK; i++) {
-        const struct hash *key = &offers[i].ref.key;
-        if (!exchange->wanted.data[i] ||
-            owner_of(&worker->comm, store->shard_count, *key) != worker->comm.rank)
-            continue;
-        struct view group = {rest.data, offers[i].stored_bytes};
-        rest = view_after(rest, group.size);
-        if (store_shard_of(store, *key) != shard)
-            continue;
-        if (!txn.handle)
-            TRY(txn_write(store->shards[shard], &txn, err));
-        status = table_put(&txn, TABLE_GROUPS, hash_view(key), group, err);
+    struct reader own = {bytes_view(&exchange->own)}, incoming = {bytes_view(&exchange->incoming)};
+    struct new_group *groups = (void *)bytes_reserve(&exchange->scratch, count * sizeof *groups);
+    if (!groups)
+        return error_no_memory(err);
+    for (size_t i = 0; i < count; i++) {
+        struct new_group group = {offers[i].ref.key};
+        bool is_mine = exchange->wanted.data[i] &&
+                       owner_of(&worker->comm, store->shard_count, group.key) == worker->comm.rank;
+        if (offers[i].rank == (uint64_t)worker->comm.rank)
+            group.stored = reader_take(&own, offers[i].stored_bytes);
+        else if (is_mine)
+            group.stored = reader_take(&incoming, offers[i].stored_bytes);
+        if (is_mine && store_shard_of(store, group.key) == shard)
+            groups[found++] = group;
     }
-    return txn.handle ? txn_finish(&txn, status, err) : status;
+    assert(!own.failed && !incoming.failed);
+    return shard_writer_add(&exchange->shards[shard], store->shards[shard], groups, found,
+                            exchange->is_last, err);
 }
 
 static void *write_shards(void *state)
@@ -148,8 +153,8 @@ enum status exchange_wait(struct exchange *exchange, struct error *err)
 }
 
 enum status exchange_groups(const struct worker *worker, unsigned shards,
-                            const struct encoded_round *encoded, bool last,
-                            struct exchange *exchange, struct error *err)
+                            struct encoded_round *encoded, bool last, struct exchange *exchange,
+                            struct error *err)
 {
     const struct comm *comm = &worker->comm;
     TRY(comm_agree(comm, exchange_wait(exchange, err), err));
@@ -158,8 +163,12 @@ enum status exchange_groups(const struct worker *worker, unsigned shards,
     comm_merge_flags(comm, exchange->wanted.data,
                      exchange->offers.size / sizeof(struct group_offer));
     TRY(send_groups(comm, shards, bytes_view(&encoded->groups), exchange, err));
+    struct bytes spare = exchange->own;
+    exchange->own = encoded->groups;
+    encoded->groups = spare;
     exchange->worker = worker;
-    if (exchange->incoming.size) {
+    exchange->is_last = last;
+    if (comm->is_local) {
         if (!last && comm->allows_threads)
             exchange->is_writing =
                 pthread_create(&exchange->writer, NULL, write_shards, exchange) == 0;
@@ -178,4 +187,7 @@ void exchange_close(struct exchange *exchange)
     bytes_close(&exchange->scratch);
     bytes_close(&exchange->outgoing);
     bytes_close(&exchange->incoming);
+    bytes_close(&exchange->own);
+    for (size_t i = 0; i < COUNT_OF(exchange->shards); i++)
+        shard_writer_close(&exchange->shards[i]);
 }

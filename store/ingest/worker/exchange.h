@@ -1,6 +1,7 @@
 /* Gets each new group to the rank that owns its shard, and onto the disk. */
 #pragma once
 
+#include "store/frames/catalog/shard_groups.h"
 #include "store/ingest/worker/encode_step.h"
 
 #include <pthread.h>
@@ -11,12 +12,15 @@ struct exchange {
     struct bytes wanted; /* a flag for each offer: no copy of its group was there before */
     struct bytes scratch;
     struct bytes outgoing;
-    struct bytes incoming;
+    struct bytes incoming; /* the wanted groups of the other ranks, for this rank's shards */
+    struct bytes own;      /* all the groups that this rank encoded */
+    struct shard_writer shards[STORE_MAX_SHARDS];
 
     /* The writing of a round, which may go on while the next is encoded. It calls no MPI. */
     const struct worker *worker;
     pthread_t writer;
     bool is_writing;
+    bool is_last;
     enum status written;
     struct error error;
 };
@@ -28,11 +32,12 @@ static inline const struct group_offer *exchange_offers(const struct exchange *e
     return (const struct group_offer *)exchange->offers.data;
 }
 
-/* Collective. Unless this is the `last` round, the groups may still be on their way to the disk
- * when it returns, and until the next call the exchange may only be read. */
+/* Collective. It takes `encoded->groups`, and leaves another buffer there. The groups of all rounds
+ * can be read once the `last` has returned. After any other they may still be on their way to the
+ * disk, and until the next call the exchange may only be read. */
 enum status exchange_groups(const struct worker *worker, unsigned shards,
-                            const struct encoded_round *encoded, bool last,
-                            struct exchange *exchange, struct error *err);
+                            struct encoded_round *encoded, bool last, struct exchange *exchange,
+                            struct error *err);
 
 /* Waits for this rank's writing, and gives its outcome. */
 enum status exchange_wait(struct exchange *exchange, struct error *err);

@@ -150,11 +150,11 @@ def held(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "table", ["datasets", "dataset_frames", "dataset_holds", "retired", "columns", "groups"]
+    "table", ["datasets", "dataset_frames", "dataset_holds", "retired", "columns", "packs"]
 )
 def test_damage_is_reported_loses_no_frames_and_can_be_deleted(serve, held, tmp_path, table):
     store = shutil.copytree(held, tmp_path / "store")
-    flip(store, "shard-0.mdb" if table == "groups" else "catalog.mdb", table, 0)
+    flip(store, "shard-0.mdb" if table == "packs" else "catalog.mdb", table, 0)
     result = slabd("verify", "--store", store)
     assert result.returncode == 1 and 'dataset "paper"' in result.stdout
 

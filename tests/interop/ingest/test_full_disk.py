@@ -113,6 +113,25 @@ def test_deleting_leads_back_to_a_store_that_takes_ingests_even_without_its_rese
     assert_verifies(server.store, prefix=disk.enter)
 
 
+def test_a_full_disk_gets_back_the_room_of_groups_that_shared_packs_with_others(disk, serve, data):
+    groups = [con_text(64, 60, seed) for seed in range(32)]
+    kept, new = b"".join(groups[::2]), con_text(64 * 4, 60, seed=99)
+    fill(data, {"all.con": b"".join(groups), "kept.con": kept, "new.con": new})
+    server = serve("--no-scan", "--shards", "1", store="disk/store", prefix=disk.enter)
+    server.ingest("all.con")
+    assert server.ingest("kept.con")["groups_new"] == 0
+    (disk.outside / "store/reserve").write_bytes(bytes(512 << 10))
+    disk.fill()
+    assert server.request("DELETE", "/v1/trajectories/all").status == 204
+    wait_until(lambda: count_groups(server.store, prefix=disk.enter) == 16, "the sweep")
+    with store_locked(disk.outside / "store"):
+        disk.fill()
+    assert server.ingest("new.con")["state"] == "done"
+    assert server.read("/v1/trajectories/kept/file") == kept
+    assert server.read("/v1/trajectories/new/file") == new
+    assert_verifies(server.store, prefix=disk.enter)
+
+
 def test_giving_pages_back_to_the_disk_takes_none_from_a_reader(disk, serve):
     """On so small a disk, every job starts by giving them back."""
     texts = [con_text(200, 60, seed) for seed in range(3)]

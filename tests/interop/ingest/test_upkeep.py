@@ -6,14 +6,22 @@ import shutil
 import subprocess
 import tarfile
 
-import lmdb
 import pytest
 import xxhash
 
 from tests.support.con import con_text
 from tests.support.ingest import fill, names, tiny_model
 from tests.support.server import BIN, ROOT, wait_until
-from tests.support.store import assert_verifies, count_groups, flip, shard_bytes, slabd
+from tests.support.store import (
+    assert_verifies,
+    count_groups,
+    flip,
+    flip_in_place,
+    shard_bytes,
+    slabd,
+    stored_groups,
+    values_of,
+)
 from tests.support.xyz import xyz_frame
 
 TEXTS = {"a": con_text(frames=150, atoms=30, seed=1), "b": con_text(frames=70, seed=2)}
@@ -87,7 +95,8 @@ CATALOG_TABLES += " models model_details tensors"
 
 @pytest.mark.parametrize(
     "file, table",
-    [("shard-0.mdb", "groups"), *(("catalog.mdb", table) for table in CATALOG_TABLES.split())],
+    [("shard-0.mdb", table) for table in ("groups", "packs")]
+    + [("catalog.mdb", table) for table in CATALOG_TABLES.split()],
 )
 def test_damage_is_reported_never_served_and_mended_by_ingest(serve, store, file, table):
     flip(store, file, table, -1 if table == "counters" else 0)
@@ -98,27 +107,12 @@ def test_damage_is_reported_never_served_and_mended_by_ingest(serve, store, file
     assert (names(server), names(server, "models")) == (["a", "b"], ["m"])
     broken = [name for name, works in answers(server).items() if not works]
     assert len(broken) <= 1 and all(f'"{name}"' in result.stdout for name in broken)
-    assert broken or table not in ("groups", "trajectories", "group_refs", "models", "tensors")
+    assert broken or table not in ("packs", "trajectories", "group_refs", "models", "tensors")
 
     assert server.ingest(".")["state"] == "done"
     assert all(answers(server).values())
     server.stop()
     assert_verifies(store)
-
-
-def flip_in_place(path, value):
-    """Flips a bit of this value in the file itself, and of any stale copy on a free page."""
-    whole, middle = path.read_bytes(), len(value) // 2
-    assert value in whole
-    flipped = value[:middle] + bytes([value[middle] ^ 1]) + value[middle + 1 :]
-    path.write_bytes(whole.replace(value, flipped))
-
-
-def values_of(path, table):
-    with lmdb.open(str(path), subdir=False, max_dbs=32, readonly=True, lock=False) as env:
-        handle = env.open_db(table.encode(), create=False)
-        with env.begin(handle) as txn:
-            return [value for _, value in txn.cursor()]
 
 
 def test_a_sweep_renews_the_index_of_hashes_without_old_rows_or_stale_entries(serve, tmp_path):
@@ -144,7 +138,7 @@ def test_a_sweep_renews_the_index_of_hashes_without_old_rows_or_stale_entries(se
 
 def test_a_byte_flipped_on_disk_fails_only_the_trajectories_that_use_its_group(serve, store):
     shard, failures = store / "shard-0.mdb", []
-    whole, groups = shard.read_bytes(), values_of(shard, "groups")
+    whole, groups = shard.read_bytes(), stored_groups(shard).values()
     for group in groups:
         shard.write_bytes(whole)
         flip_in_place(shard, group)
