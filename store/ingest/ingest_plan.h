@@ -3,7 +3,7 @@
 
 #include "store/detect/scan_formats.h"
 #include "store/frames/catalog/trajectory.h"
-#include "store/ingest/job_spec.h"
+#include "store/ingest/spec_index.h"
 #include "store/records/skipped.h"
 #include "store/records/source.h"
 #include "store/tensors/registry/model_reader.h"
@@ -100,6 +100,7 @@ struct ingest_plan {
     struct arena arena;
     const struct store *store;
     const struct job_spec *spec;
+    struct spec_index spec_index;
     char formats[SCAN_FORMATS_BYTES];
     struct skipped_files skipped;
     struct bytes task_array;    /* struct ingest_task */

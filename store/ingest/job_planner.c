@@ -20,14 +20,12 @@ struct planner {
 /* `path` is where the record's file is expected. */
 static bool is_lost(const struct ingest_plan *plan, enum file_kind kind, const char *path)
 {
-    const struct job_spec *spec = plan->spec;
+    const struct data_place *place = spec_index_place_of(&plan->spec_index, plan->spec, path);
+    if (!place)
+        return kind == KIND_MODEL && ingest_plan_has_shard(plan, path);
     /* An old snapshot stays when it is asked for by its own path. */
-    for (size_t i = 0; i < spec->place_count; i++)
-        if (path_is_within(path, spec->places[i].path))
-            return hub_cache_is_stale(spec->places[i].path)
-                       ? ingest_file_is_gone(path)
-                       : ingest_plan_has_lost(plan, kind, path);
-    return kind == KIND_MODEL && ingest_plan_has_shard(plan, path);
+    return hub_cache_is_stale(place->path) ? ingest_file_is_gone(path)
+                                           : ingest_plan_has_lost(plan, kind, path);
 }
 
 static enum status note_if_lost(struct planner *planner, struct view record, struct error *err)
@@ -211,9 +209,11 @@ static enum status consult_catalog(struct planner *planner, struct error *err)
 
 static enum status build(struct planner *planner, struct error *err)
 {
-    TRY(discover_files(planner->plan, err));
-    TRY(txn_read(planner->plan->store->catalog, &planner->txn, err));
-    planner->moves = (struct moves){planner->plan, &planner->txn};
+    struct ingest_plan *plan = planner->plan;
+    TRY(spec_index_build(plan->spec, &plan->arena, &plan->spec_index, err));
+    TRY(discover_files(plan, err));
+    TRY(txn_read(plan->store->catalog, &planner->txn, err));
+    planner->moves = (struct moves){plan, &planner->txn};
     enum status status = consult_catalog(planner, err);
     moves_close(&planner->moves);
     txn_close(&planner->txn);

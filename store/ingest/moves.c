@@ -24,11 +24,36 @@ static bool is_joined(const char *path, const char *folder, const char *below)
     return !strcmp(path + (*path == '/'), below);
 }
 
-static bool is_away(const struct data_folders *folders, const char *path, const char *relative)
+/* The name and the path that a file's data folder may have had. */
+struct home {
+    struct view name;
+    struct view path;
+};
+
+/* The folder had no name, or else the first part of the relative path. Returns how many there are. */
+static size_t list_homes(const char *path, const char *relative, struct home homes[2])
 {
-    for (size_t i = 0; i < folders->count; i++) {
-        const char *below = data_folder_below(&folders->items[i], relative);
-        if (below && is_joined(path, folders->items[i].path, below))
+    const char *slash = strchr(relative, '/');
+    size_t count = slash ? 2 : 1;
+    for (size_t i = 0; i < count; i++) {
+        size_t size = strlen(path), below = strlen(i ? slash + 1 : relative);
+        size = size > below ? size - below : 0;
+        size -= size > 1 && path[size - 1] == '/';
+        homes[i] = (struct home){{relative, i ? (size_t)(slash - relative) : 0}, {path, size}};
+    }
+    return count;
+}
+
+static bool is_away(const struct ingest_plan *plan, const char *path, const char *relative)
+{
+    struct home homes[2];
+    for (size_t i = list_homes(path, relative, homes); i--;) {
+        size_t found = spec_index_find(&plan->spec_index, SPEC_FOLDER, homes[i].name, homes[i].path);
+        if (found == SIZE_MAX)
+            continue;
+        const struct data_folder *folder = &plan->spec->folders.items[found];
+        const char *below = data_folder_below(folder, relative);
+        if (below && is_joined(path, folder->path, below))
             return false;
     }
     return true;
@@ -60,18 +85,36 @@ static bool is_given_alike(const struct data_folder *folder, const struct source
            is_joined(source->path, folder->alias, below);
 }
 
+/* The folder of the job's first place that was given as the record's was, or NULL. */
+static const struct data_folder *find_alike(const struct ingest_plan *plan,
+                                            const struct source *source)
+{
+    const struct spec_index *index = &plan->spec_index;
+    const struct data_place *places = plan->spec->places;
+    struct home homes[2];
+    size_t first = SIZE_MAX;
+    for (size_t i = list_homes(source->path, source->relative, homes); i--;) {
+        struct view name = homes[i].name;
+        const size_t found[] = {
+            spec_index_find(index, SPEC_PLACE_BY_NAME, name, view_of("")),
+            spec_index_find(index, SPEC_PLACE_BY_ALIAS, name, view_of(source->folder_alias)),
+            spec_index_find(index, SPEC_PLACE_BY_ALIAS, name, homes[i].path),
+        };
+        for (size_t way = 0; way < COUNT_OF(found); way++)
+            if (found[way] < first && is_given_alike(places[found[way]].folder, source))
+                first = found[way];
+    }
+    return first == SIZE_MAX ? NULL : places[first].folder;
+}
+
 const char *moves_expected_path(struct ingest_plan *plan, const struct source *source)
 {
-    const struct job_spec *spec = plan->spec;
-    if (!is_away(&spec->folders, source->path, source->relative))
+    const struct data_folder *folder =
+        is_away(plan, source->path, source->relative) ? find_alike(plan, source) : NULL;
+    if (!folder)
         return source->path;
-    for (size_t i = 0; i < spec->place_count; i++) {
-        const struct data_folder *folder = spec->places[i].folder;
-        if (is_given_alike(folder, source))
-            return path_join(&plan->arena, view_of(folder->path),
-                             data_folder_below(folder, source->relative));
-    }
-    return source->path;
+    return path_join(&plan->arena, view_of(folder->path),
+                     data_folder_below(folder, source->relative));
 }
 
 static int compare_records(const void *a, const void *b)
@@ -87,7 +130,7 @@ static enum status load(struct moves *moves, struct error *err)
     struct source source;
     while (db_cursor_next(&cursor))
         if (db_cursor_check(&cursor) && source_decode(cursor.value, &source, err) == STATUS_OK &&
-            is_away(&moves->plan->spec->folders, source.path, source.relative))
+            is_away(moves->plan, source.path, source.relative))
             bytes_put(&moves->records,
                       &(struct away_record){source.relative, cursor.value, source.path},
                       sizeof(struct away_record));
@@ -242,13 +285,13 @@ enum status moves_find(struct moves *moves, struct ingest_task *task, struct err
 }
 
 /* Whether a served folder has another file at this one's relative path. */
-static bool is_superseded(const struct data_folders *folders, const struct model_file *file,
+static bool is_superseded(const struct ingest_plan *plan, const struct model_file *file,
                           struct arena *arena)
 {
     struct data_place place;
     struct error ignored;
-    return is_away(folders, file->path, file->relative) &&
-           confinement_locate(folders, file->relative, arena, &place, &ignored) == STATUS_OK;
+    return is_away(plan, file->path, file->relative) &&
+           confinement_locate(&plan->spec->folders, file->relative, arena, &place, &ignored) == STATUS_OK;
 }
 
 static enum status note_model(struct ingest_plan *plan, struct txn *txn, struct view name,
@@ -264,7 +307,7 @@ static enum status note_model(struct ingest_plan *plan, struct txn *txn, struct 
         return STATUS_OK;
     for (uint32_t i = 0; i < model.files && note.waits_for && !*note.waits_for; i++) {
         TRY(registry_file(txn, &model, i, scratch, &file, err));
-        if (is_superseded(&plan->spec->folders, &file, scratch))
+        if (is_superseded(plan, &file, scratch))
             note.waits_for = arena_printf(&plan->arena,
                                           "the data folder of \"%s\" has moved since the model was "
                                           "registered; register its regions again",
