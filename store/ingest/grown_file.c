@@ -8,7 +8,7 @@
 #include "store/frames/formats/frame_format.h"
 #include "store/ingest/regroup.h"
 #include "store/ingest/text_version.h"
-#include "store/records/content_match.h"
+#include "store/records/start_match.h"
 
 /* Adds up the groups of `held` before the point. */
 static enum status sum_start(const struct store *store, struct txn *txn,
@@ -49,7 +49,7 @@ static enum status find_point(struct ingest_plan *plan, struct txn *txn, struct 
     if (is_packed)
         return STATUS_OK;
     struct resume_point point = {held.id, ref.first_frame, ref.offset, .reading = held.reading};
-    TRY(content_match_start(txn, &held, point.frame, *fd, &point.lines, &matches, err));
+    TRY(start_match(txn, &held, point.frame, *fd, &point.lines, &matches, err));
     if (!matches)
         return STATUS_OK;
     TRY(sum_start(plan->store, txn, &held, &point, err));

@@ -30,7 +30,8 @@ struct home {
     struct view path;
 };
 
-/* The folder had no name, or else the first part of the relative path. Returns how many there are. */
+/* The folder had no name, or else the first part of the relative path. Returns how many there are.
+ */
 static size_t list_homes(const char *path, const char *relative, struct home homes[2])
 {
     const char *slash = strchr(relative, '/');
@@ -48,7 +49,8 @@ static bool is_away(const struct ingest_plan *plan, const char *path, const char
 {
     struct home homes[2];
     for (size_t i = list_homes(path, relative, homes); i--;) {
-        size_t found = spec_index_find(&plan->spec_index, SPEC_FOLDER, homes[i].name, homes[i].path);
+        size_t found =
+            spec_index_find(&plan->spec_index, SPEC_FOLDER, homes[i].name, homes[i].path);
         if (found == SIZE_MAX)
             continue;
         const struct data_folder *folder = &plan->spec->folders.items[found];
@@ -291,7 +293,8 @@ static bool is_superseded(const struct ingest_plan *plan, const struct model_fil
     struct data_place place;
     struct error ignored;
     return is_away(plan, file->path, file->relative) &&
-           confinement_locate(&plan->spec->folders, file->relative, arena, &place, &ignored) == STATUS_OK;
+           confinement_locate(&plan->spec->folders, file->relative, arena, &place, &ignored) ==
+               STATUS_OK;
 }
 
 static enum status note_model(struct ingest_plan *plan, struct txn *txn, struct view name,

@@ -20,8 +20,8 @@ struct spec_index {
 enum status spec_index_build(const struct job_spec *spec, struct arena *arena,
                              struct spec_index *index, struct error *err);
 
-/* The index of the first such folder or place in the spec, or SIZE_MAX. Only hashes are compared, so
- * the caller must check it. */
+/* The index of the first such folder or place in the spec, or SIZE_MAX. Only hashes are compared,
+ * so the caller must check it. */
 size_t spec_index_find(const struct spec_index *index, enum spec_key key, struct view name,
                        struct view path);
 

@@ -13,28 +13,10 @@ struct comparison {
     const struct trajectory *trajectory;
     struct text_stream *stream;
     struct bytes text;
-    uint64_t lines; /* that have matched */
 };
 
-/* The inner loop has a fixed length and a narrow sum, so that the compiler vectorises it. */
-static uint64_t count_newlines(struct view text)
-{
-    enum { RUN = 128 };
-    uint64_t count = 0;
-    for (; text.size >= RUN; text = view_after(text, RUN)) {
-        uint8_t in_run = 0;
-        for (size_t i = 0; i < RUN; i++)
-            in_run = (uint8_t)(in_run + (text.data[i] == '\n'));
-        count += in_run;
-    }
-    for (size_t i = 0; i < text.size; i++)
-        count += text.data[i] == '\n';
-    return count;
-}
-
-/* Opens the stream, and reads it as far as the groups before `end` match. */
-static enum status compare_groups(struct comparison *with, int fd, uint64_t end, bool *matches,
-                                  struct error *err)
+/* Opens the stream, and reads it as far as the groups match. */
+static enum status compare_groups(struct comparison *with, int fd, bool *matches, struct error *err)
 {
     const struct trajectory *trajectory = with->trajectory;
     struct group_ref ref;
@@ -47,12 +29,11 @@ static enum status compare_groups(struct comparison *with, int fd, uint64_t end,
     TRY(text_stream_read(with->stream, trajectory->head.size, &with->text, err));
     if (!view_equals(bytes_view(&with->text), trajectory->head))
         return STATUS_OK;
-    for (uint64_t frame = 0; frame < end; frame += ref.frames) {
+    for (uint64_t frame = 0; frame < trajectory->frames; frame += ref.frames) {
         TRY(trajectory_group_of_frame(with->txn, trajectory, frame, &ref, err));
         TRY(text_stream_read(with->stream, ref.bytes, &with->text, err));
         if (!hash_equals(hash_of(bytes_view(&with->text)), ref.key))
             return STATUS_OK;
-        with->lines += count_newlines(bytes_view(&with->text));
     }
     *matches = true;
     return STATUS_OK;
@@ -65,16 +46,6 @@ static enum status finish(struct comparison *with, enum status status)
     if (with->stream)
         text_stream_close(with->stream);
     return status == STATUS_BAD_FILE ? STATUS_OK : status;
-}
-
-enum status content_match_start(struct txn *txn, const struct trajectory *trajectory,
-                                uint64_t frame, int fd, uint64_t *lines, bool *matches,
-                                struct error *err)
-{
-    struct comparison with = {txn, trajectory};
-    enum status status = compare_groups(&with, fd, frame, matches, err);
-    *lines = with.lines;
-    return finish(&with, status);
 }
 
 struct import_comparison {
@@ -151,7 +122,7 @@ enum status content_match_trajectory(const struct store *store, struct txn *txn,
         bytes_close(&comparison.text);
         return status == STATUS_BAD_FILE ? STATUS_OK : status;
     }
-    enum status status = compare_groups(&with, fd, trajectory->frames, &matches, err);
+    enum status status = compare_groups(&with, fd, &matches, err);
     if (status == STATUS_OK && matches)
         status = text_stream_read(with.stream, trajectory->tail.size + 1, &with.text, err);
     if (status == STATUS_OK && matches)

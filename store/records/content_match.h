@@ -15,11 +15,5 @@ enum status content_match_trajectory(const struct store *store, struct txn *txn,
                                      const struct trajectory *trajectory, int fd,
                                      enum content_match *match, struct error *err);
 
-/* Whether the text of `fd` starts with the trajectory's groups before `frame`. If so, `*lines` is
- * how many lines those have. */
-enum status content_match_start(struct txn *txn, const struct trajectory *trajectory,
-                                uint64_t frame, int fd, uint64_t *lines, bool *matches,
-                                struct error *err);
-
 /* False too if either cannot be read. */
 bool content_match_files(const char *path, const char *other_path);
