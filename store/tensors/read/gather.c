@@ -1,6 +1,7 @@
 /* A range is cut into a few boxes. Each box is walked in the order of the file, whatever the order
  * of the reply, so that transposed and reversed data is read like any other. Pieces that lie near
- * each other are read together into a scratch buffer; a lone piece goes straight to its place. */
+ * each other are read together into a scratch buffer; a lone piece goes straight to its place.
+ * Many near pieces that are in the page cache are copied from a mapping, which skips the gaps. */
 #include "store/tensors/read/gather.h"
 
 #include <stdlib.h>
@@ -101,9 +102,9 @@ static void copy_pieces(char *out, size_t out_stride, const char *in, int64_t st
         copy_sized(out, out_stride, in, stride, count, size);
 }
 
-/* Copies indices of a level out of the scratch buffer, in which its offset 0 lies at `origin`. */
+/* Copies indices of a level out of `in`, in which its offset 0 lies at `origin`. */
 static void copy_level(const struct gather_walk *walk, const struct gather_level *level,
-                       int64_t origin, uint64_t index, uint64_t end, char *out)
+                       const char *in, int64_t origin, uint64_t index, uint64_t end, char *out)
 {
     const struct axis *axis = level->axis;
     const struct gather_level *inner = level + 1;
@@ -111,10 +112,9 @@ static void copy_level(const struct gather_walk *walk, const struct gather_level
         uint64_t count = smaller(end, axis_run_end(axis, run)) - index;
         int64_t at = origin + axis_offset_in_run(axis, run, index);
         if (!inner->axis)
-            copy_pieces(out, level->out_stride, walk->scratch + at, axis->stride, count,
-                        walk->piece);
+            copy_pieces(out, level->out_stride, in + at, axis->stride, count, walk->piece);
         for (uint64_t i = 0; inner->axis && i < count; i++)
-            copy_level(walk, inner, at + (int64_t)i * axis->stride, inner->first,
+            copy_level(walk, inner, in, at + (int64_t)i * axis->stride, inner->first,
                        inner->first + inner->count, out + i * level->out_stride);
         index += count;
         out += count * level->out_stride;
@@ -189,10 +189,18 @@ static enum status read_level(struct gather_walk *walk, const struct gather_leve
         TRY(load(walk->source, origin + batch.extent.low, extent_size(batch.extent),
                  batch.direct ? target : walk->scratch, err));
         if (!batch.direct)
-            copy_level(walk, level, -batch.extent.low, index, batch.end, target);
+            copy_level(walk, level, walk->scratch, -batch.extent.low, index, batch.end, target);
         index = batch.end;
     }
     return STATUS_OK;
+}
+
+/* Whether, on average, the gaps between a level's indices are cheaper to read than to skip. */
+static bool has_narrow_gaps(const struct gather_walk *walk, const struct gather_level *level)
+{
+    int64_t size = extent_size(level->extent), count = (int64_t)level->count;
+    return level[1].dense &&
+           size - count * extent_size(level[1].extent) <= (count - 1) * widest_gap(walk, level);
 }
 
 /* Needs the levels inside it to be measured. */
@@ -206,10 +214,32 @@ static void measure_level(const struct gather_walk *walk, struct gather_level *l
         level->extent = extent_join(level->extent, extent_in_run(level, run, index, count));
         index += count;
     }
-    int64_t size = extent_size(level->extent), count = (int64_t)level->count;
-    level->dense =
-        level[1].dense && size <= SCRATCH_BYTES &&
-        size - count * extent_size(level[1].extent) <= (count - 1) * widest_gap(walk, level);
+    level->dense = extent_size(level->extent) <= SCRATCH_BYTES && has_narrow_gaps(walk, level);
+}
+
+struct box_copy {
+    const struct gather_walk *walk;
+    char *out;
+};
+
+static void copy_box(void *state, const char *span)
+{
+    const struct box_copy *box = state;
+    const struct gather_level *top = box->walk->levels;
+    copy_level(box->walk, top, span, -top->extent.low, top->first, top->first + top->count,
+               box->out);
+}
+
+/* False if the box is still to be read. */
+static bool map_box(struct box_copy box, int64_t origin)
+{
+    const struct gather_source *source = box.walk->source;
+    const struct gather_level *top = box.walk->levels;
+    struct file_span span = {source->fd, source->start + origin + top->extent.low,
+                             extent_size(top->extent)};
+    return source->maps && !source->nibbles && top->axis && !is_straight(box.walk, top) &&
+           has_narrow_gaps(box.walk, top) &&
+           file_maps_copy(source->maps, source->budget, span, copy_box, &box);
 }
 
 /* Reads `count` indices of one axis from `first` on, with all of the axes after it. */
@@ -236,6 +266,8 @@ static enum status read_box(struct gather_walk *walk, size_t outermost, uint64_t
     walk->levels[depth] = (struct gather_level){.extent = {0, (int64_t)walk->piece}, .dense = true};
     while (depth--)
         measure_level(walk, &walk->levels[depth]);
+    if (map_box((struct box_copy){walk, out}, origin))
+        return STATUS_OK;
     return read_level(walk, walk->levels, origin, out, err);
 }
 

@@ -169,14 +169,16 @@ static enum status read_converted(const struct read_plan *plan, const struct gat
     return STATUS_OK;
 }
 
-static enum status read_from(const struct read_plan *plan, int fd, struct read_budget *budget,
-                             uint64_t offset, char *out, size_t size, struct error *err)
+static enum status read_from(const struct read_plan *plan, const struct file_lease *lease,
+                             struct read_budget *budget, uint64_t offset, char *out, size_t size,
+                             struct error *err)
 {
     const struct tensor *tensor = plan->source;
-    struct gather_source source = {fd, tensor->start, tensor->dtype->bits == 4, budget};
+    struct gather_source source = {lease->fd, tensor->start, tensor->dtype->bits == 4, budget,
+                                   lease->maps};
     if (plan->verbatim) {
         uint64_t base = (uint64_t)plan->layout.base / (source.nibbles ? 2 : 1);
-        return file_read_within(budget, fd, tensor->start + base + offset, out, size, err);
+        return file_read_within(budget, lease->fd, tensor->start + base + offset, out, size, err);
     }
     if (plan->cast.first || tensor->big_endian)
         return read_converted(plan, &source, offset, out, size, err);
@@ -228,8 +230,7 @@ enum status read_plan_read(const struct read_plan *plan, struct file_cache *file
         return read_decoded(plan, files, &reader, 0, offset, out, size, err);
     }
     TRY(file_lease_begin(files, plan->file, budget, &lease, err));
-    enum status status =
-        size ? read_from(plan, lease.fd, budget, offset, out, size, err) : STATUS_OK;
+    enum status status = size ? read_from(plan, &lease, budget, offset, out, size, err) : STATUS_OK;
     return file_lease_end(files, plan->file, &lease, status, err);
 }
 

@@ -37,6 +37,7 @@ struct open_file {
 struct file_cache {
     pthread_mutex_t lock;
     struct ticker sweeper;
+    struct file_maps *maps;
     uint64_t sweeps;
     size_t idle_count, held_count;
     TAILQ_HEAD(, open_file) idle;
@@ -54,6 +55,7 @@ static void close_idle(struct file_cache *cache, uint64_t before)
         LIST_REMOVE(open, in_bucket);
         cache->idle_count--;
         pthread_mutex_unlock(&cache->lock);
+        file_maps_forget(cache->maps, open->fd);
         file_close(&open->fd);
         free(open);
         pthread_mutex_lock(&cache->lock);
@@ -73,10 +75,13 @@ enum status file_cache_open(struct file_cache **cache, struct error *err)
     *cache = malloc(sizeof **cache);
     if (!*cache)
         return error_no_memory(err);
-    **cache = (struct file_cache){PTHREAD_MUTEX_INITIALIZER, .sweeps = 1};
+    **cache = (struct file_cache){PTHREAD_MUTEX_INITIALIZER, .maps = file_maps_open(), .sweeps = 1};
     TAILQ_INIT(&(*cache)->idle);
-    enum status status = ticker_start(&(*cache)->sweeper, SWEEP_MS, sweep, *cache, err);
+    enum status status = (*cache)->maps
+                             ? ticker_start(&(*cache)->sweeper, SWEEP_MS, sweep, *cache, err)
+                             : error_no_memory(err);
     if (status != STATUS_OK) {
+        file_maps_close((*cache)->maps);
         free(*cache);
         *cache = NULL;
     }
@@ -91,6 +96,7 @@ void file_cache_close(struct file_cache *cache)
     pthread_mutex_lock(&cache->lock);
     close_idle(cache, UINT64_MAX);
     pthread_mutex_unlock(&cache->lock);
+    file_maps_close(cache->maps);
     free(cache);
 }
 
@@ -240,7 +246,8 @@ enum status file_lease_begin(struct file_cache *cache, const struct model_file *
         return error_set(err, STATUS_WOULD_BLOCK, "reaching the file may take long");
     if (!open)
         TRY(open_shared(cache, file, &key, &open, err));
-    *lease = (struct file_lease){open->fd, open, .may_wait = !budget};
+    *lease = (struct file_lease){open->fd, open, open->is_local ? cache->maps : NULL,
+                                 .may_wait = !budget};
     return STATUS_OK;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "store/tensors/registry/file_maps.h"
 #include "store/tensors/tensor.h"
 
 enum { FILE_CACHE_MAX_IDLE = 128 };
@@ -18,6 +19,7 @@ void file_cache_close(struct file_cache *cache);
 struct file_lease {
     int fd;
     struct open_file *open;
+    struct file_maps *maps; /* NULL unless the file is on a local disk */
     bool may_wait;
 };
 

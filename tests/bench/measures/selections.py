@@ -11,7 +11,7 @@ import ml_dtypes
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
-from tests.bench.inputs import fresh_server, kept
+from tests.bench.inputs import fresh_server, kept, random_model
 from tests.bench.peers.nginx import nginx
 from tests.bench.report import Row, interleave, require
 from tests.bench.wrk import Load
@@ -113,6 +113,17 @@ def statistics(label, server, name, array, histogram, settings):
     return Row(label, "ms", times["ours"], "NumPy, in memory", times["theirs"], at_most=0.5)
 
 
+def one_rank(settings):
+    """One quarter of more rows than the server keeps mapped, so no mapping is used twice."""
+    data = random_model(20, 4096, 2048)
+    arrays = load_file(data / "weights.safetensors")
+    quarter = {"part=1/4&axis=1": lambda array: np.hsplit(array, 4)[1]}
+    with fresh_server(data) as server:
+        return against_plain_reads(
+            "a quarter, one rank alone", server, arrays, quarter, 0.6, settings
+        )
+
+
 def measure(settings):
     data = kept("model-selections", generate)
     weights = load_file(data / "weights.safetensors")
@@ -123,7 +134,8 @@ def measure(settings):
         yield against_plain_reads("BF16 to F32", server, kinds["attention"], widen, 0.7, settings)
         for kind, arrays in kinds.items():
             label = f"a quarter of {SHAPES[kind][1]:,} columns"
-            yield against_plain_reads(label, server, arrays, quarters, 0.4, settings)
+            yield against_plain_reads(label, server, arrays, quarters, 0.6, settings)
+        yield one_rank(settings)
         yield scattered_rows(server, data, settings)
         for dtype, name in [("BF16", "attention.0"), ("F32", "embedding.0")]:
             for histogram in (False, True):

@@ -6,6 +6,7 @@ import shutil
 from contextlib import ExitStack
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests.support.models import (
@@ -96,6 +97,32 @@ def test_a_reply_outlasts_a_rename_and_not_a_write(data, serve):
                 with pytest.raises(http.client.IncompleteRead) as cut:
                     reply.read()
                 assert NEW.data not in cut.value.partial
+
+
+def test_columns_come_from_a_mapping_and_stop_at_a_cut_or_a_write(data, serve):
+    matrix = np.random.default_rng(0).integers(0, 256, (SIZE // 2048, 4096), np.uint8)
+    content = safetensors_bytes({"w": Tensor.of(matrix)})
+    changes = {
+        "cut": lambda path: os.truncate(path, len(content) - (1 << 20)),
+        "written": lambda path: path.write_bytes(content[:-SIZE] + bytes(SIZE)),
+    }
+    paths = {name: write(data / f"{name}.safetensors", content) for name in changes}
+    server = serve()
+    for text, expected in {
+        "3000:5000,1001:2002": matrix[3000:5000, 1001:2002],
+        "5000:3000:-1,7:900": matrix[5000:3000:-1, 7:900],
+        "-999::2,::-3": matrix[-999::2, ::-3],
+    }.items():
+        assert server.read(tensor_url("cut", "w"), slice=text) == expected.tobytes(), text
+    if os.path.realpath(paths["cut"]) not in Path(f"/proc/{server.process.pid}/maps").read_text():
+        pytest.skip("files on this file system are not mapped")
+    for name, change in changes.items():
+        with ExitStack() as stack:
+            reply = begin(stack, server, tensor_url(name, "w") + "?part=1/2&axis=1")
+            change(paths[name])
+            with pytest.raises(http.client.IncompleteRead) as cut:
+                reply.read()
+        assert matrix[:, 2048:].tobytes().startswith(cut.value.partial)
 
 
 def write_shards(folder, count, tensor):
