@@ -72,17 +72,6 @@ void bytes_printf(struct bytes *bytes, const char *format, ...)
     }
 }
 
-struct view reader_take(struct reader *reader, size_t size)
-{
-    if (reader->failed || size > reader->rest.size) {
-        reader->failed = true;
-        return view_of("");
-    }
-    struct view taken = {reader->rest.data, size};
-    reader->rest = view_after(reader->rest, size);
-    return taken;
-}
-
 void reader_copy(struct reader *reader, void *out, size_t size)
 {
     struct view taken = reader_take(reader, size);

@@ -97,7 +97,17 @@ struct reader {
     bool failed;
 };
 
-struct view reader_take(struct reader *reader, size_t size);
+static inline struct view reader_take(struct reader *reader, size_t size)
+{
+    if (reader->failed || size > reader->rest.size) {
+        reader->failed = true;
+        return view_of("");
+    }
+    struct view taken = {reader->rest.data, size};
+    reader->rest = view_after(reader->rest, size);
+    return taken;
+}
+
 void reader_copy(struct reader *reader, void *out, size_t size);
 uint64_t reader_u64(struct reader *reader);
 uint64_t reader_varint(struct reader *reader);

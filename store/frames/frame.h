@@ -2,7 +2,7 @@
 #pragma once
 
 #include "store/frames/elements.h"
-#include "store/json/raw_json.h"
+#include "store/frames/metadata.h"
 
 enum array_type {
     ARRAY_REAL,    /* double */
@@ -42,6 +42,9 @@ struct frame {
     double mass;              /* of all atoms, in amu */
     double stated_fmax;       /* the metadata's `fmax` in eV/angstrom; NaN if it has none */
     struct raw_json metadata; /* an object, with the values as written */
+    /* NULL, except in place of `metadata` for a cursor that wants them. */
+    const struct metadata_member *members;
+    size_t member_count;
 };
 
 static inline double frame_atom_mass(const struct frame *frame, size_t atom)

@@ -45,7 +45,7 @@ static uint64_t thousandths(double length)
     return bits;
 }
 
-static uint64_t hash_point(uint64_t label, const double point[3])
+static inline uint64_t hash_point(uint64_t label, const double point[3])
 {
     uint64_t mixed = label * 0x9E3779B185EBCA87 + thousandths(point[0]) * 0xC2B2AE3D27D4EB4F +
                      thousandths(point[1]) * 0x165667B19E3779F9 +
@@ -69,30 +69,6 @@ uint64_t frame_structure_hash(const struct frame *frame)
     return sum;
 }
 
-static bool add_numbers(struct raw_json value, double *out, size_t room, size_t *count)
-{
-    struct raw_json item;
-    bool truth;
-    if (value.kind == RAW_JSON_ARRAY) {
-        for (struct view rest = value.text; raw_json_next_item(&rest, &item);)
-            if (!add_numbers(item, out, room, count))
-                return false;
-        return true;
-    }
-    if (*count < room && raw_json_bool(value, &truth))
-        out[*count] = truth;
-    else if (*count < room && !raw_json_double(value, &out[*count]))
-        out[*count] = NAN;
-    ++*count;
-    return value.kind == RAW_JSON_NUMBER || value.kind == RAW_JSON_BOOL;
-}
-
-size_t frame_metadata_numbers(struct raw_json list, double *out, size_t room)
-{
-    size_t count = 0;
-    return list.kind == RAW_JSON_ARRAY && add_numbers(list, out, room, &count) ? count : 0;
-}
-
 void composition_add(struct composition *composition, int number, uint64_t atoms)
 {
     if (atoms && !composition->atoms[number])
@@ -102,6 +78,18 @@ void composition_add(struct composition *composition, int number, uint64_t atoms
 
 void composition_add_frame(struct composition *composition, const struct frame *frame)
 {
+    /* Large frames have long runs of one element. In a molecule, looking for runs only costs time.
+     */
+    enum { FEW_ATOMS = 64 };
+    if (frame->natoms <= FEW_ATOMS) {
+        size_t count = composition->count;
+        for (size_t atom = 0; atom < frame->natoms; atom++) {
+            composition->numbers[count] = (uint8_t)frame->numbers[atom];
+            count += !composition->atoms[frame->numbers[atom]]++;
+        }
+        composition->count = count;
+        return;
+    }
     for (size_t start = 0, end = 0; start < frame->natoms; start = end) {
         while (end < frame->natoms && frame->numbers[end] == frame->numbers[start])
             end++;

@@ -16,15 +16,11 @@ double frame_volume(const struct frame *frame);
  * stored, and it decides splits, so it must never change. */
 uint64_t frame_structure_hash(const struct frame *frame);
 
-/* How many numbers a metadata list has, those of nested lists included; 0 if it holds anything else
- * but booleans. The first `room` of them go to `out`. */
-size_t frame_metadata_numbers(struct raw_json list, double *out, size_t room);
-
 /* How many atoms of each element. A zeroed one is empty. */
 struct composition {
     size_t count;
-    uint8_t numbers[ELEMENT_COUNT]; /* the first `count` are the elements present */
-    uint64_t atoms[ELEMENT_COUNT];  /* by atomic number */
+    uint8_t numbers[ELEMENT_COUNT + 1]; /* the first `count` are the elements present */
+    uint64_t atoms[ELEMENT_COUNT];      /* by atomic number */
 };
 
 void composition_add(struct composition *composition, int number, uint64_t atoms);

@@ -183,14 +183,15 @@ static uint64_t code_at(const struct packed_block *block, size_t i)
     return ((uint32_t)load_bits(block->data, bit) | load_bits(block->data, bit + 32) << 32) & mask;
 }
 
-static void unpack_from(const struct prediction *prediction, const struct packed_block *block,
-                        size_t i, int64_t *values)
+/* `out` is for the values from `i` up to `end` in the block. */
+static void unpack_some(const struct prediction *prediction, const struct packed_block *block,
+                        size_t i, size_t end, int64_t *out)
 {
-    for (uint64_t slope = prediction->predictor == PREDICT_RAMP; i < block->count; i++) {
+    for (uint64_t slope = prediction->predictor == PREDICT_RAMP; i < end; i++) {
         size_t at = block->first + i;
         uint64_t expected = prediction->reference ? (uint64_t)prediction->reference[at]
                                                   : prediction->base + slope * at;
-        values[at] = (int64_t)(expected + (block->width ? unzigzag(code_at(block, i)) : 0));
+        *out++ = (int64_t)(expected + (block->width ? unzigzag(code_at(block, i)) : 0));
     }
 }
 
@@ -226,7 +227,7 @@ AVX2 static INLINED quad pick(const struct code_picker *picker, const char *data
 
 /* Returns how many it did. It reads up to 16 bytes past them. */
 AVX2 static size_t unpack_eights(const struct prediction *prediction,
-                                 const struct packed_block *block, int64_t *values)
+                                 const struct packed_block *block, int64_t *out)
 {
     const struct code_picker pickers[] = {picker_of(block->width, 0), picker_of(block->width, 4)};
     const int64_t *reference = prediction->reference;
@@ -242,25 +243,30 @@ AVX2 static size_t unpack_eights(const struct prediction *prediction,
             if (reference)
                 memcpy(&result, reference + at, sizeof result);
             result += codes >> 1 ^ -(codes & 1);
-            memcpy(values + at, &result, sizeof result);
+            memcpy(out + (at - block->first), &result, sizeof result);
         }
     return count;
 }
 #endif
 
-/* `spare` bytes and the padding follow the block. */
+/* Unpacks what the block has of `part`. `spare` bytes and the padding follow the block. */
 static void unpack_block(const struct prediction *prediction, const struct packed_block *block,
-                         size_t spare, int64_t *values)
+                         size_t spare, struct list_part part, int64_t *values)
 {
-    size_t done = 0;
+    size_t from = part.first > block->first ? part.first : block->first;
+    size_t to = part.first + part.count, end = block->first + block->count;
+    to = to < end ? to : end;
+    if (from >= to)
+        return;
 #ifdef __x86_64__
-    if (block->count >= 8 && block->width <= ONE_LOAD_BITS &&
+    if (from == block->first && to == end && block->count >= 8 && block->width <= ONE_LOAD_BITS &&
         (!block->width || spare + BITPACK_PADDING >= sizeof(__m128i)) &&
         __builtin_cpu_supports("avx2"))
-        done = unpack_eights(prediction, block, values);
+        from += unpack_eights(prediction, block, values + (from - part.first));
 #endif
     (void)spare;
-    unpack_from(prediction, block, done, values);
+    unpack_some(prediction, block, from - block->first, to - block->first,
+                values + (from - part.first));
 }
 
 static unsigned take_byte(struct reader *in)
@@ -269,7 +275,8 @@ static unsigned take_byte(struct reader *in)
     return byte.size ? (unsigned char)byte.data[0] : 0;
 }
 
-void bitpack_decode(struct reader *in, size_t count, const int64_t *reference, int64_t *values)
+void bitpack_decode_part(struct reader *in, size_t count, struct list_part part,
+                         const int64_t *reference, int64_t *values)
 {
     if (!count)
         return;
@@ -285,7 +292,8 @@ void bitpack_decode(struct reader *in, size_t count, const int64_t *reference, i
         return;
     }
     if (kind & FLAT) {
-        unpack_block(&prediction, &(struct packed_block){"", .count = count}, 0, values);
+        unpack_block(&prediction, &(struct packed_block){"", 0, part.first, part.count}, 0, part,
+                     values);
         return;
     }
     for (size_t first = 0; first < count; first += BLOCK) {
@@ -295,6 +303,6 @@ void bitpack_decode(struct reader *in, size_t count, const int64_t *reference, i
         in->failed |= block.width > 64;
         if (in->failed)
             return;
-        unpack_block(&prediction, &block, in->rest.size, values);
+        unpack_block(&prediction, &block, in->rest.size, part, values);
     }
 }

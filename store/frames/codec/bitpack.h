@@ -10,5 +10,18 @@ enum { BITPACK_PADDING = 8 };
 void bitpack_encode(const int64_t *values, size_t count, const int64_t *reference,
                     struct bytes *out);
 
-/* A malformed list, or one that needs a reference and has none, fails the reader. */
-void bitpack_decode(struct reader *in, size_t count, const int64_t *reference, int64_t *values);
+struct list_part {
+    size_t first;
+    size_t count;
+};
+
+/* Moves past a list of `count` values, and unpacks a part that lies within it. A malformed list, or
+ * one that needs a reference and has none, fails the reader. */
+void bitpack_decode_part(struct reader *in, size_t count, struct list_part part,
+                         const int64_t *reference, int64_t *values);
+
+static inline void bitpack_decode(struct reader *in, size_t count, const int64_t *reference,
+                                  int64_t *values)
+{
+    bitpack_decode_part(in, count, (struct list_part){0, count}, reference, values);
+}

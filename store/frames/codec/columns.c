@@ -33,20 +33,36 @@ uint64_t columns_structure_hash(const struct columns *columns, size_t frame)
 
 bool columns_next(const struct columns *columns, struct view *rest, struct column *column)
 {
-    struct column_header header;
-    if (rest->size < sizeof header)
+    struct short_column_header brief;
+    if (rest->size < sizeof brief)
         return false;
-    memcpy(&header, rest->data, sizeof header);
-    size_t size = sizeof header + header.name_size + header.data_size;
+    /* The hashes follow the entries, so a long header can be read before its size is checked. */
+    memcpy(&brief, rest->data, sizeof brief);
+    struct column_header header = {brief.kind, brief.packing, brief.name_size, brief.data_size};
+    const char *name = rest->data + sizeof brief;
+    if (!(brief.packing & COLUMN_IS_SHORT)) {
+        memcpy(&header, rest->data, sizeof header);
+        name = rest->data + sizeof header;
+    }
+    uint64_t present = columns_all(columns);
+    if (!(header.packing & COLUMN_IN_ALL)) {
+        memcpy(&present, name, sizeof present);
+        name += sizeof present;
+    }
+    size_t size = (size_t)(name - rest->data) + header.name_size + header.data_size;
     if (size > rest->size)
         return false;
-    const char *name = rest->data + sizeof header;
     *column = (struct column){.kind = header.kind,
                               .name = {name, header.name_size},
-                              .present = header.present,
+                              .present = present,
                               .frames = columns->frames,
-                              .packing = header.packing,
+                              .packing = header.packing & COLUMN_PACKING_BITS,
                               .data = {name + header.name_size, header.data_size}};
+    if (header.packing & COLUMN_IS_REPEAT) {
+        uint16_t place[2];
+        memcpy(place, column->data.data, sizeof place);
+        column->data = (struct view){column->data.data - place[0], place[1]};
+    }
     *rest = view_after(*rest, size);
     return true;
 }
@@ -68,9 +84,33 @@ static double double_at(const char *data, size_t index)
     return value;
 }
 
+/* A code is read with the bytes after it, of which the hashes give enough. */
+static void unpack_decimals(const struct column *column, size_t first, size_t count,
+                            double *restrict values)
+{
+    struct decimals_header header;
+    memcpy(&header, column->data.data, sizeof header);
+    const char *at = column->data.data + sizeof header + first * header.width;
+    uint64_t mask = UINT64_MAX >> (64 - 8 * header.width), slack = 1U << header.slack_bits;
+    double scale = COLUMN_SCALES[header.decimals];
+    for (size_t i = 0; i < count; i++, at += header.width) {
+        uint64_t code, bits;
+        memcpy(&code, at, sizeof code);
+        double value =
+            (double)(header.base + (int64_t)((code & mask) >> header.slack_bits)) / scale;
+        memcpy(&bits, &value, sizeof bits);
+        bits += (code & (slack - 1)) - slack / 2;
+        memcpy(&values[i], &bits, sizeof bits);
+    }
+}
+
 static void unpack_numbers(const struct column *column, size_t first, size_t count,
                            double *restrict values)
 {
+    if (column->packing == PACKING_DECIMALS) {
+        unpack_decimals(column, first, count, values);
+        return;
+    }
     if (column->packing == PACKING_DOUBLES) {
         memcpy(values, column->data.data + first * sizeof *values, count * sizeof *values);
         return;
@@ -104,6 +144,16 @@ void column_numbers(const struct column *column, double values[GROUP_MAX_FRAMES]
 
 struct view column_string(const struct column *column, size_t frame)
 {
+    if (column->packing == PACKING_SHORT_STRINGS) {
+        const uint8_t *sizes = (const uint8_t *)column->data.data;
+        uint16_t before = 0;
+        /* The length is fixed so that compilers vectorise the loop. */
+        for (uint8_t i = 0; column->frames == GROUP_MAX_FRAMES && i < GROUP_MAX_FRAMES; i++)
+            before = (uint16_t)(before + (sizes[i] & (i < (uint8_t)frame ? 0xFF : 0)));
+        for (size_t i = 0; column->frames < GROUP_MAX_FRAMES && i < frame; i++)
+            before = (uint16_t)(before + sizes[i]);
+        return (struct view){column->data.data + column->frames + before, sizes[frame]};
+    }
     if (column->packing != PACKING_STRINGS)
         return column->data;
     uint32_t start = 0, end;

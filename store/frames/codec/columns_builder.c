@@ -1,28 +1,28 @@
-/* Gathers the searchable values of a group's frames, and packs each column in the smallest form
- * that keeps every bit. */
-#include "store/frames/codec/columns.h"
-#include "store/frames/codec/columns_layout.h"
+/* Gathers the searchable values of a group's frames into columns. */
+#include "store/frames/codec/column_writer.h"
 #include "store/frames/frame_properties.h"
+#include "store/frames/text/dictionary.h"
 
 #include <assert.h>
-#include <math.h>
 #include <stdlib.h>
 
-/* A column being gathered. Only the values that are present mean anything. */
-struct number_column {
-    uint64_t present;
-    double values[GROUP_MAX_FRAMES];
+enum { NAMED_KINDS = COLUMN_TEXT_ARRAY - COLUMN_NUMBER + 1, REMEMBERED_NAMES = 64 };
+
+_Static_assert(COLUMN_NUMBER + METADATA_COMPOUND == COLUMN_COMPOUND, "the kinds are in one order");
+
+/* One frame's value in a column that the file names. There may be any number of such columns, most
+ * of them nearly empty, so each is a linked list. A link is an index plus one, or 0. */
+struct named_value {
+    uint32_t earlier;
+    uint32_t frame;
+    double number;
+    uint32_t string_start;
+    uint32_t string_size;
 };
 
-/* One frame's value in a column that the file names. There may be any number of such columns, so
- * their values are listed as they come and sorted into columns at the end. */
-struct named_value {
-    enum column_kind kind;
-    struct view name;
-    size_t order;
-    size_t frame;
-    double number;
-    struct view string;
+struct named_columns {
+    struct view name; /* set once all are known */
+    uint32_t latest[NAMED_KINDS];
 };
 
 struct columns_builder {
@@ -32,8 +32,12 @@ struct columns_builder {
     uint64_t structure_hashes[GROUP_MAX_FRAMES];
     struct hash hashes[GROUP_MAX_FRAMES];
     struct composition composition;
+    struct dictionary names;
+    uint32_t recent_names[REMEMBERED_NAMES]; /* of the frame before, in its order */
+    struct bytes named_columns;              /* for each of the names */
     struct bytes named_values;
-    struct arena texts; /* what the named values view */
+    struct bytes strings;
+    struct arena scratch;
     struct bytes packed;
 };
 
@@ -47,9 +51,12 @@ void columns_builder_close(struct columns_builder *builder)
 {
     if (!builder)
         return;
+    dictionary_close(&builder->names);
+    bytes_close(&builder->named_columns);
     bytes_close(&builder->named_values);
+    bytes_close(&builder->strings);
     bytes_close(&builder->packed);
-    arena_close(&builder->texts);
+    arena_close(&builder->scratch);
     free(builder);
 }
 
@@ -61,7 +68,9 @@ void columns_begin(struct columns_builder *builder)
     for (size_t i = 0; i < COUNT_OF(builder->elements); i++)
         builder->elements[i].present = 0;
     bytes_clear(&builder->named_values);
-    arena_reset(&builder->texts);
+    dictionary_clear(&builder->names);
+    bytes_clear(&builder->named_columns);
+    bytes_clear(&builder->strings);
 }
 
 static void set(struct number_column *column, size_t frame, bool present, double value)
@@ -96,38 +105,52 @@ static void add_elements(struct columns_builder *builder, const struct frame *fr
     composition_clear(composition);
 }
 
-static bool add_named_value(struct columns_builder *builder, struct named_value named)
+/* `place` counts the frame's named values. False if memory runs out. */
+static bool add_named_value(struct columns_builder *builder, size_t place, enum column_kind kind,
+                            const struct metadata_member *member)
 {
-    named.order = builder->named_values.size;
-    named.frame = builder->frames;
-    named.name.data = arena_copy(&builder->texts, named.name);
-    named.string.data = named.string.size ? arena_copy(&builder->texts, named.string) : "";
-    bytes_put(&builder->named_values, &named, sizeof named);
-    return named.name.data && named.string.data && !builder->named_values.failed;
+    uint32_t *name = &builder->recent_names[place % REMEMBERED_NAMES];
+    size_t known = builder->named_columns.size / sizeof(struct named_columns);
+    if (*name >= known || !view_equals(dictionary_get(&builder->names, *name), member->name))
+        *name = dictionary_add(&builder->names, member->name);
+    if (*name == known)
+        bytes_put(&builder->named_columns, &(struct named_columns){0},
+                  sizeof(struct named_columns));
+    if (builder->named_columns.failed)
+        return false;
+    uint32_t *latest =
+        &((struct named_columns *)builder->named_columns.data)[*name].latest[kind - COLUMN_NUMBER];
+    struct named_value value = {*latest, (uint32_t)builder->frames, member->number,
+                                (uint32_t)builder->strings.size, (uint32_t)member->string.size};
+    bytes_put_view(&builder->strings, member->string);
+    bytes_put(&builder->named_values, &value, sizeof value);
+    *latest = (uint32_t)(builder->named_values.size / sizeof value);
+    return !builder->strings.failed && !builder->named_values.failed;
 }
 
-/* False if memory runs out. */
-static bool add_member(struct columns_builder *builder, struct raw_json key, struct raw_json value)
+static enum status add_named_values(struct columns_builder *builder, const struct frame *frame,
+                                    struct error *err)
 {
-    struct named_value named = {.kind = COLUMN_COMPOUND};
-    bool truth;
-    if (value.kind == RAW_JSON_NULL)
-        return true;
-    if (value.kind == RAW_JSON_NUMBER) {
-        named.kind = COLUMN_NUMBER;
-        if (!raw_json_double(value, &named.number))
-            named.number = value.text.data[0] == '-' ? -INFINITY : INFINITY;
-    } else if (raw_json_bool(value, &truth)) {
-        named.kind = COLUMN_BOOL;
-        named.number = truth;
-    } else if (value.kind == RAW_JSON_STRING) {
-        named.kind = COLUMN_STRING;
-        if (!raw_json_string(value, &builder->texts, &named.string))
-            return false;
-    } else {
-        named.number = (double)frame_metadata_numbers(value, NULL, 0);
+    struct metadata_member *parsed = NULL;
+    size_t count = frame->member_count;
+    if (!frame->members) {
+        arena_reset(&builder->scratch);
+        TRY(metadata_members(frame->metadata, &builder->scratch, &parsed, &count, err));
     }
-    return raw_json_string(key, &builder->texts, &named.name) && add_named_value(builder, named);
+    const struct metadata_member *members = frame->members ? frame->members : parsed;
+    for (size_t i = 0; i < count; i++)
+        if (members[i].kind != METADATA_NULL &&
+            !add_named_value(builder, i, COLUMN_NUMBER + members[i].kind, &members[i]))
+            return error_no_memory(err);
+    for (size_t i = 0; i < frame->array_count; i++) {
+        const struct atom_array *array = &frame->arrays[i];
+        enum column_kind kind = array->type == ARRAY_STRING ? COLUMN_TEXT_ARRAY : COLUMN_ARRAY;
+        if (!add_named_value(
+                builder, count + i, kind,
+                &(struct metadata_member){array->name, .number = (double)array->width}))
+            return error_no_memory(err);
+    }
+    return STATUS_OK;
 }
 
 enum status columns_add(struct columns_builder *builder, const struct frame *frame,
@@ -138,134 +161,54 @@ enum status columns_add(struct columns_builder *builder, const struct frame *fra
     builder->structure_hashes[builder->frames] = frame_structure_hash(frame);
     add_unnamed(builder->unnamed, builder->frames, frame);
     add_elements(builder, frame);
-    struct raw_json key, value;
-    for (struct view rest = frame->metadata.text; raw_json_next_member(&rest, &key, &value);)
-        if (!add_member(builder, key, value))
-            return error_no_memory(err);
-    for (size_t i = 0; i < frame->array_count; i++) {
-        const struct atom_array *array = &frame->arrays[i];
-        enum column_kind kind = array->type == ARRAY_STRING ? COLUMN_TEXT_ARRAY : COLUMN_ARRAY;
-        struct named_value named = {kind, array->name, .number = (double)array->width};
-        if (!add_named_value(builder, named))
-            return error_no_memory(err);
-    }
+    TRY(add_named_values(builder, frame, err));
     builder->frames++;
     return STATUS_OK;
 }
 
-static void put_header(struct bytes *out, const struct column *column, size_t data_size)
+/* Of a frame's values under one name, the last counts. */
+static void put_named(struct columns_builder *builder, enum column_kind kind,
+                      const struct named_columns *named)
 {
-    struct column_header header = {(uint8_t)column->kind, (uint8_t)column->packing,
-                                   (uint32_t)column->name.size, (uint32_t)data_size,
-                                   column->present};
-    bytes_put(out, &header, sizeof header);
-    bytes_put_view(out, column->name);
-}
-
-static bool is_whole(double value)
-{
-    return fabs(value) < 0x1p53 && value == (double)(int64_t)value &&
-           (value != 0 || !signbit(value));
-}
-
-/* The smallest packing that keeps every bit, and the number that it counts from. */
-static enum column_packing choose_packing(const double *values, size_t count, double *base)
-{
-    double low = values[0], high = values[0];
-    bool constant = true, whole = true;
-    for (size_t i = 0; i < count; i++) {
-        constant &= values[i] == values[0] && signbit(values[i]) == signbit(values[0]);
-        whole = whole && is_whole(values[i]);
-        low = values[i] < low ? values[i] : low;
-        high = values[i] > high ? values[i] : high;
-    }
-    *base = low;
-    if (constant)
-        return PACKING_CONSTANT;
-    if (!whole || high - low > UINT16_MAX)
-        return PACKING_DOUBLES;
-    return high - low > UINT8_MAX ? PACKING_U16 : PACKING_U8;
-}
-
-static void put_numbers(struct bytes *out, struct column column,
-                        const struct number_column *numbers)
-{
-    double values[GROUP_MAX_FRAMES] = {0}, base;
-    column.present = numbers->present;
-    if (!column.present)
-        return;
-    /* A frame without a value repeats another's, which never widens the packing. */
-    for (size_t i = 0, first = (size_t)__builtin_ctzll(column.present); i < column.frames; i++)
-        values[i] = numbers->values[column_has(&column, i) ? i : first];
-    column.packing = choose_packing(values, column.frames, &base);
-    if (column.packing == PACKING_DOUBLES) {
-        put_header(out, &column, column.frames * sizeof *values);
-        bytes_put(out, values, column.frames * sizeof *values);
-        return;
-    }
-    size_t width = 0; /* of each frame's offset from `base` */
-    if (column.packing != PACKING_CONSTANT)
-        width = column.packing == PACKING_U16 ? 2 : 1;
-    put_header(out, &column, sizeof base + column.frames * width);
-    bytes_put(out, &base, sizeof base);
-    for (size_t i = 0; width && i < column.frames; i++)
-        bytes_put(out, &(uint16_t){(uint16_t)(values[i] - base)}, width);
-}
-
-static void put_strings(struct bytes *out, struct column column, const struct view *strings)
-{
-    struct view first = strings[__builtin_ctzll(column.present)];
-    uint32_t ends[GROUP_MAX_FRAMES], size = 0;
-    column.packing = PACKING_CONSTANT;
-    for (size_t i = 0; i < column.frames; i++) {
-        size += (uint32_t)strings[i].size;
-        ends[i] = size;
-        if (column_has(&column, i) && !view_equals(strings[i], first))
-            column.packing = PACKING_STRINGS;
-    }
-    if (column.packing == PACKING_CONSTANT) {
-        put_header(out, &column, first.size);
-        bytes_put_view(out, first);
-        return;
-    }
-    put_header(out, &column, column.frames * sizeof *ends + size);
-    bytes_put(out, ends, column.frames * sizeof *ends);
-    for (size_t i = 0; i < column.frames; i++)
-        bytes_put_view(out, strings[i]);
-}
-
-static int compare_columns(const struct named_value *a, const struct named_value *b)
-{
-    return a->kind != b->kind ? (int)a->kind - (int)b->kind : view_compare(a->name, b->name);
-}
-
-static int compare_named_values(const void *left, const void *right)
-{
-    const struct named_value *a = left, *b = right;
-    int order = compare_columns(a, b);
-    return order ? order : (a->order > b->order) - (a->order < b->order);
-}
-
-/* Writes the column that the sorted values start with, and returns the next column's first.
- */
-static const struct named_value *put_named(struct columns_builder *builder,
-                                           const struct named_value *first,
-                                           const struct named_value *end)
-{
-    struct column column = {first->kind, first->name, .frames = builder->frames};
+    const struct named_value *values = (const struct named_value *)builder->named_values.data;
+    struct column column = {kind, named->name, .frames = builder->frames};
     struct number_column numbers = {0};
     struct view strings[GROUP_MAX_FRAMES] = {0};
-    const struct named_value *named = first;
-    for (; named < end && !compare_columns(first, named); named++) {
-        set(&numbers, named->frame, true, named->number);
-        strings[named->frame] = named->string;
+    for (uint32_t link = named->latest[kind - COLUMN_NUMBER]; link;
+         link = values[link - 1].earlier) {
+        const struct named_value *value = &values[link - 1];
+        if (numbers.present >> value->frame & 1)
+            continue;
+        set(&numbers, value->frame, true, value->number);
+        if (value->string_size)
+            strings[value->frame] =
+                (struct view){builder->strings.data + value->string_start, value->string_size};
     }
     column.present = numbers.present;
-    if (column.kind == COLUMN_STRING)
-        put_strings(&builder->packed, column, strings);
+    if (kind == COLUMN_STRING)
+        column_put_strings(&builder->packed, column, strings);
     else
-        put_numbers(&builder->packed, column, &numbers);
-    return named;
+        column_put_numbers(&builder->packed, column, &numbers);
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    return view_compare(((const struct named_columns *)left)->name,
+                        ((const struct named_columns *)right)->name);
+}
+
+static void put_all_named(struct columns_builder *builder)
+{
+    struct named_columns *named = (struct named_columns *)builder->named_columns.data;
+    size_t count = builder->named_columns.size / sizeof *named;
+    for (size_t i = 0; i < count; i++)
+        named[i].name = dictionary_get(&builder->names, i);
+    if (count)
+        qsort(named, count, sizeof *named, compare_names);
+    for (enum column_kind kind = COLUMN_NUMBER; kind <= COLUMN_TEXT_ARRAY; kind++)
+        for (size_t i = 0; i < count; i++)
+            if (named[i].latest[kind - COLUMN_NUMBER])
+                put_named(builder, kind, &named[i]);
 }
 
 enum status columns_finish(struct columns_builder *builder, struct view *packed, struct error *err)
@@ -276,19 +219,14 @@ enum status columns_finish(struct columns_builder *builder, struct view *packed,
     bytes_clear(out);
     bytes_put_char(out, (char)frames);
     for (enum column_kind kind = 0; kind < COLUMN_ELEMENT; kind++)
-        put_numbers(out, (struct column){kind, .frames = frames}, &builder->unnamed[kind]);
+        column_put_numbers(out, (struct column){kind, .frames = frames}, &builder->unnamed[kind]);
     for (int i = 0; i < ELEMENT_COUNT; i++)
         if (builder->elements[i].present)
-            put_numbers(
+            column_put_numbers(
                 out, (struct column){COLUMN_ELEMENT, view_of(element_symbol(i)), .frames = frames},
                 &builder->elements[i]);
-    size_t count = builder->named_values.size / sizeof(struct named_value);
-    if (count) {
-        struct named_value *named_values = (struct named_value *)builder->named_values.data;
-        qsort(named_values, count, sizeof *named_values, compare_named_values);
-        for (const struct named_value *named = named_values; named < named_values + count;)
-            named = put_named(builder, named, named_values + count);
-    }
+    TRY(dictionary_status(&builder->names, err));
+    put_all_named(builder);
     bytes_put(out, builder->structure_hashes, frames * sizeof *builder->structure_hashes);
     bytes_put(out, builder->hashes, frames * sizeof *builder->hashes);
     if (out->size > UINT32_MAX)

@@ -27,6 +27,14 @@ struct group_decoder {
     struct arena first_arena;
     const struct row_table *reference; /* the first frame's tables, once a frame has needed them */
     struct arena arena;
+    size_t checked_record; /* the latest to pass its checksum, or SIZE_MAX */
+    /* Of a joined group. */
+    int64_t index[INDEX_LISTS][GROUP_MAX_FRAMES];
+    struct view literal_table;
+    struct bytes literal; /* of the latest frame */
+    /* It outlives a group, since the frames of a shuffled batch are alike. */
+    struct format_memory memory;
+    struct read_settings memory_reading;
 };
 
 struct frame_record {
@@ -47,6 +55,8 @@ void group_decoder_close(struct group_decoder *decoder)
         return;
     ZSTD_freeDCtx(decoder->zstd);
     bytes_close(&decoder->template);
+    bytes_close(&decoder->literal);
+    arena_close(&decoder->memory.arena);
     dictionary_close(&decoder->dictionaries.words);
     dictionary_close(&decoder->dictionaries.layouts);
     arena_close(&decoder->first_arena);
@@ -96,17 +106,50 @@ static size_t record_end(const struct group_decoder *decoder, size_t index)
     return end;
 }
 
+static enum status find_record(struct group_decoder *decoder, size_t number, struct reader *in,
+                               struct error *err)
+{
+    size_t start = number ? record_end(decoder, number - 1) : 0, end = record_end(decoder, number);
+    uint64_t checksum;
+    if (end > decoder->records.size || start + sizeof checksum > end)
+        return fail_damaged(decoder, "a frame lies outside it", err);
+    *in = (struct reader){{decoder->records.data + start, end - start - sizeof checksum}};
+    memcpy(&checksum, in->rest.data + in->rest.size, sizeof checksum);
+    if (number != decoder->checked_record &&
+        checksum != group_checksum(decoder->key, number + 1, in->rest))
+        return fail_damaged(decoder, "a frame fails its checksum", err);
+    decoder->checked_record = number;
+    return STATUS_OK;
+}
+
+static enum status unpack_index(struct group_decoder *decoder, size_t frames, struct error *err)
+{
+    struct reader in;
+    TRY(find_record(decoder, 0, &in, err));
+    for (size_t list = 0; list < INDEX_LISTS && !in.failed; list++) {
+        uint64_t any = 0;
+        bitpack_decode(&in, frames, NULL, decoder->index[list]);
+        for (size_t i = 0; i < frames && !in.failed; i++)
+            any |= (uint64_t)decoder->index[list][i];
+        in.failed |= any >= FRAME_MAX_BYTES;
+    }
+    decoder->literal_table = in.rest;
+    return in.failed ? fail_damaged(decoder, "its index is malformed", err) : STATUS_OK;
+}
+
 enum status group_load(struct group_decoder *decoder, struct hash key, struct view stored,
                        struct error *err)
 {
     decoder->key = key;
     decoder->header.frames = 0;
     decoder->reference = NULL;
+    decoder->checked_record = SIZE_MAX;
 
     struct reader in = {.rest = stored};
     struct group_header header = {0};
     reader_copy(&in, &header, sizeof header);
-    decoder->record_ends = reader_take(&in, header.frames * sizeof(uint32_t)).data;
+    size_t records = group_record_count(&header);
+    decoder->record_ends = reader_take(&in, records * sizeof(uint32_t)).data;
     struct view template = reader_take(&in, header.stored_template_bytes);
     struct view checked = {stored.data, stored.size - in.rest.size};
     if (reader_u64(&in) != group_checksum(key, 0, checked) || in.failed)
@@ -116,28 +159,15 @@ enum status group_load(struct group_decoder *decoder, struct hash key, struct vi
                          "a group has format version %d, but this slabd reads version %d",
                          header.version, GROUP_VERSION);
     decoder->records = in.rest;
-    if (!header.frames || header.frames > GROUP_MAX_FRAMES || header.method > GROUP_TEXT ||
-        record_end(decoder, header.frames - 1U) != in.rest.size ||
+    if (!header.frames || header.frames > GROUP_MAX_FRAMES ||
+        (header.method > GROUP_TEXT && group_method_of(&header) != GROUP_JOINED) ||
+        record_end(decoder, records - 1) != in.rest.size ||
         frame_format_find(header.format, &decoder->format, err) != STATUS_OK)
         return fail_damaged(decoder, "its header does not describe it", err);
     TRY(unpack_template(decoder, template, header.template_bytes, err));
+    if (group_method_of(&header) == GROUP_JOINED)
+        TRY(unpack_index(decoder, header.frames, err));
     decoder->header = header;
-    return STATUS_OK;
-}
-
-static enum status find_record(const struct group_decoder *decoder, size_t index, struct reader *in,
-                               struct error *err)
-{
-    if (index >= decoder->header.frames)
-        return fail_damaged(decoder, "it has fewer frames than its trajectory says", err);
-    size_t start = index ? record_end(decoder, index - 1) : 0, end = record_end(decoder, index);
-    uint64_t checksum;
-    if (end > decoder->records.size || start + sizeof checksum > end)
-        return fail_damaged(decoder, "a frame lies outside it", err);
-    *in = (struct reader){{decoder->records.data + start, end - start - sizeof checksum}};
-    memcpy(&checksum, in->rest.data + in->rest.size, sizeof checksum);
-    if (checksum != group_checksum(decoder->key, index + 1, in->rest))
-        return fail_damaged(decoder, "a frame fails its checksum", err);
     return STATUS_OK;
 }
 
@@ -151,6 +181,8 @@ uint64_t group_frame_bytes(const struct group_decoder *decoder, size_t index)
     struct reader in = {.rest = decoder->records};
     if (index >= decoder->header.frames)
         return 0;
+    if (group_method_of(&decoder->header) == GROUP_JOINED)
+        return (uint64_t)decoder->index[INDEX_TEXT_BYTES][index];
     reader_take(&in, index ? record_end(decoder, index - 1) : 0);
     uint64_t bytes = reader_varint(&in);
     return bytes <= FRAME_MAX_BYTES ? bytes : 0;
@@ -170,9 +202,21 @@ static enum status unpack_tables(struct row_table_source *source, uint64_t count
     return STATUS_OK;
 }
 
-/* The record lasts until `arena` is next used. */
 static enum status read_record(struct group_decoder *decoder, size_t index, struct arena *arena,
-                               struct frame_record *record, struct error *err)
+                               struct frame_record *record, struct error *err);
+
+static enum status need_reference(struct group_decoder *decoder, struct error *err)
+{
+    struct frame_record first;
+    if (decoder->reference)
+        return STATUS_OK;
+    TRY(read_record(decoder, 0, &decoder->first_arena, &first, err));
+    decoder->reference = first.tables;
+    return STATUS_OK;
+}
+
+static enum status read_own_record(struct group_decoder *decoder, size_t index, struct arena *arena,
+                                   struct frame_record *record, struct error *err)
 {
     struct row_table_source source = {.dictionaries = &decoder->dictionaries, .arena = arena};
     TRY(find_record(decoder, index, &source.in, err));
@@ -186,16 +230,64 @@ static enum status read_record(struct group_decoder *decoder, size_t index, stru
         (refers && !index))
         return fail_damaged(decoder, "a frame's record is malformed", err);
 
-    if (refers && !decoder->reference) {
-        struct frame_record first;
-        TRY(read_record(decoder, 0, &decoder->first_arena, &first, err));
-        decoder->reference = first.tables;
-    }
+    if (refers)
+        TRY(need_reference(decoder, err));
     arena_reset(arena);
     source.cells_left = record->text_bytes + SPARE_CELLS;
     enum status status = unpack_tables(&source, tables / 2, refers ? decoder->reference : NULL,
                                        &record->tables, err);
     return status == STATUS_DAMAGED ? fail_damaged(decoder, "a table is malformed", err) : status;
+}
+
+static enum status read_joined(struct group_decoder *decoder, size_t index, struct arena *arena,
+                               struct frame_record *record, struct error *err)
+{
+    const int64_t *counts = decoder->index[INDEX_ROWS];
+    unsigned shift = group_shift_of(&decoder->header);
+    bool refers = !shift && index && counts[index] == counts[0];
+    struct list_part rows = {0, (size_t)counts[index]};
+    for (size_t i = index >> shift << shift; i < index; i++)
+        rows.first += (size_t)counts[i];
+    if (refers)
+        TRY(need_reference(decoder, err));
+    arena_reset(arena);
+    *record = (struct frame_record){(size_t)decoder->index[INDEX_TEXT_BYTES][index]};
+    struct row_table_source source = {.dictionaries = &decoder->dictionaries,
+                                      .arena = arena,
+                                      .cells_left = record->text_bytes + SPARE_CELLS,
+                                      .part = &rows};
+    struct row_table literal;
+    TRY(find_record(decoder, 1 + (index >> shift), &source.in, err));
+    enum status status =
+        unpack_tables(&source, 1, refers ? decoder->reference : NULL, &record->tables, err);
+    source.in.rest = decoder->literal_table;
+    source.part = &(struct list_part){index, 1};
+    if (status == STATUS_OK)
+        status = row_table_unpack(&source, NULL, &literal, err);
+    if (status != STATUS_OK)
+        return status == STATUS_DAMAGED ? fail_damaged(decoder, "a table is malformed", err)
+                                        : status;
+
+    size_t after = (size_t)decoder->index[INDEX_BYTES_AFTER_ROWS][index];
+    bytes_clear(&decoder->literal);
+    bool fits = row_table_print(&literal, record->text_bytes, &decoder->literal);
+    TRY(bytes_status(&decoder->literal, err));
+    if (!fits || after > decoder->literal.size)
+        return fail_damaged(decoder, "a frame's text has the wrong length", err);
+    record->literal = bytes_view(&decoder->literal);
+    record->tables->literal_bytes = record->literal.size - after;
+    return STATUS_OK;
+}
+
+/* The record lasts until `arena` is next used, or the next record is read. */
+static enum status read_record(struct group_decoder *decoder, size_t index, struct arena *arena,
+                               struct frame_record *record, struct error *err)
+{
+    if (index >= decoder->header.frames)
+        return fail_damaged(decoder, "it has fewer frames than its trajectory says", err);
+    return group_method_of(&decoder->header) == GROUP_JOINED
+               ? read_joined(decoder, index, arena, record, err)
+               : read_own_record(decoder, index, arena, record, err);
 }
 
 static bool print_record(const struct frame_record *record, struct bytes *text)
@@ -238,16 +330,22 @@ enum status group_frame(struct group_decoder *decoder, const struct read_setting
     if (record.literal.size)
         memcpy(literal, record.literal.data, record.literal.size);
 
-    struct dictionary words = {0};
+    if (decoder->memory_reading.format != reading->format ||
+        !read_options_equal(&decoder->memory_reading.options, &reading->options)) {
+        format_memory_forget(&decoder->memory);
+        decoder->memory_reading = *reading;
+    }
+    if (decoder->header.method == GROUP_TEXT)
+        dictionary_clear(&decoder->dictionaries.words);
     struct text_cursor cursor = {
         .source = decoder->header.method == GROUP_TEXT ? ROWS_PARSED : ROWS_STORED,
         .rest = {literal, record.literal.size},
         .arena = arena,
-        .words = &words,
+        .words = &decoder->dictionaries.words,
         .guide = record.tables,
+        .memory = &decoder->memory,
     };
     enum status status = decoder->format->read(&cursor, reading, frame, err);
-    dictionary_close(&words);
     if (status == STATUS_BAD_FILE || status == STATUS_DAMAGED)
         return fail_damaged(decoder, err->message, err);
     return status;

@@ -1,8 +1,6 @@
 /* Packs a table for a frame's record, and unpacks it. */
 #include "store/frames/codec/row_table_pack.h"
 
-#include "store/frames/codec/bitpack.h"
-
 /* A column in a layout: a bit for each part of the form that has a list, then the other parts. */
 enum { COLUMN_LAYOUT_BYTES = 1 + sizeof(union decimal_form) };
 
@@ -14,7 +12,8 @@ bool row_table_matches(const struct row_table *table, const struct row_table *re
 
 static void describe_column(const struct row_table_column *column, size_t rows, char *layout)
 {
-    union decimal_form steady = *row_table_column_form(column, 0), differences = {0};
+    union decimal_form steady = rows ? *row_table_column_form(column, 0) : column->form;
+    union decimal_form differences = {0};
     unsigned varying = 0;
     for (size_t row = 1; column->forms && row < rows; row++)
         for (size_t part = 0; part < FORM_PARTS; part++)
@@ -70,21 +69,23 @@ enum status row_table_pack(const struct row_table *table, const struct row_table
     return dictionary_status(&dictionaries->layouts, err);
 }
 
-static enum status unpack_forms(struct row_table_source *source, size_t rows, unsigned varying,
+static enum status unpack_forms(struct row_table_source *source, size_t stored_rows,
+                                struct list_part part, unsigned varying,
                                 struct row_table_column *column, struct error *err)
 {
+    size_t rows = part.count;
     int64_t *list = arena_alloc(source->arena, rows * sizeof *list);
     column->forms = arena_alloc(source->arena, rows * sizeof *column->forms);
     if (!list || !column->forms)
         return error_no_memory(err);
     for (size_t row = 0; row < rows; row++)
         column->forms[row] = column->form;
-    for (size_t part = 0; part < FORM_PARTS; part++) {
-        if (!(varying >> part & 1))
+    for (size_t i = 0; i < FORM_PARTS; i++) {
+        if (!(varying >> i & 1))
             continue;
-        bitpack_decode(&source->in, rows, NULL, list);
+        bitpack_decode_part(&source->in, stored_rows, part, NULL, list);
         for (size_t row = 0; row < rows && !source->in.failed; row++)
-            column->forms[row].parts[part] = (int16_t)list[row];
+            column->forms[row].parts[i] = (int16_t)list[row];
     }
     for (size_t row = 0; row < rows; row++)
         source->in.failed |= !decimal_form_is_valid(&column->forms[row]);
@@ -97,7 +98,10 @@ enum status row_table_unpack(struct row_table_source *source, const struct row_t
     struct reader *in = &source->in;
     *table = (struct row_table){.words = &source->dictionaries->words};
     table->literal_bytes = reader_varint(in);
-    table->rows = reader_varint(in);
+    size_t rows = reader_varint(in);
+    struct list_part part = source->part ? *source->part : (struct list_part){0, rows};
+    in->failed |= part.first > rows || part.count > rows - part.first;
+    table->rows = part.count;
     struct view layout = dictionary_get(&source->dictionaries->layouts, reader_varint(in));
     table->column_count = layout.size / COLUMN_LAYOUT_BYTES;
     size_t cells;
@@ -110,17 +114,17 @@ enum status row_table_unpack(struct row_table_source *source, const struct row_t
     int64_t *values = arena_alloc(source->arena, cells * sizeof *values);
     if (!table->columns || !values)
         return error_no_memory(err);
-    bool matches = row_table_matches(table, reference);
+    bool matches = table->rows == rows && row_table_matches(table, reference);
     for (size_t i = 0; i < table->column_count && !in->failed; i++) {
         struct row_table_column *column = &table->columns[i];
         const char *entry = layout.data + i * COLUMN_LAYOUT_BYTES;
         *column = (struct row_table_column){.values = values + i * table->rows};
         memcpy(&column->form, entry + 1, sizeof column->form);
         in->failed |= !decimal_form_is_valid(&column->form);
-        bitpack_decode(in, table->rows, matches ? reference->columns[i].values : NULL,
-                       column->values);
+        bitpack_decode_part(in, rows, part, matches ? reference->columns[i].values : NULL,
+                            column->values);
         if (entry[0])
-            TRY(unpack_forms(source, table->rows, (unsigned char)entry[0], column, err));
+            TRY(unpack_forms(source, rows, part, (unsigned char)entry[0], column, err));
     }
     return reader_status(in, "a column of a stored frame", err);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "store/frames/codec/bitpack.h"
 #include "store/frames/text/row_table.h"
 
 /* What the tables of one group share. */
@@ -23,7 +24,8 @@ struct row_table_source {
     struct reader in; /* BITPACK_PADDING bytes after it must be readable */
     const struct row_table_dictionaries *dictionaries;
     struct arena *arena;
-    size_t cells_left; /* bounds the memory that malformed bytes can ask for */
+    size_t cells_left;            /* bounds the memory that malformed bytes can ask for */
+    const struct list_part *part; /* the only rows to unpack, or NULL for all */
 };
 
 /* Malformed bytes are STATUS_DAMAGED. */

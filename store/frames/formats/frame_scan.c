@@ -44,6 +44,7 @@ struct frame_scanner {
     size_t last_decimals;         /* of the last field of every frame so far; 0 if they differ */
     struct arena arena;
     struct dictionary words;
+    struct format_memory memory;
     bool done;
 };
 
@@ -140,6 +141,7 @@ static void forget_findings(struct frame_scanner *scanner)
     struct file_outline *outline = scanner->outline;
     outline->reading.options = scanner->request->options;
     outline->warnings.size = 0;
+    format_memory_forget(&scanner->memory);
     if (scanner->findings.notes)
         memset(scanner->findings.notes, 0, scanner->format->notes_bytes);
 }
@@ -156,7 +158,8 @@ static enum status read_frame(struct frame_scanner *scanner, enum row_source sou
                                    .line = scanner->line,
                                    .arena = &scanner->arena,
                                    .words = &scanner->words,
-                                   .findings = &scanner->findings};
+                                   .findings = &scanner->findings,
+                                   .memory = &scanner->memory};
     enum status status = scanner->format->read(cursor, &outline->reading, &frame, err);
     cursor->findings = NULL;
     scanner->natoms = status == STATUS_OK ? frame.natoms : 0;
@@ -387,6 +390,7 @@ static enum status run(struct frame_scanner *scanner, struct error *err)
     free(scanner->findings.notes);
     bytes_close(&scanner->window);
     arena_close(&scanner->arena);
+    arena_close(&scanner->memory.arena);
     dictionary_close(&scanner->words);
     return status;
 }

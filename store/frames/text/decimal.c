@@ -97,6 +97,27 @@ const char *decimal_parse(const char *text, int64_t *value, union decimal_form *
     return (*at | 0x21) == 'e' ? take_exponent(at, form) : at;
 }
 
+bool decimal_may_be_trimmed(int64_t value, const union decimal_form *form)
+{
+    return form->style & STYLE_TRIMMED ||
+           (form->style == STYLE_POINT && !form->high && form->digits == 1 && form->decimals &&
+            (form->decimals == 1 || value % 10));
+}
+
+bool decimal_trim(int64_t *value, union decimal_form *form, int decimals)
+{
+    const int64_t limit = 1000000000000000;
+    int64_t scaled = *value;
+    for (int i = form->decimals; i < decimals && scaled < limit && scaled > -limit; i++)
+        scaled *= 10;
+    if (decimals < form->decimals || scaled >= limit || scaled <= -limit)
+        return false;
+    *value = scaled;
+    form->style |= STYLE_TRIMMED;
+    form->decimals = (int16_t)decimals;
+    return true;
+}
+
 bool decimal_form_is_valid(const union decimal_form *form)
 {
     return form->decimals >= 0 && form->digits >= 0 &&

@@ -14,6 +14,7 @@ enum decimal_style {
     STYLE_EXPONENT_LETTER_SHIFT = 7, /* two bits, which pick from EXPONENT_LETTERS */
     STYLE_EXPONENT_UNSIGNED = 1 << 9,
     STYLE_EXPONENT_MINUS_ZERO = 1 << 10,
+    STYLE_TRIMMED = 1 << 11, /* zeros that end the decimals are left out, except for the first */
 };
 
 #define EXPONENT_LETTERS "eEdD"
@@ -35,6 +36,18 @@ union decimal_form {
     };
     int16_t parts[FORM_PARTS];
 };
+
+static inline bool form_equals(const union decimal_form *a, const union decimal_form *b)
+{
+    return !memcmp(a->parts, b->parts, sizeof a->parts);
+}
+
+/* Whether a number is spelled as STYLE_TRIMMED would spell it. */
+bool decimal_may_be_trimmed(int64_t value, const union decimal_form *form);
+
+/* Gives such a number that style and at least as many `decimals`. False, with nothing changed, if
+ * it would then have over 15 digits. */
+bool decimal_trim(int64_t *value, union decimal_form *form, int decimals);
 
 /* Reads the number that starts `text` into `value` and the spelling in `form`, and returns its
  * end. NULL if there is none, or if it has too many digits or too large an exponent for a form.

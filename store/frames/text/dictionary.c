@@ -18,6 +18,7 @@ void dictionary_clear(struct dictionary *words)
     bytes_clear(&words->text);
     bytes_clear(&words->ends);
     bytes_clear(&words->slots);
+    words->clearings++;
     memset(words->recent, 0, sizeof words->recent);
 }
 
@@ -68,7 +69,7 @@ static void grow_slots(struct dictionary *words)
         *find_slot(words, dictionary_get(words, number)) = number + 1;
 }
 
-static uint32_t find_or_add(struct dictionary *words, struct view word)
+uint32_t dictionary_find_or_add(struct dictionary *words, struct view word)
 {
     if (2 * words->ends.size >= words->slots.size)
         grow_slots(words);
@@ -82,21 +83,6 @@ static uint32_t find_or_add(struct dictionary *words, struct view word)
         bytes_put(&words->ends, &end, sizeof end);
     }
     return *slot - 1;
-}
-
-uint32_t dictionary_add(struct dictionary *words, struct view word)
-{
-    if (!word.size || word.size > 3)
-        return find_or_add(words, word);
-    const unsigned char *bytes = (const unsigned char *)word.data;
-    uint32_t spelling = (uint32_t)(word.size << 24 | bytes[0] << 16 | bytes[word.size / 2] << 8 |
-                                   bytes[word.size - 1]);
-    size_t at = (spelling * 0x9E3779B1U >> 24) % COUNT_OF(words->recent);
-    if (words->recent[at].spelling != spelling) {
-        words->recent[at].spelling = spelling;
-        words->recent[at].number = find_or_add(words, word);
-    }
-    return words->recent[at].number;
 }
 
 void dictionary_encode(const struct dictionary *words, struct bytes *out)

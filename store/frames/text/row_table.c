@@ -3,6 +3,9 @@
 
 #include <math.h>
 
+/* A double that is printed in full has more, and would gain digits that cost more than its form. */
+enum { MOST_TRIMMED = 12 };
+
 static void convert_run(const struct row_table *table, const int64_t *values, size_t count,
                         const union decimal_form *form, double *out, size_t stride)
 {
@@ -29,8 +32,7 @@ static size_t run_end(const struct row_table_column *column, size_t row, size_t 
     if (!column->forms)
         return rows;
     size_t end = row + 1;
-    while (end < rows &&
-           !memcmp(column->forms[end].parts, column->forms[row].parts, sizeof(union decimal_form)))
+    while (end < rows && form_equals(&column->forms[end], &column->forms[row]))
         end++;
     return end;
 }
@@ -49,6 +51,52 @@ void row_table_reals(const struct row_table *table, size_t first, size_t width, 
     if (scale != 1)
         for (size_t i = 0; i < table->rows * width; i++)
             out[i] *= scale;
+}
+
+/* The most decimals of a column's numbers, if all that have a plain point may be trimmed; else 0.
+ */
+static int find_decimals(const struct row_table_column *column, size_t rows, bool *varies)
+{
+    int most = 0;
+    for (size_t row = 0; row < rows; row++) {
+        const union decimal_form *form = row_table_column_form(column, row);
+        if ((form->style & ~STYLE_TRIMMED) != STYLE_POINT)
+            continue;
+        if (!decimal_may_be_trimmed(column->values[row], form) || form->decimals > MOST_TRIMMED)
+            return 0;
+        *varies |= most && form->decimals != most;
+        most = form->decimals > most ? form->decimals : most;
+    }
+    return most;
+}
+
+static void trim_column(struct row_table_column *column, size_t rows, int decimals)
+{
+    if (!column->forms) {
+        column->form.style |= STYLE_TRIMMED;
+        return;
+    }
+    bool is_steady = true;
+    for (size_t row = 0; row < rows; row++) {
+        if (decimal_may_be_trimmed(column->values[row], &column->forms[row]))
+            decimal_trim(&column->values[row], &column->forms[row], decimals);
+        is_steady &= form_equals(&column->forms[row], column->forms);
+    }
+    column->form = column->forms[rows - 1];
+    column->forms = is_steady ? NULL : column->forms;
+}
+
+void row_table_trim(struct row_table *table)
+{
+    bool varies = false;
+    for (size_t i = 0; i < table->column_count && !varies; i++)
+        if (table->columns[i].forms && !find_decimals(&table->columns[i], table->rows, &varies))
+            varies = false;
+    for (size_t i = 0; i < table->column_count && varies; i++) {
+        int decimals = find_decimals(&table->columns[i], table->rows, &varies);
+        if (decimals)
+            trim_column(&table->columns[i], table->rows, decimals);
+    }
 }
 
 /* Returns the lead for the next field. */
@@ -78,6 +126,12 @@ static size_t print_field(const struct row_table *table, int64_t value,
         bytes_put_view(out, dictionary_get(table->words, (uint64_t)form->prefix - 1));
     if (form->style & STYLE_WORD)
         return print_word(dictionary_get(table->words, (uint64_t)value), form, lead, out);
+    union decimal_form trimmed;
+    if (form->style & STYLE_TRIMMED && value % 10 == 0) {
+        for (trimmed = *form; trimmed.decimals > 1 && value % 10 == 0; trimmed.decimals--)
+            value /= 10;
+        form = &trimmed;
+    }
     char *end = bytes_reserve(out, form_spaces(form, 0) + DECIMAL_MAX_TEXT);
     if (end)
         out->size = (size_t)(decimal_print(value, form, lead, end) - out->data);

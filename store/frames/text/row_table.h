@@ -40,6 +40,19 @@ static inline size_t form_lead(const union decimal_form *form, size_t spaces_and
     return form->style & STYLE_WORD ? spaces_and_length : 0;
 }
 
+/* Counts `count` more rows, whose values are in place and whose forms are those of the last row. */
+static inline void row_table_extend_forms(struct row_table *table, size_t count)
+{
+    for (size_t i = 0; i < table->column_count; i++)
+        for (size_t row = 0; table->columns[i].forms && row < count; row++)
+            table->columns[i].forms[table->rows + row] = table->columns[i].form;
+    table->rows += count;
+}
+
+/* Scripts drop the zeros that end a number, so each has its own count of decimals. If the table
+ * looks so, this gives each column of numbers one count, with STYLE_TRIMMED. */
+void row_table_trim(struct row_table *table);
+
 double row_table_real(const struct row_table *table, size_t column, size_t row);
 
 /* Converts `width` columns from `first` on, row by row, and multiplies them by `scale`. */

@@ -1,12 +1,18 @@
-/* Parses rows one field at a time, and hands runs of aligned rows to rows_aligned.c. */
+/* Parses rows one field at a time, and hands those that keep their forms to the faster
+ * rows_aligned.c and rows_steady.c. */
 #include "store/frames/text/rows.h"
 
 #include "store/frames/text/rows_aligned.h"
+#include "store/frames/text/rows_steady.h"
 
 #include <assert.h>
 
-/* The rows to parse one by one after a row turned out to be no model for the next. */
-enum { ALIGNED_MIN_ROWS = 4, ALIGNED_BACKOFF = 16 };
+/* Planning for aligned rows pays for a long run, or for a short one if nothing else is fast. A way
+ * that has failed is not tried again for some rows. */
+enum { LONG_RUN = 64, SHORT_RUN = 4, BACKOFF = 16, STEADY_TRIES = 3 };
+
+/* After this many changes of form, the rows so far may show that the numbers are trimmed. */
+enum { CHANGES_TO_TRIM = 32 };
 
 struct row_parser {
     const struct rows_request *request;
@@ -14,6 +20,8 @@ struct row_parser {
     size_t capacity;
     union decimal_form *forms; /* of the current row, or else of the one before */
     size_t *ends;              /* where each field of the latest row ends, from the row's start */
+    int *trimmed_to;           /* for each field, the decimals of its latest STYLE_TRIMMED, or 0 */
+    size_t changes;            /* how often a field's form has changed */
     struct view row;           /* starts at the current row; ends with the text */
     bool unterminated; /* the current row is the last line of the text, and has no newline */
     bool cut;
@@ -112,13 +120,19 @@ static int64_t spell_as_word(struct row_parser *parser, struct view word, union 
 }
 
 /* Returns the end of the token, or NULL if it is not of that kind. */
-static const char *take_value(struct row_parser *parser, enum row_field_kind kind,
-                              const char *start, int64_t *value, union decimal_form *form)
+static const char *take_value(struct row_parser *parser, size_t index, const char *start,
+                              int64_t *value)
 {
+    enum row_field_kind kind = parser->request->shape->fields[index].kind;
+    union decimal_form *form = &parser->forms[index];
     if (kind != ROW_FIELD_WORD) {
+        int trimmed_to = parser->trimmed_to[index];
         const char *end = decimal_parse(start, value, form);
-        if (end && ends_field(*end))
+        if (end && ends_field(*end)) {
+            if (trimmed_to && decimal_may_be_trimmed(*value, form))
+                decimal_trim(value, form, trimmed_to);
             return number_suits(kind, *value, form) ? end : NULL;
+        }
     }
     struct view token = token_at(start);
     double ignored;
@@ -154,7 +168,9 @@ static bool note_form(struct row_parser *parser, struct row_table_column *column
                       const union decimal_form *form)
 {
     size_t row = parser->table->rows;
-    if (!column->forms && row && memcmp(form->parts, column->form.parts, sizeof *form)) {
+    bool changes = row && !form_equals(form, &column->form);
+    parser->changes += changes;
+    if (changes && !column->forms) {
         column->forms = arena_alloc(parser->request->arena, parser->capacity * sizeof *form);
         if (!column->forms)
             return false;
@@ -189,7 +205,7 @@ static enum status take_field(struct row_parser *parser, size_t index, const cha
         column->values[row] = 0;
     } else {
         const struct row_field *field = &shape->fields[index];
-        const char *end = take_value(parser, field->kind, start, &column->values[row], form);
+        const char *end = take_value(parser, index, start, &column->values[row]);
         if (!end)
             return fail_value(parser, field, token_at(start), err);
         struct view prefix = {*at, (size_t)(padding - *at)};
@@ -259,22 +275,63 @@ static size_t take_aligned_rows(struct row_parser *parser)
     return count;
 }
 
+static size_t take_steady_rows(struct row_parser *parser, const char *last_newline, size_t most)
+{
+    size_t before = parser->table->rows, wanted = parser->request->count - before;
+    /* A row that turns out faulty has its values written too. */
+    wanted = parser->capacity - before < wanted ? parser->capacity - before : wanted;
+    struct view text = {parser->row.data, (size_t)(last_newline + 1 - parser->row.data)};
+    parser->row = view_after(parser->row, rows_take_steady(parser->request, parser->table, text,
+                                                           wanted < most ? wanted : most));
+    return parser->table->rows - before;
+}
+
+static void follow_forms(struct row_parser *parser)
+{
+    for (size_t i = 0; i + 1 < parser->table->column_count; i++) {
+        parser->forms[i] = parser->table->columns[i].form;
+        parser->trimmed_to[i] =
+            parser->forms[i].style & STYLE_TRIMMED ? parser->forms[i].decimals : 0;
+    }
+}
+
+static enum status take_single_row(struct row_parser *parser, struct error *err)
+{
+    size_t changes = parser->changes;
+    TRY(take_row(parser, parser->row.data, err));
+    if (changes < CHANGES_TO_TRIM && parser->changes >= CHANGES_TO_TRIM) {
+        row_table_trim(parser->table);
+        follow_forms(parser);
+    }
+    return STATUS_OK;
+}
+
 static enum status take_rows(struct row_parser *parser, struct error *err)
 {
     const struct rows_request *request = parser->request;
     const struct row_table *table = parser->table;
     const char *last_newline =
         request->text.size ? memrchr(request->text.data, '\n', request->text.size) : NULL;
-    size_t next_try = request->portable ? SIZE_MAX : 0;
+    /* The first row for which each of the faster ways is worth a try. */
+    size_t steady_from = request->portable ? SIZE_MAX : 0, aligned_from = steady_from, misses = 0;
     while (table->rows < request->count) {
         if (!last_newline || parser->row.data > last_newline) {
             TRY(take_unterminated_row(parser, err));
             continue;
         }
-        TRY(take_row(parser, parser->row.data, err));
-        if (table->rows >= next_try && request->count - table->rows >= ALIGNED_MIN_ROWS &&
-            take_aligned_rows(parser) < ALIGNED_MIN_ROWS)
-            next_try = table->rows + ALIGNED_BACKOFF;
+        bool is_long = request->count - table->rows > LONG_RUN;
+        if (table->rows >= steady_from && !(is_long && table->rows >= aligned_from)) {
+            misses = take_steady_rows(parser, last_newline, is_long ? 2 * LONG_RUN : SIZE_MAX)
+                         ? 0
+                         : misses + 1;
+            if (!misses)
+                continue;
+            steady_from = misses > STEADY_TRIES ? table->rows + BACKOFF : 0;
+        }
+        TRY(take_single_row(parser, err));
+        if (table->rows > aligned_from && request->count - table->rows >= SHORT_RUN &&
+            take_aligned_rows(parser) < SHORT_RUN)
+            aligned_from = table->rows + BACKOFF;
     }
     return STATUS_OK;
 }
@@ -290,19 +347,19 @@ static enum status start_table(struct row_parser *parser, struct error *err)
     struct row_table_column *columns = arena_alloc(request->arena, count * sizeof *columns);
     int64_t *values = arena_alloc(request->arena, count * parser->capacity * sizeof *values);
     parser->forms = arena_alloc(request->arena, count * sizeof *parser->forms);
-    if (!parser->ends || !parser->forms || !columns || !values)
+    parser->trimmed_to = arena_alloc(request->arena, count * sizeof *parser->trimmed_to);
+    if (!parser->ends || !parser->forms || !parser->trimmed_to || !columns || !values)
         return error_no_memory(err);
 
     bool guided = request->like && request->like->column_count == count;
-    for (size_t i = 0; i < count; i++) {
-        parser->forms[i] =
-            guided ? request->like->columns[i].form : (union decimal_form){.gap = i > 0};
+    for (size_t i = 0; i < count; i++)
         columns[i] = (struct row_table_column){.values = values + i * parser->capacity,
-                                               .form = parser->forms[i]};
-    }
+                                               .form = guided ? request->like->columns[i].form
+                                                              : (union decimal_form){.gap = i > 0}};
     columns[count - 1].form = (union decimal_form){.style = STYLE_WORD};
     parser->table->column_count = count;
     parser->table->columns = columns;
+    follow_forms(parser);
     return STATUS_OK;
 }
 
@@ -316,6 +373,8 @@ enum status rows_parse(const struct rows_request *request, struct row_table *tab
     enum status status = take_rows(&parser, err);
     table->text_bytes = request->text.size - parser.row.size;
     *cut = parser.cut;
+    if (parser.changes)
+        row_table_trim(table);
     return status == STATUS_OK ? dictionary_status(request->words, err) : status;
 }
 

@@ -217,10 +217,7 @@ size_t rows_take_aligned(struct row_table *table, const struct row_shape *shape,
         for (size_t i = table->column_count; i-- > 0;)
             count = take_column(&plans[i], model + (taken + 1) * stride, stride, count,
                                 table->columns[i].values + table->rows);
-        for (size_t i = 0; i < table->column_count; i++)
-            for (size_t row = 0; table->columns[i].forms && row < count; row++)
-                table->columns[i].forms[table->rows + row] = table->columns[i].form;
-        table->rows += count;
+        row_table_extend_forms(table, count);
         taken += count;
         if (count < wanted)
             break;

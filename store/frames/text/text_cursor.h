@@ -22,6 +22,20 @@ struct scan_findings {
     const char *name; /* the file's path, or an upload's name; may be NULL */
 };
 
+/* What a format keeps from one frame to the next, to read like frames faster. It never changes what
+ * is read. Forget it before another format, other options or other findings. A zeroed one is empty.
+ */
+struct format_memory {
+    struct arena arena;
+    void *state; /* the format's own, in the arena */
+};
+
+static inline void format_memory_forget(struct format_memory *memory)
+{
+    arena_reset(&memory->arena);
+    memory->state = NULL;
+}
+
 struct text_cursor {
     enum row_source source;
     struct view rest; /* padded as rows_parse() needs, if it is to be parsed */
@@ -31,6 +45,8 @@ struct text_cursor {
     struct scan_findings *findings; /* NULL except in a scan */
     /* The stored tables still to come; or, for parsing, those of a frame that may be similar. */
     const struct row_table *guide;
+    struct format_memory *memory; /* may be NULL; with it, `rest` must be padded */
+    bool wants_members;           /* a frame may have its `members` in place of its `metadata` */
 
     struct row_table *first_table; /* of those parsed */
     struct row_table *last_table;

@@ -4,7 +4,7 @@
 
 #include "store/core/warnings.h"
 #include "store/files/signatures.h"
-#include "store/frames/formats/xyz/xyz_atoms.h"
+#include "store/frames/formats/xyz/xyz_second_line.h"
 #include "store/frames/formats/xyz/xyz_species.h"
 #include "store/frames/formats/xyz/xyz_values.h"
 #include "store/frames/frame_limits.h"
@@ -68,75 +68,27 @@ static enum status read_count(struct text_cursor *cursor, size_t *natoms, struct
     return STATUS_OK;
 }
 
-static bool all_finite(const double *values, size_t count)
+/* Of the line that starts `text`, which is padded. Odd bytes may make it too many, never too few.
+ */
+static size_t most_tokens(struct view text)
 {
-    for (size_t i = 0; i < count; i++)
-        if (!isfinite(values[i]))
-            return false;
-    return true;
-}
-
-static enum status fail_lattice(const struct xyz_pair *pair, struct error *err)
-{
-    struct view token;
-    double value;
-    for (struct view rest = pair->value; line_take_token(&rest, &token);)
-        if (!xyz_numbers(token, &value, 1) || !isfinite(value))
-            return error_set(err, STATUS_BAD_FILE, "%.*s has \"%.*s\", %s", VIEW_ARGS(pair->key),
-                             VIEW_ARGS(token), decimal_fault(token));
-    return error_set(err, STATUS_BAD_FILE, "%.*s must be nine numbers, not \"%.*s\"",
-                     VIEW_ARGS(pair->key), VIEW_ARGS(pair->value));
-}
-
-static enum status read_lattice(struct xyz_header *header, struct frame *frame, struct error *err)
-{
-    struct xyz_pair *pair = xyz_pairs_find(&header->pairs, "Lattice");
-    double values[9];
-    if (!pair)
-        return STATUS_OK;
-    size_t count = xyz_numbers(pair->value, values, 9);
-    if ((count != 9 && count != 3) || !all_finite(values, count)) {
-        /* "lattice=fcc" and "lattice=3.6" are keys like any other. */
-        bool is_other = !view_is(pair->key, "Lattice") && pair->value.size < 17 && count < 2;
-        return is_other ? STATUS_OK : fail_lattice(pair, err);
+    typedef signed char vector __attribute__((vector_size(16)));
+    static const vector PLACES = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    const char *newline = memchr(text.data, '\n', text.size);
+    size_t size = newline ? (size_t)(newline - text.data) : SIZE_MAX;
+    if (size > UINT8_MAX)
+        return SIZE_MAX;
+    vector counts = {0};
+    for (size_t at = 0; at < size; at += sizeof(vector)) {
+        vector here, next;
+        memcpy(&here, text.data + at, sizeof here);
+        memcpy(&next, text.data + at + 1, sizeof next);
+        signed char left = (signed char)(size - at < sizeof(vector) ? size - at : sizeof(vector));
+        counts -= (here != ' ') & (here != '\r') & (next <= ' ') & (PLACES < left);
     }
-    for (size_t i = 0; i < count; i++)
-        frame->cell[count == 3 ? 4 * i : i] = values[i];
-    frame->pbc[0] = frame->pbc[1] = frame->pbc[2] = header->has_cell = pair->is_taken = true;
-    return STATUS_OK;
-}
-
-static enum status read_pbc(struct xyz_header *header, struct frame *frame, struct error *err)
-{
-    struct xyz_pair *pair = xyz_pairs_find(&header->pairs, "pbc");
-    bool values[3];
-    if (!pair)
-        return STATUS_OK;
-    size_t count = xyz_logicals(pair->value, values, 3);
-    if (count != 1 && count != 3)
-        return error_set(err, STATUS_BAD_FILE,
-                         "%.*s must be three logicals, as in \"T T F\", not \"%.*s\"",
-                         VIEW_ARGS(pair->key), VIEW_ARGS(pair->value));
-    for (size_t i = 0; i < 3; i++)
-        frame->pbc[i] = values[i % count];
-    pair->is_taken = true;
-    return STATUS_OK;
-}
-
-static enum status parse_header(const struct text_cursor *cursor,
-                                const struct read_options *options, struct xyz_header *header,
-                                struct frame *frame, struct error *err)
-{
-    TRY(xyz_pairs_parse(header->text, cursor->arena, &header->pairs, err));
-    TRY(read_lattice(header, frame, err));
-    TRY(read_pbc(header, frame, err));
-    struct xyz_pair *pair = xyz_pairs_find(&header->pairs, "Properties");
-    if (pair)
-        pair->is_taken =
-            view_is(pair->key, "Properties") || memchr(pair->value.data, ':', pair->value.size);
-    TRY(xyz_columns_parse(pair && pair->is_taken ? pair->value : view_of(XYZ_PLAIN_PROPERTIES),
-                          cursor->arena, &header->columns, err));
-    return xyz_dialects_read(cursor, options, header, frame, err);
+    uint64_t halves[2];
+    memcpy(halves, &counts, sizeof halves);
+    return (halves[0] + halves[1]) * 0x0101010101010101 >> 56;
 }
 
 /* The numbers that the first row has past the named columns. Every row must then have them. */
@@ -149,6 +101,8 @@ static size_t count_extra_fields(struct text_cursor *cursor, size_t named)
         return cursor->guide && cursor->guide->column_count > named
                    ? cursor->guide->column_count - 1 - named
                    : 0;
+    if (cursor->memory && cursor->rest.size && most_tokens(cursor->rest) <= named)
+        return 0;
     text_cursor_peek(cursor, &line, 1);
     for (size_t i = 0; i < named; i++)
         line_take_token(&line, &token);
@@ -158,11 +112,19 @@ static size_t count_extra_fields(struct text_cursor *cursor, size_t named)
     return count;
 }
 
+/* As the next frame usually does. */
+static bool starts_with_digit(struct view text)
+{
+    return text.size && text.data[0] >= '0' && text.data[0] <= '9';
+}
+
 /* ADF and ASE can give the cell after the rows, as a line "VEC1 x y z" for each periodic axis. */
 static enum status read_vectors(struct text_cursor *cursor, struct frame *frame, struct error *err)
 {
     for (size_t axis = 0; axis < 3 && cursor->rest.size; axis++) {
         struct view line, name;
+        if (starts_with_digit(cursor->rest))
+            break;
         text_cursor_peek(cursor, &line, 1);
         if (line.size < 3 || !view_is_any_case((struct view){line.data, 3}, "vec"))
             break;
@@ -175,7 +137,7 @@ static enum status read_vectors(struct text_cursor *cursor, struct frame *frame,
         }
         double *vector = frame->cell + 3 * axis;
         if (name.size != 4 || name.data[3] != '1' + (int)axis ||
-            xyz_numbers(rest, vector, 3) != 3 || !all_finite(vector, 3))
+            xyz_numbers(rest, vector, 3) != 3 || !xyz_all_finite(vector, 3))
             return error_at_line(err, cursor->line,
                                  "expected VEC%zu and three numbers, but found \"%.*s\"", axis + 1,
                                  VIEW_ARGS(line));
@@ -243,6 +205,8 @@ static void take_blank_lines(struct text_cursor *cursor)
     struct text_cursor ahead = {.rest = cursor->rest};
     struct view line;
     size_t count = 0;
+    if (starts_with_digit(cursor->rest))
+        return;
     while (text_cursor_take_line(&ahead, &line) && !line.size)
         count++;
     cursor->touched_end |= ahead.touched_end;
@@ -251,12 +215,16 @@ static void take_blank_lines(struct text_cursor *cursor)
 }
 
 static void note_frame(struct scan_findings *findings, const struct xyz_header *header,
-                       size_t extra, struct view rows)
+                       struct xyz_pattern *pattern, size_t extra, struct view rows)
 {
     struct xyz_findings *notes = findings->notes;
     const struct read_options *options = &findings->reading->options;
     xyz_dialects_note(&notes->dialects, findings, header);
-    xyz_labels_note(&notes->labels, options, header);
+    /* A dialect may change the options, and with them what is noted of the same keys. */
+    if (!pattern || !pattern->is_noted || header->is_sampled || notes->dialects.first_line)
+        xyz_labels_note(&notes->labels, options, header);
+    if (pattern)
+        pattern->is_noted = true;
     if (xyz_reads_dialects(options) && !notes->dialects.first_line && !notes->dialects.has_names)
         notes->dialects.has_names = xyz_species_has_names(rows, &header->columns);
     if (header->pairs.clash.size)
@@ -282,9 +250,9 @@ static enum status find_factor(const char *given, const char *stated, enum quant
     return unit ? unit_factor(view_of(unit), quantity, STATUS_BAD_FILE, factor, err) : STATUS_OK;
 }
 
-static enum status fill_frame(struct xyz_rows *rows, const struct xyz_header *header,
-                              const struct read_options *options, struct frame *frame,
-                              struct error *err)
+static enum status fill_frame(struct xyz_rows *rows, struct xyz_header *header,
+                              const struct xyz_pattern *pattern, const struct read_options *options,
+                              struct frame *frame, struct error *err)
 {
     const struct xyz_units *units = &header->units;
     rows->energy = rows->length = 1;
@@ -295,13 +263,17 @@ static enum status fill_frame(struct xyz_rows *rows, const struct xyz_header *he
     TRY(find_factor("", units->cell, QUANTITY_LENGTH, &cell, err));
     for (size_t i = 0; i < 9; i++)
         frame->cell[i] *= cell;
-    TRY(xyz_labels_read(header, options, rows->energy, rows->length, frame, err));
-    const struct xyz_pair *fmax = xyz_pairs_find(&header->pairs, "fmax");
-    double value;
-    if (fmax && xyz_numbers(fmax->value, &value, 1) && isfinite(value))
-        frame->stated_fmax = value * rows->energy / rows->length;
-    rows->forces = xyz_labels_forces(header, options);
+    if (!header->labels.are_found)
+        xyz_labels_find(header, options);
+    TRY(xyz_labels_read(header, rows->energy, rows->length, frame, err));
+    if (pattern)
+        rows->species = &((struct xyz_memory *)rows->cursor->memory->state)->species;
     TRY(xyz_atoms_gather(rows, frame, err));
+    if (pattern && rows->cursor->wants_members) {
+        frame->members = pattern->members;
+        frame->member_count = pattern->member_count;
+        return STATUS_OK;
+    }
     return xyz_metadata(&header->pairs, rows->cursor->arena, &frame->metadata, err);
 }
 
@@ -325,22 +297,28 @@ static enum status explain_bad_rows(const struct text_cursor *cursor, struct vie
 enum status xyz_read(struct text_cursor *cursor, const struct read_settings *reading,
                      struct frame *frame, struct error *err)
 {
-    struct xyz_header header = {0};
-    struct row_shape shape;
+    struct xyz_pattern *pattern;
     struct view line;
     *frame = (struct frame){.stated_fmax = NAN};
     TRY(read_count(cursor, &frame->natoms, err));
     TRY(text_cursor_line(cursor, "the comment line", &line, err));
-    header.line = cursor->line;
-    header.text = line;
-    header.is_sampled = cursor->findings && cursor->findings->frames < SAMPLED_FRAMES;
-    if (parse_header(cursor, &reading->options, &header, frame, err) != STATUS_OK)
-        return err->status == STATUS_BAD_FILE ? error_at_line(err, header.line, "%s", err->message)
+    struct xyz_header header = {cursor->line, line};
+    if (xyz_second_line_read(cursor, &reading->options, &header, frame, &pattern, err) != STATUS_OK)
+        return err->status == STATUS_BAD_FILE ? error_at_line(err, cursor->line, "%s", err->message)
                                               : error_status(err);
-    size_t extra = frame->natoms ? count_extra_fields(cursor, header.columns.field_count) : 0;
-    if (extra)
+    header.line = cursor->line;
+    header.is_sampled = cursor->findings && cursor->findings->frames < SAMPLED_FRAMES;
+    bool needs_fields = frame->natoms && (cursor->source != ROWS_SKIPPED || header.is_sampled);
+    size_t extra = needs_fields ? count_extra_fields(cursor, header.columns.field_count) : 0;
+    struct row_shape shape;
+    if (extra) {
         xyz_columns_add_extra(&header.columns, extra);
-    TRY(xyz_columns_shape(&header.columns, cursor->arena, &shape, err));
+        header.labels.are_found = false;
+    }
+    if (pattern && !extra)
+        shape = pattern->shape;
+    else
+        TRY(xyz_columns_shape(&header.columns, cursor->arena, &shape, err));
 
     struct xyz_rows rows = {cursor, .header = &header, .options = &reading->options,
                             .columns = &header.columns, .first_line = header.line + 1};
@@ -349,14 +327,15 @@ enum status xyz_read(struct text_cursor *cursor, const struct read_settings *rea
         return explain_bad_rows(cursor, line, err);
     text.size -= cursor->rest.size;
     if (cursor->findings && !cursor->unterminated)
-        note_frame(cursor->findings, &header, extra, text);
+        note_frame(cursor->findings, &header, pattern, extra, text);
     TRY(read_vectors(cursor, frame, err));
     TRY(read_qm9_lines(cursor, &header.pairs, err));
     if (header.mark == DIALECT_XTB)
         TRY(take_xtb_velocities(cursor, frame->natoms, err));
     take_separator(cursor);
     take_blank_lines(cursor);
-    return rows.table ? fill_frame(&rows, &header, &reading->options, frame, err) : STATUS_OK;
+    return rows.table ? fill_frame(&rows, &header, pattern, &reading->options, frame, err)
+                      : STATUS_OK;
 }
 
 enum status xyz_settle(struct scan_findings *findings, struct error *err)
@@ -377,7 +356,8 @@ void xyz_warn_of_dialect(struct view frame, const char *name, struct arena *scra
     struct error ignored;
     if (read_count(&cursor, &parsed.natoms, &ignored) == STATUS_OK &&
         text_cursor_take_line(&cursor, &header.text) &&
-        parse_header(&cursor, &UNREAD, &header, &parsed, &ignored) == STATUS_OK)
+        xyz_second_line_read(&cursor, &UNREAD, &header, &parsed, &(struct xyz_pattern *){0},
+                             &ignored) == STATUS_OK)
         xyz_dialects_warn_unread(&header, name, warnings);
 }
 

@@ -89,9 +89,10 @@ static enum status read_array(const struct xyz_rows *rows, const struct xyz_colu
 {
     size_t count = rows->table->rows * column->width;
     void *values = arena_alloc(rows->cursor->arena, count * VALUE_BYTES[column->type]);
-    if (!values)
+    struct view name = {arena_copy(rows->cursor->arena, column->name), column->name.size};
+    if (!values || !name.data)
         return error_no_memory(err);
-    *array = (struct atom_array){column->name, column->type, column->width, values};
+    *array = (struct atom_array){name, column->type, column->width, values};
     TRY(read_values(rows, column, values, err));
     double scale = scale_of(rows, column);
     for (size_t i = 0; scale != 1 && i < count; i++)
@@ -99,28 +100,21 @@ static enum status read_array(const struct xyz_rows *rows, const struct xyz_colu
     return STATUS_OK;
 }
 
-/* What a word of the species column stands for. */
-struct species {
-    int64_t word;
-    struct view symbol;
-    int32_t number;
-    double mass; /* of an isotope, or 0 */
-};
-
-static enum status identify(const struct xyz_rows *rows, struct species *species, bool *has_labels,
+static enum status identify(const struct xyz_rows *rows, struct known_species *species,
                             struct error *err)
 {
     struct view written = dictionary_get(rows->table->words, (uint64_t)species->word);
     struct xyz_species found = xyz_species_identify(written, rows->header, rows->options);
     species->number = found.number < 0 ? 0 : found.number;
     species->mass = found.mass;
+    species->is_label = false;
     species->symbol = view_of(element_symbol(species->number));
     if (found.number < 0)
         species->symbol = (struct view){arena_copy(rows->cursor->arena, written), written.size};
     else if (found.is_name)
-        *has_labels |= !view_equals(written, species->symbol);
+        species->is_label = !view_equals(written, species->symbol);
     else
-        *has_labels |= written.size > species->symbol.size && written.data[0] > '9';
+        species->is_label = written.size > species->symbol.size && written.data[0] > '9';
     return species->symbol.data ? STATUS_OK : error_no_memory(err);
 }
 
@@ -128,18 +122,27 @@ static enum status identify(const struct xyz_rows *rows, struct species *species
 static enum status read_species(const struct xyz_rows *rows, struct view *symbols, int32_t *numbers,
                                 double **isotopes, bool *has_labels, struct error *err)
 {
-    enum { REMEMBERED = 32 };
     const struct xyz_column *column = rows->columns->roles[XYZ_SPECIES];
-    struct species known[REMEMBERED];
-    uint32_t filled = 0;
-    for (size_t atom = 0; column && atom < rows->table->rows; atom++) {
-        int64_t word = rows->table->columns[column->first_field].values[atom];
-        size_t slot = (uint64_t)word % REMEMBERED;
-        if (!(filled >> slot & 1) || known[slot].word != word) {
-            known[slot].word = word;
-            filled |= 1U << slot;
-            TRY(identify(rows, &known[slot], has_labels, err));
+    if (!column)
+        return STATUS_OK;
+    struct xyz_species_memory own, *memory = rows->species ? rows->species : &own;
+    if (!rows->species || memory->clearings != rows->table->words->clearings)
+        memory->lasting = 0;
+    memory->clearings = rows->table->words->clearings;
+    struct known_species *known = memory->items;
+    const int64_t *words = rows->table->columns[column->first_field].values;
+    uint64_t filled = memory->lasting;
+    for (size_t atom = 0, count = rows->table->rows; atom < count; atom++) {
+        size_t slot = (uint64_t)words[atom] % XYZ_KNOWN_SPECIES;
+        uint64_t bit = (uint64_t)1 << slot;
+        if (!(filled & bit) || known[slot].word != words[atom]) {
+            known[slot].word = words[atom];
+            filled |= bit;
+            memory->lasting &= ~bit;
+            TRY(identify(rows, &known[slot], err));
+            memory->lasting |= known[slot].number ? bit : 0;
         }
+        *has_labels |= known[slot].is_label;
         symbols[atom] = known[slot].symbol;
         numbers[atom] = known[slot].number;
         if (known[slot].mass == 0)
@@ -192,7 +195,7 @@ static bool is_array(const struct xyz_rows *rows, const struct xyz_column *colum
     if (column == roles[XYZ_SPECIES])
         return has_labels;
     return column != roles[XYZ_POSITIONS] &&
-           !(column == rows->forces && view_is(column->name, "forces")) &&
+           !(column == rows->header->labels.forces && view_is(column->name, "forces")) &&
            !(column == roles[XYZ_NUMBERS] && view_is(column->name, "numbers")) &&
            !(column == roles[XYZ_VELOCITIES] && view_is(column->name, "velocities"));
 }
@@ -281,6 +284,7 @@ enum status xyz_atoms_gather(const struct xyz_rows *rows, struct frame *frame, s
             read_move_mask(array, natoms, fixed);
     }
     TRY(read_reals(rows, columns->roles[XYZ_POSITIONS], rows->length, &frame->positions, err));
-    TRY(read_reals(rows, rows->forces, rows->energy / rows->length, &frame->forces, err));
+    TRY(read_reals(rows, rows->header->labels.forces, rows->energy / rows->length, &frame->forces,
+                   err));
     return read_motion(rows, frame, err);
 }

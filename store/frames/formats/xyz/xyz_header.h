@@ -14,12 +14,25 @@ struct xyz_units {
     double pascals;       /* in the unit of a pressure, or 0 */
 };
 
+/* Where a frame has the labels that its options name. Each may be NULL. */
+struct xyz_label_places {
+    bool are_found;
+    const struct xyz_pair *energy;
+    const struct xyz_pair *stress;
+    bool is_virial; /* what `stress` holds */
+    const struct xyz_pair *fmax;
+    const struct xyz_column *forces;
+};
+
 /* Views the text and the arena. */
 struct xyz_header {
     uint64_t line;
     struct view text;
     struct xyz_pairs pairs;
     struct xyz_columns columns;
+    const struct xyz_pair *lattice; /* that gave the cell, or NULL */
+    bool pbc[3];                    /* as `Lattice` and `pbc` give it */
+    struct xyz_label_places labels;
     bool has_cell;
     bool is_sampled; /* one of the first frames, which a scan looks at more closely */
 

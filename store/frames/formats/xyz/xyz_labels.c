@@ -98,8 +98,8 @@ static bool holds_vectors(const struct xyz_column *column)
     return column->width == 3 && xyz_column_is_numeric(column);
 }
 
-const struct xyz_column *xyz_labels_forces(const struct xyz_header *header,
-                                           const struct read_options *options)
+static const struct xyz_column *find_forces(const struct xyz_header *header,
+                                            const struct read_options *options)
 {
     const struct xyz_column *found = NULL;
     for (size_t i = 0; *options->forces_key && i < header->columns.count; i++) {
@@ -111,9 +111,27 @@ const struct xyz_column *xyz_labels_forces(const struct xyz_header *header,
     return found;
 }
 
-static bool read_energy(struct view text, double *energy)
+void xyz_labels_find(struct xyz_header *header, const struct read_options *options)
 {
-    return xyz_numbers(text, energy, 1) && isfinite(*energy);
+    struct xyz_label_places *places = &header->labels;
+    const char *key = options->stress_key;
+    *places = (struct xyz_label_places){
+        .are_found = true,
+        .energy = find_pair(header, options->energy_key, LABEL_ENERGY),
+        .is_virial = mentions(view_of(key), LABEL_VIRIAL),
+        .fmax = xyz_pairs_find(&header->pairs, "fmax"),
+        .forces = find_forces(header, options),
+    };
+    places->stress = find_pair(header, key, places->is_virial ? LABEL_VIRIAL : LABEL_STRESS);
+    if (!places->stress && *key && prefix_of(view_of(key), LABEL_STRESS) == PREFIX_NONE) {
+        places->stress = find_pair(header, "virial", LABEL_VIRIAL);
+        places->is_virial = true;
+    }
+}
+
+static bool read_energy(const struct xyz_pair *pair, double *energy)
+{
+    return xyz_pair_numbers(pair, energy, 1) && isfinite(*energy);
 }
 
 /* A value such as "None" or "-3.2 eV" only leaves the frame without its label, and the scan warns
@@ -132,20 +150,15 @@ static enum status check_odd_value(const struct xyz_header *header, const struct
     return STATUS_OK;
 }
 
-static enum status read_stress(const struct xyz_header *header, const char *key, double energy,
-                               double length, struct frame *frame, struct error *err)
+static enum status read_stress(const struct xyz_header *header, double energy, double length,
+                               struct frame *frame, struct error *err)
 {
-    bool is_virial = mentions(view_of(key), LABEL_VIRIAL);
-    const struct xyz_pair *pair = find_pair(header, key, is_virial ? LABEL_VIRIAL : LABEL_STRESS);
-    if (!pair && *key && prefix_of(view_of(key), LABEL_STRESS) == PREFIX_NONE) {
-        pair = find_pair(header, "virial", LABEL_VIRIAL);
-        is_virial = true;
-    }
+    const struct xyz_pair *pair = header->labels.stress;
     if (!pair)
         return STATUS_OK;
     if (!xyz_tensor(pair, frame->stress))
         return check_odd_value(header, pair, err);
-    double divisor = is_virial ? -frame_volume(frame) : length * length * length;
+    double divisor = header->labels.is_virial ? -frame_volume(frame) : length * length * length;
     if (pair == header->pressure && header->units.pascals != 0) {
         energy = header->units.pascals;
         divisor = -PASCALS_IN_STRESS_UNIT;
@@ -171,18 +184,20 @@ static enum status check_unbroken(const struct xyz_header *header, const struct 
                          VIEW_ARGS(pair->key), VIEW_ARGS(pair->value), VIEW_ARGS(next->key));
 }
 
-enum status xyz_labels_read(const struct xyz_header *header, const struct read_options *options,
-                            double energy, double length, struct frame *frame, struct error *err)
+enum status xyz_labels_read(const struct xyz_header *header, double energy, double length,
+                            struct frame *frame, struct error *err)
 {
-    const struct xyz_pair *pair = find_pair(header, options->energy_key, LABEL_ENERGY);
+    const struct xyz_pair *pair = header->labels.energy, *fmax = header->labels.fmax;
     double value;
-    frame->has_energy = pair && read_energy(pair->value, &value) && isfinite(value * energy);
+    if (fmax && xyz_pair_numbers(fmax, &value, 1) && isfinite(value))
+        frame->stated_fmax = value * energy / length;
+    frame->has_energy = pair && read_energy(pair, &value) && isfinite(value * energy);
     frame->energy = frame->has_energy ? value * energy : 0;
     if (frame->has_energy)
         TRY(check_unbroken(header, pair, err));
     else if (pair)
         TRY(check_odd_value(header, pair, err));
-    return read_stress(header, options->stress_key, energy, length, frame, err);
+    return read_stress(header, energy, length, frame, err);
 }
 
 /* One name of the frame being noted: a pair or a column. */
@@ -199,7 +214,7 @@ static bool is_usable(const struct noted_name *noted, enum label label)
     if (!noted->pair)
         return holds_vectors(noted->column);
     if (label == LABEL_ENERGY)
-        return read_energy(noted->pair->value, values);
+        return read_energy(noted->pair, values);
     return xyz_tensor(noted->pair, values) && (label != LABEL_VIRIAL || noted->header->has_cell);
 }
 

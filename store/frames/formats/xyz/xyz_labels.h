@@ -38,11 +38,10 @@ enum status xyz_labels_settle(const struct label_findings *findings, struct read
 /* Whether it is one of the names that a scan takes unasked. */
 bool xyz_labels_is_standard(struct view name);
 
-/* The column of the forces, or NULL. */
-const struct xyz_column *xyz_labels_forces(const struct xyz_header *header,
-                                           const struct read_options *options);
+/* Sets the header's `labels`. */
+void xyz_labels_find(struct xyz_header *header, const struct read_options *options);
 
-/* Sets the energy and the stress of a frame that has its cell. `energy` and `length` are the
- * factors of the file's units. */
-enum status xyz_labels_read(const struct xyz_header *header, const struct read_options *options,
-                            double energy, double length, struct frame *frame, struct error *err);
+/* Sets the energy, the stated fmax and the stress of a frame that has its cell, once the labels are
+ * found. `energy` and `length` are the factors of the file's units. */
+enum status xyz_labels_read(const struct xyz_header *header, double energy, double length,
+                            struct frame *frame, struct error *err);

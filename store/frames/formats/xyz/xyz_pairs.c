@@ -192,6 +192,7 @@ static void add_pair(struct xyz_pairs *pairs, struct xyz_pair pair)
     struct xyz_pair *slot = pairs->items, *end = slot + pairs->count;
     while (slot < end && !view_equals(slot->key, pair.key))
         slot++;
+    pairs->has_repeats |= slot < end;
     if (slot == end)
         pairs->count++;
     else if (pair.spelling == XYZ_BARE_KEY)

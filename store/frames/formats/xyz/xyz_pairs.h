@@ -14,6 +14,9 @@ struct xyz_pair {
     enum xyz_spelling spelling;
     bool is_taken;    /* by the reader, as the cell or the columns, so it is not metadata */
     bool is_no_label; /* whatever its name, as its dialect knows */
+    /* The value's numbers, if a pattern has read them already. */
+    const double *numbers;
+    size_t number_count;
 };
 
 /* Views the line and the arena. A repeated key keeps its last value. */
@@ -22,6 +25,7 @@ struct xyz_pairs {
     size_t count;
     struct view comment; /* the whole line, if it is, or may be, free text */
     struct view clash;   /* a key that was given two values */
+    bool has_repeats;
 };
 
 /* Errors name no line. */

@@ -4,6 +4,8 @@
 #include "store/frames/text/rows.h"
 #include "store/json/bulk_json.h"
 
+#include <math.h>
+
 #define JSON_MARK "_JSON "
 
 struct value_list {
@@ -74,6 +76,31 @@ size_t xyz_numbers(struct view text, double *values, size_t most)
     return has_decimal_commas(&list) ? 0 : count;
 }
 
+bool xyz_all_finite(const double *values, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!isfinite(values[i]))
+            return false;
+    return true;
+}
+
+size_t xyz_pair_numbers(const struct xyz_pair *pair, double *values, size_t most)
+{
+    if (!pair->number_count)
+        return xyz_numbers(pair->value, values, most);
+    size_t count = pair->number_count <= most ? pair->number_count : 0;
+    for (size_t i = 0; i < count; i++)
+        values[i] = pair->numbers[i];
+    return count;
+}
+
+bool xyz_starts_with_typed(struct view text)
+{
+    struct view item;
+    return take_item(&(struct value_list){text}, &item) &&
+           (xyz_logical(item, &(bool){0}) || decimal_read_any(item, &(double){0}));
+}
+
 size_t xyz_logicals(struct view text, bool *values, size_t most)
 {
     struct value_list list = {without_json_mark(text)};
@@ -99,7 +126,7 @@ bool xyz_tensor(const struct xyz_pair *pair, double tensor[9])
 {
     static const uint8_t VOIGT[9] = {0, 5, 4, 5, 1, 3, 4, 3, 2};
     double values[9];
-    size_t count = xyz_numbers(pair->value, values, 9);
+    size_t count = xyz_pair_numbers(pair, values, 9);
     if (count != 6 && count != 9)
         return false;
     bool by_rows =

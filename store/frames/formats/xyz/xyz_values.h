@@ -12,6 +12,14 @@ bool xyz_logical(struct view token, bool *value);
 size_t xyz_numbers(struct view text, double *values, size_t most);
 size_t xyz_logicals(struct view text, bool *values, size_t most);
 
+bool xyz_all_finite(const double *values, size_t count);
+
+/* xyz_numbers() of a pair's value. */
+size_t xyz_pair_numbers(const struct xyz_pair *pair, double *values, size_t most);
+
+/* Whether the first item of a list is a number or a logical. */
+bool xyz_starts_with_typed(struct view text);
+
 /* Reads nine numbers row by row, or six in Voigt order. As in ASE, a flat list under the very key
  * `stress` or `virial` goes column by column. */
 bool xyz_tensor(const struct xyz_pair *pair, double tensor[9]);
