@@ -21,10 +21,11 @@ static struct group_header seal_parts(char *group, size_t size)
     struct reader in = {{group, size}};
     struct group_header header = {0};
     reader_copy(&in, &header, sizeof header);
-    size_t records = sizeof header + header.frames * sizeof(uint32_t) +
+    size_t records = sizeof header + group_record_count(&header) * sizeof(uint32_t) +
                      header.stored_template_bytes + sizeof(uint64_t);
     seal(group, size, 0, 0, records);
-    for (uint32_t frame = 0, start = 0, end = 0; frame < header.frames; frame++, start = end) {
+    for (uint32_t frame = 0, start = 0, end = 0; frame < group_record_count(&header);
+         frame++, start = end) {
         reader_copy(&in, &end, sizeof end);
         seal(group, size, frame + 1, records + start, records + end);
     }

@@ -13,6 +13,7 @@ struct trip {
     struct file_outline outline;
     struct group_encoder *encoder;
     struct group_decoder *decoder;
+    struct columns_builder *columns;
     struct bytes returned;
     uint64_t frames;
 };
@@ -28,6 +29,38 @@ void check_frame(const struct frame *frame, const struct read_settings *reading,
     bytes_close(&text);
 }
 
+static void check_same_text(const struct frame *a, const struct frame *b, struct trip *trip)
+{
+    struct error err;
+    struct bytes texts[2] = {0};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        fuzz_accepted(frame_convert(i ? b : a, &trip->outline.reading, FORMAT_XYZ, trip->arena,
+                                    &texts[i], &err),
+                      STATUS_BAD_REQUEST, &err);
+    FUZZ_CHECK(view_equals(bytes_view(&texts[0]), bytes_view(&texts[1])));
+    bytes_close(&texts[0]);
+    bytes_close(&texts[1]);
+}
+
+/* The codec's readers remember the frames before. One that does not must read the same. */
+static void read_alone(struct trip *trip, struct view text, const struct frame *decoded)
+{
+    struct error err;
+    struct frame frame;
+    struct dictionary words = {0};
+    char *copy =
+        memset(fuzz_alloc(trip->arena, text.size + ROWS_PADDING), 0, text.size + ROWS_PADDING);
+    struct text_cursor cursor = {ROWS_PARSED,
+                                 {memcpy(copy, text.data, text.size), text.size},
+                                 .arena = trip->arena,
+                                 .words = &words};
+    FUZZ_MUST(frame_format_of(trip->outline.reading.format)
+                  ->read(&cursor, &trip->outline.reading, &frame, &err));
+    FUZZ_MUST(columns_add(trip->columns, &frame, hash_of(text), &err));
+    check_same_text(&frame, decoded, trip);
+    dictionary_close(&words);
+}
+
 static void decode_group(struct trip *trip, const struct encoded_group *group)
 {
     struct error err;
@@ -38,6 +71,7 @@ static void decode_group(struct trip *trip, const struct encoded_group *group)
         group_load(trip->decoder, group->key, (struct view){stored, group->stored.size}, &err));
     FUZZ_MUST(columns_unpack(group->columns, &columns, &err));
     struct column natoms = columns_find(&columns, COLUMN_NATOMS, view_of(""));
+    columns_begin(trip->columns);
     for (size_t i = 0; i < group->frames; i++, trip->frames++) {
         struct frame frame;
         size_t start = trip->returned.size;
@@ -47,7 +81,11 @@ static void decode_group(struct trip *trip, const struct encoded_group *group)
         FUZZ_MUST(group_frame(trip->decoder, &trip->outline.reading, i, trip->arena, &frame, &err));
         FUZZ_CHECK(column_number(&natoms, i) == (double)frame.natoms);
         check_frame(&frame, &trip->outline.reading, trip->arena);
+        read_alone(trip, view_after(bytes_view(&trip->returned), start), &frame);
     }
+    struct view packed;
+    FUZZ_MUST(columns_finish(trip->columns, &packed, &err));
+    FUZZ_CHECK(view_equals(packed, group->columns));
 }
 
 static bool encode_piece(struct trip *trip, const struct text_piece *piece, struct view text)
@@ -105,6 +143,7 @@ bool check_round_trip(struct view file, enum frame_format_id format, struct aren
     unsigned encoding = encoding_of(file);
     FUZZ_MUST(group_encoder_open(&trip.encoder, &err));
     FUZZ_MUST(group_decoder_open(&trip.decoder, &err));
+    FUZZ_MUST(columns_builder_open(&trip.columns, &err));
     fuzz_accepted(frame_format_guess(file, &guessed, &err), STATUS_BAD_FILE, &err);
     bool accepted =
         recode(encoding, false, file, &text) && store_and_read(&trip, bytes_view(&text), format);
@@ -118,5 +157,6 @@ bool check_round_trip(struct view file, enum frame_format_id format, struct aren
     file_outline_close(&trip.outline);
     group_encoder_close(trip.encoder);
     group_decoder_close(trip.decoder);
+    columns_builder_close(trip.columns);
     return accepted;
 }

@@ -15,11 +15,13 @@ void dictionary_close(struct dictionary *words)
 
 void dictionary_clear(struct dictionary *words)
 {
+    bool was_hashed = words->slots.size || words->slots.failed; /* a decoded one is not */
     bytes_clear(&words->text);
     bytes_clear(&words->ends);
     bytes_clear(&words->slots);
     words->clearings++;
-    memset(words->recent, 0, sizeof words->recent);
+    if (was_hashed)
+        memset(words->recent, 0, sizeof words->recent);
 }
 
 static bool has_failed(const struct dictionary *words)

@@ -14,7 +14,7 @@ struct dictionary {
     struct {
         uint32_t spelling; /* up to three bytes and their count; 0 if unused */
         uint32_t number;
-    } recent[64];
+    } recent[256];
 };
 
 void dictionary_close(struct dictionary *words);
@@ -32,7 +32,7 @@ static inline uint32_t dictionary_add(struct dictionary *words, struct view word
     const unsigned char *bytes = (const unsigned char *)word.data;
     uint32_t spelling = (uint32_t)(word.size << 24 | bytes[0] << 16 | bytes[word.size / 2] << 8 |
                                    bytes[word.size - 1]);
-    size_t at = (spelling * 0x9E3779B1U >> 24) % COUNT_OF(words->recent);
+    size_t at = spelling * 0x9E3779B1U >> 24;
     if (words->recent[at].spelling != spelling) {
         words->recent[at].spelling = spelling;
         words->recent[at].number = dictionary_find_or_add(words, word);

@@ -321,12 +321,12 @@ static enum status take_rows(struct row_parser *parser, struct error *err)
         }
         bool is_long = request->count - table->rows > LONG_RUN;
         if (table->rows >= steady_from && !(is_long && table->rows >= aligned_from)) {
-            misses = take_steady_rows(parser, last_newline, is_long ? 2 * LONG_RUN : SIZE_MAX)
-                         ? 0
-                         : misses + 1;
-            if (!misses)
-                continue;
+            size_t taken =
+                take_steady_rows(parser, last_newline, is_long ? 2 * LONG_RUN : SIZE_MAX);
+            misses = taken < SHORT_RUN ? misses + 1 : 0;
             steady_from = misses > STEADY_TRIES ? table->rows + BACKOFF : 0;
+            if (taken)
+                continue;
         }
         TRY(take_single_row(parser, err));
         if (table->rows > aligned_from && request->count - table->rows >= SHORT_RUN &&

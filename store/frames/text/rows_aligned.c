@@ -2,13 +2,11 @@
 #include "store/frames/text/rows_aligned.h"
 
 #ifdef __x86_64__
-#include <immintrin.h>
-
-#define AVX2 __attribute__((target("avx2")))
+#include "store/frames/text/digit_vectors.h"
 
 /* Rows are taken a column at a time, in batches that grow, since the work done on the other
  * columns past a row that does not fit is lost. */
-enum { VECTOR = 16, MAX_COLUMNS = 32, FIRST_BATCH = 16, MAX_BATCH = 256 };
+enum { MAX_COLUMNS = 32, FIRST_BATCH = 16, MAX_BATCH = 256 };
 
 /* How to read one column. A number is, from the left: a margin of spaces; a window that holds
  * more spaces, the sign, the point and some digits; and, if it is long, a tail of 16 decimals. */
@@ -76,44 +74,9 @@ AVX2 static inline __m256i load_pair(const char *first, const char *second)
     return _mm256_loadu2_m128i((const __m128i *)second, (const __m128i *)first);
 }
 
-AVX2 static inline __m256i places(void)
-{
-    return _mm256_broadcastsi128_si256(
-        _mm_setr_epi8(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15));
-}
-
-AVX2 static inline __m256i before(ptrdiff_t place)
-{
-    return _mm256_cmpgt_epi8(_mm256_set1_epi8((char)(place > VECTOR ? VECTOR
-                                                     : place < 0    ? 0
-                                                                    : place)),
-                             places());
-}
-
-AVX2 static inline __m256i equal(__m256i text, char c)
-{
-    return _mm256_cmpeq_epi8(text, _mm256_set1_epi8(c));
-}
-
 AVX2 static inline __m256i digit_values(__m256i text)
 {
     return _mm256_sub_epi8(text, _mm256_set1_epi8('0'));
-}
-
-AVX2 static inline __m256i are_digits(__m256i values)
-{
-    return _mm256_cmpeq_epi8(_mm256_min_epu8(values, _mm256_set1_epi8(9)), values);
-}
-
-/* Each half's 16 digits as a number, in both of its 64-bit places. */
-AVX2 static inline __m256i add_digits(__m256i digits)
-{
-    __m256i twos = _mm256_maddubs_epi16(digits, _mm256_set1_epi16(0x010A));
-    __m256i fours = _mm256_madd_epi16(twos, _mm256_set1_epi32(0x00010064));
-    __m256i eights =
-        _mm256_madd_epi16(_mm256_packus_epi32(fours, fours), _mm256_set1_epi32(0x00012710));
-    return _mm256_add_epi64(_mm256_mul_epu32(eights, _mm256_set1_epi64x(100000000)),
-                            _mm256_srli_epi64(eights, 32));
 }
 
 /* head * 10^16 + tail, where a head of more than 921 might pass 2^63 and is marked in `bad`. */
@@ -207,7 +170,7 @@ size_t rows_take_aligned(struct row_table *table, const struct row_shape *shape,
     struct aligned_field plans[MAX_COLUMNS];
     size_t stride = ends[table->column_count - 1], taken = 0;
     if (limit < 2 || model[2 * stride - 1] != '\n' || model[3 * stride - 1] != '\n' ||
-        table->column_count > MAX_COLUMNS || table->inexact || !__builtin_cpu_supports("avx2") ||
+        table->column_count > MAX_COLUMNS || table->inexact || !has_vectors() ||
         !plan_columns(table, shape, ends, plans))
         return 0;
 

@@ -27,6 +27,15 @@
 
 #include <assert.h>
 
+/* The leader's record of a round, which goes on while the next is encoded. It calls no MPI. */
+struct recording {
+    const struct input_batch *batch; /* NULL unless one has been started */
+    pthread_t thread;
+    bool has_thread;
+    enum status status;
+    struct error error;
+};
+
 /* All that a rank holds for one ingest. A zeroed one is empty. */
 struct ingest_state {
     const struct ingest_request *request;
@@ -39,6 +48,7 @@ struct ingest_state {
     struct encoded_round encoded;
     struct exchange exchange;
     struct bytes message;
+    struct recording recording;
 };
 
 static bool is_leader(const struct ingest_state *state)
@@ -74,14 +84,40 @@ static enum status join(struct ingest_state *state, struct error *err)
                        err);
 }
 
-static enum status record_round(struct ingest_state *state, const struct input_batch *batch,
-                                struct error *err)
+static void *record_round(void *argument)
 {
-    TRY(leader_record_round(&state->leader, batch, &state->exchange, bytes_view(&state->message),
-                            err));
-    if (state->request->on_progress)
+    struct ingest_state *state = argument;
+    struct recording *recording = &state->recording;
+    recording->status = leader_record_round(&state->leader, recording->batch, &state->exchange,
+                                            bytes_view(&state->message), &recording->error);
+    return NULL;
+}
+
+/* Until finish_recording(), the leader is the recording's own, and the batch, the exchange and the
+ * message may only be read. */
+static void start_recording(struct ingest_state *state, const struct input_batch *batch)
+{
+    struct recording *recording = &state->recording;
+    recording->batch = batch;
+    recording->has_thread = state->worker.comm.allows_threads &&
+                            pthread_create(&recording->thread, NULL, record_round, state) == 0;
+    if (!recording->has_thread)
+        record_round(state);
+}
+
+static enum status finish_recording(struct ingest_state *state, struct error *err)
+{
+    struct recording *recording = &state->recording;
+    if (!recording->batch)
+        return STATUS_OK;
+    if (recording->has_thread)
+        pthread_join(recording->thread, NULL);
+    recording->batch = NULL;
+    if (recording->status != STATUS_OK)
+        *err = recording->error;
+    else if (state->request->on_progress)
         state->request->on_progress(state->request->context, &state->leader.job);
-    return STATUS_OK;
+    return recording->status;
 }
 
 static enum status run_rounds(struct ingest_state *state, struct input_batch *batch,
@@ -92,14 +128,16 @@ static enum status run_rounds(struct ingest_state *state, struct input_batch *ba
     TRY(comm_agree(comm, encode_step_open(worker, batch, step, err), err));
     for (char more = true; more;) {
         encode_step_next_round(step, &state->encoded);
+        TRY(comm_agree(comm, finish_recording(state, err), err));
         TRY(input_batch_merge_faults(worker, &state->encoded.faults, batch, err));
         more = (char)!encode_step_is_done(step);
         comm_merge_flags(comm, &more, 1);
         TRY(exchange_groups(worker, state->shards, &state->encoded, !more, &state->exchange, err));
         TRY(comm_send_to_leader(comm, &state->encoded.details, &state->message, err));
-        TRY(comm_agree(comm, is_leader(state) ? record_round(state, batch, err) : STATUS_OK, err));
+        if (is_leader(state))
+            start_recording(state, batch);
     }
-    return STATUS_OK;
+    return comm_agree(comm, finish_recording(state, err), err);
 }
 
 static enum status run_batch(struct ingest_state *state, struct input_batch *batch,

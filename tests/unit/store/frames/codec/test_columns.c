@@ -50,28 +50,65 @@ static struct columns pack(void **state, const struct frame *frames, size_t coun
 
 static void numbers_keep_every_bit_in_the_smallest_form(void **state)
 {
+    /* The last value is repeated to fill a group. A header of 8 or 11 bytes comes first. */
     static const struct {
         double values[3];
         size_t bytes;
     } CASES[] = {
-        {{-1.5, -1.5, -1.5}, 8},          {{-3, 252, 0}, 11},       {{-3, 253, 0}, 14},
-        {{1e15, 1e15 + 65535, 1e15}, 14}, {{0, 65536, 1}, 24},      {{0.1, 0.2, 0.3}, 24},
-        {{0.0, -0.0, 0.0}, 24},           {{1, NAN, INFINITY}, 24},
+        {{-1.5, -1.5, -1.5}, 8},
+        {{-3, 252, 0}, 8 + 64},
+        {{-3, 253, 0}, 8 + 2 * 64},
+        {{1e15, 1e15 + 65535, 1e15}, 8 + 2 * 64},
+        {{0, 65536, 1}, 11 + 3 * 64},
+        {{0.1, 0.2, 0.3}, 11 + 64},
+        {{0.1, 0.1 + 0.2, -0.7 - 0.1}, 11 + 2 * 64},
+        {{-5754.4389014, -17000.12345678, 3}, 11 + 6 * 64},
+        {{M_PI, M_E, 1}, 8 * 64},
+        {{0, 5e-324, 0}, 11 + 64},
+        {{0, -5e-324, 0}, 8 * 64},
+        {{0.0, -0.0, 0.0}, 8 * 64},
+        {{1, NAN, INFINITY}, 8 * 64},
     };
     for (size_t row = 0; row < COUNT_OF(CASES); row++) {
-        struct frame frames[3];
-        for (size_t i = 0; i < 3; i++) {
+        struct frame frames[GROUP_MAX_FRAMES];
+        double expected[GROUP_MAX_FRAMES], values[GROUP_MAX_FRAMES];
+        for (size_t i = 0; i < GROUP_MAX_FRAMES; i++) {
             frames[i] = water("{}");
             frames[i].has_energy = true;
-            frames[i].energy = CASES[row].values[i];
+            frames[i].energy = expected[i] = CASES[row].values[i < 2 ? i : 2];
         }
-        struct columns columns = pack(state, frames, 3);
+        struct columns columns = pack(state, frames, GROUP_MAX_FRAMES);
         struct column energy = columns_find(&columns, COLUMN_ENERGY, view_of(""));
-        double values[GROUP_MAX_FRAMES], last = column_number(&energy, 2);
+        double second = column_number(&energy, 1);
         column_numbers(&energy, values);
-        assert_memory_equal(values, CASES[row].values, sizeof CASES[row].values);
-        assert_memory_equal(&last, &CASES[row].values[2], sizeof last);
+        assert_memory_equal(values, expected, sizeof expected);
+        assert_memory_equal(&second, &expected[1], sizeof second);
         assert_int_equal(energy.data.size, CASES[row].bytes);
+    }
+}
+
+static void a_repeated_column_and_strings_of_any_length_come_back(void **state)
+{
+    for (int longest = 255; longest <= 256; longest++) {
+        struct arena arena = {0};
+        struct frame frames[GROUP_MAX_FRAMES];
+        for (int i = 0; i < GROUP_MAX_FRAMES; i++) {
+            frames[i] = water(
+                arena_printf(&arena, "{\"energy\":%d.25,\"name\":\"%*d\"}", i, longest - i, i));
+            frames[i].has_energy = true;
+            frames[i].energy = i + 0.25;
+        }
+        struct columns columns = pack(state, frames, GROUP_MAX_FRAMES);
+        struct column key = columns_find(&columns, COLUMN_NUMBER, view_of("energy"));
+        struct column name = columns_find(&columns, COLUMN_STRING, view_of("name"));
+        assert_ptr_equal(key.data.data,
+                         columns_find(&columns, COLUMN_ENERGY, view_of("")).data.data);
+        for (int i = 0; i < GROUP_MAX_FRAMES; i++) {
+            assert_true(column_number(&key, i) == i + 0.25);
+            assert_true(
+                view_is(column_string(&name, i), arena_printf(&arena, "%*d", longest - i, i)));
+        }
+        arena_close(&arena);
     }
 }
 
@@ -168,6 +205,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(numbers_keep_every_bit_in_the_smallest_form),
+        cmocka_unit_test(a_repeated_column_and_strings_of_any_length_come_back),
         cmocka_unit_test(frames_may_differ_in_their_keys_and_elements),
         cmocka_unit_test(structure_ignores_order_and_noise_only),
         cmocka_unit_test(fmax_leaves_out_fixed_components),

@@ -147,6 +147,8 @@ static const char *const LAYOUTS[] = {
     "%11.6f %11.6f %3d %4d\n",   "%22.17f %22.17f %3d %4d\n", "%9.4f%8.3f%4d%3d\r\n",
     "%18.8f %30.8f %3d %.0d \n", "%.3f %.3f %d %d\n",         "%6.0f %#6.0f %4d %02d\n",
     "\t%.12g\t%.12g\t%d\t%d\n",  "%14.6e %14.6e %+3d %d\n",   "%21.15f %21.16f %3d %4d\n",
+    "%.8f %.8f %d %d\n",         " %16.8f %16.8f %8d %8d\n",  "%.3g  %.4g %d %d\n",
+    "%.9g %.9g %d %d\r\n",
 };
 
 static void columns_of_any_kind_and_layout_pack_smaller_than_their_text(void **state)
@@ -193,6 +195,45 @@ static void vector_and_portable_parsers_agree_on_mutated_rows(void **state)
     assert_in_range(accepted, ROUNDS / 3, ROUNDS * 9 / 10);
 }
 
+/* As Python prints round(x, 4), with an exponent now and then. */
+static void write_trimmed(struct bytes *text, uint64_t *seed)
+{
+    bytes_printf(text, next_random(seed) % 200 ? " %.4f" : " %.0e", random_real(seed, -6, 5));
+    while (text->data[text->size - 1] == '0' && text->data[text->size - 2] != '.')
+        text->size--;
+}
+
+static void trimmed_numbers_share_one_form_in_both_parsers(void **state)
+{
+    static const char BYTES[] = "  000-1.e\n";
+    uint64_t seed = 6;
+    size_t trimmed = 0, rounds = 4000;
+    for (size_t round = 0; round < rounds; round++) {
+        struct bytes text = {0};
+        struct packed fast = {0}, plain = {0};
+        size_t rows = 100 + round % 100;
+        for (size_t row = 0; row < rows; row++) {
+            bytes_put_text(&text, next_random(&seed) % 2 ? "H" : "Cl");
+            write_trimmed(&text, &seed);
+            write_trimmed(&text, &seed);
+            bytes_printf(&text, " %d %zu\n", (int)(next_random(&seed) % 21) - 10, row);
+        }
+        if (round % 4)
+            text.data[text.size - 1 - next_random(&seed) % 200] =
+                BYTES[next_random(&seed) % strlen(BYTES)];
+        pack(&fast, bytes_view(&text), rows, &MIXED, false);
+        pack(&plain, bytes_view(&text), rows, &MIXED, true);
+        assert_string_equal(fast.err.message, plain.err.message);
+        assert_true(view_equals(bytes_view(&fast.lists), bytes_view(&plain.lists)));
+        const struct row_table_column *x = fast.table.columns ? &fast.table.columns[1] : NULL;
+        trimmed += x && !x->forms && x->form.style & STYLE_TRIMMED;
+        packed_close(&fast);
+        packed_close(&plain);
+        bytes_close(&text);
+    }
+    assert_in_range(trimmed, rounds / 5, rounds);
+}
+
 static void lanes_of_every_width_and_length_come_back(void **state)
 {
     enum { MOST = 70 };
@@ -212,6 +253,12 @@ static void lanes_of_every_width_and_length_come_back(void **state)
         bitpack_decode(&in, count, given, unpacked);
         assert_true(!in.failed && !in.rest.size);
         assert_memory_equal(unpacked, values, count * sizeof *values);
+        struct list_part part = {next_random(&seed) % count};
+        part.count = next_random(&seed) % (count - part.first + 1);
+        in.rest = bytes_view(&list);
+        bitpack_decode_part(&in, count, part, given, unpacked);
+        assert_true(!in.failed && !in.rest.size);
+        assert_memory_equal(unpacked, values + part.first, part.count * sizeof *values);
         bytes_close(&list);
     }
 }
@@ -223,6 +270,7 @@ int main(void)
         cmocka_unit_test(ties_and_extremes_round_as_strtod_does),
         cmocka_unit_test(columns_of_any_kind_and_layout_pack_smaller_than_their_text),
         cmocka_unit_test(vector_and_portable_parsers_agree_on_mutated_rows),
+        cmocka_unit_test(trimmed_numbers_share_one_form_in_both_parsers),
         cmocka_unit_test(lanes_of_every_width_and_length_come_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
