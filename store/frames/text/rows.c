@@ -131,6 +131,8 @@ static const char *take_value(struct row_parser *parser, size_t index, const cha
         if (end && ends_field(*end)) {
             if (trimmed_to && decimal_may_be_trimmed(*value, form))
                 decimal_trim(value, form, trimmed_to);
+            if (form->style == STYLE_POINT)
+                parser->trimmed_to[index] = 0;
             return number_suits(kind, *value, form) ? end : NULL;
         }
     }
