@@ -1,8 +1,14 @@
 """Small groups that share the values of a shard: their room, their sweeping and their damage."""
 
+import os
+import shutil
+import signal
+from contextlib import suppress
+
 import pytest
 import xxhash
 
+from tests.support.gate import Gate
 from tests.support.ingest import fill, store_locked
 from tests.support.store import (
     assert_verifies,
@@ -22,11 +28,20 @@ def groups():
     return [molecules_text(64, seed) for seed in range(90)]
 
 
-def delete_and_sweep(server, name):
-    assert server.request("DELETE", f"/v1/trajectories/{name}").status == 204
+def packed_bytes_after_sweep(server):
     assert server.ingest(".")["state"] == "done"  # a job starts with a sweep
     with store_locked(server.store):
         return sum(map(len, values_of(server.store / "shard-0.mdb", "packs")))
+
+
+def delete_and_sweep(server, name):
+    assert server.request("DELETE", f"/v1/trajectories/{name}").status == 204
+    return packed_bytes_after_sweep(server)
+
+
+def assert_sweeps_to_its_groups(server):
+    packed = packed_bytes_after_sweep(server)
+    assert packed < 1.01 * sum(map(len, stored_groups(server.store / "shard-0.mdb").values()))
 
 
 @pytest.mark.parametrize("ranks", [1, 2])
@@ -46,13 +61,36 @@ def test_a_sweep_repacks_the_survivors_and_their_room_is_used_again(serve, group
     server, kept = serve("--no-scan", "--shards", "1"), b"".join(groups[:60:3])
     server.upload("all", b"".join(groups[:60]))
     assert server.upload("kept", kept)["groups_new"] == 0
-    packed = delete_and_sweep(server, "all")
-    assert packed < 1.01 * sum(map(len, stored_groups(server.store / "shard-0.mdb").values()))
+    assert server.request("DELETE", "/v1/trajectories/all").status == 204
+    assert_sweeps_to_its_groups(server)
     before = shard_bytes(server.store)
     assert server.upload("new", b"".join(groups[60:]))["groups_new"] == 30
     assert shard_bytes(server.store) == before
     assert server.read("/v1/trajectories/kept/file") == kept
     assert count_groups(server.store) == 50
+
+
+def test_a_kill_at_each_commit_of_repacking_loses_nothing(serve, groups, tmp_path):
+    kept = b"".join(groups[:12:3])
+    with serve("--no-scan", "--shards", "1") as server:
+        server.upload("all", b"".join(groups[:50]))
+        server.upload("kept", kept)
+    for commits in range(1, 5):  # of the rows, the dead packs, nothing, and the move
+        store = shutil.copytree(tmp_path / "store", tmp_path / f"store{commits}")
+        with Gate(tmp_path) as gate:
+            server = serve("--no-scan", store=store.name, env=gate.env)
+            gate.once(
+                lambda _, n=commits: sum(step.commits("shard") for step in gate.steps) == n,
+                lambda step: os.kill(step.pid, signal.SIGKILL),
+            )
+            with suppress(OSError):  # the kill may come before the reply
+                server.request("DELETE", "/v1/trajectories/all")
+            assert server.process.wait(30) == -signal.SIGKILL
+            server.kill()
+        assert_verifies(store)
+        with serve("--no-scan", store=store.name) as server:
+            assert server.read("/v1/trajectories/kept/file") == kept
+            assert_sweeps_to_its_groups(server)
 
 
 def test_short_gaps_between_packs_are_filled(serve, groups):
