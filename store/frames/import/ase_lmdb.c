@@ -15,6 +15,7 @@
 #include <lmdb.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -289,6 +290,10 @@ static enum status read_lmdb(struct import *import, struct error *err)
     enum status status =
         pipe ? STATUS_OK : error_errno(err, errno, "cannot start a process to read the database");
     close(ends[1]);
+    /* In small reads, each would wake the child. */
+    char *buffer = pipe ? malloc(BATCH_BYTES) : NULL;
+    if (buffer)
+        setvbuf(pipe, buffer, _IOFBF, BATCH_BYTES);
     receiver.pipe = pipe;
     if (pipe)
         status = (receiver.inflater = libdeflate_alloc_decompressor())
@@ -301,6 +306,7 @@ static enum status read_lmdb(struct import *import, struct error *err)
         close(ends[0]);
     while (child > 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR)
         continue;
+    free(buffer);
     libdeflate_free_decompressor(receiver.inflater);
     bytes_close(&receiver.value);
     bytes_close(&receiver.json);

@@ -98,6 +98,7 @@ def random_atoms(rng, like=None):
         "name": 'a "quoted" Å=1\\n NaN',
         "ok": True,
         "two words": "12",
+        "key": str(rng.choice(["1e5a", "12e45", "f0c", "1d2", "0b1"])),
         "lines": "one\ntwo",
         "Lattice": "fcc",
         "missing": float("nan"),

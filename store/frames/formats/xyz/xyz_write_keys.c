@@ -9,11 +9,15 @@
 
 static void put_escaped(struct bytes *out, struct view text)
 {
+    char *at = bytes_reserve(out, 2 * text.size);
+    if (!at)
+        return;
     for (size_t i = 0; i < text.size; i++) {
         if (text.data[i] == '"' || text.data[i] == '\\')
-            bytes_put_char(out, '\\');
-        bytes_put(out, (unsigned char)text.data[i] < ' ' ? " " : &text.data[i], 1);
+            *at++ = '\\';
+        *at++ = (char)((unsigned char)text.data[i] < ' ' ? ' ' : text.data[i]);
     }
+    out->size = (size_t)(at - out->data);
 }
 
 static void put_word(struct bytes *out, const char *prefix, struct view text)
@@ -34,12 +38,26 @@ static void put_json(struct bytes *out, struct view json)
     bytes_put_char(out, '"');
 }
 
+/* Hexadecimal digits with an a, b or c are neither a number nor a logical, however they start. */
+static bool is_hex_id(struct view text)
+{
+    bool has_letter = false;
+    for (size_t i = 0; i < text.size; i++) {
+        if (!isxdigit((unsigned char)text.data[i]))
+            return false;
+        has_letter |= text.data[i] >= 'a' && text.data[i] <= 'c';
+    }
+    return has_letter;
+}
+
 /* Quotes do not keep a reader from taking "123" or "T" for a number or a logical. */
 static bool stays_a_string(struct view text)
 {
     struct view first = {text.data, 0};
     double number;
     bool truth;
+    if (is_hex_id(text))
+        return true;
     while (first.size < text.size && isalpha((unsigned char)text.data[first.size]))
         first.size++;
     for (size_t i = 0; i < text.size; i++)
