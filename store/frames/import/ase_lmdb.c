@@ -55,10 +55,9 @@ static struct lmdb_walker *child_walker; /* for the child's handler of signals *
 
 static void send_batch(struct lmdb_walker *walker)
 {
-    ssize_t size = 0;
-    for (size_t sent = 0; sent < walker->whole; sent += size < 0 ? 0 : (size_t)size)
-        if ((size = write(walker->pipe, walker->batch.data + sent, walker->whole - sent)) < 0 &&
-            errno != EINTR)
+    ssize_t size;
+    for (size_t sent = 0; sent < walker->whole; sent += (size_t)size)
+        if ((size = write(walker->pipe, walker->batch.data + sent, walker->whole - sent)) < 0)
             _exit(1);
     walker->batch.size = walker->whole = 0;
 }
@@ -170,10 +169,15 @@ static _Noreturn void run_child(const struct import *import, int pipe)
     static const int FAULTS[] = {SIGBUS, SIGSEGV, SIGABRT, SIGFPE};
     struct lmdb_walker walker = {pipe};
     struct error err;
+    sigset_t blocked;
     child_walker = &walker;
-    /* A crash is expected, so it leaves no backtrace and no core. */
-    for (size_t i = 0; i < COUNT_OF(FAULTS); i++)
+    /* A crash is expected, so it leaves no backtrace and no core. Nothing else interrupts it. */
+    sigfillset(&blocked);
+    for (size_t i = 0; i < COUNT_OF(FAULTS); i++) {
         signal(FAULTS[i], on_crash);
+        sigdelset(&blocked, FAULTS[i]);
+    }
+    sigprocmask(SIG_SETMASK, &blocked, NULL);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     close(STDERR_FILENO);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
