@@ -107,6 +107,18 @@ static inline void put_bits(struct bit_writer *writer, uint64_t bits, unsigned w
     writer->filled &= 7;
 }
 
+/* For 57 to 64 bits, which fill seven or eight bytes. */
+static inline void put_many_bits(struct bit_writer *writer, uint64_t bits, unsigned width)
+{
+    uint64_t word = writer->pending | bits << writer->filled;
+    memcpy(writer->at, &word, sizeof word);
+    writer->filled += width;
+    writer->at += writer->filled / 8;
+    writer->filled &= 7;
+    writer->pending = bits >> 1 >> (width - 1 - writer->filled);
+    *writer->at = (char)writer->pending;
+}
+
 static INLINED char *pack_block(const uint64_t *codes, size_t count, unsigned width, char *out)
 {
     struct bit_writer writer = {.at = out};
@@ -114,6 +126,9 @@ static INLINED char *pack_block(const uint64_t *codes, size_t count, unsigned wi
     if (2 * width <= ONE_LOAD_BITS)
         for (; i + 1 < count; i += 2)
             put_bits(&writer, codes[i] | codes[i + 1] << width, 2 * width);
+    else if (width <= 32)
+        for (; i + 1 < count; i += 2)
+            put_many_bits(&writer, codes[i] | codes[i + 1] << width, 2 * width);
     if (width <= ONE_LOAD_BITS)
         for (; i < count; i++)
             put_bits(&writer, codes[i], width);

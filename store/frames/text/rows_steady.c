@@ -11,8 +11,8 @@
 
 #define INLINED AVX2 static inline __attribute__((always_inline))
 
-enum { MAX_FIELDS = 32, MAX_CELLS = 512, MAX_BATCH = 64 };
-_Static_assert(ROWS_PADDING >= 2 * VECTOR, "a field's spaces and its text are a vector each");
+enum { MAX_FIELDS = 32, MAX_CELLS = 512, MAX_BATCH = 64, ENDS_AT_ONCE = 3 };
+_Static_assert(ROWS_PADDING >= 4 * VECTOR, "find_ends() may start at the last newline");
 
 enum run_kind { RUN_WORD, RUN_PADDED, RUN_SPACED, RUN_TRIMMED };
 
@@ -175,17 +175,36 @@ INLINED const char *cut_padded_run(const struct run *run, const char *at, const 
     return cut_padded(run, at, width, run->count - 1, cells + 1);
 }
 
+/* A bit for each of 64 bytes, which is set if it is below all that a number has. */
+INLINED uint64_t find_ends(const char *at)
+{
+    __m256i lowest = _mm256_broadcastsi128_si256(load(BYTES.minuses));
+    const __m256i *text = (const __m256i *)at;
+    uint32_t low =
+        (uint32_t)_mm256_movemask_epi8(_mm256_cmpgt_epi8(lowest, _mm256_loadu_si256(text)));
+    uint32_t high =
+        (uint32_t)_mm256_movemask_epi8(_mm256_cmpgt_epi8(lowest, _mm256_loadu_si256(text + 1)));
+    return low | (uint64_t)high << 32;
+}
+
 INLINED const char *cut_spaced(const struct run *run, bool is_trimmed, const char *at,
                                union cell *cells)
 {
     size_t decimals = (size_t)run->form.decimals, has_point = run->form.style & STYLE_POINT;
-    size_t gap = run->gap, count = run->count;
-    for (size_t i = 0; i < count; i++) {
+    size_t gap = run->gap, count = run->count, known = 0;
+    const char *base = NULL;
+    uint64_t ends = 0;
+    for (size_t i = 0; i < count; i++, known--, ends &= ends - 1) {
         if (gap == 1 ? *at != ' ' : count_spaces(at) != gap)
             return NULL;
         at += gap;
         __m128i text = load(at);
-        size_t size = first_of(_mm_cmpgt_epi8(load(BYTES.minuses), text));
+        /* Finding each end from the one before would be one long chain of waits. */
+        if (!known) {
+            ends = find_ends(base = at);
+            known = gap == 1 ? ENDS_AT_ONCE : 1;
+        }
+        size_t size = (size_t)(base - at) + _tzcnt_u64(ends);
         size_t point = is_trimmed ? first_of(_mm_cmpeq_epi8(text, load(BYTES.points)))
                                   : size - decimals - has_point;
         if (point - 1 >= VECTOR - 1 - decimals)

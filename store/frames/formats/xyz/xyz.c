@@ -302,11 +302,11 @@ enum status xyz_read(struct text_cursor *cursor, const struct read_settings *rea
     *frame = (struct frame){.stated_fmax = NAN};
     TRY(read_count(cursor, &frame->natoms, err));
     TRY(text_cursor_line(cursor, "the comment line", &line, err));
-    struct xyz_header header = {cursor->line, line};
-    if (xyz_second_line_read(cursor, &reading->options, &header, frame, &pattern, err) != STATUS_OK)
+    struct xyz_header header;
+    if (xyz_second_line_read(cursor, line, &reading->options, &header, frame, &pattern, err) !=
+        STATUS_OK)
         return err->status == STATUS_BAD_FILE ? error_at_line(err, cursor->line, "%s", err->message)
                                               : error_status(err);
-    header.line = cursor->line;
     header.is_sampled = cursor->findings && cursor->findings->frames < SAMPLED_FRAMES;
     bool needs_fields = frame->natoms && (cursor->source != ROWS_SKIPPED || header.is_sampled);
     size_t extra = needs_fields ? count_extra_fields(cursor, header.columns.field_count) : 0;
@@ -351,12 +351,13 @@ void xyz_warn_of_dialect(struct view frame, const char *name, struct arena *scra
 {
     static const struct read_options UNREAD = {.dialect = DIALECT_NONE};
     struct text_cursor cursor = {.rest = frame, .arena = scratch};
-    struct xyz_header header = {0};
+    struct xyz_header header;
+    struct view line;
     struct frame parsed = {0};
     struct error ignored;
     if (read_count(&cursor, &parsed.natoms, &ignored) == STATUS_OK &&
-        text_cursor_take_line(&cursor, &header.text) &&
-        xyz_second_line_read(&cursor, &UNREAD, &header, &parsed, &(struct xyz_pattern *){0},
+        text_cursor_take_line(&cursor, &line) &&
+        xyz_second_line_read(&cursor, line, &UNREAD, &header, &parsed, &(struct xyz_pattern *){0},
                              &ignored) == STATUS_OK)
         xyz_dialects_warn_unread(&header, name, warnings);
 }

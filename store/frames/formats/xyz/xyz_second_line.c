@@ -64,11 +64,12 @@ static enum status read_pbc(struct xyz_header *header, struct error *err)
     return STATUS_OK;
 }
 
-static enum status parse_header(const struct text_cursor *cursor,
+static enum status parse_header(const struct text_cursor *cursor, struct view line,
                                 const struct read_options *options, struct xyz_header *header,
                                 struct frame *frame, struct error *err)
 {
-    TRY(xyz_pairs_parse(header->text, cursor->arena, &header->pairs, err));
+    *header = (struct xyz_header){cursor->line, line};
+    TRY(xyz_pairs_parse(line, cursor->arena, &header->pairs, err));
     TRY(read_lattice(header, frame, err));
     TRY(read_pbc(header, err));
     memcpy(frame->pbc, header->pbc, sizeof frame->pbc);
@@ -90,8 +91,8 @@ static enum status learn(struct text_cursor cursor, const struct read_options *o
     char *copy = arena_array(cursor.arena, line.size + ROWS_PADDING, 1);
     if (!pattern || !copy)
         return error_no_memory(err);
-    pattern->header.text = (struct view){memcpy(copy, line.data, line.size), line.size};
-    TRY(parse_header(&cursor, options, &pattern->header, &(struct frame){0}, err));
+    line.data = memcpy(copy, line.data, line.size);
+    TRY(parse_header(&cursor, line, options, &pattern->header, &(struct frame){0}, err));
     xyz_labels_find(&pattern->header, options);
     TRY(xyz_pattern_make(pattern, cursor.arena, err));
     memory->patterns[memory->pattern_count++] = pattern;
@@ -119,29 +120,30 @@ static enum status prepare_memory(struct format_memory *memory, struct error *er
     return memory->state ? STATUS_OK : error_no_memory(err);
 }
 
-enum status xyz_second_line_read(const struct text_cursor *cursor,
+enum status xyz_second_line_read(const struct text_cursor *cursor, struct view line,
                                  const struct read_options *options, struct xyz_header *header,
                                  struct frame *frame, struct xyz_pattern **pattern,
                                  struct error *err)
 {
     *pattern = NULL;
     if (!cursor->memory)
-        return parse_header(cursor, options, header, frame, err);
+        return parse_header(cursor, line, options, header, frame, err);
     TRY(prepare_memory(cursor->memory, err));
     struct xyz_memory *memory = cursor->memory->state;
     bool converts = cursor->source != ROWS_SKIPPED;
     /* A last line with no newline is followed by bytes that may be digits. */
-    *pattern = cursor->unterminated ? NULL : find_pattern(memory, header->text, converts);
+    *pattern = cursor->unterminated ? NULL : find_pattern(memory, line, converts);
     if (!*pattern) {
-        TRY(parse_header(cursor, options, header, frame, err));
+        TRY(parse_header(cursor, line, options, header, frame, err));
         /* A reader of one frame would gain nothing. */
         bool learns = memory->misses++ || cursor->wants_members;
         return learns && memory->pattern_count < XYZ_PATTERNS && xyz_pattern_suits(header)
-                   ? learn(*cursor, options, header->text, err)
+                   ? learn(*cursor, options, line, err)
                    : STATUS_OK;
     }
     double cell[9];
     *header = (*pattern)->header;
+    header->line = cursor->line;
     memcpy(frame->pbc, header->pbc, sizeof frame->pbc);
     if (header->lattice && converts)
         set_cell(cell, xyz_pair_numbers(header->lattice, cell, 9), frame);

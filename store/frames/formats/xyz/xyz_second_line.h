@@ -14,9 +14,9 @@ struct xyz_memory {
     struct xyz_species_memory species;
 };
 
-/* Fills `header`, which has its text, and the frame's cell and periodicity; but not the cell if
+/* Fills `header`, and the frame's cell and periodicity; but not the cell if
  * rows are skipped. `pattern` is the one that matched, or NULL. Errors name no line. */
-enum status xyz_second_line_read(const struct text_cursor *cursor,
+enum status xyz_second_line_read(const struct text_cursor *cursor, struct view line,
                                  const struct read_options *options, struct xyz_header *header,
                                  struct frame *frame, struct xyz_pattern **pattern,
                                  struct error *err);
