@@ -1085,6 +1085,11 @@ paths:
                             description: >-
                               409 unless the trajectory has this version, or has grown from it and
                               had the frame then.
+                      - type: array
+                        description: The same in short, as `[trajectory, frame]` or `[trajectory, frame, version]`.
+                        minItems: 2
+                        maxItems: 3
+                        items: {type: [string, integer]}
                 format: {enum: [safetensors, json, con, extxyz, xyz], default: safetensors}
                 fields: {type: [string, array], items: {type: string}}
                 dtype: {type: string}

@@ -36,24 +36,39 @@ static enum status check_version(struct txn *catalog, const struct trajectory *t
     return STATUS_OK;
 }
 
+enum { TRAJECTORY, FRAME, ITEM_VERSION, ITEM_KEYS };
+static const char *const PLACE_KEYS[] = {"trajectory", "frame", "version"};
+
+/* A place is an object, or a list of its values, which takes half the time to write and parse. */
+static enum status read_place(json_t *item, json_t *members[ITEM_KEYS], struct error *err)
+{
+    if (json_is_object(item))
+        return body_members(item, PLACE_KEYS, ITEM_KEYS, members, err);
+    if (json_array_size(item) > ITEM_KEYS)
+        return error_set(err, STATUS_BAD_REQUEST,
+                         "give [trajectory, frame] or [trajectory, frame, version], not %zu values",
+                         json_array_size(item));
+    for (size_t i = 0; i < ITEM_KEYS; i++)
+        members[i] = json_array_get(item, i);
+    return STATUS_OK;
+}
+
 /* `trajectory` is that of the item before, or zeroed. */
 static enum status find_by_place(struct txn *catalog, json_t *item, struct trajectory *trajectory,
                                  struct frame_place *place, struct error *err)
 {
-    enum { TRAJECTORY, FRAME, ITEM_VERSION, ITEM_KEYS };
-    static const char *const KEYS[] = {"trajectory", "frame", "version"};
     json_t *members[ITEM_KEYS];
     struct view name = {0}, version = {0};
     int64_t index;
     uint64_t from_start;
-    TRY(body_members(item, KEYS, ITEM_KEYS, members, err));
-    TRY(body_view(members[TRAJECTORY], KEYS[TRAJECTORY], &name, err));
+    TRY(read_place(item, members, err));
+    TRY(body_view(members[TRAJECTORY], PLACE_KEYS[TRAJECTORY], &name, err));
     if (!name.data || !body_to_index(members[FRAME], &index))
         return error_set(err, STATUS_BAD_REQUEST,
                          "give a \"trajectory\" by name and a \"frame\" as a whole number");
     if (!trajectory->id || !view_equals(trajectory->name, name))
         TRY(trajectory_find(catalog, name, trajectory, err));
-    TRY(body_view(members[ITEM_VERSION], KEYS[ITEM_VERSION], &version, err));
+    TRY(body_view(members[ITEM_VERSION], PLACE_KEYS[ITEM_VERSION], &version, err));
     if (version.data)
         TRY(check_version(catalog, trajectory, version, &index, err));
     TRY(frame_index_resolve(index, trajectory->name, trajectory->frames, &from_start, err));
@@ -104,7 +119,7 @@ enum status frame_batch_find(struct txn *catalog, const struct dataset *dataset,
         enum status status;
         if (dataset)
             status = find_in_dataset(&reader, item, &place, err);
-        else if (json_is_object(item))
+        else if (json_is_object(item) || json_is_array(item))
             status = find_by_place(catalog, item, &trajectory, &place, err);
         else
             status = find_by_hash(catalog, item, &place, err);

@@ -238,7 +238,7 @@ class Selection(Frames):
         self._cursor: str | None = None  # by which statistics leave out what came later
         self._versions: dict[str, str] = {}
         self._trajectory, self._frame, self._natoms = self._list_places()
-        self._names = list(self._versions)
+        self._names = np.array(list(self._versions), object)
 
     def _list_places(self) -> list[Array]:
         """Each frame's trajectory, index and number of atoms."""
@@ -271,13 +271,13 @@ class Selection(Frames):
         return found
 
     def _name(self, indexes: list[int]) -> dict[str, Any]:
-        names = [self._names[number] for number in self._trajectory.take(indexes).tolist()]
-        places = zip(names, self._frame.take(indexes).tolist(), strict=True)
-        items = [{"trajectory": name, "frame": frame} for name, frame in places]
+        rows = np.array(indexes, np.intp)
+        names = self._names[self._trajectory[rows]].tolist()
+        places: list[Any] = list(zip(names, self._frame[rows].tolist(), strict=True))
         # A batch is read from one snapshot, so one frame of a trajectory can vouch for the rest.
-        for name, item in dict(zip(names, items, strict=True)).items():
-            item["version"] = self._versions[name]
-        return {"frames": items}
+        for name, at in dict(zip(names, range(len(names)), strict=True)).items():
+            places[at] += (self._versions[name],)
+        return {"frames": places}
 
 
 def collate(frames: Sequence[Frame]) -> Arrays:

@@ -311,7 +311,11 @@ def test_text_holds_the_whole_selection_or_a_page_of_it(either, frames):
 def test_posted_list_keeps_its_order_and_its_repeats(server, frames):
     wanted = [frames[n] for n in (200, 3, 200, 75, 69)]
     entries = [dict(zip(("trajectory", "frame"), f.place, strict=True)) for f in wanted]
-    entries[3:] = [wanted[3].keys["hash"], {"trajectory": "m/run", "frame": -1}]
+    entries[2:] = [
+        list(wanted[2].place),
+        wanted[3].keys["hash"],
+        {"trajectory": "m/run", "frame": -1},
+    ]
 
     def post(**body):
         reply = server.request("POST", "/v1/frames/batch", {"frames": entries, **body})
@@ -340,6 +344,10 @@ def test_posted_list_keeps_its_order_and_its_repeats(server, frames):
         ({"frames": [{"trajectory": "z", "frame": 0}, "0" * 32]}, 404, "frames[1]"),
         ({"frames": [{"trajectory": "z", "frame": 70}]}, 404, "0 to 69"),
         ({"frames": [{"trajectory": "y", "frame": 0}]}, 404, '"y"'),
+        ({"frames": [["z"]]}, 400, "whole number"),
+        ({"frames": [[0, "z"]]}, 400, "trajectory"),
+        ({"frames": [["z", 0, "0" * 32, 1]]}, 400, "not 4 values"),
+        ({"frames": [["z", 0, "0" * 32]]}, 409, "version"),
         ({"frames": [0] * 100_001}, 413, "100000"),
     ],
 )
