@@ -72,6 +72,11 @@ char *decimal_print(int64_t value, const union decimal_form *form, size_t lead, 
 void decimal_to_doubles(const int64_t *values, size_t count, const union decimal_form *form,
                         double *out, size_t stride);
 
+/* The same for values that each have a form. It stops before a word, and returns how many it did.
+ */
+size_t decimal_each_to_double(const int64_t *values, size_t count, const union decimal_form *forms,
+                              double *out, size_t stride);
+
 /* Reads a whole token of any length as a finite double. Takes Fortran's "1.5D+02",
  * Mathematica's "1.5*^2" and the typeset minus sign too. */
 bool decimal_read(struct view token, double *value);

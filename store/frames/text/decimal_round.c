@@ -132,3 +132,19 @@ void decimal_to_doubles(const int64_t *values, size_t count, const union decimal
         }
     }
 }
+
+size_t decimal_each_to_double(const int64_t *values, size_t count, const union decimal_form *forms,
+                              double *out, size_t stride)
+{
+    size_t i = 0;
+    for (; i < count && !(forms[i].style & STYLE_WORD); i++) {
+        uint64_t sign = (uint64_t)(values[i] >> 63), digits = ((uint64_t)values[i] ^ sign) - sign;
+        unsigned decimals = (unsigned)(forms[i].decimals - forms[i].exponent);
+        if (digits && !forms[i].high && !(forms[i].style & STYLE_MINUS_ZERO) &&
+            decimals <= MAX_POWER)
+            out[i * stride] = copysign(divide(digits, (int)decimals), (double)values[i]);
+        else
+            out[i * stride] = convert_any(values[i], &forms[i]);
+    }
+    return i;
+}

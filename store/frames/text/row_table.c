@@ -26,26 +26,18 @@ double row_table_real(const struct row_table *table, size_t column, size_t row)
     return value;
 }
 
-/* The end of the run of rows that share the form of `row`. */
-static size_t run_end(const struct row_table_column *column, size_t row, size_t rows)
-{
-    if (!column->forms)
-        return rows;
-    size_t end = row + 1;
-    while (end < rows && form_equals(&column->forms[end], &column->forms[row]))
-        end++;
-    return end;
-}
-
 void row_table_reals(const struct row_table *table, size_t first, size_t width, double scale,
                      double *out)
 {
     for (size_t i = 0; i < width; i++) {
         const struct row_table_column *column = &table->columns[first + i];
-        for (size_t row = 0, end; row < table->rows; row = end) {
-            end = run_end(column, row, table->rows);
-            convert_run(table, column->values + row, end - row, row_table_column_form(column, row),
-                        out + row * width + i, width);
+        if (!column->forms)
+            convert_run(table, column->values, table->rows, &column->form, out + i, width);
+        for (size_t row = 0; column->forms && row < table->rows; row++) {
+            row += decimal_each_to_double(column->values + row, table->rows - row,
+                                          column->forms + row, out + row * width + i, width);
+            if (row < table->rows)
+                out[row * width + i] = row_table_real(table, first + i, row);
         }
     }
     if (scale != 1)

@@ -1,8 +1,9 @@
 /* Parses rows one field at a time, and hands those that keep their forms to the faster
- * rows_aligned.c and rows_steady.c. */
+ * rows_aligned.c, rows_steady.c and rows_precise.c. */
 #include "store/frames/text/rows.h"
 
 #include "store/frames/text/rows_aligned.h"
+#include "store/frames/text/rows_precise.h"
 #include "store/frames/text/rows_steady.h"
 
 #include <assert.h>
@@ -12,7 +13,7 @@
 enum { LONG_RUN = 64, SHORT_RUN = 4, BACKOFF = 16, STEADY_TRIES = 3 };
 
 /* After this many changes of form, the rows so far may show that the numbers are trimmed. */
-enum { CHANGES_TO_TRIM = 32 };
+enum { CHANGES_TO_TRIM = 32, PRECISE_DECIMALS = 15 };
 
 struct row_parser {
     const struct rows_request *request;
@@ -297,6 +298,33 @@ static void follow_forms(struct row_parser *parser)
     }
 }
 
+/* Whether the last row shows doubles that are printed in full, and no field is being trimmed. */
+static bool is_precise(const struct row_parser *parser)
+{
+    const struct row_table *table = parser->table;
+    bool has_long = false;
+    for (size_t i = 0; i + 1 < table->column_count; i++) {
+        if (parser->trimmed_to[i])
+            return false;
+        has_long |= table->columns[i].forms && table->columns[i].form.decimals >= PRECISE_DECIMALS;
+    }
+    return has_long;
+}
+
+/* Its changes of form are not counted, so any trimming is left to the end, with or without it. */
+static void take_precise_rows(struct row_parser *parser, const char *last_newline)
+{
+    struct row_table *table = parser->table;
+    parser->changes = parser->changes < CHANGES_TO_TRIM ? CHANGES_TO_TRIM : parser->changes;
+    if (parser->request->portable)
+        return;
+    struct view text = {parser->row.data, (size_t)(last_newline + 1 - parser->row.data)};
+    size_t bytes = rows_take_precise(parser->request, table, text, parser->capacity - table->rows);
+    parser->row = view_after(parser->row, bytes);
+    if (bytes)
+        follow_forms(parser);
+}
+
 static enum status take_single_row(struct row_parser *parser, struct error *err)
 {
     size_t changes = parser->changes;
@@ -334,6 +362,8 @@ static enum status take_rows(struct row_parser *parser, struct error *err)
         if (table->rows > aligned_from && request->count - table->rows >= SHORT_RUN &&
             take_aligned_rows(parser) < SHORT_RUN)
             aligned_from = table->rows + BACKOFF;
+        if (is_precise(parser))
+            take_precise_rows(parser, last_newline);
     }
     return STATUS_OK;
 }

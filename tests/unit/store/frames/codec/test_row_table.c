@@ -148,7 +148,7 @@ static const char *const LAYOUTS[] = {
     "%18.8f %30.8f %3d %.0d \n", "%.3f %.3f %d %d\n",         "%6.0f %#6.0f %4d %02d\n",
     "\t%.12g\t%.12g\t%d\t%d\n",  "%14.6e %14.6e %+3d %d\n",   "%21.15f %21.16f %3d %4d\n",
     "%.8f %.8f %d %d\n",         " %16.8f %16.8f %8d %8d\n",  "%.3g  %.4g %d %d\n",
-    "%.9g %.9g %d %d\r\n",
+    "%.9g %.9g %d %d\r\n",       "%.17g %.18g %d %d\n",
 };
 
 static void columns_of_any_kind_and_layout_pack_smaller_than_their_text(void **state)
