@@ -11,9 +11,7 @@ enum {
     /* The columns and the hash of a tiny frame outweigh its text, and all go to the leader. */
     TEXT_PER_DETAIL = 16,
     LARGE_PIECE_BYTES = 3 * FRAME_SMALL_BYTES, /* small frames never make one */
-    /* Imported numbers have all their digits, so their groups are several times as large. */
-    WEIGHT_OF_IMPORTED = 4,
-    COST_OF_A_PIECE = 8 * 1024, /* in bytes parsed */
+    COST_OF_A_PIECE = 8 * 1024,                /* in bytes parsed */
 };
 
 struct assigned_piece {
@@ -197,6 +195,17 @@ static enum status try_piece(struct encode_step *step, const struct assigned_pie
     return frame_exceeds_memory(piece->first_line, piece->bytes, err);
 }
 
+/* Imported numbers have all their digits, so their groups are several times as large. A round takes
+ * the text of about 8 MiB of such a file, so a larger file needs no more memory. */
+static size_t weight_of(const struct input_file *input, size_t bytes)
+{
+    enum { LEAST = 2, USUAL = 4, MOST = 16 };
+    if (!input->reading.options.imported_from)
+        return bytes;
+    uint64_t factor = USUAL * input->size / (input->text_size + 1);
+    return bytes * (factor < LEAST ? LEAST : factor > MOST ? MOST : factor);
+}
+
 void encode_step_next_round(struct encode_step *step, struct encoded_round *encoded)
 {
     size_t budget = ALL_RANKS_ROUND_BYTES / (size_t)step->worker->comm.size,
@@ -214,8 +223,7 @@ void encode_step_next_round(struct encode_step *step, struct encoded_round *enco
         /* Once a file has failed, only a fault on an earlier line is of interest. */
         if (next->input == failed_input || (known && known->line < next->piece.first_line))
             continue;
-        bool is_imported = step->batch->inputs[next->input].reading.options.imported_from;
-        size_t weight = next->piece.bytes * (is_imported ? WEIGHT_OF_IMPORTED : 1);
+        size_t weight = weight_of(&step->batch->inputs[next->input], next->piece.bytes);
         if (used && (used + weight > budget || encoded->details.size > budget / TEXT_PER_DETAIL))
             break;
         used += weight;
