@@ -4,10 +4,12 @@ import http.client
 import os
 import random
 import shutil
+import tarfile
 import threading
 from contextlib import suppress
 from itertools import count
 
+import lmdb
 import pytest
 
 from tests.support.con import con_text
@@ -22,7 +24,7 @@ from tests.support.ingest import (
     wait_for_job,
 )
 from tests.support.processes import children_of, kill, workers_of
-from tests.support.server import BIN, Server, wait_until
+from tests.support.server import BIN, ROOT, Server, wait_until
 from tests.support.store import assert_verifies, count_groups, slabd
 
 KEPT = con_text(frames=70, seed=1)
@@ -122,6 +124,34 @@ def test_a_kill_at_each_commit_step_leaves_all_of_a_job_or_none(old_store, data,
         if not killed:
             break
     assert number >= 10
+
+
+def test_a_kill_at_each_step_of_renewing_the_index_of_hashes_loses_no_entry(tmp_path):
+    def has_old_rows(store):
+        with lmdb.open(str(store / "catalog.mdb"), subdir=False, max_dbs=32, readonly=True) as env:
+            table = env.open_db(b"frame_hashes", create=False)
+            with env.begin() as txn:
+                return txn.stat(table)["entries"] > 0
+
+    with tarfile.open(ROOT / "tests/stores/format-1.tar.gz") as files:
+        files.extractall(tmp_path)
+    with Server(None, tmp_path / "store") as server, store_locked(server.store):
+        assert server.request("DELETE", "/v1/trajectories/two_groups").status == 204
+        server.kill()
+    (tmp_path / "none").mkdir()
+    for number in count():
+        store, passed = shutil.copytree(server.store, tmp_path / f"store{number}"), count()
+        with Gate(tmp_path) as gate:
+            gate.once(
+                lambda step: step.commits("catalog") and next(passed) == number,  # noqa: B023
+                lambda step: kill(step.pid),
+            )
+            with start_worker(store, tmp_path / "none", env=gate.env) as launcher:
+                assert launcher.wait(60) != 0
+        assert_verifies(store)  # which looks up every frame
+        if not has_old_rows(store):
+            break
+    assert number >= 2
 
 
 def test_a_kill_at_each_step_of_an_upload_never_leaves_a_model_without_its_file(tmp_path):

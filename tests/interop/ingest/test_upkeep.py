@@ -136,6 +136,21 @@ def test_a_sweep_renews_the_index_of_hashes_without_old_rows_or_stale_entries(se
     assert sum(map(len, values_of(server.store / "catalog.mdb", "hash_runs"))) < 8 * 3000
 
 
+@pytest.mark.parametrize("frames", [400, 550], ids=["found by a merge", "found by the sweep"])
+def test_a_damaged_page_of_hashes_is_an_error_until_it_is_built_anew(serve, frames):
+    texts = [xyz_frame([["H", 0, i, 0]]) for i in range(frames)]
+    url = f"/v1/frames/{xxhash.xxh3_128_hexdigest(texts[0])}"
+    with serve() as server:
+        server.upload("a", b"".join(texts))
+    flip(server.store, "catalog.mdb", "hash_runs", -1)
+    server = serve()
+    server.get(url).problem(500)
+    assert server.upload("b", TEXTS["b"])["state"] == "done"
+    assert server.request("DELETE", "/v1/trajectories/b").status == 204
+    wait_until(lambda: server.get(url).status == 200, "the sweep")
+    assert_verifies(server.store)
+
+
 def test_a_byte_flipped_on_disk_fails_only_the_trajectories_that_use_its_group(serve, store):
     shard, failures = store / "shard-0.mdb", []
     whole, groups = shard.read_bytes(), stored_groups(shard).values()
