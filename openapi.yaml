@@ -789,6 +789,7 @@ paths:
       tags: [frames]
       operationId: getTrajectoryFile
       summary: Get the original text, uncompressed
+      description: For an imported file it is the extended XYZ that slabd made.
       parameters:
         - *trajectory
         - $ref: "#/components/parameters/version"
@@ -824,9 +825,9 @@ paths:
         description: |
           Terms such as `Cu>2,H,energy<-10`, with `= != < <= > >=`. A comma is AND, a bar is OR and
           binds less tightly, a bare key means "has", `!key` means "lacks", and `key~glob` matches a
-          text. Repeated parameters must all hold. A key
-          is an element, `natoms`, `nelements`, `formula`, `energy`, `energy_per_atom`, `fmax`, `volume`, `mass`,
-          `pbc`, `frame`, `trajectory`, `hash`, `forces`, `velocities`, `stress` or a metadata key.
+          text. Repeated parameters must all hold. A key is an element, `natoms`, `nelements`,
+          `formula`, `energy`, `energy_per_atom`, `fmax`, `volume`, `mass`, `pbc`, `frame`,
+          `trajectory`, `hash`, `forces`, `velocities`, `stress` or a metadata key.
           More than 1,024 terms in all are 413.
         schema: {type: array, items: {type: string}, examples: [["natoms>2,energy<0"]]}
       - &only
@@ -884,7 +885,7 @@ paths:
       - &frameFormat
         name: format
         in: query
-        description: Without it, `Accept` chooses.
+        description: Without it, `Accept` chooses. `xyz` means the same as `extxyz`.
         schema: {enum: [json, safetensors, con, extxyz, xyz]}
       - &fields
         name: fields
@@ -1047,6 +1048,7 @@ paths:
       tags: [frames]
       operationId: postFrameBatch
       summary: Get a list of frames, in its order and with its repeats
+      description: "`version` is the digest of `dataset`. A trajectory's version goes in an item of `frames`."
       parameters:
         - *frameFormat
         - *fields
@@ -1555,7 +1557,7 @@ paths:
     delete:
       tags: [ingest]
       operationId: cancelJob
-      summary: Cancel a job, so that none of its files appear
+      summary: Cancel a job, so that no more of its files appear
       description: A job that has ended in another way is 409. A damaged record is cleared.
       responses:
         "200": {description: The cancelled job., content: *job}
@@ -1591,9 +1593,9 @@ components:
       type: http
       scheme: bearer
       description: |
-        The server's `SLABD_READ_TOKEN` or `SLABD_WRITE_TOKEN`. GET, HEAD and the batch POSTs are
-        reads, which are open unless there is a read token. Without a write token, only a server on
-        loopback with no token at all takes writes.
+        The server's `SLABD_READ_TOKEN` or `SLABD_WRITE_TOKEN`. GET, HEAD, the batch POSTs and
+        `paths-info` are reads, which are open unless there is a read token. Without a write token,
+        only a server on loopback with no token at all takes writes.
 
   parameters:
     limit:
@@ -1616,7 +1618,7 @@ components:
     version:
       name: version
       in: query
-      description: The reply is 409 unless this is the current version.
+      description: The reply is 409 unless this is the current version. A dataset's is its digest.
       schema: {type: string}
     Range:
       name: Range
@@ -1626,7 +1628,7 @@ components:
     If-Match:
       name: If-Match
       in: header
-      description: The reply is 412, and nothing changes, unless this lists the `version` in quotes.
+      description: The reply is 412, and nothing changes, unless this lists the `version` or `digest` in quotes.
       schema: {type: string}
     If-Range:
       name: If-Range
@@ -1641,7 +1643,7 @@ components:
 
   headers:
     Slabd-Version:
-      description: Changes whenever the content of the model or trajectory does.
+      description: Changes whenever the content of the model or trajectory does. A dataset's is its digest.
       schema: {type: string}
     ETag:
       description: A strong tag for these bytes.
@@ -1868,7 +1870,9 @@ components:
               type: object
               additionalProperties: {type: integer}
             metadata:
-              description: That of the shards and then of the index. A key's last value wins.
+              description: >-
+                That of the shards and then of the index, where a key's last value wins. Of a GGUF
+                file, the keys that are not arrays.
               type: object
       examples:
         - {name: small, version: e03c15f5fb1950d157ba74442800bc55, tensors: 1, bytes: 256000,
@@ -1970,7 +1974,7 @@ components:
         version: {type: string}
         format:
           enum: [con, extxyz, xyz]
-          description: An imported file's is `xyz`, which a request may give for `extxyz`.
+          description: An imported file's is `xyz`, which means the same in a request as `extxyz`.
         imported_from:
           description: The kind of file that its text was made from, if that was not CON or XYZ.
           enum: [ase-traj, ase-db, aselmdb, lammps-dump, vasp-outcar, vasp-xml, null]
@@ -2054,7 +2058,7 @@ components:
         description: |
           Any other per-atom array, such as `charges`. A name that is taken gets the prefix `arrays.`.
 
-    # Ingest
+    # Sample caches
     Cache:
       type: object
       required: [name, config, samples, bytes, max_bytes, expected_samples, hits, misses, error, url]
@@ -2069,6 +2073,8 @@ components:
         misses: {type: integer}
         error: {type: [string, "null"], description: Why it has stopped storing.}
         url: {type: string}
+
+    # Ingest
     IngestRequest:
       type: object
       required: [paths]
@@ -2079,7 +2085,7 @@ components:
           type: array
           minItems: 1
           items: {type: string, minLength: 1}
-        ranks: {type: integer, minimum: 1, description: MPI processes; at most four for each core.}
+        ranks: {type: integer, minimum: 1, description: "MPI processes; at most the server's `--ranks` or four for each core, whichever is more."}
         if_exists: {enum: [fail, replace, append], description: For an upload to a name in use.}
         prune: {type: boolean, description: Delete the trajectories whose files are gone.}
         atomic: {type: boolean, description: One bad file fails them all.}
