@@ -5,6 +5,7 @@
 #include "store/frames/catalog/frame_end.h"
 #include "store/frames/catalog/frame_reader.h"
 #include "store/frames/catalog/growth.h"
+#include "store/frames/catalog/shard_groups.h"
 #include "store/frames/formats/frame_format.h"
 #include "store/ingest/regroup.h"
 #include "store/ingest/text_version.h"
@@ -23,7 +24,7 @@ static enum status sum_start(const struct store *store, struct txn *txn,
             text_version_add_group(&point->content, &ref);
             point->groups++;
         } else {
-            TRY(regroup_stored_bytes(store, ref.key, &bytes, err));
+            TRY(shard_group_check(store, ref.key, &bytes, err));
             point->stored_bytes -= bytes;
         }
     }

@@ -2,7 +2,6 @@
 #include "store/ingest/regroup.h"
 
 #include "store/frames/catalog/frame_reader.h"
-#include "store/frames/catalog/shard_groups.h"
 
 static enum status list_hashes(struct view packed, const struct group_target *target,
                                struct hash_index_writer *hashes, struct error *err)
@@ -87,10 +86,4 @@ enum status regroup_frame_text(const struct store *store, struct txn *txn,
     enum status status = frame_reader_text(&reader, trajectory, frame, text, err);
     frame_reader_close(&reader);
     return status == STATUS_OK ? bytes_status(text, err) : status;
-}
-
-enum status regroup_stored_bytes(const struct store *store, struct hash key, uint64_t *bytes,
-                                 struct error *err)
-{
-    return shard_group_check(store, key, bytes, err);
 }

@@ -28,7 +28,3 @@ enum status regroup_remove(struct txn *txn, const struct trajectory *trajectory,
 enum status regroup_frame_text(const struct store *store, struct txn *txn,
                                const struct trajectory *trajectory, uint64_t frame,
                                struct bytes *text, struct error *err);
-
-/* The size of a group in its shard; STATUS_DAMAGED if it is not there. */
-enum status regroup_stored_bytes(const struct store *store, struct hash key, uint64_t *bytes,
-                                 struct error *err);

@@ -11,6 +11,7 @@ enum {
     PACKED = 0, /* starts the row of a packed group; a whole group starts with its version */
     MOST_ROW_BYTES = 1 + 3 * 10 + 8,
     WAITING_ROWS = 4096,
+    KEPT_GROUPS = 64,
 
     LARGE_GROUP_BYTES = 256 << 10, /* loses under 1% to rounding, so it stays whole */
     MOST_PACK_BYTES = 2 * LARGE_GROUP_BYTES,
@@ -62,6 +63,12 @@ static enum status put_row(struct txn *shard, const struct packed_group *group, 
     bytes_put_varint(&row, group->size);
     bytes_put_u64(&row, group->checksum);
     return table_put_built(shard, TABLE_GROUPS, hash_view(&group->key), &row, err);
+}
+
+static enum status put_whole(struct txn *shard, struct hash key, struct view stored,
+                             struct error *err)
+{
+    return table_put(shard, TABLE_GROUPS, hash_view(&key), stored, err);
 }
 
 static enum status find_pack(struct txn *shard, uint64_t number, struct view *pack,
@@ -129,7 +136,7 @@ enum status shard_group_put(const struct store *store, struct hash key, struct v
 {
     struct txn shard;
     TRY(txn_write(store->shards[store_shard_of(store, key)], &shard, err));
-    return txn_finish(&shard, table_put(&shard, TABLE_GROUPS, hash_view(&key), stored, err), err);
+    return txn_finish(&shard, put_whole(&shard, key, stored, err), err);
 }
 
 enum status packed_group_at(const struct db_cursor *row, struct packed_group *group,
@@ -178,13 +185,11 @@ static size_t choose_fillers(const struct db *shard, size_t size, unsigned most,
     return chosen;
 }
 
-/* Arranges that the next pack is the first so many of `groups`, whose sizes add up to `left`. */
+/* Arranges that the next pack is the first so many of `groups`, which are more than it needs. */
 static size_t choose_pack(const struct db *shard, struct pack_shape shape, struct new_group *groups,
-                          size_t count, size_t left)
+                          size_t count)
 {
     size_t taken = 0, size = 0;
-    if (left <= 2 * shape.bytes)
-        return count;
     while (size < shape.bytes)
         size += groups[taken++].stored.size;
     return taken + choose_fillers(shard, size, shape.fillers, groups + taken, count - taken);
@@ -222,8 +227,10 @@ static enum status put_pack(struct txn *shard, uint64_t number, const struct new
     return status == STATUS_OK ? bytes_status(rows, err) : status;
 }
 
+/* The last pack has no choice of groups to fill its last page. So if they are `may_keep` or fewer,
+ * it is left out, and its groups stay at the end of `groups`. */
 static enum status put_packs(struct txn *shard, struct new_group *groups, size_t count,
-                             struct bytes *rows, struct error *err)
+                             size_t may_keep, struct bytes *rows, struct error *err)
 {
     struct view last;
     struct db_usage usage;
@@ -232,11 +239,12 @@ static enum status put_packs(struct txn *shard, struct new_group *groups, size_t
     TRY(table_last_key(shard, TABLE_PACKS, &last, err));
     uint64_t number = last.size == PACK_KEY_BYTES ? big_endian_load(last.data, last.size) : 0;
     bool has_gaps = usage.free > LARGE_GROUP_BYTES && usage.free > usage.bytes / FREE_SHARE;
+    struct pack_shape shape = has_gaps ? SHORT_PACKS : LONG_PACKS;
     for (size_t i = 0; i < count; i++)
         left += groups[i].stored.size;
-    while (count) {
+    while (left > 2 * shape.bytes || count > may_keep) {
         size_t taken =
-            choose_pack(shard->db, has_gaps ? SHORT_PACKS : LONG_PACKS, groups, count, left);
+            left > 2 * shape.bytes ? choose_pack(shard->db, shape, groups, count) : count;
         TRY(next_pack_number(shard, &number, err));
         TRY(put_pack(shard, number, groups, taken, rows, err));
         for (count -= taken; taken; taken--)
@@ -276,7 +284,7 @@ enum status packed_groups_move(struct txn *shard, const struct packed_group *gro
         status = find_in_pack(&before, &groups[i], &moved[i].stored, err);
     }
     if (status == STATUS_OK)
-        status = put_packs(shard, moved, count, &rows, err);
+        status = put_packs(shard, moved, count, 0, &rows, err);
     if (status == STATUS_OK)
         status = put_rows(shard, &rows, err);
     txn_close(&before);
@@ -285,40 +293,84 @@ enum status packed_groups_move(struct txn *shard, const struct packed_group *gro
     return status;
 }
 
-static enum status add_groups(struct txn *shard, struct new_group *groups, size_t count, bool flush,
-                              struct bytes *waiting, struct error *err)
+static struct new_group *unpacked_groups(const struct shard_writer *writer, size_t *count)
 {
-    size_t small = 0;
+    *count = writer->unpacked.size / sizeof(struct new_group);
+    return (struct new_group *)writer->unpacked.data;
+}
+
+/* Drops the first `packed` of the unpacked groups, and gives the rest memory of their own. */
+static enum status keep_rest(struct shard_writer *writer, size_t packed, struct error *err)
+{
+    struct bytes copies = {0};
+    size_t count;
+    bytes_drop_first(&writer->unpacked, packed * sizeof(struct new_group));
+    struct new_group *groups = unpacked_groups(writer, &count);
+    for (size_t i = 0; i < count; i++)
+        bytes_put_view(&copies, groups[i].stored);
+    bytes_close(&writer->copies);
+    writer->copies = copies;
+    TRY(bytes_status(&copies, err));
+    for (size_t i = 0, at = 0; i < count; at += groups[i++].stored.size)
+        groups[i].stored.data = copies.data + at;
+    return STATUS_OK;
+}
+
+static enum status pack_unpacked(struct txn *shard, struct shard_writer *writer, bool flush,
+                                 struct error *err)
+{
+    struct bytes *rows = &writer->waiting;
+    size_t count, before = count_rows(rows);
+    struct new_group *groups = unpacked_groups(writer, &count);
+    if (flush && count == 1) {
+        TRY(put_whole(shard, groups->key, groups->stored, err));
+        return keep_rest(writer, 1, err);
+    }
+    TRY(put_packs(shard, groups, count, flush ? 0 : KEPT_GROUPS, rows, err));
+    if (rows->size)
+        qsort(rows->data, count_rows(rows), sizeof(struct packed_group), compare_keys);
+    return keep_rest(writer, count_rows(rows) - before, err);
+}
+
+static enum status add_groups(struct txn *shard, struct shard_writer *writer,
+                              const struct new_group *groups, size_t count, bool flush,
+                              struct error *err)
+{
     for (size_t i = 0; i < count; i++) {
         struct new_group group = groups[i];
-        bool is_lone = !small && i + 1 == count;
-        if (is_lone || group.stored.size >= LARGE_GROUP_BYTES) {
-            TRY(table_put(shard, TABLE_GROUPS, hash_view(&group.key), group.stored, err));
+        if (group.stored.size >= LARGE_GROUP_BYTES) {
+            TRY(put_whole(shard, group.key, group.stored, err));
         } else {
             group.checksum = checksum_of(group.key, group.stored);
-            groups[small++] = group;
+            bytes_put(&writer->unpacked, &group, sizeof group);
         }
     }
-    if (small) {
-        TRY(put_packs(shard, groups, small, waiting, err));
-        qsort(waiting->data, count_rows(waiting), sizeof(struct packed_group), compare_keys);
-    }
-    return flush || count_rows(waiting) >= WAITING_ROWS ? put_rows(shard, waiting, err) : STATUS_OK;
+    TRY(bytes_status(&writer->unpacked, err));
+    TRY(pack_unpacked(shard, writer, flush, err));
+    if (!flush && count_rows(&writer->waiting) < WAITING_ROWS)
+        return STATUS_OK;
+    return put_rows(shard, &writer->waiting, err);
 }
 
 enum status shard_writer_add(struct shard_writer *writer, struct db *shard,
-                             struct new_group *groups, size_t count, bool flush, struct error *err)
+                             const struct new_group *groups, size_t count, bool flush,
+                             struct error *err)
 {
     struct txn txn;
-    if (!count && !(flush && writer->waiting.size))
+    if (!count && !(flush && (writer->waiting.size || writer->unpacked.size)))
         return STATUS_OK;
     TRY(txn_write(shard, &txn, err));
-    return txn_finish(&txn, add_groups(&txn, groups, count, flush, &writer->waiting, err), err);
+    return txn_finish(&txn, add_groups(&txn, writer, groups, count, flush, err), err);
 }
 
 bool shard_writer_has(const struct shard_writer *writer, struct hash key)
 {
     const struct bytes *rows = &writer->waiting;
+    size_t count;
+    const struct new_group *groups = unpacked_groups(writer, &count);
+    for (size_t i = 0; i < count; i++)
+        if (hash_equals(groups[i].key, key))
+            return true;
     return rows->size &&
            bsearch(&key, rows->data, count_rows(rows), sizeof(struct packed_group), compare_keys);
 }
@@ -326,4 +378,6 @@ bool shard_writer_has(const struct shard_writer *writer, struct hash key)
 void shard_writer_close(struct shard_writer *writer)
 {
     bytes_close(&writer->waiting);
+    bytes_close(&writer->unpacked);
+    bytes_close(&writer->copies);
 }

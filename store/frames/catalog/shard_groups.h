@@ -50,14 +50,17 @@ struct new_group {
  * most of the table's pages, and leaves as many free. So the rows of packed groups wait here until
  * there are thousands. A sweep frees the packs whose rows never came. A zeroed one is ready. */
 struct shard_writer {
-    struct bytes waiting; /* struct packed_group, by key */
+    struct bytes waiting;  /* struct packed_group, by key */
+    struct bytes unpacked; /* struct new_group: too few for a pack, so kept for the next call */
+    struct bytes copies;   /* what those view */
 };
 
-/* Makes one commit, and overwrites `groups`. With `flush`, all that the writer was ever given can
- * then be read. After a failure it can only be closed. */
+/* Makes one commit. With `flush`, all that the writer was ever given can then be read. After a
+ * failure it can only be closed. */
 enum status shard_writer_add(struct shard_writer *writer, struct db *shard,
-                             struct new_group *groups, size_t count, bool flush, struct error *err);
+                             const struct new_group *groups, size_t count, bool flush,
+                             struct error *err);
 
-/* Whether this group is written, but for its row. */
+/* Whether it was given this group, which cannot be read yet. */
 bool shard_writer_has(const struct shard_writer *writer, struct hash key);
 void shard_writer_close(struct shard_writer *writer);
