@@ -8,13 +8,15 @@
 #include "store/ingest/worker/ingest_run.h"
 
 #include <limits.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
-enum { MAX_FLAG_NAME = 32 };
+enum { MAX_FLAG_NAME = 32, FIRST_DESCRIPTORS = 64 };
 
 struct ingest_flags {
     const char *store, *name, *job, *formats;
@@ -192,9 +194,13 @@ static void start_mpi(void)
     IF_SANITIZED(__lsan_enable());
 }
 
+/* PMIx says goodbye to mpirun in several small writes, and TCP would hold the later ones back for
+ * 40 ms, which is over a third of a small job. All sockets here are MPI's, and were opened first. */
 static void stop_mpi(void)
 {
     IF_SANITIZED(__lsan_do_leak_check());
+    for (int fd = STDERR_FILENO + 1; fd < FIRST_DESCRIPTORS; fd++)
+        setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     MPI_Finalize();
 }
 
