@@ -10,6 +10,7 @@ from pathlib import Path
 from tests.bench import page
 from tests.bench.measures import MEASURES
 from tests.bench.report import HEADING, Settings
+from tests.support.ingest import MPIRUN_VARIABLES
 
 
 def positive(text):
@@ -47,6 +48,7 @@ def main():
             print(f"{name:16}{module.__doc__.splitlines()[0]}")
         return
     sys.stdout.reconfigure(line_buffering=True)
+    os.environ |= MPIRUN_VARIABLES
     settings = Settings(arguments.repeats, arguments.seconds)
     print(describe_machine())
     print(f"Medians of {settings.repeats} runs; ± is half their range.\n\n{HEADING}")

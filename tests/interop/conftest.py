@@ -6,11 +6,11 @@ import pytest
 
 pytest.register_assert_rewrite("tests.support")
 
+from tests.support.ingest import MPIRUN_VARIABLES  # noqa: E402
 from tests.support.server import Server  # noqa: E402
 from tests.support.torch_python import TorchPython  # noqa: E402
 
-# As under the default launcher, an mpirun that a test starts does not search for devices.
-os.environ |= {"HWLOC_COMPONENTS": "-linuxio", "HWLOC_PLUGINS_PATH": ""}
+os.environ |= MPIRUN_VARIABLES
 # Each process that loads NumPy would start threads that spin, on cores that other tests need.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 

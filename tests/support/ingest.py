@@ -11,6 +11,8 @@ from safetensors.numpy import save
 
 from tests.support.server import BIN, clean_environment, wait_until
 
+# As under the default launcher, an mpirun that is started here does not search for devices.
+MPIRUN_VARIABLES = {"HWLOC_COMPONENTS": "-linuxio", "HWLOC_PLUGINS_PATH": ""}
 MPIRUN = [
     "mpirun",
     "--allow-run-as-root",

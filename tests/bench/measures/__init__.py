@@ -24,6 +24,7 @@ from tests.bench.measures import (
     small_addition,
     store_size,
     tensor_reads,
+    training_ingest,
 )
 
 MEASURES = {
@@ -35,6 +36,7 @@ MEASURES = {
     "quantised": quantised,
     "registration": registration,
     "ingest": ingest,
+    "training-ingest": training_ingest,
     "imports": imports,
     "scaling": scaling,
     "small-addition": small_addition,

@@ -1,13 +1,15 @@
 """Ingest with two ranks against one, and against a tenth of the input.
 
 The inputs are 4 GB each, as one file and as files of 150 kB, which takes one rank about ten
-seconds. A time is a whole job's, from starting mpirun on an empty store to its exit.
+seconds. The three training sets are compared by ranks alone. A time is a whole job's, from
+starting mpirun on an empty store to its exit.
 """
 
 from functools import partial
 
 from tests.bench.bulk import campaign_files, ingest_afresh, warm
 from tests.bench.report import Row, interleave
+from tests.bench.training_sets import KINDS, training_set
 
 # Files, and frames in each: of the whole, and of a tenth.
 SHAPES = {"one file": [(1, 200_000), (1, 20_000)], "many files": [(25_000, 8), (2_500, 8)]}
@@ -24,13 +26,23 @@ def compare(shape, whole, tenth, repeats):
     }
     runs = interleave(sides, repeats)
     one, two, part = ([run.seconds for run in runs[side]] for side in sides)
-    yield Row(f"{shape}, one rank", "s", one, "two ranks", two, at_least=1.6)
+    yield Row(f"{shape}, one rank", "s", one, "two ranks", two, at_least=1.8)
     yield Row(f"{shape}, time", "s", one, "a tenth of it", part, at_most=12)
     one, _, part = ([run.mib for run in runs[side]] for side in sides)
     yield Row(f"{shape}, memory", "MiB", one, "a tenth of it", part, at_most=1.5)
 
 
+def compare_ranks(kind, repeats):
+    source = training_set(kind)
+    warm(source)
+    runs = interleave({ranks: partial(ingest_afresh, source, ranks) for ranks in (1, 2)}, repeats)
+    one, two = ([run.seconds for run in side] for side in runs.values())
+    return Row(f"{kind}, one rank", "s", one, "two ranks", two, at_least=1.8)
+
+
 def measure(settings):
+    for kind in KINDS:
+        yield compare_ranks(kind, settings.repeats)
     for shape, sizes in SHAPES.items():
         whole, tenth = (campaign_files(*size) for size in sizes)
         yield from compare(shape, whole, tenth, min(settings.repeats, MOST_REPEATS))
