@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(slabd VERSION 0.1.0 LANGUAGES C)
+project(slabd VERSION 0.2.0 LANGUAGES C)
 
 option(SLABD_FUZZ "Build the fuzz targets with libFuzzer, which needs clang" OFF)
 option(SLABD_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)

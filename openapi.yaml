@@ -1,7 +1,7 @@
 openapi: 3.1.0
 info:
   title: slabd
-  version: 0.1.0
+  version: 0.2.0
   summary: Pieces of model weights and simulation frames over HTTP.
   license: {name: MIT, identifier: MIT}
   description: |
