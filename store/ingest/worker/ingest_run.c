@@ -8,7 +8,8 @@
  *     each round                                encode_step: pieces become groups
  *                                               exchange: new groups go to their shards
  *                 records the groups <-------   the groups' columns and frame hashes
- *                 under unnamed ids
+ *                 under unnamed ids, on a
+ *                 thread beside the next round
  *                 ends the batch                (the last round waited for every write)
  *   end           publishes, or records the
  *                 failure  ---------- job --->
