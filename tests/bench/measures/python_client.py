@@ -23,7 +23,8 @@ from tests.support.server import ROOT
 from tests.support.torch_python import TorchPython
 
 MOLECULES = Molecules(files=2, most_atoms=60)
-BATCH, BATCHES = 64, 64
+BATCH, BATCHES = 64, 256
+FIELDS = "numbers", "positions", "forces", "energy"
 LOADS = Path(__file__).parents[1] / "peers/load_model.py"
 
 
@@ -58,12 +59,15 @@ def frames(settings):
     path = kept(f"{MOLECULES}-aselmdb", write_aselmdb) / "frames.aselmdb"
     with fresh_server(MOLECULES.folder()) as server, ase.db.connect(path, readonly=True) as db:
         client = slabd.connect(server.url)
-        ours = {"a selection": client.frames(), "a dataset": client.freeze("all")}
+        ours = {
+            "a selection": client.frames(),
+            "a dataset": client.freeze("all"),
+            "a selection, four fields": client.frames(fields=FIELDS),
+        }
 
         def theirs(indexes):
             rows = (db.get(index + 1) for index in indexes)
-            names = "numbers", "positions", "forces", "energy"
-            return [{name: getattr(row, name) for name in names} for row in rows]
+            return [{name: getattr(row, name) for name in FIELDS} for row in rows]
 
         def rate(read):
             picks = [random.sample(range(len(MOLECULES)), BATCH) for _ in range(BATCHES)]
