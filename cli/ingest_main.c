@@ -195,7 +195,8 @@ static void start_mpi(void)
 }
 
 /* PMIx says goodbye to mpirun in several small writes, and TCP would hold the later ones back for
- * 40 ms, which is over a third of a small job. All sockets here are MPI's, and were opened first. */
+ * 40 ms, which is over a third of a small job. All sockets here are MPI's, and were opened first.
+ */
 static void stop_mpi(void)
 {
     IF_SANITIZED(__lsan_do_leak_check());
