@@ -1,8 +1,8 @@
 """Jobs in a store of 10 million frames in 200,000 files.
 
 The frames are tiny, so that the catalog weighs as much as it can. The bytes are those that a whole
-job passes to the disk, and each run adds 500,000 more frames. The paths are of files that the store has
-already, and the folder has one file, so those jobs do little but plan.
+job passes to the disk, and each run adds 500,000 more frames. The paths are of files that the store
+has already, and the folder has one file, so those jobs do little but plan.
 """
 
 import itertools
