@@ -6,6 +6,7 @@
 #include "store/frames/catalog/frame_reader.h"
 
 #include "store/frames/catalog/frame_end.h"
+#include "store/frames/catalog/growth.h"
 #include "store/frames/catalog/shard_groups.h"
 #include "store/frames/formats/frame_convert.h"
 
@@ -279,11 +280,15 @@ struct wanted_frame {
     struct txn *catalog;
     struct hash hash;
     struct frame_address *address;
+    uint32_t order; /* of the address; UINT32_MAX until there is one */
 };
 
-static enum status confirm_hash(void *context, struct frame_place *place, struct error *err)
+/* The copy that was ingested first is the best. No frame came before its trajectory's id. */
+static enum status confirm_hash(void *context, struct frame_place *place, uint32_t *highest_id,
+                                struct error *err)
 {
-    const struct wanted_frame *wanted = context;
+    struct wanted_frame *wanted = context;
+    uint32_t order;
     struct frame_address address;
     enum status status = trajectory_find_id(wanted->catalog, place->id, &address.trajectory, err);
     if (status == STATUS_NOT_FOUND)
@@ -292,13 +297,18 @@ static enum status confirm_hash(void *context, struct frame_place *place, struct
     TRY(frame_find_index(wanted->catalog, (int64_t)place->frame, &address, err));
     if (!hash_equals(address.hash, wanted->hash))
         return STATUS_NOT_FOUND;
+    TRY(growth_order_of_frame(wanted->catalog, &address.trajectory, address.index, &order, err));
+    place->frame = UINT32_MAX;
+    if (order > wanted->order || (order == wanted->order && address.index > wanted->address->index))
+        return STATUS_NOT_FOUND;
     *wanted->address = address;
+    *highest_id = wanted->order = order;
     return STATUS_OK;
 }
 
 enum status frame_find_hash(struct txn *catalog, struct hash hash, struct frame_address *address,
                             struct error *err)
 {
-    struct wanted_frame wanted = {catalog, hash, address};
+    struct wanted_frame wanted = {catalog, hash, address, UINT32_MAX};
     return hash_index_find(catalog, hash, confirm_hash, &wanted, err);
 }

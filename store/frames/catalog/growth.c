@@ -76,6 +76,16 @@ enum status growth_frames_of_version(struct txn *txn, const struct trajectory *t
     return STATUS_OK;
 }
 
+enum status growth_order_of_frame(struct txn *txn, const struct trajectory *trajectory,
+                                  uint64_t frame, uint32_t *order, struct error *err)
+{
+    struct growth_step step = {.previous = trajectory->last_step, .frames_before = UINT64_MAX};
+    while (step.previous && step.frames_before > frame)
+        TRY(growth_find_step(txn, step.previous, &step, err));
+    *order = step.frames_before > frame ? trajectory->id : step.number;
+    return STATUS_OK;
+}
+
 enum status growth_check(struct txn *txn, const struct trajectory *trajectory, struct error *err)
 {
     struct growth_step step = {.previous = trajectory->last_step,

@@ -26,6 +26,10 @@ enum status growth_add_step(struct txn *txn, const struct trajectory *trajectory
 enum status growth_find_step(struct txn *txn, uint32_t number, struct growth_step *step,
                              struct error *err);
 
+/* The step that brought a frame, or else the trajectory's id: its place in the order of ingest. */
+enum status growth_order_of_frame(struct txn *txn, const struct trajectory *trajectory,
+                                  uint64_t frame, uint32_t *order, struct error *err);
+
 /* The highest number of any step, or 0. */
 enum status growth_newest_step(struct txn *txn, uint32_t *number, struct error *err);
 

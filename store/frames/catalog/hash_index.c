@@ -224,7 +224,8 @@ struct hash_search {
     struct hash hash;
     hash_confirm_fn *confirm;
     void *context;
-    struct hash_entry best; /* until one is confirmed, it is above all with the hash's prefix */
+    uint32_t highest_id;
+    bool has_found;
 };
 
 /* STATUS_NOT_FOUND unless it is the best from now on. It may raise the entry's frame. */
@@ -232,23 +233,28 @@ static enum status try_entry(struct hash_search *search, struct hash_entry *entr
                              struct error *err)
 {
     struct frame_place place = {entry->id, entry->frame};
-    enum status status = search->confirm(search->context, &place, err);
-    if (status == STATUS_OK)
-        search->best = *entry;
+    enum status status = search->confirm(search->context, &place, &search->highest_id, err);
+    search->has_found |= status == STATUS_OK;
     entry->frame = (uint32_t)place.frame;
     return status;
 }
 
+static bool may_be_better(const struct hash_search *search, struct hash_entry entry)
+{
+    return !hash_entry_is_below(entry_of(search->hash, search->highest_id, UINT32_MAX), entry);
+}
+
+/* Ends with STATUS_NOT_FOUND unless it fails. */
 static enum status search_run(struct hash_search *search, const struct hash_run *run,
                               struct error *err)
 {
     struct hash_entry entry = entry_of(search->hash, run->lowest_id, 0);
-    while (hash_entry_is_below(entry, search->best)) {
+    while (may_be_better(search, entry)) {
         TRY(hash_run_seek(search->txn, run, &entry, err));
-        if (!hash_entry_is_below(entry, search->best))
+        if (!may_be_better(search, entry))
             break;
         enum status status = try_entry(search, &entry, err);
-        if (status != STATUS_NOT_FOUND)
+        if (status != STATUS_OK && status != STATUS_NOT_FOUND)
             return status;
         entry.frame++;
         entry.id += !entry.frame;
@@ -256,6 +262,7 @@ static enum status search_run(struct hash_search *search, const struct hash_run 
     return STATUS_NOT_FOUND;
 }
 
+/* None of their frames came by growth, so the first is the best of them. */
 static enum status search_old_rows(struct hash_search *search, struct error *err)
 {
     struct db_cursor rows = {search->txn, TABLE_FRAME_HASHES,
@@ -272,17 +279,17 @@ static enum status search_old_rows(struct hash_search *search, struct error *err
 enum status hash_index_find(struct txn *txn, struct hash hash, hash_confirm_fn *confirm,
                             void *context, struct error *err)
 {
-    struct hash_search search = {txn, hash, confirm, context, entry_of(hash, UINT32_MAX, 0)};
+    struct hash_search search = {txn, hash, confirm, context, .highest_id = UINT32_MAX - 1};
     struct view record;
     TRY(search_old_rows(&search, err));
     TRY(read_list(txn, &record, err));
     const struct run_list *list = (const void *)record.data;
     for (size_t i = 0; i < run_count(record); i++) {
         enum status status = search_run(&search, &list->runs[i], err);
-        if (status != STATUS_OK && status != STATUS_NOT_FOUND)
+        if (status != STATUS_NOT_FOUND)
             return status;
     }
-    if (search.best.id != UINT32_MAX)
+    if (search.has_found)
         return STATUS_OK;
     return list->has_gaps ? damaged(err)
                           : error_set(err, STATUS_NOT_FOUND, "no stored frame has this hash");

@@ -35,11 +35,13 @@ struct frame_place {
     uint32_t frozen_at; /* that dataset's, or 0 */
 };
 
-/* STATUS_OK if the frame is there, and STATUS_NOT_FOUND if not. To rule out the rest of the
- * trajectory as well, it may set the place's frame to UINT32_MAX. */
-typedef enum status hash_confirm_fn(void *context, struct frame_place *place, struct error *err);
+/* STATUS_OK if the frame is there and is the best so far, and STATUS_NOT_FOUND if not. It may rule
+ * out the rest of the trajectory by setting the place's frame to UINT32_MAX, and all ids above
+ * `*highest_id` by lowering that. */
+typedef enum status hash_confirm_fn(void *context, struct frame_place *place, uint32_t *highest_id,
+                                    struct error *err);
 
-/* Finds the lowest place of `hash` that `confirm` accepts. That place is the last it accepts. */
+/* Offers `confirm` the places that may have `hash`, and succeeds if it accepts any. */
 enum status hash_index_find(struct txn *txn, struct hash hash, hash_confirm_fn *confirm,
                             void *context, struct error *err);
 

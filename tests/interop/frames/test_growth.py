@@ -226,6 +226,18 @@ def test_a_replacement_fails_only_the_cursors_that_it_would_rob(serve, data):
     assert places(server.items(robbed[1])) == [("c", frame) for frame in range(10)]
 
 
+def test_a_hash_names_the_copy_that_was_ingested_first_whatever_grows(serve):
+    server, rng, first, sizes = serve(), random.Random(0), {}, dict.fromkeys("abc", 0)
+    for _ in range(14):
+        name, numbers = rng.choice("abc"), rng.choices(range(16), k=3)
+        server.upload(name, b"".join(text(n, n + 1) for n in numbers), if_exists="append")
+        for number in numbers:
+            first.setdefault(number, (name, sizes[name]))
+            sizes[name] += 1
+        hashes = [xxhash.xxh3_128_hexdigest(text(n, n + 1)) for n in first]
+        assert places(server.json(f"/v1/frames/{h}") for h in hashes) == list(first.values())
+
+
 def test_a_stalled_download_and_a_dataset_keep_their_frames_while_the_file_grows(serve, data):
     large = molecules_text(70, sizes=(900, 900))
     fill(data, {"t.xyz": large})

@@ -31,7 +31,8 @@ struct wanted {
     struct frame_place found;
 };
 
-static enum status confirm(void *context, struct frame_place *place, struct error *err)
+static enum status confirm(void *context, struct frame_place *place, uint32_t *highest_id,
+                           struct error *err)
 {
     struct wanted *wanted = context;
     (void)err;
@@ -39,6 +40,7 @@ static enum status confirm(void *context, struct frame_place *place, struct erro
         !hash_equals(hash_at(place->id, place->frame), wanted->hash))
         return STATUS_NOT_FOUND;
     wanted->found = *place;
+    *highest_id = place->id - 1;
     return STATUS_OK;
 }
 
