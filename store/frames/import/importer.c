@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "store/frames/import/import.h"
+#include "store/frames/text/text_faults.h"
 
 #include <assert.h>
 #include <fnmatch.h>
@@ -102,6 +103,9 @@ enum status importer_run(const struct import_request *request, struct read_optio
                             .size = request->size,
                             .unpacked = -1};
     enum status status = convert(&import, err);
+    /* The line is gone, but the message quotes what could not be read. */
+    if (status != STATUS_OK && err->line)
+        text_faults_name_unseen(view_of(err->message), err->line, err);
     *reading = *request->options;
     settle(&import, reading);
     if (import.unpacked >= 0)

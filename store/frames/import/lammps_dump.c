@@ -139,6 +139,13 @@ static bool is_boundary(struct view word)
            memchr("pfsm", word.data[word.size - 1], 4);
 }
 
+static bool is_visible(struct view word)
+{
+    while (word.size && word.data[0] > ' ' && word.data[0] <= '~')
+        word = view_after(word, 1);
+    return !word.size;
+}
+
 static enum status read_box(struct dump_reader *reader, struct view words, struct error *err)
 {
     static const char *const TILTS[] = {"xy", "xz", "yz"};
@@ -155,6 +162,8 @@ static enum status read_box(struct dump_reader *reader, struct view words, struc
         } else if (tilt < 3) {
             width = 3;
             tilt_rows[tilt] = tilts++ % 3;
+        } else if (!is_visible(word)) {
+            return fail_line(reader, "a boundary such as pp", word, err);
         } else if (flags < 3) {
             has_odd_flag |= !is_boundary(word);
             frame->pbc[flags++] = view_is(word, "pp") || view_is(word, "p");
@@ -162,7 +171,8 @@ static enum status read_box(struct dump_reader *reader, struct view words, struc
     }
     if (flags < 3)
         warnings_add(reader->import->warnings,
-                     "the box does not name its boundaries, so it is taken as not periodic");
+                     "the box does not name all three boundaries, so an axis without one is "
+                     "taken as not periodic");
     else if (has_odd_flag)
         warnings_add(reader->import->warnings,
                      "the box has a boundary that is not one such as pp or fs, so that axis is "

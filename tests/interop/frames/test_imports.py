@@ -306,6 +306,12 @@ def test_dumps_with_tilts_in_any_order_or_unnamed_and_with_ids_as_reals(server, 
         assert (served["atom_ids"], served["numbers"]) == ([1, 2], [1, 8])
 
 
+@pytest.mark.parametrize("place", ["pp fs", "ITEM: BOX", "0 5"])
+def test_a_no_break_space_in_a_dump_is_named(server, folder, place):
+    fill(folder, {"a.dump": DUMP.replace(place, place.replace(" ", "\xa0"), 1).encode()})
+    assert "no-break space" in ingest(server, folder, type_map="D:H")["a.dump"]["error"]
+
+
 def test_an_old_database_has_other_constraints_and_numbers_as_bytes(server, folder):
     write_ase(folder / "a.db", run_of(2))
     constraints = [
