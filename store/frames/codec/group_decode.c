@@ -207,7 +207,7 @@ static enum status read_record(struct group_decoder *decoder, size_t index, stru
 
 static enum status need_reference(struct group_decoder *decoder, struct error *err)
 {
-    struct frame_record first;
+    struct frame_record first = {0};
     if (decoder->reference)
         return STATUS_OK;
     TRY(read_record(decoder, 0, &decoder->first_arena, &first, err));

@@ -60,7 +60,7 @@ static enum status find_types(struct con_writer *writer, struct arena *arena, st
         key.size = 0;
         bytes_put(&key, &(double){mass_of(frame, atom)}, sizeof(double));
         bytes_put_view(&key, frame->symbols[atom]);
-        size_t index = dictionary_add(&known, bytes_view(&key));
+        size_t index = dictionary_find_or_add(&known, bytes_view(&key));
         if (index == CON_MAX_TYPES)
             break;
         join_type(writer, index, atom);

@@ -192,12 +192,13 @@ static enum status read_numbers(const struct xyz_rows *rows, struct view *symbol
 static bool is_array(const struct xyz_rows *rows, const struct xyz_column *column, bool has_labels)
 {
     const struct xyz_column *const *roles = rows->columns->roles;
+    struct view name = column->name;
     if (column == roles[XYZ_SPECIES])
         return has_labels;
     return column != roles[XYZ_POSITIONS] &&
-           !(column == rows->header->labels.forces && view_is(column->name, "forces")) &&
-           !(column == roles[XYZ_NUMBERS] && view_is(column->name, "numbers")) &&
-           !(column == roles[XYZ_VELOCITIES] && view_is(column->name, "velocities"));
+           !(column == rows->header->labels.forces && view_is(name, "forces")) &&
+           !(column == roles[XYZ_NUMBERS] && view_is(name, "numbers")) &&
+           !(column == roles[XYZ_VELOCITIES] && view_is(name, "velocities"));
 }
 
 static void read_move_mask(const struct atom_array *mask, size_t natoms, uint8_t *fixed)
