@@ -3,6 +3,25 @@
 
 #include <math.h>
 
+bool metadata_not_finite(struct view string, double *number)
+{
+    if (view_is(string, "NaN"))
+        *number = NAN;
+    else if (view_is(string, "Infinity"))
+        *number = INFINITY;
+    else if (view_is(string, "-Infinity"))
+        *number = -INFINITY;
+    else
+        return false;
+    return true;
+}
+
+bool metadata_value_not_finite(struct raw_json value, double *number)
+{
+    return value.kind == RAW_JSON_STRING &&
+           metadata_not_finite((struct view){value.text.data + 1, value.text.size - 2}, number);
+}
+
 static bool add_numbers(struct raw_json value, double *out, size_t room, size_t *count)
 {
     struct raw_json item;
@@ -13,12 +32,14 @@ static bool add_numbers(struct raw_json value, double *out, size_t room, size_t 
                 return false;
         return true;
     }
+    double special = NAN;
+    bool is_special = metadata_value_not_finite(value, &special);
     if (*count < room && raw_json_bool(value, &truth))
         out[*count] = truth;
     else if (*count < room && !raw_json_double(value, &out[*count]))
-        out[*count] = NAN;
+        out[*count] = special;
     ++*count;
-    return value.kind == RAW_JSON_NUMBER || value.kind == RAW_JSON_BOOL;
+    return value.kind == RAW_JSON_NUMBER || value.kind == RAW_JSON_BOOL || is_special;
 }
 
 size_t frame_metadata_numbers(struct raw_json list, double *out, size_t room)

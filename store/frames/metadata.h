@@ -23,6 +23,13 @@ struct metadata_member {
 enum status metadata_members(struct raw_json object, struct arena *arena,
                              struct metadata_member **members, size_t *count, struct error *err);
 
+/* JSON has no NaN or infinities, so metadata holds the strings "NaN", "Infinity" and "-Infinity".
+ * False for any other. */
+bool metadata_not_finite(struct view string, double *number);
+
+/* The same for a value of any kind. */
+bool metadata_value_not_finite(struct raw_json value, double *number);
+
 /* How many numbers a metadata list has, those of nested lists included; 0 if it holds anything else
  * but booleans. The first `room` of them go to `out`. */
 size_t frame_metadata_numbers(struct raw_json list, double *out, size_t room);

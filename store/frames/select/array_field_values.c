@@ -25,6 +25,7 @@ static void put_key(const struct array_field *field, const struct array_field_so
     struct frame_key_values values;
     size_t at = source->index - source->group->first_frame;
     frame_key_load(&field->key, source->group, &values);
+    frame_key_take_not_finite(&field->key, (uint64_t)1 << at, &values);
     double value = (values.numbers | values.bools) >> at & 1 ? values.number[at] : NAN;
     if (frame_key_type(&field->key) == KEY_IS_COUNT)
         *(int64_t *)out = (int64_t)value;

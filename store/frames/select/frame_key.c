@@ -2,6 +2,7 @@
 #include "store/frames/select/frame_key.h"
 
 #include "base/number.h"
+#include "store/frames/metadata.h"
 
 #include <assert.h>
 #include <math.h>
@@ -222,6 +223,18 @@ void frame_key_load(const struct frame_key *key, const struct column_group *grou
             values->number[i] = (double)(group->first_frame + i);
     } else {
         load_column(key, columns, values);
+    }
+}
+
+void frame_key_take_not_finite(const struct frame_key *key, uint64_t mask,
+                               struct frame_key_values *values)
+{
+    for (mask &= frame_key_type(key) == KEY_IS_MIXED ? values->texts : 0; mask; mask &= mask - 1) {
+        size_t frame = __builtin_ctzll(mask);
+        if (metadata_not_finite(column_string(&values->strings, frame), &values->number[frame])) {
+            values->numbers |= mask & -mask;
+            values->texts &= ~(mask & -mask);
+        }
     }
 }
 

@@ -72,6 +72,11 @@ void frame_key_load(const struct frame_key *key, const struct column_group *grou
 /* Adds one of the columns that a metadata key has in a group. */
 void frame_key_add_column(const struct column *column, struct frame_key_values *values);
 
+/* Turns the texts that stand for NaN and the infinities into numbers, for those who reckon with
+ * the values. To a comparison with a text, a category or a split they stay texts. */
+void frame_key_take_not_finite(const struct frame_key *key, uint64_t mask,
+                               struct frame_key_values *values);
+
 /* The text of a frame that is among `texts`. It views the group or `buffer`. */
 struct view frame_key_text(const struct frame_key *key, const struct column_group *group,
                            const struct frame_key_values *values, size_t frame,

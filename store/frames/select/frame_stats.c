@@ -219,9 +219,10 @@ static enum status forget_largest_key(struct frame_stats *stats, struct error *e
 }
 
 static enum status add_values(struct frame_stats *stats, size_t number, const struct frame_key *key,
-                              const struct column_group *group,
-                              const struct frame_key_values *values, struct error *err)
+                              const struct column_group *group, struct frame_key_values *values,
+                              struct error *err)
 {
+    frame_key_take_not_finite(key, stats->shares[0].mask, values);
     for (size_t i = 0; i < stats->share_count; i++) {
         struct key_summary *summary;
         TRY(make_summary(row_at(stats, stats->shares[i].row), number, &summary, err));

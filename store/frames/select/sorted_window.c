@@ -112,8 +112,10 @@ static enum status gather(void *state, const struct trajectory_set_member *membe
     const struct frame_query *query = builder->query;
     struct frame_key_values values;
     char buffer[FORMULA_SIZE];
-    if (query->ordering == ORDER_BY_KEY)
+    if (query->ordering == ORDER_BY_KEY) {
         frame_key_load(&query->sort_key, group, &values);
+        frame_key_take_not_finite(&query->sort_key, mask, &values);
+    }
     for (; mask; mask &= mask - 1) {
         size_t at = __builtin_ctzll(mask);
         uint64_t frame = frame_at(group, at);

@@ -131,6 +131,8 @@ static uint64_t match_term(const struct where_term *term, const struct column_gr
     if (frame_key_type(&term->key) == KEY_IS_MIXED)
         memset(values.number, 0, sizeof values.number); /* booleans fill only their own places */
     frame_key_load(&term->key, group, &values);
+    if (term->is_number)
+        frame_key_take_not_finite(&term->key, mask, &values);
     uint64_t numeric = values.numbers | values.bools;
     uint64_t matches = match_strings(term, &values.strings, values.texts & mask);
     if (term->is_number && numeric)

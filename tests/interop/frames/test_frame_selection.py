@@ -22,6 +22,7 @@ from tests.support.selection import (
     read_batch,
 )
 from tests.support.server import Server
+from tests.support.xyz import xyz_frame
 
 # With so little memory an order takes several scans, and a batch of every frame is streamed.
 MEMORY = {"ample": [], "scant": ["--selection-bytes", "64K", "--pool-bytes", "128K"]}
@@ -361,3 +362,25 @@ def test_the_clients_views_equal_what_safetensors_loads(server, query):
     views = parse_safetensors(bytearray(body))[0]
     np.testing.assert_equal(views, load(body))
     assert all(views[name].dtype == array.dtype for name, array in load(body).items())
+
+
+def test_nan_and_infinities_in_metadata_are_numbers(serve):
+    gaps, server = np.array([1.5, np.inf, -np.inf, np.nan, -2]), serve()
+    lines = [f'gap={gap} shift="1 {gap}" tag={"NaN" if gap > 2 else "a"}' for gap in gaps]
+    server.upload("t", b"".join(xyz_frame(["H 0 0 0"], line) for line in lines))
+
+    def found(**query):
+        return [frame for _, frame in selected(server, **query)]
+
+    for where, mask in {"gap>1": gaps > 1, "gap<=0": gaps <= 0, "gap!=1.5": gaps != 1.5}.items():
+        assert found(where=where) == np.flatnonzero(mask).tolist()
+    assert [found(where=f"gap={word}") for word in ("Infinity", "NaN")] == [[1], [3]]
+    assert found(sort="gap") == gaps.argsort().tolist()
+    assert found(sort="-gap") == (-gaps).argsort().tolist()
+    batch = load(server.read("/v1/frames", format="safetensors", fields="gap,shift,tag"))
+    np.testing.assert_array_equal(batch["gap"], gaps)
+    np.testing.assert_array_equal(batch["shift"], np.c_[np.ones(5), gaps])
+    assert batch["tag"].tolist() == [0, 1, 0, 0, 0]
+    for query in {}, {"keys": "gap"}:
+        summary = server.json("/v1/frames/stats", **query)["keys"]["gap"]
+        assert (summary["count"], summary["not_finite"], summary["mean"]) == (2, 3, -0.25)

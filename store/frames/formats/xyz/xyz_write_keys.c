@@ -2,6 +2,7 @@
 #include "store/frames/formats/xyz/xyz_write_keys.h"
 
 #include "store/frames/formats/xyz/xyz_values.h"
+#include "store/frames/metadata.h"
 #include "store/frames/text/decimal.h"
 #include "store/frames/text/frame_writer.h"
 
@@ -133,8 +134,7 @@ static enum status put_value(struct bytes *out, struct view key, struct raw_json
 
 static bool is_not_finite(struct raw_json value)
 {
-    return view_is(value.text, "\"NaN\"") || view_is(value.text, "\"Infinity\"") ||
-           view_is(value.text, "\"-Infinity\"");
+    return metadata_value_not_finite(value, &(double){0});
 }
 
 /* Metadata holds NaN and the infinities as strings. This writes one, or a list of numbers that has
