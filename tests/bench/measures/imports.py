@@ -59,8 +59,8 @@ def rows_of(kind, repeats):
     ase.io.read(short_path, 0)  # imports the reader's modules
     speeds = interleave({"slabd": slabd, "ASE": iread}, repeats)
     yield Row(kind, "frames/s", speeds["slabd"], "ase.io.iread", speeds["ASE"], at_least=5)
-    least = ingest_afresh(tenth, ranks=1).mib
-    yield Row(f"{kind}, memory", "MiB", [max(peaks)], "a tenth of it", [least], at_most=1.5)
+    most = ingest_afresh(source_of(kind, 10 * FRAMES[kind]), ranks=1).mib
+    yield Row(f"{kind} of 1 GB, memory", "MiB", [most], "of 100 MB", peaks, at_most=1.5)
 
 
 def measure(settings):
