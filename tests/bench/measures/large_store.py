@@ -1,13 +1,14 @@
 """Jobs in a store of 10 million frames in 200,000 files.
 
 The frames are tiny, so that the catalog weighs as much as it can. The bytes are those that a whole
-job passes to the disk, and each run adds 500,000 more frames. The paths are of files that the store
-has already, and the folder has one file, so those jobs do little but plan.
+job writes, and each run adds 500,000 more frames. The paths are of files that the store has
+already, and the folder has one file, so those jobs do little but plan.
 """
 
 import itertools
-import resource
+import re
 import time
+from pathlib import Path
 
 from tests.bench.bulk import SMALL_FRAME, Input, ingest_into, water_files
 from tests.bench.inputs import scratch
@@ -19,12 +20,18 @@ ADDED = 500_000
 PATHS = 2000
 
 
+def bytes_written():
+    """By this process and its ended children. getrusage() would count all of a large page of the
+    page cache when only 4 KiB of it change and go to the disk."""
+    return int(re.search(r"wchar: (\d+)", Path("/proc/self/io").read_text())[1])
+
+
 def megabytes_written(store, source):
-    before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_oublock
+    before = bytes_written()
     ingest_into(store, source, ranks=1)
-    blocks = resource.getrusage(resource.RUSAGE_CHILDREN).ru_oublock - before
-    require(blocks > 0, "this file system does not count what is written")
-    return blocks * 512 / 1e6
+    written = bytes_written() - before
+    require(written > source.frames, "the job's writes were not counted")
+    return written / 1e6
 
 
 def compare_writes(folder, settings):
