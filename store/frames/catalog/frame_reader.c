@@ -280,15 +280,29 @@ struct wanted_frame {
     struct txn *catalog;
     struct hash hash;
     struct frame_address *address;
-    uint32_t order; /* of the address; UINT32_MAX until there is one */
+    bool has_address;
 };
+
+/* Whether `copy` was ingested before the best one so far. This walks their steps of growth, which a
+ * frame without copies is spared. */
+static enum status is_earlier(const struct wanted_frame *wanted, const struct frame_address *copy,
+                              uint32_t *highest_id, bool *earlier, struct error *err)
+{
+    const struct frame_address *best = wanted->address;
+    uint32_t order, best_order;
+    TRY(growth_order_of_frame(wanted->catalog, &copy->trajectory, copy->index, &order, err));
+    TRY(growth_order_of_frame(wanted->catalog, &best->trajectory, best->index, &best_order, err));
+    *earlier = order < best_order || (order == best_order && copy->index < best->index);
+    *highest_id = *earlier ? order : best_order;
+    return STATUS_OK;
+}
 
 /* The copy that was ingested first is the best. No frame came before its trajectory's id. */
 static enum status confirm_hash(void *context, struct frame_place *place, uint32_t *highest_id,
                                 struct error *err)
 {
     struct wanted_frame *wanted = context;
-    uint32_t order;
+    bool earlier = true;
     struct frame_address address;
     enum status status = trajectory_find_id(wanted->catalog, place->id, &address.trajectory, err);
     if (status == STATUS_NOT_FOUND)
@@ -297,18 +311,21 @@ static enum status confirm_hash(void *context, struct frame_place *place, uint32
     TRY(frame_find_index(wanted->catalog, (int64_t)place->frame, &address, err));
     if (!hash_equals(address.hash, wanted->hash))
         return STATUS_NOT_FOUND;
-    TRY(growth_order_of_frame(wanted->catalog, &address.trajectory, address.index, &order, err));
     place->frame = UINT32_MAX;
-    if (order > wanted->order || (order == wanted->order && address.index > wanted->address->index))
+    if (wanted->has_address)
+        TRY(is_earlier(wanted, &address, highest_id, &earlier, err));
+    else
+        *highest_id = address.trajectory.last_step ? address.trajectory.last_step : place->id;
+    if (!earlier)
         return STATUS_NOT_FOUND;
     *wanted->address = address;
-    *highest_id = wanted->order = order;
+    wanted->has_address = true;
     return STATUS_OK;
 }
 
 enum status frame_find_hash(struct txn *catalog, struct hash hash, struct frame_address *address,
                             struct error *err)
 {
-    struct wanted_frame wanted = {catalog, hash, address, UINT32_MAX};
+    struct wanted_frame wanted = {catalog, hash, address};
     return hash_index_find(catalog, hash, confirm_hash, &wanted, err);
 }
