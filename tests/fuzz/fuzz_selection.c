@@ -63,9 +63,10 @@ bool fuzz_one(struct view input, struct arena *arena)
     uint64_t dims[MAX_RANK];
     struct tensor tensor;
     struct read_plan plan;
-    if (!parse_tensor(fuzz_line(&input, arena), dims, &tensor) ||
-        !fuzz_accepted(plan_selection(&tensor, input, arena, &plan, &err), STATUS_BAD_REQUEST,
-                       &err))
+    if (!parse_tensor(fuzz_line(&input, arena), dims, &tensor))
+        return false;
+    enum status status = plan_selection(&tensor, input, arena, &plan, &err);
+    if (!fuzz_accepted(status, status == STATUS_TOO_LARGE ? status : STATUS_BAD_REQUEST, &err))
         return false;
     unsigned units = layout_units_per_element(plan.source->dtype);
     if (plan.result.bytes && plan.result.dtype->block_elements)
