@@ -430,6 +430,11 @@ static uint64_t checksum(uint64_t key_hash, struct view value)
     return hash_64(value, 0) ^ key_hash;
 }
 
+uint64_t db_checksum(struct view key, struct view value)
+{
+    return checksum(hash_key(key), value);
+}
+
 /* `value` is as unwrap() gave it, so its checksum lies just past its end. */
 static bool is_intact(uint64_t key_hash, struct view value)
 {

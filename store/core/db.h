@@ -48,6 +48,9 @@ void db_release_free_pages(struct db *db);
 
 const char *db_path(const struct db *db);
 
+/* The checksum that a table would keep with this value. */
+uint64_t db_checksum(struct view key, struct view value);
+
 /* How much of its last page a value of this size leaves empty, if it has pages of its own. */
 size_t db_padding(const struct db *db, size_t value_size);
 

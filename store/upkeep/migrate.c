@@ -2,8 +2,8 @@
  * the next start takes up one that was killed:
  *
  *   1. the format file says "format 2, migrating from 1", which an older slabd refuses
- *   2. one transaction creates the catalog's new tables and runs STEPS; then each shard gets its
- * own
+ *   2. one transaction creates the catalog's new tables and runs STEPS; then each shard gets
+ *      its own
  *   3. the format file says "format 2" */
 #include "store/upkeep/migrate.h"
 

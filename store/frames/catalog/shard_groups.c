@@ -28,11 +28,6 @@ struct pack_shape {
 
 static const struct pack_shape LONG_PACKS = {LARGE_GROUP_BYTES, 2}, SHORT_PACKS = {16 << 10, 1};
 
-static uint64_t checksum_of(struct hash key, struct view stored)
-{
-    return hash_64(stored, 0) ^ hash_64(hash_view(&key), 1);
-}
-
 static enum status damaged(const struct txn *shard, const char *cause, struct error *err)
 {
     return error_set(err, STATUS_DAMAGED, "a group in the store's %s %s",
@@ -113,8 +108,9 @@ enum status shard_group_get(struct txn *shard, struct hash key, struct view *sto
         return STATUS_OK;
     TRY(decode_row(*stored, &group, err));
     TRY(find_in_pack(shard, &group, stored, err));
-    return checksum_of(key, *stored) == group.checksum ? STATUS_OK
-                                                       : damaged(shard, "fails its checksum", err);
+    return db_checksum(hash_view(&key), *stored) == group.checksum
+               ? STATUS_OK
+               : damaged(shard, "fails its checksum", err);
 }
 
 enum status shard_group_check(const struct store *store, struct hash key, uint64_t *bytes,
@@ -341,7 +337,7 @@ static enum status add_groups(struct txn *shard, struct shard_writer *writer,
         if (group.stored.size >= LARGE_GROUP_BYTES) {
             TRY(put_whole(shard, group.key, group.stored, err));
         } else {
-            group.checksum = checksum_of(group.key, group.stored);
+            group.checksum = db_checksum(hash_view(&group.key), group.stored);
             bytes_put(&writer->unpacked, &group, sizeof group);
         }
     }
