@@ -86,18 +86,13 @@ static bool is_unfinished_number(struct view token)
     return decimal_read((struct view){text, token.size + 1}, &ignored);
 }
 
-static bool is_real(enum row_field_kind kind)
-{
-    return kind == ROW_FIELD_REAL || kind == ROW_FIELD_ANY_REAL;
-}
-
 static enum status fail_value(struct row_parser *parser, const struct row_field *field,
                               struct view token, struct error *err)
 {
-    if (parser->unterminated && token.data[token.size] == '\n' && is_real(field->kind) &&
+    if (parser->unterminated && token.data[token.size] == '\n' && row_field_is_real(field->kind) &&
         is_unfinished_number(token))
         return fail_short_text(parser, err);
-    const char *fault = is_real(field->kind) ? decimal_fault(token)
+    const char *fault = row_field_is_real(field->kind) ? decimal_fault(token)
                         : field->kind == ROW_FIELD_INTEGER
                             ? "which is not a 64-bit whole number"
                             : "which is not an unsigned 64-bit whole number";
@@ -110,7 +105,7 @@ static bool number_suits(enum row_field_kind kind, int64_t value, const union de
 {
     if (kind == ROW_FIELD_INTEGER)
         return !(form->style & ~(STYLE_PLUS | STYLE_MINUS_ZERO)) && !form->high;
-    return is_real(kind) || (!form->style && form->high == (value < 0));
+    return row_field_is_real(kind) || (!form->style && form->high == (value < 0));
 }
 
 static int64_t spell_as_word(struct row_parser *parser, struct view word, union decimal_form *form)

@@ -13,6 +13,11 @@ enum row_field_kind {
     ROW_FIELD_WORD,     /* anything without blanks; the value is the number of a word */
 };
 
+static inline bool row_field_is_real(enum row_field_kind kind)
+{
+    return kind == ROW_FIELD_REAL || kind == ROW_FIELD_ANY_REAL;
+}
+
 struct row_field {
     enum row_field_kind kind;
     const char *name; /* for messages: "the flag" */

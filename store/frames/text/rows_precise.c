@@ -3,13 +3,11 @@
 #include "store/frames/text/rows_precise.h"
 
 #ifdef __x86_64__
-#include <immintrin.h>
-
-#define AVX2 __attribute__((target("avx2,bmi")))
+#include "store/frames/text/digit_vectors.h"
 
 /* A number is read from the two vectors that end at its last byte and at the one before. */
-enum { VECTOR = 32, LONGEST = 25, LOOK_BEHIND = VECTOR + 1 };
-_Static_assert(ROWS_PADDING >= (int)VECTOR, "a field's text is a vector");
+enum { WHOLE_VECTOR = 32, LONGEST = 25, LOOK_BEHIND = WHOLE_VECTOR + 1 };
+_Static_assert(ROWS_PADDING >= (int)WHOLE_VECTOR, "a field's text is a vector");
 
 static bool suits(const struct rows_request *request, const struct row_table *table)
 {
@@ -17,7 +15,7 @@ static bool suits(const struct rows_request *request, const struct row_table *ta
     for (size_t i = 0; i < request->shape->count; i++) {
         const union decimal_form *form = &table->columns[i].form;
         enum row_field_kind kind = request->shape->fields[i].kind;
-        bool is_real = kind == ROW_FIELD_REAL || kind == ROW_FIELD_ANY_REAL;
+        bool is_real = row_field_is_real(kind);
         if (form->prefix || form->width || form->gap != (i > 0))
             return false;
         if (kind == ROW_FIELD_WORD
@@ -43,10 +41,10 @@ AVX2 static inline __m256i last_bytes(size_t count)
 
 /* Of the `count` digits that end at `end`, the last `decimals` come after a point. A value that may
  * not fit gives 0. */
-AVX2 static inline uint64_t add_digits(const char *end, size_t count, size_t decimals)
+AVX2 static inline uint64_t read_digits(const char *end, size_t count, size_t decimals)
 {
-    __m256i text =
-        _mm256_blendv_epi8(load(end - VECTOR - 1), load(end - VECTOR), last_bytes(decimals));
+    __m256i text = _mm256_blendv_epi8(load(end - WHOLE_VECTOR - 1), load(end - WHOLE_VECTOR),
+                                      last_bytes(decimals));
     __m256i digits = text & last_bytes(count) & _mm256_set1_epi8(15);
     __m256i twos = _mm256_maddubs_epi16(digits, _mm256_set1_epi16(0x010A));
     __m256i fours = _mm256_madd_epi16(twos, _mm256_set1_epi32(0x00010064));
@@ -70,12 +68,12 @@ AVX2 static inline bool take_number(const char *start, size_t size, uint32_t oth
     if (!column->form.style) {
         if (point != size || (negative && kind == ROW_FIELD_UNSIGNED))
             return false;
-        number = add_digits(start + size, whole, whole);
+        number = read_digits(start + size, whole, whole);
         decimals = 0;
     } else {
         if (start[point] != '.' || _tzcnt_u32(others >> point >> 1) != decimals)
             return false;
-        number = add_digits(start + size, whole + decimals, decimals);
+        number = read_digits(start + size, whole + decimals, decimals);
     }
     /* Of zeros, only a short one without a sign is sure to be no overflow, and to keep its form. */
     if (!number && (negative || size > 16))
@@ -135,7 +133,7 @@ size_t rows_take_precise(const struct rows_request *request, struct row_table *t
                          struct view text, size_t limit)
 {
     if (!table->rows || text.data - request->text.data < LOOK_BEHIND || !suits(request, table) ||
-        !__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi"))
+        !has_vectors())
         return 0;
     return take_rows(request, table, text, limit);
 }

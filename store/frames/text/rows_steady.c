@@ -52,11 +52,6 @@ INLINED __m128i order_of(int decimals)
     return _mm_sub_epi8(order, _mm_cmpgt_epi8(order, _mm_set1_epi8(-1)));
 }
 
-static bool is_real(enum row_field_kind field)
-{
-    return field == ROW_FIELD_REAL || field == ROW_FIELD_ANY_REAL;
-}
-
 INLINED bool plan_run(const union decimal_form *form, enum row_field_kind field, size_t column,
                       struct run *run)
 {
@@ -71,7 +66,7 @@ INLINED bool plan_run(const union decimal_form *form, enum row_field_kind field,
     run->order = order_of(form->decimals);
     int style = form->width ? form->style : form->style & ~STYLE_TRIMMED;
     return form->digits == 1 && !form->high && form->decimals < VECTOR - 1 &&
-           (!form->style || (style == STYLE_POINT && is_real(field)));
+           (!form->style || (style == STYLE_POINT && row_field_is_real(field)));
 }
 
 /* Returns the most rows in a batch, or 0 if some column has no fast way. */
@@ -83,7 +78,8 @@ INLINED size_t plan_batch(const struct row_shape *shape, const struct row_table 
     for (size_t i = 0; i < shape->count; i++) {
         const struct row_table_column *column = &table->columns[i];
         struct run *run = &batch->runs[batch->run_count];
-        if (i > 1 && is_real(shape->fields[i].kind) && is_real(shape->fields[i - 1].kind) &&
+        if (i > 1 && row_field_is_real(shape->fields[i].kind) &&
+            row_field_is_real(shape->fields[i - 1].kind) &&
             form_equals(&column->form, &column[-1].form)) {
             run[-1].count++;
             continue;
