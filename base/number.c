@@ -196,6 +196,14 @@ void number_put_double(struct bytes *out, double value)
     out->size = (size_t)(at - out->data);
 }
 
+void number_put_real(struct bytes *out, double value)
+{
+    if (isfinite(value))
+        number_put_double(out, value);
+    else
+        bytes_put_text(out, isnan(value) ? "nan" : value < 0 ? "-inf" : "inf");
+}
+
 static size_t take_sign(struct view *text)
 {
     size_t size = text->size && (text->data[0] == '-' || text->data[0] == '+');

@@ -5,15 +5,10 @@
 
 #include "base/number.h"
 
-#include <math.h>
-
 static struct view spell_one(double value, struct number_room *room)
 {
     struct bytes out = {.data = room->data, .capacity = sizeof room->data}; /* it need not grow */
-    if (isfinite(value))
-        number_put_double(&out, value);
-    else
-        bytes_put_text(&out, isnan(value) ? "nan" : value < 0 ? "-inf" : "inf");
+    number_put_real(&out, value);
     return bytes_view(&out);
 }
 

@@ -1,4 +1,4 @@
-/* The text of many doubles at once, which is what number_put_double() gives for each. */
+/* The text of many doubles at once, which is what number_put_real() gives for each. */
 #pragma once
 
 #include "base/view.h"

@@ -22,20 +22,12 @@ enum key_fate frame_writer_key_fate(struct view key, const struct frame *frame,
     return rules->is_reserved(key) ? FATE_RENAMED : FATE_KEPT;
 }
 
-void frame_writer_put_real(struct bytes *out, double value)
-{
-    if (isfinite(value))
-        number_put_double(out, value);
-    else
-        bytes_put_text(out, isnan(value) ? "nan" : value < 0 ? "-inf" : "inf");
-}
-
 void frame_writer_put_reals(struct bytes *out, const double *values, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         if (i)
             bytes_put_char(out, ' ');
-        frame_writer_put_real(out, values[i]);
+        number_put_real(out, values[i]);
     }
 }
 

@@ -29,10 +29,7 @@ enum key_fate {
 enum key_fate frame_writer_key_fate(struct view key, const struct frame *frame,
                                     const struct key_rules *rules);
 
-/* Writes a number so that it reads back exactly; "nan", "inf" or "-inf" if it is not finite. */
-void frame_writer_put_real(struct bytes *out, double value);
-
-/* The same for several, with a space between each two. */
+/* Each as number_put_real() writes it, with a space between each two. */
 void frame_writer_put_reals(struct bytes *out, const double *values, size_t count);
 
 bool frame_writer_has_cell(const struct frame *frame);

@@ -183,7 +183,7 @@ static void write_cell_and_types(const struct con_writer *writer)
     bytes_put_char(out, '\n');
     for (size_t i = 0; i < writer->type_count; i++) {
         bytes_put_text(out, i ? " " : "");
-        frame_writer_put_real(out, mass_of(writer->frame, writer->types[i].first));
+        number_put_real(out, mass_of(writer->frame, writer->types[i].first));
     }
     bytes_put_char(out, '\n');
 }

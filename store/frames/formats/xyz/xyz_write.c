@@ -31,7 +31,7 @@ struct output_columns {
 static void put_real(const struct frame *frame, const void *values, size_t index, struct bytes *out)
 {
     (void)frame;
-    frame_writer_put_real(out, ((const double *)values)[index]);
+    number_put_real(out, ((const double *)values)[index]);
 }
 
 static void put_integer(const struct frame *frame, const void *values, size_t index,
@@ -71,8 +71,7 @@ static void put_id(const struct frame *frame, const void *values, size_t index, 
 static void put_momentum(const struct frame *frame, const void *velocities, size_t index,
                          struct bytes *out)
 {
-    frame_writer_put_real(out,
-                          ((const double *)velocities)[index] * frame_atom_mass(frame, index / 3));
+    number_put_real(out, ((const double *)velocities)[index] * frame_atom_mass(frame, index / 3));
 }
 
 static void put_atom_moves(const struct frame *frame, const void *masks, size_t index,
@@ -178,7 +177,7 @@ static void put_stress(const double stress[9], const char *prefix, struct bytes 
 {
     bytes_printf(out, " %sstress=\"", prefix);
     for (size_t i = 0; i < 9; i++) {
-        frame_writer_put_real(out, stress[*prefix ? i : i % 3 * 3 + i / 3]);
+        number_put_real(out, stress[*prefix ? i : i % 3 * 3 + i / 3]);
         bytes_put_char(out, i < 8 ? ' ' : '"');
     }
 }
@@ -187,13 +186,13 @@ static void put_labels(const struct frame *frame, const char *prefix, struct byt
 {
     if (frame->has_energy) {
         bytes_printf(out, " %senergy=", prefix);
-        frame_writer_put_real(out, frame->energy);
+        number_put_real(out, frame->energy);
     }
     if (frame->has_stress)
         put_stress(frame->stress, prefix, out);
     if (isfinite(frame->stated_fmax)) {
         bytes_put_text(out, " fmax=");
-        frame_writer_put_real(out, frame->stated_fmax);
+        number_put_real(out, frame->stated_fmax);
     }
 }
 
